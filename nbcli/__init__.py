@@ -1,0 +1,23 @@
+"""Bayesian classifiers for tables: naive Bayes, SPODE, TAN, AODE and their relatives.
+
+The names in `__all__` are the public Python interface. Every submodule is internal.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from nbcli.errors import NbcliError, NbcliWarning
+
+if TYPE_CHECKING:
+    from nbcli.classifier import BayesClassifier, load
+
+__all__ = ["BayesClassifier", "NbcliError", "NbcliWarning", "load"]
+__version__ = "1.0.0"
+
+
+def __getattr__(name: str) -> Any:
+    # The estimator needs pandas, which the command line has no time to import.
+    if name in ("BayesClassifier", "load"):
+        from nbcli import classifier
+
+        return getattr(classifier, name)
+    raise AttributeError(f"module 'nbcli' has no attribute {name!r}")

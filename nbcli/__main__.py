@@ -1,0 +1,22 @@
+"""The `nbcli` program."""
+
+import gc
+import os
+
+
+def main() -> None:
+    """Run the command line."""
+    # Work is shared out by chunks of rows, so a second pool of threads would only compete.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage: collecting among them only delays the start.
+    gc.set_threshold(200_000)
+    from nbcli.cli.app import app
+
+    try:
+        app(prog_name="nbcli")
+    finally:
+        gc.freeze()
+
+
+if __name__ == "__main__":
+    main()

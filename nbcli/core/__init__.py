@@ -1,0 +1,1 @@
+"""The mathematics: statistics, smoothing, factors, scores and decisions. No input or output."""

@@ -1,0 +1,106 @@
+"""Small array helpers, most of them for log space."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+if TYPE_CHECKING:
+    Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+else:
+    Array = np.ndarray  # the plain class, which the model file's decoder can recognise
+
+LOWEST = -1e300  # stands in for the log of zero where infinities would be subtracted
+
+
+def log(values: Array) -> Array:
+    """The natural log, with log 0 = -inf and no complaint."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def xlogy(x: Array, y: Array) -> Array:
+    """x · log y, and 0 where x is 0."""
+    return x * log(np.where(x == 0, 1.0, y))
+
+
+def ratio(top: Array, bottom: Array, otherwise: Array | float = 0.0) -> Array:
+    """top / bottom where the bottom is positive."""
+    positive = bottom > 0
+    return np.where(positive, top / np.where(positive, bottom, 1.0), otherwise)
+
+
+def logsumexp(logs: Array, axis: int = -1) -> Array:
+    """log Σ exp along an axis."""
+    logs = np.ascontiguousarray(np.moveaxis(logs, axis, 0))  # NumPy is slow along a short last axis
+    top = logs.max(axis=0, initial=LOWEST)
+    return top + log(np.exp(logs - top).sum(axis=0))
+
+
+def softmax(logs: Array, axis: int = -1) -> Array:
+    """Shares in proportion to exp(logs). All zero where every log is -inf."""
+    logs = np.ascontiguousarray(np.moveaxis(logs, axis, 0))
+    shares = np.exp(logs - logs.max(axis=0, initial=LOWEST))
+    shares /= np.maximum(shares.sum(axis=0), 1.0)
+    return np.moveaxis(shares, 0, axis)
+
+
+def starts_of(sizes: Sequence[int] | Array) -> Array:
+    """Where each of several blocks laid end to end starts, and lastly where they end."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.intp)
+
+
+def spans(starts: Array, lengths: Array) -> Array:
+    """The ranges start, start + 1, … of these lengths, laid end to end.
+
+    >>> spans(np.array([5, 0]), np.array([2, 3])).tolist()
+    [5, 6, 0, 1, 2]
+    """
+    offsets = starts_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def slices(length: int, step: int) -> Iterator[slice]:
+    """Consecutive slices that cover `length` items; one empty slice if there are none."""
+    step = max(step, 1)
+    return (slice(start, start + step) for start in range(0, max(length, 1), step))
+
+
+def code_type(size: int) -> np.dtype[Any]:
+    """The smallest integer type for the codes -2 … size."""
+    return np.min_scalar_type(-size - 2)
+
+
+def by_class(
+    index: Array, size: int, labels: Array, n_classes: int, weights: Array | None
+) -> Array:
+    """Weighted counts of each index in each class, (size, classes). An index of -1 is left out."""
+    cells = index.astype(np.intp)
+    cells += 1
+    cells *= n_classes
+    cells += labels
+    counts = np.bincount(cells, weights, minlength=(size + 1) * n_classes)
+    return counts[n_classes:].reshape(size, n_classes).astype(float)
+
+
+def sum_by(place: Array, counts: Array, size: int) -> Array:
+    """Add up the rows of `counts`, (rows, classes), that share a place."""
+    return np.stack([np.bincount(place, column, size) for column in counts.T], 1).astype(float)
+
+
+def ranking(scores: Array) -> Array:
+    """Indices by falling score. Scores that differ only by rounding tie, and keep their order."""
+    return np.argsort(-np.round(scores, 11), kind="stable")
+
+
+def patterns(mask: Array) -> Iterator[tuple[Array, Array]]:
+    """Each distinct row of a boolean matrix, with the indices of the rows that equal it."""
+    if not len(mask):
+        return
+    if (mask == mask[0]).all():
+        yield mask[0], np.arange(len(mask))
+        return
+    packed = np.ascontiguousarray(np.packbits(mask, axis=1))
+    _, kinds = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)
+    for index in np.split(np.argsort(kinds, kind="stable"), np.cumsum(np.bincount(kinds))[:-1]):
+        yield mask[index[0]], index

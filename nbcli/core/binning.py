@@ -1,0 +1,83 @@
+"""Cutting a numeric column into bins, from its histogram."""
+
+import math
+
+import numpy as np
+
+from nbcli.core.arrays import Array, code_type, xlogy
+from nbcli.core.histogram import Histogram
+from nbcli.core.rows import MISSING
+
+DEFAULT_BINS = 5
+
+
+def find_cuts(histogram: Histogram, method: str, bins: int = DEFAULT_BINS) -> Array:
+    """The rising cut points of `mdl`, `quantile`, `width` or `mdl+quantile`."""
+    values, counts = histogram.values, histogram.counts
+    assert counts is not None
+    if len(values) < 2:
+        return np.empty(0)
+    if method == "width":
+        return values[0] + (values[-1] - values[0]) * np.arange(1, bins) / bins
+    places: set[int] = set()
+    if "mdl" in method:
+        places.update(mdl_places(counts))
+    if "quantile" in method:
+        places.update(quantile_places(counts.sum(axis=1), bins))
+    above = np.array(sorted(places), np.intp)
+    return (values[above - 1] + values[above]) / 2
+
+
+def quantile_places(weights: Array, bins: int) -> list[int]:
+    """How many distinct values lie below each cut. At most `bins` values are all kept apart."""
+    if len(weights) <= bins:
+        return list(range(1, len(weights)))
+    reached = np.cumsum(weights) / weights.sum()
+    places = np.searchsorted(reached, np.arange(1, bins) / bins - 1e-12) + 1
+    return np.minimum(places, len(weights) - 1).tolist()
+
+
+def mdl_places(counts: Array) -> list[int]:
+    """Fayyad and Irani (1993): split where entropy falls most, while the split pays for itself."""
+    places, pending = [], [(0, len(counts))]
+    while pending:
+        low, high = pending.pop()
+        if high - low < 2:
+            continue
+        cumulative = np.cumsum(counts[low:high], axis=0)
+        whole, left = cumulative[-1], cumulative[:-1]
+        right, n = whole - left, whole.sum()
+        remaining = (_bits(left) + _bits(right)) / n
+        best = int(np.argmin(np.round(remaining, 12)))
+        k = int(np.count_nonzero(whole))
+        delta = math.log2(3**k - 2) - _described(whole)
+        delta += _described(left[best]) + _described(right[best])
+        gain = _bits(whole) / n - remaining[best]
+        if n > 1 and gain > max(1e-12, (math.log2(n - 1) + delta) / n):
+            places.append(low + best + 1)
+            pending += [(low, low + best + 1), (low + best + 1, high)]
+    return places
+
+
+def _bits(counts: Array) -> Array:
+    """Rows times entropy, in bits, of class counts along the last axis."""
+    total = counts.sum(axis=-1)
+    return (xlogy(total, total) - xlogy(counts, counts).sum(axis=-1)) / math.log(2)
+
+
+def _described(counts: Array) -> float:
+    """The number of classes present times their entropy."""
+    return float(np.count_nonzero(counts) * _bits(counts) / max(counts.sum(), 1e-300))
+
+
+def to_bins(values: Array, cuts: Array) -> Array:
+    """Bin codes. A value on a cut goes to the lower bin, even if rounding put it a hair above."""
+    edges = cuts + 4 * np.spacing(np.abs(cuts))
+    codes = np.zeros(len(values), code_type(len(cuts) + 1))
+    if len(cuts) > 64:
+        codes[:] = np.searchsorted(edges, values)
+    else:  # comparing with each cut has no branches, and beats a search
+        for edge in edges:
+            codes += values > edge
+    codes[np.isnan(values)] = MISSING
+    return codes

@@ -1,0 +1,62 @@
+"""From log scores to posteriors, and from posteriors to the decision of least risk."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbcli.core.arrays import Array, softmax
+
+TIE = 1e-12  # figures this close differ only by rounding
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """For each row: its log scores and posteriors, the decision, and under costs each one's risk."""
+
+    scores: Array
+    posteriors: Array
+    decisions: Array
+    risks: Array | None
+    impossible: Array  # no class gives the row any probability, so it got the prior
+
+    @property
+    def likeliest(self) -> Array:
+        """The most probable class of each row."""
+        return first_best(self.posteriors)
+
+
+def first_best(values: Array) -> Array:
+    """The column of each row's highest value. Ties go to the first."""
+    columns = np.ascontiguousarray(values.T)
+    return (columns >= columns.max(axis=0) - TIE).argmax(axis=0)
+
+
+def decide(scores: Array, log_prior: Array, losses: Array | None) -> Outcome:
+    """`losses` are (true classes, decisions), and the first decisions are the classes."""
+    posteriors = softmax(scores)
+    impossible = ~posteriors.any(axis=1)
+    posteriors[impossible] = softmax(log_prior)
+    if losses is None:
+        return Outcome(scores, posteriors, first_best(posteriors), None, impossible)
+    risks = posteriors @ losses
+    decisions = first_best(-risks / max(np.abs(losses).max(), 1e-300))
+    return Outcome(scores, posteriors, decisions, risks, impossible)
+
+
+def fit_scale(scores: Array, labels: Array, weights: Array) -> float:
+    """The β ≥ 0 for which softmax(β · scores) has least log loss, plus ½(β - 1)².
+
+    The penalty keeps β finite when the classes are separable. The loss is convex, so bisection on
+    its slope finds the minimum. Rows whose own class is impossible say nothing about β.
+    """
+    own = scores[np.arange(len(labels)), labels]
+    possible = np.isfinite(own)
+    margins, weights = scores[possible] - own[possible, None], weights[possible]
+    finite = np.where(np.isfinite(margins), margins, 0.0)
+    low, high = -14.0, 7.0  # of log β
+    for _ in range(40):
+        middle = (low + high) / 2
+        scale = np.exp(middle)
+        slope = weights @ (softmax(scale * margins) * finite).sum(axis=1) + scale - 1
+        low, high = (low, middle) if slope > 0 else (middle, high)
+    return float(np.exp((low + high) / 2))

@@ -1,0 +1,90 @@
+"""Sparse counts by class of one feature with its parents: only the combinations that were seen."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbcli.core.arrays import Array, by_class, sum_by
+from nbcli.core.recoding import Recoding
+from nbcli.core.rows import Domain, Rows
+
+MOST_KEYS = 2**62
+
+
+def key_space(sizes: Sequence[int]) -> int:
+    """How many combinations features of these sizes have, counting gaps."""
+    return math.prod(size + 1 for size in sizes)
+
+
+def keys_of(cells: Array, sizes: Sequence[int]) -> Array:
+    """One integer for each row of codes, (rows, features)."""
+    keys = np.zeros(len(cells), np.int64)
+    for column, size in zip(cells.T, sizes):
+        keys *= size + 1
+        keys += column
+        keys += 1
+    return keys
+
+
+def distinct_keys(keys: Array, space: int) -> tuple[Array, Array]:
+    """The sorted distinct keys, and each key's place among them."""
+    if space > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    seen = np.bincount(keys, minlength=space) > 0
+    return np.flatnonzero(seen), (np.cumsum(seen) - 1)[keys]
+
+
+def cells_of(keys: Array, sizes: Sequence[int]) -> Array:
+    """The inverse of `keys_of`."""
+    return (np.stack(np.unravel_index(keys, [size + 1 for size in sizes])).T - 1).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Joint:
+    """`family` is a child, then its parents. Each row of `cells` has their codes, and of `counts`
+    its weight in each class. A missing parent is kept as -1, so any parent can be summed out."""
+
+    family: tuple[int, ...]
+    sizes: tuple[int, ...]
+    cells: Array
+    counts: Array
+
+    @classmethod
+    def count(cls, rows: Rows, family: tuple[int, ...], domain: Domain) -> "Joint":
+        """Count the rows that have the child."""
+        sizes = tuple(domain.sizes[j] for j in family)
+        keys, place = distinct_keys(keys_of(rows.matrix(family), sizes), key_space(sizes))
+        cells = cells_of(keys, sizes)
+        counts = by_class(place, len(keys), rows.labels, domain.n_classes, rows.weights)
+        has_child = cells[:, 0] >= 0
+        return cls(family, sizes, cells[has_child], counts[has_child])
+
+    @classmethod
+    def of_dense(cls, family: tuple[int, ...], table: Array) -> "Joint":
+        """From an array with an axis for each member of the family, then one for the class."""
+        seen = table.any(axis=-1)
+        return cls(family, table.shape[:-1], np.argwhere(seen).astype(np.int32), table[seen])
+
+    def dense(self) -> Array:
+        """The inverse of `of_dense`, on the rows that have the whole family."""
+        table = np.zeros((*self.sizes, self.counts.shape[1]))
+        whole = (self.cells >= 0).all(axis=1)
+        table[tuple(self.cells[whole].T)] = self.counts[whole]
+        return table
+
+    def __add__(self, other: "Joint") -> "Joint":
+        cells = np.concatenate([self.cells, other.cells])
+        keys, place = distinct_keys(keys_of(cells, self.sizes), key_space(self.sizes))
+        counts = sum_by(place, np.concatenate([self.counts, other.counts]), len(keys))
+        return Joint(self.family, self.sizes, cells_of(keys, self.sizes), counts)
+
+    def recoded(self, recoding: Recoding) -> "Joint":
+        """The same counts under new codes."""
+        cells, sizes = self.cells.copy(), list(self.sizes)
+        for position, j in enumerate(self.family):
+            if change := recoding.features.get(j):
+                cells[:, position] = change.of_codes(cells[:, position])
+                sizes[position] = change.size
+        return Joint(self.family, tuple(sizes), cells, recoding.of_classes(self.counts))

@@ -1,0 +1,76 @@
+"""The one scorer: a log prior plus factors, each of which gives a log term for each row and class.
+
+Prediction, explanation and cross-validation all read these terms, so they cannot disagree.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nbcli.core.arrays import Array, slices
+from nbcli.core.rows import Rows
+
+SLICE_CELLS = 1 << 19  # rows times classes scored at once
+
+
+@dataclass(frozen=True)
+class Term:
+    """One summand of the log score, (rows, classes): a feature's, or a named one."""
+
+    source: int | str
+    log: Array
+    given: tuple[int, ...] = ()
+
+
+class Factor(ABC):
+    """A part of a model that scores one or more features."""
+
+    @abstractmethod
+    def terms(self, rows: Rows) -> Iterator[Term]:
+        """A term for each of its features. A missing value's term is 0."""
+
+    def total(self, rows: Rows) -> Array | float:
+        """The sum of the terms. A factor may know a faster way to it."""
+        return sum((term.log for term in self.terms(rows)), 0.0)
+
+    def word_weights(self) -> dict[int, Array]:
+        """For each text feature, what one use of each word adds to its term, (words, classes)."""
+        return {}
+
+    def log_smoothing_prior(self) -> float:
+        """Σ α log θ over its parameters: what EM maximises beside the likelihood."""
+        return 0.0
+
+
+@dataclass(frozen=True)
+class Network:
+    """Scores are `scale` · (log prior + Σ factors); the scale is 1 / temperature."""
+
+    log_prior: Array
+    factors: Sequence[Factor]
+    scale: float = 1.0
+
+    def scores(self, rows: Rows) -> Array:
+        """The log score of each row in each class."""
+        scores = np.empty((len(rows), len(self.log_prior)))
+        scores[:] = self.log_prior
+        step = SLICE_CELLS // len(self.log_prior)
+        for part in slices(len(rows), step):
+            own = rows if len(rows) <= step else rows[part]
+            for factor in self.factors:
+                scores[part] += factor.total(own)
+        return scores if self.scale == 1 else scores * self.scale
+
+    def terms(self, rows: Rows) -> list[Term]:
+        """The prior, then one term for each source. They add up to `scores`."""
+        prior = np.broadcast_to(self.log_prior, (len(rows), len(self.log_prior)))
+        found: dict[int | str, Term] = {"prior": Term("prior", prior)}
+        for factor in self.factors:
+            for term in factor.terms(rows):
+                if earlier := found.get(term.source):
+                    given = tuple(dict.fromkeys(earlier.given + term.given))
+                    term = Term(term.source, earlier.log + term.log, given)
+                found[term.source] = term
+        return [replace(term, log=term.log * self.scale) for term in found.values()]

@@ -1,0 +1,133 @@
+"""Counts by class of every pair of discrete features."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nbcli.core.arrays import Array, ratio, starts_of, xlogy
+from nbcli.core.packing import pack
+from nbcli.core.recoding import Recoding, Renumbering
+from nbcli.core.rows import Domain, Rows
+
+
+def pair_cells(sizes: Sequence[int], n_classes: int) -> int:
+    """How many counts all pairs of features of these sizes take."""
+    return (sum(sizes) ** 2 - sum(size * size for size in sizes)) // 2 * n_classes
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The lower triangle of the matrix of values against values, by class.
+
+    `counts` is flat. It holds one strip for each feature in turn: (its values, the values of
+    all features before it, classes). A row that lacks either value of a pair is not counted in it.
+    """
+
+    features: tuple[int, ...]
+    sizes: tuple[int, ...]
+    n_classes: int
+    counts: Array
+
+    @classmethod
+    def empty(cls, features: Sequence[int], sizes: Sequence[int], n_classes: int) -> "Pairs":
+        """No rows yet."""
+        return cls(tuple(features), tuple(sizes), n_classes, np.zeros(pair_cells(sizes, n_classes)))
+
+    @classmethod
+    def count(cls, rows: Rows, features: Sequence[int], domain: Domain) -> "Pairs":
+        """Count each pair of packs once, then unpack it into the pairs of their members."""
+        k = domain.n_classes
+        pairs = cls.empty(features, [domain.sizes[j] for j in features], k)
+        columns = [rows.array(j) for j in features]
+        # Unpacking costs by the cell and counting by the row, so the two are kept in balance.
+        packs = pack(columns, pairs.sizes, min(max(math.isqrt(len(rows) // (2 * k)), 16), 128))
+        with_class = [own.code(columns) * np.int32(k) + rows.labels for own in packs]
+        cells = np.empty(len(rows), np.intp)
+        for position, own in enumerate(packs):
+            code, blocks = own.code(columns).astype(np.intp), []
+            for other, tail in zip(packs[:position], with_class):
+                np.multiply(code, other.size * k, out=cells)
+                cells += tail
+                table = np.bincount(cells, rows.weights, own.size * other.size * k)
+                table = own.unpack(table.reshape(own.size, other.size, k).astype(float))
+                blocks.append(other.unpack(table.swapaxes(0, 1)).swapaxes(0, 1))
+            if len(own.members) > 1:
+                alone = np.bincount(with_class[position], rows.weights, own.size * k)
+                blocks.append(own.unpack(own.indicator.T[:, :, None] * alone.reshape(-1, 1, k)))
+            if blocks:
+                band, first = np.concatenate(blocks, axis=1), pairs.starts[own.members[0]]
+                for m in own.members:
+                    low, high = pairs.starts[m : m + 2]
+                    pairs.strip(m)[:] = band[low - first : high - first, :low]
+        return pairs
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each feature's values start among the values of all."""
+        return starts_of(self.sizes)
+
+    def strip(self, position: int) -> Array:
+        """The strip of the feature at this position, as a view of `counts`."""
+        shape = self.sizes[position], self.starts[position], self.n_classes
+        return self.counts[self.offsets[position] : self.offsets[position + 1]].reshape(shape)
+
+    @cached_property
+    def offsets(self) -> Array:
+        """Where each strip starts in `counts`."""
+        return starts_of(self.starts[:-1] * self.sizes * self.n_classes)
+
+    def __add__(self, other: "Pairs") -> "Pairs":
+        return replace(self, counts=self.counts + other.counts)
+
+    def __sub__(self, other: "Pairs") -> "Pairs":
+        return replace(self, counts=self.counts - other.counts)
+
+    def table(self, child: int, parent: int) -> Array:
+        """Counts of two features, (child's values, parent's values, classes)."""
+        i, j = self.features.index(child), self.features.index(parent)
+        if i < j:
+            return self.table(parent, child).swapaxes(0, 1)
+        return self.strip(i)[:, self.starts[j] : self.starts[j + 1]]
+
+    def children(self, position: int) -> Array:
+        """Counts of all other features' values against one's, (their values, its values, classes)."""
+        k, starts = self.n_classes, self.starts
+        width = self.sizes[position] * k
+        later = np.arange(position + 1, len(self.sizes))
+        sizes = np.diff(starts)[later]
+        owner = np.repeat(later, sizes)
+        value = np.arange(starts[position + 1], starts[-1]) - starts[owner]
+        first = self.offsets[owner] + (value * starts[owner] + starts[position]) * k
+        below = self.counts[first[:, None] + np.arange(width)].reshape(-1, self.sizes[position], k)
+        return np.concatenate([self.strip(position).swapaxes(0, 1), below])
+
+    @cached_property
+    def dependence(self) -> Array:
+        """I(X_i; X_j | C) in nats by position, unsmoothed, on the rows that have both values."""
+        found = np.zeros((len(self.sizes), len(self.sizes)))
+        for i in range(1, len(self.sizes)):
+            strip, starts = self.strip(i), self.starts[:i]
+            own, theirs = np.add.reduceat(strip, starts, axis=1), strip.sum(axis=0)
+            classes = own.sum(axis=0)
+            joint = xlogy(strip, strip).sum(axis=0) - xlogy(theirs, theirs)
+            nats = np.add.reduceat(joint, starts) - xlogy(own, own).sum(axis=0)
+            found[i, :i] = ratio((nats + xlogy(classes, classes)).sum(axis=1), classes.sum(axis=1))
+        return np.maximum(found + found.T, 0.0)
+
+    def recoded(self, recoding: Recoding) -> "Pairs":
+        """The same counts under new codes."""
+        changes = [
+            recoding.features.get(j, Renumbering(np.arange(size), size))
+            for j, size in zip(self.features, self.sizes)
+        ]
+        k = self.n_classes if recoding.classes is None else recoding.classes.size
+        moved = Pairs.empty(self.features, [change.size for change in changes], k)
+        places = [np.where(c.codes < 0, -1, c.codes + at) for c, at in zip(changes, moved.starts)]
+        for i in range(1, len(changes)):
+            before = Renumbering(np.concatenate(places[:i]), moved.starts[i])
+            strip = recoding.of_table(self.features[i], self.strip(i))
+            moved.strip(i)[:] = before.of_counts(strip, 1)
+        return moved

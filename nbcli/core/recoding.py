@@ -1,0 +1,61 @@
+"""Changing the codes of classes, values and words, so that statistics can be added or narrowed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbcli.core.arrays import Array, code_type
+from nbcli.core.rows import MISSING, Bag, Rows
+
+
+@dataclass(frozen=True)
+class Renumbering:
+    """Old code i becomes codes[i], one of `size` new codes, or -1 to drop it."""
+
+    codes: Array
+    size: int
+
+    def of_codes(self, codes: Array) -> Array:
+        """The new codes. Missing stays missing."""
+        return np.append(self.codes, MISSING).astype(code_type(self.size))[codes]
+
+    def of_counts(self, counts: Array, axis: int) -> Array:
+        """Move an axis that is indexed by code. New codes get zeros."""
+        old = np.flatnonzero(self.codes >= 0)
+        source = np.moveaxis(counts, axis, 0)
+        moved = np.zeros((self.size, *source.shape[1:]))
+        moved[self.codes[old]] = source[old]
+        return np.ascontiguousarray(np.moveaxis(moved, 0, axis))
+
+
+@dataclass(frozen=True)
+class Recoding:
+    """Renumberings for the classes, if they change, and for each feature that changes."""
+
+    classes: Renumbering | None
+    features: dict[int, Renumbering]
+
+    def __bool__(self) -> bool:
+        return self.classes is not None or bool(self.features)
+
+    def of_rows(self, rows: Rows) -> Rows:
+        """The same rows under the new codes."""
+        columns = list(rows.columns)
+        for j, change in self.features.items():
+            column = columns[j]
+            is_bag = isinstance(column, Bag)
+            columns[j] = (
+                rows.bag(j).renumbered(change.codes) if is_bag else change.of_codes(rows.array(j))
+            )
+        labels = rows.labels if self.classes is None else self.classes.of_codes(rows.labels)
+        return Rows(tuple(columns), labels, rows.weights)
+
+    def of_classes(self, counts: Array) -> Array:
+        """An array whose last axis is the class."""
+        return counts if self.classes is None else self.classes.of_counts(counts, -1)
+
+    def of_table(self, feature: int, counts: Array) -> Array:
+        """An array whose first axis is a feature's value and whose last is the class."""
+        if feature in self.features:
+            counts = self.features[feature].of_counts(counts, 0)
+        return self.of_classes(counts)

@@ -1,0 +1,146 @@
+"""Encoded rows: what every count and every score is computed from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from nbcli.core.arrays import Array, spans, starts_of
+
+MISSING = -1
+Kind = Literal["discrete", "number", "count", "text"]
+
+
+@dataclass(frozen=True)
+class Domain:
+    """What each feature is, and how many values or words it has. Features are in name order."""
+
+    n_classes: int
+    kinds: tuple[Kind, ...]
+    sizes: tuple[int, ...]
+
+    def of_kind(self, kind: Kind) -> tuple[int, ...]:
+        """The features of one kind."""
+        return tuple(j for j, own in enumerate(self.kinds) if own == kind)
+
+    def varying(self, features: Sequence[int]) -> tuple[int, ...]:
+        """Those of the features that have more than one value."""
+        return tuple(j for j in features if self.sizes[j] > 1)
+
+
+@dataclass(frozen=True)
+class Bag:
+    """Sparse word counts. Row i has words[starts[i]:starts[i + 1]]; `present` if it had a text."""
+
+    starts: Array
+    words: Array
+    counts: Array
+    present: Array
+
+    def __len__(self) -> int:
+        return len(self.present)
+
+    def __getitem__(self, index: Array | slice) -> "Bag":
+        lengths = np.diff(self.starts)[index]
+        entries = spans(self.starts[:-1][index], lengths)
+        return Bag(
+            starts_of(lengths), self.words[entries], self.counts[entries], self.present[index]
+        )
+
+    @property
+    def owners(self) -> Array:
+        """The row of each entry."""
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    def renumbered(self, mapping: Array) -> "Bag":
+        """Word w becomes mapping[w], and is dropped where that is negative."""
+        words = mapping.astype(np.int32, copy=False)[self.words]
+        kept = words >= 0
+        if kept.all():
+            return replace(self, words=words)
+        return Bag(starts_of(kept)[self.starts], words[kept], self.counts[kept], self.present)
+
+    def tfidf(self, idf: Array) -> "Bag":
+        """Counts times inverse document frequency, each row scaled to length 1."""
+        bag = self.renumbered(np.where(idf > 0, np.arange(len(idf)), MISSING))
+        weights, owners = bag.counts * idf[bag.words], bag.owners
+        return replace(bag, counts=weights / np.sqrt(np.bincount(owners, weights**2))[owners])
+
+
+@dataclass(frozen=True)
+class Rows:
+    """For each feature its codes (-1 if missing), its floats (NaN if missing) or its bag.
+
+    `labels` are class codes, -1 where a row has none. No `weights` means 1 for each row.
+    """
+
+    columns: tuple[Array | Bag, ...]
+    labels: Array
+    weights: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: Array | slice) -> "Rows":
+        weights = None if self.weights is None else self.weights[index]
+        return Rows(tuple(column[index] for column in self.columns), self.labels[index], weights)
+
+    def array(self, feature: int) -> Array:
+        """The codes or floats of a feature."""
+        column = self.columns[feature]
+        assert not isinstance(column, Bag)
+        return column
+
+    def bag(self, feature: int) -> Bag:
+        """The words of a text feature."""
+        column = self.columns[feature]
+        assert isinstance(column, Bag)
+        return column
+
+    def matrix(self, features: Sequence[int]) -> Array:
+        """Several features' codes or floats, (rows, features)."""
+        if not features:
+            return np.empty((len(self), 0), np.intp)
+        return np.stack([self.array(j) for j in features]).T
+
+    def observed(self, feature: int) -> Array:
+        """Whether each row has a known value, or a known word, in this feature."""
+        column = self.columns[feature]
+        if isinstance(column, Bag):
+            return np.diff(column.starts) > 0
+        return ~np.isnan(column) if column.dtype.kind == "f" else column >= 0
+
+    @property
+    def mass(self) -> Array:
+        """Each row's weight."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def usable(self) -> Array:
+        """Whether each row counts in training: it has a label and some weight."""
+        labelled = self.labels >= 0
+        return labelled if self.weights is None else labelled & (self.weights > 0)
+
+    def labelled(self) -> "Rows":
+        """The rows that count in training."""
+        usable = self.usable
+        return self if usable.all() else self[np.flatnonzero(usable)]
+
+
+def concatenate(parts: Sequence[Rows]) -> Rows:
+    """The rows of all parts, in order."""
+    if len(parts) == 1:
+        return parts[0]
+    columns: list[Array | Bag] = []
+    for j, column in enumerate(parts[0].columns):
+        if isinstance(column, Bag):
+            bags = [part.bag(j) for part in parts]
+            fields = zip(*((np.diff(b.starts), b.words, b.counts, b.present) for b in bags))
+            lengths, words, counts, present = map(np.concatenate, fields)
+            columns.append(Bag(starts_of(lengths), words, counts, present))
+        else:
+            columns.append(np.concatenate([part.array(j) for part in parts]))
+    weighted = any(part.weights is not None for part in parts)
+    weights = np.concatenate([part.mass for part in parts]) if weighted else None
+    return Rows(tuple(columns), np.concatenate([part.labels for part in parts]), weights)

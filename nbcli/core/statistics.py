@@ -1,0 +1,187 @@
+"""Everything that is counted. Chunks, workers, folds, updates and merges all add these up."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from nbcli.core.arrays import Array, by_class, ratio, xlogy
+from nbcli.core.histogram import Histogram
+from nbcli.core.joint import Joint
+from nbcli.core.moments import Moments
+from nbcli.core.pairs import Pairs
+from nbcli.core.recoding import Recoding
+from nbcli.core.rows import Bag, Domain, Rows
+
+Features = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which features to count, for each part of `Statistics`."""
+
+    singles: Features = ()
+    tallies: Features = ()
+    moments: Features = ()
+    distinct: Features = ()  # histograms without counts
+    histograms: Features = ()
+    scatter: Features = ()
+    pairs: Features = ()
+    families: tuple[Features, ...] = ()
+
+    @classmethod
+    def naive(cls, domain: Domain) -> "Plan":
+        """What each feature needs in order to stand alone."""
+        numbers = domain.of_kind("number")
+        tallies = domain.of_kind("count") + domain.of_kind("text")
+        return cls(domain.of_kind("discrete"), tallies, moments=numbers, distinct=numbers)
+
+    @property
+    def subtracts(self) -> bool:
+        """Whether unweighted rows can be taken out of these statistics exactly."""
+        return self == Plan(singles=self.singles, pairs=self.pairs)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Of a text's words, or of a count column as a single word: their `totals` and the weight of
+    the rows `having` them, both (words, classes), and the weight of the `filled` rows by class."""
+
+    totals: Array
+    having: Array
+    filled: Array
+
+    @classmethod
+    def count(cls, rows: Rows, feature: int, domain: Domain) -> "Tally":
+        """Count one text or count column."""
+        column, k, mass = rows.columns[feature], domain.n_classes, rows.mass
+        if isinstance(column, Bag):
+            words, counts, owners, present = (
+                column.words, column.counts, column.owners, column.present,
+            )  # fmt: skip
+        else:
+            owners, present = np.flatnonzero(column > 0), ~np.isnan(column)
+            words, counts = np.zeros(len(owners), np.intp), column[owners]
+        labels, weights, size = rows.labels[owners], mass[owners], domain.sizes[feature]
+        return cls(
+            by_class(words, size, labels, k, counts * weights),
+            by_class(words, size, labels, k, weights),
+            np.bincount(rows.labels, mass * present, k).astype(float),
+        )
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.totals + other.totals, self.having + other.having, self.filled + other.filled
+        )
+
+    def recoded(self, recoding: Recoding, feature: int) -> "Tally":
+        """The same counts under new codes."""
+        totals, having = (recoding.of_table(feature, part) for part in (self.totals, self.having))
+        return Tally(totals, having, recoding.of_classes(self.filled))
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Raw statistics, unsmoothed. Mappings are by feature, and the class is always the last axis."""
+
+    n_rows: int
+    classes: Array
+    singles: dict[int, Array] = field(default_factory=dict)  # (values, classes)
+    tallies: dict[int, Tally] = field(default_factory=dict)
+    moments: dict[int, Moments] = field(default_factory=dict)
+    histograms: dict[int, Histogram] = field(default_factory=dict)
+    scatter: Moments | None = None  # of all pairs of the features in `moments`
+    pairs: Pairs | None = None
+    joints: dict[int, Joint] = field(default_factory=dict)  # by child
+
+    @classmethod
+    def count(cls, rows: Rows, domain: Domain, plan: Plan) -> "Statistics":
+        """Count the labelled rows."""
+        rows, k = rows.labelled(), domain.n_classes
+        classed = rows.labels.astype(np.intp), k, rows.weights
+        histograms = {j: Histogram.distinct(rows.array(j)) for j in plan.distinct}
+        histograms |= {j: Histogram.by_class(rows.array(j), *classed) for j in plan.histograms}
+        return cls(
+            n_rows=len(rows),
+            classes=np.bincount(rows.labels, rows.weights, k).astype(float),
+            singles={j: by_class(rows.array(j), domain.sizes[j], *classed) for j in plan.singles},
+            tallies={j: Tally.count(rows, j, domain) for j in plan.tallies},
+            moments={j: Moments.of_column(rows.array(j), rows, k) for j in plan.moments},
+            histograms=histograms,
+            scatter=Moments.of_pairs(rows, plan.scatter, k) if plan.scatter else None,
+            pairs=Pairs.count(rows, plan.pairs, domain) if plan.pairs else None,
+            joints={family[0]: Joint.count(rows, family, domain) for family in plan.families},
+        )
+
+    @property
+    def plan(self) -> Plan:
+        """What to count in other rows, so that they can be added."""
+        return Plan(
+            singles=tuple(self.singles),
+            tallies=tuple(self.tallies),
+            moments=tuple(self.moments),
+            distinct=tuple(j for j, own in self.histograms.items() if own.counts is None),
+            histograms=tuple(j for j, own in self.histograms.items() if own.counts is not None),
+            scatter=() if self.scatter is None else tuple(sorted(self.moments)),
+            pairs=() if self.pairs is None else self.pairs.features,
+            families=tuple(joint.family for joint in self.joints.values()),
+        )
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return self._combined(other, operator.add)
+
+    def __sub__(self, other: "Statistics") -> "Statistics":
+        return self._combined(other, operator.sub)
+
+    def __or__(self, other: "Statistics") -> "Statistics":
+        """The parts of both, the second's where both have one."""
+        return self._combined(other, lambda _, theirs: theirs)
+
+    def _combined(self, other: "Statistics", join: Callable[[Any, Any], Any]) -> "Statistics":
+        def combine(own: Any, theirs: Any) -> Any:
+            if own is None or theirs is None:
+                return theirs if own is None else own
+            if isinstance(own, dict):
+                return {j: combine(own.get(j), theirs.get(j)) for j in sorted(own | theirs)}
+            return join(own, theirs)
+
+        names = [part.name for part in fields(self)]
+        return Statistics(*(combine(getattr(self, name), getattr(other, name)) for name in names))
+
+    def recoded(self, recoding: Recoding) -> "Statistics":
+        """The same statistics under new codes."""
+        if not recoding:
+            return self
+        return Statistics(
+            n_rows=self.n_rows,
+            classes=recoding.of_classes(self.classes),
+            singles={j: recoding.of_table(j, counts) for j, counts in self.singles.items()},
+            tallies={j: tally.recoded(recoding, j) for j, tally in self.tallies.items()},
+            moments={j: own.recoded(recoding) for j, own in self.moments.items()},
+            histograms={j: own.recoded(recoding) for j, own in self.histograms.items()},
+            scatter=self.scatter and self.scatter.recoded(recoding),
+            pairs=self.pairs and self.pairs.recoded(recoding),
+            joints={j: joint.recoded(recoding) for j, joint in self.joints.items()},
+        )
+
+    def table(self, child: int, parent: int) -> Array:
+        """Counts of a feature with one parent, (child's values, parent's values, classes)."""
+        if child in self.joints:
+            return self.joints[child].dense()
+        assert self.pairs is not None
+        return self.pairs.table(child, parent)
+
+
+def information(counts: Array) -> Array:
+    """I(X; C) in nats from counts (…, values, classes), unsmoothed.
+
+    >>> round(float(information(np.array([[5.0, 0], [0, 5]])) / np.log(2)), 9)
+    1.0
+    """
+    values, classes = counts.sum(axis=-1), counts.sum(axis=-2)
+    total = values.sum(axis=-1)
+    nats = xlogy(counts, counts).sum(axis=(-2, -1)) + xlogy(total, total)
+    nats = nats - xlogy(values, values).sum(axis=-1) - xlogy(classes, classes).sum(axis=-1)
+    return np.maximum(ratio(nats, total), 0.0)

@@ -1,0 +1,297 @@
+"""Every setting, declared once.
+
+Flags, spec keys, estimator keywords, the JSON Schema and the reference page all come from here.
+"""
+
+import math
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+
+import msgspec
+from msgspec import Meta
+
+from nbcli.errors import SpecError, shown, suggestion
+
+ModelName = Literal[
+    "auto", "nb", "spode", "tan", "aode", "kdb", "grouped", "bn", "qda",
+    "multinomial", "bernoulli", "complement",
+]  # fmt: skip
+Amount = Annotated[float, Meta(ge=0, le=1e15)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Positive = Annotated[int, Meta(ge=1)]
+Names = tuple[str, ...]
+
+DATA, MODEL, COLUMNS, FILE, CELLS = "Data", "Model", "Columns", "Reading a file", "Reading cells"
+DECISION, TEXT, EM, RUN, COMPARE, GATES = "Decisions", "Text", "EM", "Running", "Comparing", "Gates"
+
+
+def _doc(group: str, metavar: str, description: str) -> Meta:
+    return Meta(description=description, extra={"group": group, "metavar": metavar})
+
+
+# fmt: off
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What to learn, from which columns, and how."""
+
+    data: Annotated[Names, _doc(DATA, "FILE",
+        "The training files or patterns, relative to the spec.")] = ()
+
+    model: Annotated[ModelName, _doc(MODEL, "NAME",
+        "The classifier.")] = "auto"
+    alpha: Annotated[Amount, _doc(MODEL, "NUMBER",
+        "Pseudo-count in every table: 1 is Laplace, 0 is maximum likelihood.")] = 1.0
+    prior_alpha: Annotated[Amount | None, _doc(MODEL, "NUMBER",
+        "Pseudo-count of each class. Default: alpha.")] = None
+    smoothing: Annotated[Literal["additive", "backoff"], _doc(MODEL, "NAME",
+        "Add pseudo-counts, or back off to the table with one parent fewer.")] = "additive"
+    pseudo_counts: Annotated[dict[str, Amount | dict[str, Amount]] | None, _doc(MODEL, "YAML",
+        "Dirichlet pseudo-counts in place of alpha, by column or by column and value. "
+        "Under the target's name they are the classes'.")] = None
+    values: Annotated[dict[str, Names] | None, _doc(MODEL, "YAML",
+        "Values that are possible though never seen, by column.")] = None
+    numeric: Annotated[Literal["gaussian", "mdl", "quantile", "width", "mdl+quantile"] | None,
+        _doc(MODEL, "NAME", "How numbers are modelled. Default: gaussian in nb, "
+        "mdl+quantile in the models with parents.")] = None
+    bins: Annotated[Annotated[int, Meta(ge=2, le=1000)] | None, _doc(MODEL, "N",
+        "How many quantile or equal-width bins. Default: 5.")] = None
+    cuts: Annotated[dict[str, tuple[float, ...]] | None, _doc(MODEL, "YAML",
+        "Your own cut points, by column. Models that share their cuts can merge.")] = None
+    variance: Annotated[Literal["mle", "unbiased"] | None, _doc(MODEL, "NAME",
+        "Divide a Gaussian's squares by n or by n - 1. Default: mle.")] = None
+    shrinkage: Annotated[Share | None, _doc(MODEL, "NUMBER",
+        "qda: how far each covariance moves to the pooled variances, from 0 to 1. "
+        "Default: more for smaller classes.")] = None
+    parent: Annotated[str | None, _doc(MODEL, "COL",
+        "spode: the superparent, as cv (the default), mi or a column.")] = None
+    root: Annotated[str | None, _doc(MODEL, "COL",
+        "tan: the root. Default: the most informative feature.")] = None
+    min_count: Annotated[Amount | None, _doc(MODEL, "N",
+        "aode: how often a value must be seen to act as a parent. Default: 1.")] = None
+    k: Annotated[Annotated[int, Meta(ge=0, le=12)] | None, _doc(MODEL, "N",
+        "kdb and bn: the most parents of a feature, besides the class. Default: 2.")] = None
+    groups: Annotated[tuple[Names, ...] | None, _doc(MODEL, "YAML",
+        "grouped: lists of columns that depend on each other. Default: learned.")] = None
+    edges: Annotated[tuple[tuple[str, str], ...] | None, _doc(MODEL, "YAML",
+        "bn: a list of pairs, each a parent and its child. Default: learned.")] = None
+    calibrate: Annotated[bool, _doc(MODEL, "",
+        "Fit a temperature on held-out scores.")] = False
+    seed: Annotated[Annotated[int, Meta(ge=0)], _doc(MODEL, "N",
+        "Seeds the folds, samples and restarts.")] = 0
+
+    target: Annotated[str | None, _doc(COLUMNS, "COL",
+        "The column to predict. Default: the last.")] = None
+    categorical: Annotated[Names, _doc(COLUMNS, "COL",
+        "Columns whose values are categories, as typed.")] = ()
+    continuous: Annotated[Names, _doc(COLUMNS, "COL",
+        "Columns whose values are numbers or dates.")] = ()
+    text: Annotated[Names, _doc(COLUMNS, "COL",
+        "Columns of free text.")] = ()
+    ignore: Annotated[Names, _doc(COLUMNS, "COL",
+        "Columns to leave out.")] = ()
+    keep: Annotated[Names, _doc(COLUMNS, "COL",
+        "Columns to copy into the predictions. In training they are no features.")] = ()
+    weight: Annotated[str | None, _doc(COLUMNS, "COL",
+        "A column of row weights.")] = None
+
+    delimiter: Annotated[str | None, _doc(FILE, "CHAR",
+        "The character between cells, or tab. Default: detected.")] = None
+    decimal: Annotated[Literal[".", ","] | None, _doc(FILE, "MARK",
+        "The decimal mark. Default: detected.")] = None
+    date_order: Annotated[Literal["dmy", "mdy"] | None, _doc(FILE, "ORDER",
+        "Whether 03/04/2025 has the day or the month first. Default: detected.")] = None
+    encoding: Annotated[str, _doc(FILE, "NAME",
+        "The text encoding, such as windows-1252 or utf-16.")] = "utf-8"
+    no_header: Annotated[bool, _doc(FILE, "",
+        "The first row is data. The columns are column_1, column_2 and so on.")] = False
+    missing: Annotated[Names, _doc(CELLS, "TEXT",
+        "More marks of a missing value, besides an empty cell and ?.")] = ()
+    case_sensitive: Annotated[bool, _doc(CELLS, "",
+        "Keep names, values and words apart that differ in letter case.")] = False
+
+    priors: Annotated[dict[str, Amount] | Literal["uniform"] | None, _doc(DECISION, "YAML",
+        "The real share of each class, or uniform, when the training sample is biased.")] = None
+    costs: Annotated[dict[str, dict[str, float]] | None, _doc(DECISION, "YAML",
+        "Losses by true class, then by decision. Unnamed mistakes cost 1.")] = None
+
+    ngrams: Annotated[Annotated[int, Meta(ge=1, le=5)], _doc(TEXT, "N",
+        "Count runs of up to this many words.")] = 1
+    char_ngrams: Annotated[Annotated[int, Meta(ge=1, le=8)] | None, _doc(TEXT, "N",
+        "Count runs of this many characters in place of words.")] = None
+    min_frequency: Annotated[Positive, _doc(TEXT, "N",
+        "Use only the words that are in at least this many rows.")] = 1
+    max_words: Annotated[Positive | None, _doc(TEXT, "N",
+        "Use only this many words of each column, those in the most rows.")] = None
+    tfidf: Annotated[bool, _doc(TEXT, "",
+        "Weigh words by TF-IDF in place of counts.")] = False
+
+    em: Annotated[bool, _doc(EM, "",
+        "Learn from rows with no label, and from missing cells.")] = False
+    classes: Annotated[Annotated[int, Meta(ge=2, le=100)] | None, _doc(EM, "N",
+        "Find this many latent classes in a table with no labels.")] = None
+    em_restarts: Annotated[Positive, _doc(EM, "N",
+        "How many runs to take the best of.")] = 5
+    em_iterations: Annotated[Positive, _doc(EM, "N",
+        "The most steps in a run.")] = 200
+    em_tolerance: Annotated[Amount, _doc(EM, "NUMBER",
+        "A run ends when a step gains less than this, in nats a row.")] = 1e-6
+    unlabelled_weight: Annotated[Amount, _doc(EM, "NUMBER",
+        "The weight of a row with no label.")] = 1.0
+
+    jobs: Annotated[Annotated[int, Meta(ge=-1, le=1024)] | None, _doc(RUN, "N",
+        "How many cores to use. Default: all.")] = None
+    scheduler: Annotated[str | None, _doc(RUN, "ADDRESS",
+        "Work on a Dask cluster: local, or a scheduler's address.")] = None
+
+    models: Annotated[Names, _doc(COMPARE, "NAMES",
+        "Models or variants to compare, with commas between. Default: the spec's variants, "
+        "else nb, spode, tan, aode and auto, beside the majority class.")] = ()
+    variants: Annotated[dict[str, dict[str, Any]] | None, _doc(COMPARE, "YAML",
+        "Named sets of settings to compare.")] = None
+    cv: Annotated[Annotated[int, Meta(ge=2)] | Literal["loo"], _doc(COMPARE, "N",
+        "How many folds, or loo to leave one row out at a time.")] = 10
+    repeats: Annotated[Annotated[int, Meta(ge=1, le=1000)], _doc(COMPARE, "N",
+        "How many times to draw the folds.")] = 1
+    fold_column: Annotated[str | None, _doc(COMPARE, "COL",
+        "A column that assigns the folds.")] = None
+    group_column: Annotated[str | None, _doc(COMPARE, "COL",
+        "Rows that share this column's value stay in one fold.")] = None
+    time_column: Annotated[str | None, _doc(COMPARE, "COL",
+        "Fold in this column's order, always training on the past.")] = None
+    metric: Annotated[str | None, _doc(COMPARE, "NAME",
+        "What ranks the models. Default: cost under costs, else accuracy.")] = None
+    fail_under: Annotated[Names, _doc(GATES, "METRIC=N",
+        "Exit with status 3 if the metric is below this.")] = ()
+    fail_over: Annotated[Names, _doc(GATES, "METRIC=N",
+        "Exit with status 3 if the metric is above this.")] = ()
+# fmt: on
+
+
+class Declared(NamedTuple):
+    """One setting's declaration."""
+
+    name: str
+    type: Any
+    default: Any
+    group: str
+    metavar: str
+    description: str
+
+    @property
+    def choices(self) -> list[str]:
+        """The words that the setting takes, if it takes fixed ones."""
+        leaves = _leaves(self.type)
+        return [leaf for leaf in leaves if isinstance(leaf, str)]
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether the setting is a list, whose flag may come more than once."""
+        return self.type == Names or self.name in ("groups", "edges")
+
+
+def _leaves(annotation: Any) -> list[Any]:
+    parts = get_args(annotation)
+    return [leaf for part in parts for leaf in _leaves(part)] if parts else [annotation]
+
+
+@cache
+def declared() -> dict[str, Declared]:
+    """Every setting by name, in the order of declaration."""
+    found, defaults = {}, Settings()
+    for name, annotation in Settings.__annotations__.items():
+        kind, meta = get_args(annotation)
+        found[name] = Declared(
+            name, kind, getattr(defaults, name), description=meta.description, **meta.extra
+        )
+    return found
+
+
+def in_groups(*groups: str) -> list[str]:
+    """The names of the settings in these groups."""
+    return [name for name, setting in declared().items() if setting.group in groups]
+
+
+def flag(name: str) -> str:
+    """A setting's flag."""
+    return "--" + name.replace("_", "-")
+
+
+def changed(settings: Settings, names: list[str] | None = None) -> dict[str, Any]:
+    """The settings, of these names or of all, that differ from their defaults."""
+    values = {name: getattr(settings, name) for name in (declared() if names is None else names)}
+    return {name: value for name, value in values.items() if value != declared()[name].default}
+
+
+def replaced(settings: Settings, **values: Any) -> Settings:
+    """A copy with these values, which are already of the right types."""
+    return msgspec.structs.replace(settings, **values)
+
+
+def parse(given: Mapping[str, Any], where: str = "") -> dict[str, Any]:
+    """Check settings from a spec, a flag or Python, and give each its type.
+
+    >>> parse({"alpha": ".5", "categorical": "zip", "priors": {1: "2"}})
+    {'alpha': 0.5, 'categorical': ('zip',), 'priors': {'1': 2.0}}
+    """
+    prefix, found = f"{where}: " if where else "", {}
+    for name, value in given.items():
+        setting = declared().get(name)
+        if setting is None:
+            raise SpecError(
+                f"{prefix}{shown(str(name))} is not a setting.", suggestion(str(name), declared())
+            )
+        if value is not None:
+            found[name] = _convert(setting, value, prefix)
+    return found
+
+
+_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_MARK_NAMES = {"comma": ",", "point": ".", "dot": "."}
+
+
+def _convert(setting: Declared, value: Any, prefix: str) -> Any:
+    plain = _plain(value, numbers=any(leaf in (int, float) for leaf in _leaves(setting.type)))
+    if setting.type is bool and isinstance(plain, str):
+        plain = _SWITCHES.get(plain.lower(), plain)
+    elif setting.choices and isinstance(plain, str):
+        plain = _MARK_NAMES.get(plain.lower(), plain.lower())
+    elif setting.type == Names and isinstance(plain, str):
+        plain = [plain]
+    elif setting.name in ("groups", "edges"):
+        plain = _lists(plain)
+    try:
+        return msgspec.convert(plain, setting.type)
+    except msgspec.ValidationError as error:
+        hint = f"{error}. {setting.description}".replace("`", "").replace(" | null", "")
+        if setting.choices and isinstance(plain, str) and setting.metavar not in ("N", "YAML"):
+            hint = suggestion(plain, setting.choices)
+        message = f"{prefix}{setting.name} ({flag(setting.name)}) cannot be {shown(str(value))}."
+        raise SpecError(message, hint) from None
+
+
+def _plain(value: Any, numbers: bool) -> Any:
+    """Lists and mappings of text, as in a spec. With `numbers`, values that are numbers convert."""
+    if hasattr(value, "items"):
+        return {str(key): _plain(item, numbers) for key, item in value.items()}
+    if not isinstance(value, str) and hasattr(value, "__iter__"):
+        return [_plain(item, numbers) for item in value]
+    text = str(value)
+    if numbers and re.fullmatch(r"[-+]?\d{1,18}", text):
+        return int(text)
+    is_number = numbers and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text)
+    return float(text) if is_number and math.isfinite(float(text)) else text
+
+
+def _lists(value: Any) -> Any:
+    """Groups and edges may also be typed as `a -> b` or `a,b`, or as a mapping of parents."""
+    if isinstance(value, dict):
+        value = [
+            [parent, child]
+            for parent, children in value.items()
+            for child in (children if isinstance(children, list) else [children])
+        ]
+    return [
+        [name.strip() for name in re.split("->|,", item)] if isinstance(item, str) else item
+        for item in ([value] if isinstance(value, str) else value)
+    ]
