@@ -1,0 +1,123 @@
+"""When two spellings are the same name or value, and the order that values sort in."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+_STRAIGHT = str.maketrans(
+    dict.fromkeys("‘’‚‛ʼ", "'")
+    | dict.fromkeys("“”„‟", '"')
+    | dict.fromkeys("‐‑‒–—―−", "-")
+    | dict.fromkeys("\u00ad\u200b\u200e\u200f\u2060\ufeff", "")  # these do not show
+)
+_PLAIN_NUMBER = re.compile(r"[-+]?(?:\d++(?:\.\d*+)?|\.\d++)(?:[eE][-+]?\d++)?", re.ASCII)
+_WHOLE_WITH_ZEROS = re.compile(r"(-?(?:0|[1-9]\d*+))(?:\.0++|,00?)", re.ASCII)
+
+#: Keys that mean "missing" among numbers, and are values like any other among words.
+GAP_WORDS = frozenset(
+    {"na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "\\n", "nil", "none"}
+)
+#: Keys that stand for a gap among numbers, but are no surprise among words.
+GAP_SIGNS = frozenset({"-", "--", "---", "."})
+
+
+def key(text: str, case_sensitive: bool = False) -> str:
+    """What is left of a spelling once its Unicode form, spacing and letter case are set aside.
+
+    >>> key(" CAFE\u0301  d’Or ") == key("café d'or")
+    True
+    """
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_STRAIGHT)
+        if not case_sensitive:
+            text = unicodedata.normalize("NFKC", text.casefold())
+    elif not case_sensitive:
+        text = text.lower()
+    return " ".join(text.split())
+
+
+def without_zeros(folded: str) -> str:
+    """A key in which 1.0 is 1.
+
+    >>> [without_zeros(text) for text in ("1.0", "1.10", "01.0")]
+    ['1', '1.10', '01.0']
+    """
+    match = _WHOLE_WITH_ZEROS.fullmatch(folded)
+    return match[1] if match else folded
+
+
+def missing_keys(marks: Iterable[str], case_sensitive: bool) -> frozenset[str]:
+    """The keys of the cells that are missing in any column."""
+    return frozenset({"", "?", *(key(mark, case_sensitive) for mark in marks)})
+
+
+def plain_number(text: str) -> float | None:
+    """The value of a number that is written as a program would write it."""
+    return float(text) if _PLAIN_NUMBER.fullmatch(text) else None
+
+
+def number_text(number: float) -> str:
+    """The shortest spelling of a number.
+
+    >>> number_text(2.0), number_text(-0.0), number_text(0.1)
+    ('2', '0', '0.1')
+    """
+    return repr(float(number) + 0.0).removesuffix(".0")
+
+
+def natural_order(values: Iterable[str]) -> list[str]:
+    """Sorted as numbers if all are numbers, else by code point.
+
+    >>> natural_order(["10", "-1", "9"]), natural_order(["10", "a", "9"])
+    (['-1', '9', '10'], ['10', '9', 'a'])
+    """
+    ordered = sorted(values)
+    if all(_PLAIN_NUMBER.fullmatch(value) for value in ordered):
+        ordered.sort(key=float)
+    return ordered
+
+
+class Names:
+    """Finds columns by the names that people type."""
+
+    def __init__(self, names: Sequence[str], case_sensitive: bool) -> None:
+        self.case_sensitive = case_sensitive
+        self._by_key = {key(name, case_sensitive): name for name in names}
+        self._by_letters: dict[str, list[str]] = {}
+        for folded, name in self._by_key.items():
+            self._by_letters.setdefault(_letters(folded), []).append(name)
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, else the only one that differs in spaces and underscores."""
+        folded = key(name, self.case_sensitive)
+        if folded in self._by_key:
+            return self._by_key[folded]
+        close = self._by_letters.get(_letters(folded), [])
+        return close[0] if len(close) == 1 else None
+
+    def match(self, pattern: str) -> list[str]:
+        """The columns that a name, a pattern such as `word_*`, or a list with commas stands for."""
+        if (name := self.find(pattern)) is not None:
+            return [name]
+        folded = key(pattern, self.case_sensitive)
+        found = [name for own, name in self._by_key.items() if fnmatchcase(own, folded)]
+        if not found and "," in pattern:
+            parts = [self.match(part) for part in pattern.split(",")]
+            return [name for part in parts for name in part] if all(parts) else []
+        return found
+
+    def pair(self, others: Sequence[str]) -> dict[str, str]:
+        """For each of another table's names, its column here. No column is given out twice."""
+        keys = {other: key(other, self.case_sensitive) for other in others}
+        pairs = {other: self._by_key[own] for other, own in keys.items() if own in self._by_key}
+        taken = set(pairs.values())
+        for other in others:
+            if other not in pairs and (name := self.find(other)) and name not in taken:
+                pairs[other] = name
+                taken.add(name)
+        return pairs
+
+
+def _letters(folded: str) -> str:
+    return folded.replace(" ", "").replace("_", "")
