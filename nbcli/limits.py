@@ -4,9 +4,11 @@ from nbcli.errors import DataError
 
 ROW_BYTES = 16 << 20
 COLUMNS = 20_000
+PADDING_CELLS = 16_000_000  # left off short rows, in one block of a file
 CLASSES = 2_000
 CATEGORIES = 250_000
 CATEGORY_BYTES = 16 << 20
+WORDS = 3_000_000  # in one column's vocabulary
 TABLE_CELLS = 100_000_000
 MAGNITUDE = 1e150  # its square still fits in a float
 

@@ -1,0 +1,79 @@
+"""Counting a column's distinct spellings, in bounded memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbcli import limits
+from nbcli.core.arrays import Array
+from nbcli.data import arrow
+from nbcli.data.cells import Cells, Numbers
+from nbcli.data.table import Table
+
+TALLY_WORDS = 1 << 16
+TALLY_BYTES = 2 << 20
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Distinct words, and how many cells have each. It is not `complete` if it hit a limit."""
+
+    words: arrow.Strings
+    counts: Array
+    complete: bool = True
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __getitem__(self, index: Array | slice) -> "Tally":
+        chosen = np.arange(len(self))[index]
+        return Tally(arrow.take(self.words, chosen), self.counts[chosen], self.complete)
+
+    def items(self) -> Iterator[tuple[str, int]]:
+        """Each word with its count."""
+        return zip(self.words.to_pylist(), self.counts.tolist())
+
+
+def _sum(parts: Sequence[Tally]) -> Tally:
+    words, index = arrow.factorized(arrow.concatenated([part.words for part in parts]))
+    counts = np.bincount(index, np.concatenate([part.counts for part in parts]), len(words))
+    return Tally(words, counts.astype(np.int64))
+
+
+def tallies(pieces: Iterable[Cells]) -> Iterator[Tally | Numbers]:
+    """A column's pieces of text added up into a few tallies. Pieces of floats pass through."""
+    waiting: list[Tally] = []
+    words = nbytes = 0
+    for cells in pieces:
+        if isinstance(cells, Numbers):
+            yield cells
+            continue
+        waiting.append(Tally(cells.words, cells.counts))
+        words, nbytes = words + len(cells.words), nbytes + cells.words.get_total_buffer_size()
+        if words > TALLY_WORDS or nbytes > TALLY_BYTES:
+            yield _sum(waiting)
+            waiting, words, nbytes = [], 0, 0
+    if waiting:
+        yield _sum(waiting)
+
+
+def spelled(table: Table, name: str) -> Iterator[Tally]:
+    """Tallies of all of a column's cells as text. A word may be in several."""
+    parts = tallies(cells.coded() for cells in table.pieces(name))
+    return (part for part in parts if isinstance(part, Tally))
+
+
+def census(table: Table, name: str) -> Tally:
+    """One tally of a column, or of its first rows if it has more values than a category may."""
+
+    def count() -> Tally:
+        parts = spelled(table, name)
+        total = next(parts)
+        while len(total) <= limits.CATEGORIES and total.words.nbytes <= limits.CATEGORY_BYTES:
+            if (part := next(parts, None)) is None:
+                return total
+            total = _sum([total, part])
+        return Tally(total.words, total.counts, complete=False)
+
+    return table.memo(("census", name), count)

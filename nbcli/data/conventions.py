@@ -1,0 +1,88 @@
+"""Settling how each file writes numbers and dates.
+
+The setting decides, else the column's own cells, else the file's other columns. Only then is
+something assumed, aloud.
+"""
+
+from collections import Counter
+
+from nbcli.data.schema import Column, DateOrder
+from nbcli.data.spellings import Reading
+from nbcli.data.survey import Survey, survey_of
+from nbcli.data.table import Table
+from nbcli.errors import shown
+from nbcli.messages import notice, warn
+
+_MARKS = {".": "point", ",": "comma"}
+_ORDERS = {"dmy": "the day first", "mdy": "the month first"}
+
+
+def readings(table: Table, name: str, column: Column, marks: tuple[str, ...]) -> list[Reading]:
+    """How to read the table's column `name` as a model's `column`, in each source."""
+    found = []
+    for origin in range(len(table.origins)):
+        own, dates = survey_of(table, name, origin, marks), column.type == "date"
+        decimal = _decimal(table, name, origin, own, marks)
+        order = _order(table, name, origin, own, column) if dates else "mdy"
+        found.append(Reading(dates, decimal, order, column.scale == "fraction", marks))
+    return found
+
+
+def _proved(proofs: Counter[str], options: dict[str, str]) -> str | None:
+    best = max(options, key=lambda option: proofs[option])
+    return best if proofs[best] else None
+
+
+def _file_proves(
+    table: Table, origin: int, options: dict[str, str], marks: tuple[str, ...]
+) -> str | None:
+    """The option that the file's columns of numbers and dates agree on, if they show one."""
+
+    def agreed() -> str | None:
+        surveys = (survey_of(table, name, origin, marks) for name in table.parsed)
+        proved = {_proved(own.proofs, options) for own in surveys if not own.strays} - {None}
+        return proved.pop() if len(proved) == 1 else None
+
+    return table.memo(("proves", origin, *options, marks), agreed)
+
+
+def _decimal(table: Table, name: str, origin: int, own: Survey, marks: tuple[str, ...]) -> str:
+    if settled := table.settings.decimal or _proved(own.proofs, _MARKS):
+        return settled
+    if (cell := own.doubts.get("decimal")) is None:
+        return "."
+    source = table.origins[origin]
+    if "," not in cell and source.delimiter in (",", None):
+        return _file_proves(table, origin, _MARKS, marks) or "."  # as any program writes 1.234
+    if settled := _file_proves(table, origin, _MARKS, marks):
+        return settled
+    assumed, other = ",." if source.delimiter == ";" else ".,"
+    example = f"{shown(cell)} (column {shown(name)})"
+    example = table.memo(("doubt", origin), lambda: example)  # one warning for each file
+    warn(
+        f"{source.name}: nothing shows whether the mark in {example} "
+        f"is decimal or separates thousands. Assuming a decimal {_MARKS[assumed]} throughout; "
+        f"pass --decimal '{assumed}' to confirm that, or --decimal '{other}'."
+    )
+    return assumed
+
+
+def _order(table: Table, name: str, origin: int, own: Survey, column: Column) -> DateOrder:
+    settled = table.settings.date_order or _proved(own.proofs, _ORDERS)
+    cell, source = own.doubts.get("date_order"), table.origins[origin]
+    if not settled and cell is not None:
+        settled = _file_proves(table, origin, _ORDERS, ())
+    if not settled and cell is not None:
+        start = (
+            f"{source.name}: nothing shows whether {shown(cell)} (column {shown(name)}) has the "
+            "day or the month first."
+        )
+        if "dotted" in own.traits:
+            settled = "dmy"
+        elif column.date_order:
+            settled = column.date_order
+            notice(f"{start} Taking {_ORDERS[settled]}, as in training; --date-order decides.")
+        else:
+            settled = "dmy" if source.delimiter == ";" else "mdy"
+            warn(f"{start} Assuming {_ORDERS[settled]}; pass --date-order dmy or --date-order mdy.")
+    return "dmy" if settled == "dmy" else "mdy"
