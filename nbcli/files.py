@@ -32,6 +32,17 @@ def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> No
             )
 
 
+def relative(name: str, folder: Path) -> str:
+    """A file's name as seen from a folder, fit to be written down. Standard input stays -."""
+    if name == "-":
+        return name
+    try:
+        path = Path(os.path.relpath(Path(name).absolute(), folder))
+    except ValueError:  # on another drive
+        path = Path(name).absolute()
+    return os.fsencode(path.as_posix()).decode(errors="replace")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A stream whose bytes take the place of `path` only when all of them are on disk."""

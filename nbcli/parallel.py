@@ -47,7 +47,7 @@ class Workers:
             return
         with ThreadPoolExecutor(self.jobs) as pool:
             items = itertools.chain(head, items)
-            yield from _in_order(partial(pool.submit, function), items, self.jobs + 1)
+            yield from _in_order(lambda item: pool.submit(function, item), items, self.jobs + 1)
 
 
 class _Opaque:

@@ -200,7 +200,8 @@ def declared() -> dict[str, Declared]:
     """Every setting by name, in the order of declaration."""
     found, defaults = {}, Settings()
     for name, annotation in Settings.__annotations__.items():
-        kind, meta = get_args(annotation)
+        kind, *bounds, meta = get_args(annotation)
+        kind = Annotated[kind, *bounds] if bounds else kind
         found[name] = Declared(
             name, kind, getattr(defaults, name), description=meta.description, **meta.extra
         )
@@ -210,6 +211,10 @@ def declared() -> dict[str, Declared]:
 def in_groups(*groups: str) -> list[str]:
     """The names of the settings in these groups."""
     return [name for name, setting in declared().items() if setting.group in groups]
+
+
+TRAINING = in_groups(MODEL, COLUMNS, FILE, CELLS, DECISION, TEXT, EM, RUN)
+READING = [*in_groups(FILE), "missing"]  # a model's own types and case rule hold for every file
 
 
 def flag(name: str) -> str:
@@ -256,6 +261,8 @@ def _convert(setting: Declared, value: Any, prefix: str) -> Any:
         plain = _SWITCHES.get(plain.lower(), plain)
     elif setting.choices and isinstance(plain, str):
         plain = _MARK_NAMES.get(plain.lower(), plain.lower())
+    elif setting.group == GATES and isinstance(plain, dict):
+        plain = [f"{metric}={threshold}" for metric, threshold in plain.items()]
     elif setting.type == Names and isinstance(plain, str):
         plain = [plain]
     elif setting.name in ("groups", "edges"):
@@ -284,14 +291,25 @@ def _plain(value: Any, numbers: bool) -> Any:
 
 
 def _lists(value: Any) -> Any:
-    """Groups and edges may also be typed as `a -> b` or `a,b`, or as a mapping of parents."""
+    """Groups and edges may also be typed as `a,b` or `a -> b -> c`, or as a mapping of parents.
+
+    >>> _lists(["a -> b -> c, a -> d", "e,f"])
+    [['a', 'b'], ['b', 'c'], ['a', 'd'], ['e', 'f']]
+    """
     if isinstance(value, dict):
-        value = [
+        return [
             [parent, child]
             for parent, children in value.items()
             for child in (children if isinstance(children, list) else [children])
         ]
-    return [
-        [name.strip() for name in re.split("->|,", item)] if isinstance(item, str) else item
-        for item in ([value] if isinstance(value, str) else value)
-    ]
+    found = []
+    for item in [value] if isinstance(value, str) else value:
+        if not isinstance(item, str):
+            found.append(item)
+        elif "->" not in item:
+            found.append([name.strip() for name in item.split(",")])
+        else:
+            for chain in item.split(","):
+                names = [name.strip() for name in chain.split("->")]
+                found += [names[i : i + 2] for i in range(max(len(names) - 1, 1))]
+    return found

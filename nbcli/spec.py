@@ -8,7 +8,7 @@ import msgspec
 
 from nbcli import limits
 from nbcli.errors import SpecError, shown
-from nbcli.settings import Names, Settings, declared, parse
+from nbcli.settings import GATES, Names, Settings, declared, in_groups, parse
 
 DEFAULT_SPEC = Path("nbcli.yaml")
 
@@ -43,7 +43,7 @@ def _check_shape(text: str, where: str) -> None:
     sizes: dict[str | None, int] = {}
     opened: list[tuple[Any, int, list[str | None]]] = []  # event, nodes before it, its children
     for event in yaml.parse(text, yaml.BaseLoader):
-        place = f"{where}, line {event.start_mark.line + 1}"
+        place = f"{where}, line {event.start_mark.line + 1}" if event.start_mark else where
         if isinstance(event, yaml.CollectionEndEvent):
             start, before, children = opened.pop()
             sizes[start.anchor] = nodes - before
@@ -119,6 +119,8 @@ def json_schema() -> dict[str, Any]:
     for name, setting in declared().items():
         if setting.type == Names:
             properties[name] = {"description": setting.description, **names}
+    for name in in_groups(GATES):
+        properties[name]["anyOf"] = [*names["anyOf"], {"type": "object"}]
     properties["values"]["anyOf"][0]["additionalProperties"] = {"type": "array", "items": scalar}
     properties["variants"]["anyOf"][0]["additionalProperties"] = {"$ref": "#"}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "nbcli"}

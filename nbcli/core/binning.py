@@ -11,8 +11,13 @@ from nbcli.core.rows import MISSING
 DEFAULT_BINS = 5
 
 
-def find_cuts(histogram: Histogram, method: str, bins: int = DEFAULT_BINS) -> Array:
-    """The rising cut points of `mdl`, `quantile`, `width` or `mdl+quantile`."""
+def find_cuts(
+    histogram: Histogram, method: str, bins: int = DEFAULT_BINS, n_classes: int | None = None
+) -> Array:
+    """The rising cut points of `mdl`, `quantile`, `width` or `mdl+quantile`.
+
+    Counts past the first `n_classes` are of rows with no label, which MDL cannot use.
+    """
     values, counts = histogram.values, histogram.counts
     assert counts is not None
     if len(values) < 2:
@@ -21,7 +26,7 @@ def find_cuts(histogram: Histogram, method: str, bins: int = DEFAULT_BINS) -> Ar
         return values[0] + (values[-1] - values[0]) * np.arange(1, bins) / bins
     places: set[int] = set()
     if "mdl" in method:
-        places.update(mdl_places(counts))
+        places.update(mdl_places(counts[:, :n_classes]))
     if "quantile" in method:
         places.update(quantile_places(counts.sum(axis=1), bins))
     above = np.array(sorted(places), np.intp)
@@ -42,7 +47,7 @@ def mdl_places(counts: Array) -> list[int]:
     places, pending = [], [(0, len(counts))]
     while pending:
         low, high = pending.pop()
-        if high - low < 2:
+        if high - low < 2 or not counts[low:high].any():
             continue
         cumulative = np.cumsum(counts[low:high], axis=0)
         whole, left = cumulative[-1], cumulative[:-1]

@@ -69,7 +69,7 @@ class Conditional(Factor):
         return float(best_strengths(levels, self.joint.sizes[0], np.array([0]))[0])
 
     def _levels(self, cells: Array, parents: Sequence[int]) -> list[Level]:
-        """Counts and totals given nothing, the class, and then one more of the parents at a time."""
+        """Counts and totals given nothing, the class, and then one more parent at a time."""
         contexts = [tuple(parents[:depth]) for depth in range(len(parents) + 1)]
         levels = [
             (self._lookup(cells, (0, *context)), self._lookup(cells, context))

@@ -7,11 +7,12 @@ import numpy as np
 from nbcli.core.arrays import Array, softmax
 
 TIE = 1e-12  # figures this close differ only by rounding
+CLIP = 1e-6  # the least probability that log loss counts
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """For each row: its log scores and posteriors, the decision, and under costs each one's risk."""
+    """Each row's log scores, posteriors and decision, and under costs each decision's risk."""
 
     scores: Array
     posteriors: Array
@@ -34,7 +35,7 @@ def first_best(values: Array) -> Array:
 def decide(scores: Array, log_prior: Array, losses: Array | None) -> Outcome:
     """`losses` are (true classes, decisions), and the first decisions are the classes."""
     posteriors = softmax(scores)
-    impossible = ~posteriors.any(axis=1)
+    impossible = np.einsum("rc->r", posteriors) == 0
     posteriors[impossible] = softmax(log_prior)
     if losses is None:
         return Outcome(scores, posteriors, first_best(posteriors), None, impossible)
@@ -60,3 +61,8 @@ def fit_scale(scores: Array, labels: Array, weights: Array) -> float:
         slope = weights @ (softmax(scale * margins) * finite).sum(axis=1) + scale - 1
         low, high = (low, middle) if slope > 0 else (middle, high)
     return float(np.exp((low + high) / 2))
+
+
+def log_losses(scores: Array, labels: Array) -> Array:
+    """Each row's -log P(its own class), with the probability clipped at `CLIP`."""
+    return -np.log(np.maximum(softmax(scores)[np.arange(len(labels)), labels], CLIP))

@@ -66,7 +66,7 @@ class Text(Factor):
 
     @cached_property
     def _gains(self) -> Array:
-        """What using a word adds, over not using it. Absences of probability 0 are counted apart."""
+        """What using a word adds, over not using it. Impossible absences are counted apart."""
         present, absent = self.events.present, self.events.absent
         return present if absent is None else present - np.where(np.isinf(absent), 0.0, absent)
 

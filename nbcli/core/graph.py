@@ -20,6 +20,17 @@ def find_cycle(parents: Parents) -> list[int] | None:
     return None
 
 
+def is_ancestor(parents: Parents, upper: int, lower: int) -> bool:
+    """Whether edges lead from one feature down to another."""
+    seen: set[int] = set()
+    pending = [lower]
+    while pending:
+        above = set(parents.get(pending.pop(), ())) - seen
+        seen |= above
+        pending += above
+    return upper in seen
+
+
 def children_of(parents: Parents) -> dict[int | None, list[int]]:
     """Each feature's children by their first parent, and under None the features without one."""
     children: dict[int | None, list[int]] = defaultdict(list)

@@ -34,7 +34,7 @@ def _bits_to_drop(keys: Array) -> int:
 
 @dataclass(frozen=True)
 class Histogram:
-    """Sorted `keys` that have lost `shift` low bits, and their `counts` (keys, classes), if kept."""
+    """Sorted `keys` that have lost `shift` low bits, and any `counts` (keys, classes)."""
 
     keys: Array
     shift: int

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nbcli.core.arrays import Array, by_class, sum_by
+from nbcli import limits
+from nbcli.core.arrays import Array, by_class, sum_by, xlogy
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 
@@ -56,6 +57,7 @@ class Joint:
         """Count the rows that have the child."""
         sizes = tuple(domain.sizes[j] for j in family)
         keys, place = distinct_keys(keys_of(rows.matrix(family), sizes), key_space(sizes))
+        _check(len(keys) * domain.n_classes)
         cells = cells_of(keys, sizes)
         counts = by_class(place, len(keys), rows.labels, domain.n_classes, rows.weights)
         has_child = cells[:, 0] >= 0
@@ -74,9 +76,24 @@ class Joint:
         table[tuple(self.cells[whole].T)] = self.counts[whole]
         return table
 
+    def dependence(self, parent: int) -> float:
+        """I(child; one of its parents | C) in nats, on the rows that have both."""
+        other = self.family.index(parent)
+        both = self.cells[:, other] >= 0
+
+        def nats(*members: int) -> float:
+            keys = keys_of(self.cells[both][:, list(members)], [self.sizes[m] for m in members])
+            distinct, place = np.unique(keys, return_inverse=True)
+            counts = sum_by(place, self.counts[both], len(distinct))
+            return float(xlogy(counts, counts).sum())
+
+        shared = nats(0, other) - nats(0) - nats(other) + nats()
+        return max(shared, 0.0) / max(float(self.counts[both].sum()), 1e-300)
+
     def __add__(self, other: "Joint") -> "Joint":
         cells = np.concatenate([self.cells, other.cells])
         keys, place = distinct_keys(keys_of(cells, self.sizes), key_space(self.sizes))
+        _check(len(keys) * self.counts.shape[1])
         counts = sum_by(place, np.concatenate([self.counts, other.counts]), len(keys))
         return Joint(self.family, self.sizes, cells_of(keys, self.sizes), counts)
 
@@ -88,3 +105,7 @@ class Joint:
                 cells[:, position] = change.of_codes(cells[:, position])
                 sizes[position] = change.size
         return Joint(self.family, tuple(sizes), cells, recoding.of_classes(self.counts))
+
+
+def _check(cells: int) -> None:
+    limits.check_cells(cells, "A table with parents", "Lower --k, or use smaller groups.")

@@ -74,3 +74,11 @@ class Network:
                     term = Term(term.source, earlier.log + term.log, given)
                 found[term.source] = term
         return [replace(term, log=term.log * self.scale) for term in found.values()]
+
+    def word_weights(self) -> dict[int, Array]:
+        """For each text feature, what one use of each word adds to its term, (words, classes)."""
+        found: dict[int, Array] = {}
+        for factor in self.factors:
+            for j, weights in factor.word_weights().items():
+                found[j] = found.get(j, 0.0) + weights * self.scale
+        return found

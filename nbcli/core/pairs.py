@@ -93,7 +93,7 @@ class Pairs:
         return self.strip(i)[:, self.starts[j] : self.starts[j + 1]]
 
     def children(self, position: int) -> Array:
-        """Counts of all other features' values against one's, (their values, its values, classes)."""
+        """Counts of all other features against one, (their values, its values, classes)."""
         k, starts = self.n_classes, self.starts
         width = self.sizes[position] * k
         later = np.arange(position + 1, len(self.sizes))

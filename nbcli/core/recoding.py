@@ -15,6 +15,11 @@ class Renumbering:
     codes: Array
     size: int
 
+    @classmethod
+    def keeping(cls, kept: Array, least: int = 0) -> "Renumbering":
+        """Keeps the order of the `kept` codes and drops the others. The size is at `least` this."""
+        return cls(np.where(kept, np.cumsum(kept) - 1, MISSING), max(int(kept.sum()), int(least)))
+
     def of_codes(self, codes: Array) -> Array:
         """The new codes. Missing stays missing."""
         return np.append(self.codes, MISSING).astype(code_type(self.size))[codes]

@@ -112,6 +112,14 @@ class Rows:
         return ~np.isnan(column) if column.dtype.kind == "f" else column >= 0
 
     @property
+    def nbytes(self) -> int:
+        """The memory that the features take."""
+        return sum(
+            own.words.nbytes + own.counts.nbytes if isinstance(own, Bag) else own.nbytes
+            for own in self.columns
+        )
+
+    @property
     def mass(self) -> Array:
         """Each row's weight."""
         return np.ones(len(self)) if self.weights is None else self.weights

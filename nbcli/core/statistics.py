@@ -84,7 +84,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class Statistics:
-    """Raw statistics, unsmoothed. Mappings are by feature, and the class is always the last axis."""
+    """Raw statistics, unsmoothed. Mappings are by feature, and the class is the last axis."""
 
     n_rows: int
     classes: Array

@@ -126,7 +126,7 @@ class Mixture(Factor):
         return total
 
     def terms(self, rows: Rows) -> Iterator[Term]:
-        """With r the members' shares, log Σ e^a = Σ r·a + H(r): a mean for each feature, and a rest."""
+        """With r the members' shares, log Σ e^a = Σ r·a + H(r): each feature's mean, and a rest."""
         children, k = Children(rows, self.pairs), self.pairs.n_classes
         scores, active = map(np.array, zip(*self._members(children)))
         used = active.sum(axis=0)

@@ -1,0 +1,115 @@
+"""nbcli compare"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nbcli.cli.options import Format, Formatted, Job, Report, TrainingFiles, command, output_option
+from nbcli.cli.output import emit, write
+from nbcli.cli.session import gated
+from nbcli.cli.train import DEFAULT_MODEL
+from nbcli.errors import NbcliError, UsageError, listed
+from nbcli.files import check_output
+from nbcli.messages import notice
+from nbcli.settings import (
+    CELLS,
+    COLUMNS,
+    COMPARE,
+    FILE,
+    GATES,
+    TRAINING,
+    Settings,
+    changed,
+    in_groups,
+    replaced,
+)  # fmt: skip
+
+EXAMPLES = (
+    "nbcli compare --cv 10",
+    "nbcli compare play.csv --models nb,tan --cv loo -o best.joblib",
+)
+
+
+@command("data", *in_groups(COMPARE, GATES), *TRAINING)
+def compare(
+    job: Job,
+    data: TrainingFiles = None,
+    output: Annotated[
+        Path | None, output_option("Train the winner on all rows, and save it.")
+    ] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the out-of-fold predictions as CSV.")
+    ] = None,
+    style: Formatted = Format.table,
+    report: Report = None,
+) -> None:
+    """Cross-validate several models on the same folds.
+
+    With no DATA it takes the spec's, else the files and columns of ./model.joblib.
+    """
+    from nbcli import store
+    from nbcli.data.encode import carried
+    from nbcli.data.sources import expand
+    from nbcli.data.table import open_table
+    from nbcli.evaluation.compare import compare as compare_models
+    from nbcli.evaluation.gates import failures, gates
+    from nbcli.learning import jobs
+    from nbcli.render import measures
+
+    settings = _settings(job, data)
+    files, outputs = expand(settings.data), [output, predictions, report]
+    for i, path in enumerate(outputs):
+        check_output(path, [*files, job.spec, *outputs[:i]])
+    own_gates = gates(settings, has_costs=bool(settings.costs))
+    with job.workers() as workers, open_table(files, settings, workers) as table:
+        result = compare_models(table, settings, workers)
+        best = result.best
+        failed = [f"{best.name}'s {own}" for own in failures(own_gates, best.metrics)]
+        if output is not None and failed:
+            notice(f"A gate failed, so {output} is not written.")
+        elif output is not None:
+            store.save(store.Saved(jobs.train(table, best.settings, workers)), output, files)
+            notice(f"Trained {best.name} on all rows, and saved it to {output}.")
+        if predictions is not None:
+            write(
+                measures.out_of_fold(result, table, carried(table, result.schema, ())), predictions
+            )
+    if report is not None:
+        from nbcli.render.report import comparison_page
+
+        write([comparison_page(result).encode()], report)
+    with gated(failed):
+        emit(
+            style,
+            lambda: measures.with_failures(measures.comparison_blocks(result), failed, style),
+            json=lambda: measures.comparison_json(result),
+            csv=lambda: measures.comparison_csv(result),
+        )
+
+
+def _settings(job: Job, data: list[str] | None) -> Settings:
+    """The job's settings, with the data named, or the spec's, or the last model's."""
+    from nbcli import store
+
+    if data:
+        if job.spec:
+            notice(f"Using the spec {job.spec}.")
+        return replaced(job.settings, data=tuple(data))
+    if job.settings.data:
+        notice(f"Comparing on {listed(job.settings.data)}, the data of the spec {job.spec}.")
+        return job.settings
+    if not DEFAULT_MODEL.exists():
+        raise UsageError(
+            f"compare needs a file: no spec names one, and there is no {DEFAULT_MODEL}.",
+            hint="Name one: nbcli compare DATA.",
+        )
+    model = store.read(DEFAULT_MODEL).model
+    files = store.training_files(model, DEFAULT_MODEL)
+    if not files or "-" in files:
+        raise NbcliError(
+            f"{DEFAULT_MODEL} was not trained from a file.", "Name one: nbcli compare DATA."
+        )
+    notice(f"Comparing on {listed(files)}, with the columns that {DEFAULT_MODEL} was trained with.")
+    inherited = changed(model.settings, [*in_groups(COLUMNS, FILE, CELLS, COMPARE)])
+    return replaced(Settings(**inherited | job.given), data=files)

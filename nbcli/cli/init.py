@@ -1,0 +1,45 @@
+"""nbcli init"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nbcli.cli.options import DataFiles, Job, command, output_option
+from nbcli.cli.output import write
+from nbcli.errors import NbcliError
+from nbcli.files import check_output, relative
+from nbcli.messages import notice
+from nbcli.settings import CELLS, COLUMNS, FILE, in_groups, replaced
+from nbcli.spec import DEFAULT_SPEC
+
+EXAMPLES = ("nbcli init play.csv -o play.yaml",)
+
+
+@command("model", *in_groups(COLUMNS, FILE, CELLS), reads_spec=False)
+def init(
+    job: Job,
+    data: DataFiles,
+    output: Annotated[
+        Path, output_option("Where to write it; - is standard output.")
+    ] = DEFAULT_SPEC,
+    force: Annotated[bool, typer.Option("--force", help="Replace a spec that is there.")] = False,
+) -> None:
+    """Write a commented spec, with the role that is detected for each column."""
+    from nbcli.data.roles import detect
+    from nbcli.data.sources import expand
+    from nbcli.data.table import open_table
+    from nbcli.render.starter import starter_spec
+
+    files, path = expand(data), None if output == Path("-") else output
+    check_output(path, files)
+    if path and path.is_file() and not force:
+        raise NbcliError(f"{path} is there already.", "Pass --force to replace it, or -o FILE.")
+    with job.workers() as workers, open_table(files, job.settings, workers) as table:
+        schema = detect(table, job.settings)
+    names = tuple(relative(name, output.resolve().parent) for name in data)
+    write([starter_spec(schema, replaced(job.settings, data=names)).encode()], path)
+    if path:
+        notice(
+            f"Wrote {path}. Next: nbcli train{'' if path == DEFAULT_SPEC else f' --config {path}'}"
+        )

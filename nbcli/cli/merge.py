@@ -1,0 +1,34 @@
+"""nbcli merge"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nbcli.cli.options import Format, Formatted, Job, command, output_option
+from nbcli.cli.output import emit_overview
+from nbcli.files import check_output
+
+EXAMPLES = ("nbcli merge north.joblib south.joblib -o both.joblib",)
+
+
+@command(reads_spec=False)
+def merge(
+    _: Job,
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Files or patterns.")],
+    output: Annotated[Path, output_option("Where to save the merged model.")],
+    style: Formatted = Format.table,
+) -> None:
+    """Join models that were trained apart into the model of all their rows."""
+    from nbcli import store
+    from nbcli.data.sources import expand
+    from nbcli.learning import jobs
+
+    names = expand(models)
+    check_output(output, names)
+    saved = [store.read(Path(name)) for name in names]
+    model = jobs.merge([own.model for own in saved], names)
+    files = [store.training_files(own.model, Path(name)) for own, name in zip(saved, names)]
+    store.save(replace(saved[0], model=model), output, list(dict.fromkeys(sum(files, ()))))
+    emit_overview(model, "Merged", output, style)

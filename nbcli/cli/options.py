@@ -1,0 +1,168 @@
+"""The flags that commands share, and those that are made from the declared settings."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from nbcli.cli.session import session
+from nbcli.errors import SpecError, UsageError, import_extra
+from nbcli.parallel import Workers, workers
+from nbcli.settings import Declared, Settings, declared, flag, parse
+from nbcli.spec import find_spec, load_yaml, read_spec
+
+
+class Format(StrEnum):
+    """How results are written."""
+
+    table = "table"
+    csv = "csv"
+    json = "json"
+    markdown = "markdown"
+
+
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Drop notices and progress.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Make every warning an error.")]
+Config = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="SPEC", help="A YAML spec. Default: ./nbcli.yaml, if any."),
+]
+Formatted = Annotated[Format, typer.Option("--format", help="How to write the result.")]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from nbcli train.")]
+DataFiles = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="DATA...", help="CSV or Parquet files or patterns; - is standard input."
+    ),
+]
+TrainingFiles = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[DATA]...",
+        help="CSV or Parquet files or patterns; - is standard input. Default: the spec's data.",
+    ),
+]
+Report = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.html", help="Also write a page of charts that needs no network."),
+]
+
+
+def output_option(description: str) -> Any:
+    """The flag -o."""
+    return typer.Option("--output", "-o", metavar="FILE", help=description)
+
+
+def example(*commands: str) -> str:
+    """The end of a help text."""
+    return "\n\n".join(f"Example: {command}" for command in commands)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The settings that a command takes: `given` by `flags`, or else by the `spec`."""
+
+    given: dict[str, Any]
+    flags: dict[str, Any]
+    spec: Path | None
+
+    @property
+    def settings(self) -> Settings:
+        """With defaults for the rest."""
+        return Settings(**self.given)
+
+    def workers(self) -> AbstractContextManager[Workers]:
+        """The threads or the cluster to work on."""
+        return workers(self.settings.jobs, self.settings.scheduler)
+
+
+def command(
+    *names: str, reads_spec: bool = True
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command a flag for each of these settings, and pass them as its first argument."""
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(function)
+        def run(context: typer.Context, config: Path | None = None, **values: Any) -> None:
+            above = context.find_root().params
+            quiet, strict = (values.pop(name) or above[name] for name in ("quiet", "strict"))
+            with session(quiet, strict):
+                flags = _parsed({name: values.pop(name) for name in names if name != "data"})
+                spec = find_spec(config) if reads_spec else None
+                written = read_spec(spec) if spec else {}
+                given = {name: written[name] for name in names if name in written} | flags
+                if values.get("report"):
+                    for module in ("jinja2", "matplotlib"):  # fail before the work, not after it
+                        import_extra(module, "report", "--report")
+                function(Job(given, flags, spec), **values)
+
+        extra: dict[str, tuple[Any, Any]] = {"context": (typer.Context, None)}
+        extra |= {"config": (Config, None)} if reads_spec else {}
+        extra |= {"quiet": (Quiet, False), "strict": (Strict, False)}
+        extra |= {name: (_option(declared()[name]), None) for name in names if name != "data"}
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+        parameters += [
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind
+            )
+            for name, (kind, default) in extra.items()
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {own.name: own.annotation for own in parameters}
+        return run
+
+    return decorate
+
+
+def _option(setting: Declared) -> Any:
+    """Values come as text, so that a flag is checked just as the spec's key is."""
+    names, description = [flag(setting.name)], setting.description
+    if setting.type is bool:
+        off = flag(
+            setting.name.removeprefix("no_") if "no_" in setting.name else f"no_{setting.name}"
+        )
+        option = typer.Option(f"{names[0]}/{off}", help=description, rich_help_panel=setting.group)
+        return Annotated[bool | None, option]
+    if setting.metavar == "NAME" and setting.choices:
+        description = f"{description} One of: {', '.join(setting.choices)}."
+    if setting.default not in (None, ()):
+        description = f"{description} Default: {setting.default}."
+    option = typer.Option(
+        *names,
+        metavar=setting.metavar,
+        help=description + (" Repeatable." if setting.repeatable else ""),
+        rich_help_panel=setting.group,
+        autocompletion=(lambda: setting.choices) if setting.choices else None,
+    )
+    return Annotated[list[str] | None if setting.repeatable else str | None, option]
+
+
+def _parsed(flags: dict[str, Any]) -> dict[str, Any]:
+    """A flag's value, checked. One that takes a mapping or a list of lists takes it as YAML."""
+    try:
+        given = {name: value for name, value in flags.items() if value not in (None, [], ())}
+        for name, value in given.items():
+            if declared()[name].metavar == "YAML":
+                given[name] = (
+                    _lists(name, value) if isinstance(value, list) else load_yaml(value, flag(name))
+                )
+        return parse(given)
+    except SpecError as error:
+        raise UsageError(error.message, error.hint) from None
+
+
+def _lists(name: str, values: list[str]) -> list[Any]:
+    found: list[Any] = []
+    for text in values:
+        value = load_yaml(text, flag(name)) if text.lstrip().startswith(("[", "{")) else text
+        is_one = isinstance(value, list) and all(
+            isinstance(v, str) and "->" not in v for v in value
+        )
+        found += parse({name: [value] if is_one and value else value})[name]
+    return found

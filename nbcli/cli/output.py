@@ -1,0 +1,71 @@
+"""Results, to standard output or to a file."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nbcli.files import replacing
+from nbcli.render.blocks import Block, visible
+
+if TYPE_CHECKING:
+    from nbcli.learning.model import Model
+
+
+def write(pieces: Iterable[bytes], path: Path | None = None) -> None:
+    """UTF-8 bytes. A file is replaced only after the last piece; a terminal is sent no escapes."""
+    if path is not None:
+        with replacing(path) as stream:
+            stream.writelines(pieces)
+        return
+    for piece in pieces:
+        if sys.stdout.isatty():
+            piece = re.sub("[^\n]+", lambda line: visible(line[0]), piece.decode()).encode()
+        sys.stdout.buffer.write(piece)
+    sys.stdout.buffer.flush()
+
+
+def show(blocks: Iterable[Block], style: str, path: Path | None = None) -> None:
+    """A result for people, as a table or as Markdown."""
+    if style == "markdown":
+        from nbcli.render.markdown import to_markdown
+
+        write([to_markdown(blocks).encode()], path)
+        return
+    from rich.console import Console
+
+    from nbcli.render.terminal import to_terminal
+
+    if path is not None:
+        write([to_terminal(blocks, Console(width=100, color_system=None)).encode()], path)
+        return
+    text = to_terminal(blocks, Console(highlight=False))
+    sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "replace"))
+    sys.stdout.buffer.flush()
+
+
+def emit(
+    style: str,
+    blocks: Callable[[], Iterable[Block]],
+    **machines: Callable[[], bytes],
+) -> None:
+    """A result in the format that was asked for."""
+    if style in machines:
+        write([machines[style]()])
+    else:
+        show(blocks(), style)
+
+
+def emit_overview(model: "Model", verb: str, path: Path, style: str) -> None:
+    """Say what a model that was just saved is."""
+    from nbcli.learning.describe import overview
+    from nbcli.render import models
+
+    own = overview(model)
+    emit(
+        style,
+        lambda: models.overview_blocks(own, verb, str(path)),
+        json=lambda: models.overview_json(own, str(path)),
+        csv=lambda: models.overview_csv(own),
+    )

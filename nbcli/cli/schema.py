@@ -1,0 +1,22 @@
+"""nbcli schema"""
+
+from pathlib import Path
+from typing import Annotated
+
+from nbcli.cli.options import Job, command, output_option
+from nbcli.cli.output import write
+from nbcli.files import check_output
+from nbcli.spec import json_schema
+
+EXAMPLES = ("nbcli schema -o nbcli.schema.json",)
+
+
+@command(reads_spec=False)
+def schema(
+    _: Job, output: Annotated[Path | None, output_option("Write to this file.")] = None
+) -> None:
+    """Print the spec's JSON Schema, for editors."""
+    from nbcli.render.machine import json_document
+
+    check_output(output, [])
+    write([json_document(json_schema())], output)

@@ -1,0 +1,118 @@
+"""Standard error and the exit status: notices, warnings, progress and the one error handler."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from typing import Any
+
+import typer
+
+from nbcli import messages
+from nbcli.errors import NbcliError, NbcliWarning, UsageError
+from nbcli.render.blocks import visible
+
+_COLOURS = {"Note": "cyan", "Warning": "yellow", "Error": "red", "Failed": "red"}
+
+
+class _GateError(Exception):
+    """Gates failed. Each argument says by how much."""
+
+
+@contextmanager
+def gated(failures: list[str]) -> Iterator[None]:
+    """Fail after the result is written, even if nobody reads it to the end."""
+    with suppress(BrokenPipeError) if failures else nullcontext():
+        yield
+    if failures:
+        raise _GateError(*failures)
+
+
+def say(kind: str, text: str) -> None:
+    """One line on standard error. It is not wrapped, so that it can be searched for."""
+    is_plain = os.environ.get("NO_COLOR") or not sys.stderr.isatty()
+    label = f"{kind}:" if is_plain else typer.style(f"{kind}:", _COLOURS.get(kind), bold=True)
+    with suppress(BrokenPipeError):
+        print(label, visible(text), file=sys.stderr, flush=True)
+
+
+class _Speaker(logging.Handler):
+    """Says each thing once, however many folds or models give rise to it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()
+
+    def once(self, kind: str, text: str) -> None:
+        if text not in self.said:
+            self.said.add(text)
+            say(kind, text)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.once("Note", record.getMessage())
+
+    def warn(self, message: Warning | str, *_: Any, **__: Any) -> None:
+        self.once("Warning", str(message))
+
+
+@contextmanager
+def session(quiet: bool, strict: bool) -> Iterator[None]:
+    """Run a command: show what the library says, and turn what it raises into an exit status."""
+    try:
+        with ExitStack() as stack:
+            _listen(stack, quiet, strict)
+            yield
+    except _GateError as failed:
+        _settle_output()
+        for failure in failed.args:
+            say("Failed", f"{failure}.")
+        raise typer.Exit(3) from None
+    except NbcliWarning as warning:
+        say("Error", f"{warning} (--strict makes this warning an error.)")
+        raise typer.Exit(1) from None
+    except NbcliError as error:
+        say("Error", error.message)
+        if error.hint:
+            say("Hint", error.hint)
+        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+    except (OSError, MemoryError) as error:
+        _settle_output()
+        if isinstance(error, BrokenPipeError):
+            raise typer.Exit(0) from None
+        is_memory = isinstance(error, MemoryError)
+        say("Error", "There is not enough memory; try --jobs 1." if is_memory else f"{error}.")
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        raise typer.Exit(130) from None
+
+
+def _settle_output() -> None:
+    """Python flushes standard output as it exits, which must not fail a second time."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _listen(stack: ExitStack, quiet: bool, strict: bool) -> None:
+    speaker = _Speaker()
+    stack.enter_context(warnings.catch_warnings())
+    warnings.simplefilter("error" if strict else "always", NbcliWarning)
+    warnings.showwarning = speaker.warn
+    if not quiet:
+        stack.callback(messages.logger.setLevel, messages.logger.level)
+        stack.callback(messages.logger.removeHandler, speaker)
+        messages.logger.setLevel(logging.INFO)
+        messages.logger.addHandler(speaker)
+    if not quiet and sys.stderr.isatty():
+        from nbcli.cli.progress import show_progress
+
+        stack.callback(messages.display.reset, messages.display.set(show_progress))
+    if threading.current_thread() is threading.main_thread():
+        # Leaving by an exception removes a half-written file and stops a local cluster.
+        earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        stack.callback(signal.signal, signal.SIGTERM, earlier)

@@ -1,0 +1,42 @@
+"""nbcli train"""
+
+from pathlib import Path
+from typing import Annotated
+
+from nbcli.cli.options import Format, Formatted, Job, TrainingFiles, command, output_option
+from nbcli.cli.output import emit_overview
+from nbcli.errors import UsageError
+from nbcli.files import check_output
+from nbcli.messages import notice
+from nbcli.settings import TRAINING
+
+EXAMPLES = (
+    "nbcli train play.csv --model tan",
+    "nbcli train play.csv --model nb --alpha 0 -o nb.joblib",
+)
+DEFAULT_MODEL = Path("model.joblib")
+
+
+@command("data", *TRAINING, "fold_column", "group_column", "time_column")
+def train(
+    job: Job,
+    data: TrainingFiles = None,
+    output: Annotated[Path, output_option("Where to save the model.")] = DEFAULT_MODEL,
+    style: Formatted = Format.table,
+) -> None:
+    """Learn a model from labelled rows, and save it."""
+    from nbcli import store
+    from nbcli.data.sources import expand
+    from nbcli.data.table import open_table
+    from nbcli.learning import jobs
+
+    if not (data or job.settings.data):
+        raise UsageError("train needs a file.", "Name one, or set data in the spec.")
+    if job.spec:
+        notice(f"Using the spec {job.spec}.")
+    files = expand(data or job.settings.data)
+    check_output(output, [*files, job.spec])
+    with job.workers() as workers, open_table(files, job.settings, workers) as table:
+        model = jobs.train(table, job.settings, workers)
+    store.save(store.Saved(model), output, files)
+    emit_overview(model, "Trained", output, style)

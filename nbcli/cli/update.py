@@ -1,0 +1,40 @@
+"""nbcli update"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from nbcli.cli.options import DataFiles, Format, Formatted, Job, ModelFile, command, output_option
+from nbcli.cli.output import emit_overview
+from nbcli.errors import counted
+from nbcli.files import check_output
+from nbcli.messages import notice
+from nbcli.settings import READING, RUN, in_groups
+
+EXAMPLES = ("nbcli update model.joblib play.csv -o updated.joblib",)
+
+
+@command(*READING, *in_groups(RUN))
+def update(
+    job: Job,
+    model_file: ModelFile,
+    data: DataFiles,
+    output: Annotated[Path | None, output_option("Where to save it. Default: MODEL.")] = None,
+    style: Formatted = Format.table,
+) -> None:
+    """Add labelled rows to a saved model. New values and new classes are welcome."""
+    from nbcli import store
+    from nbcli.data.sources import expand
+    from nbcli.data.table import open_table
+    from nbcli.learning import jobs
+
+    files, output = expand(data), output or model_file
+    check_output(output, [*files, job.spec])
+    saved = store.read(model_file)
+    schema, earlier = saved.model.schema, store.training_files(saved.model, model_file)
+    with job.workers() as workers, open_table(files, job.settings, workers, schema) as table:
+        model = jobs.update(saved.model, table, job.settings, workers)
+    added = model.learned.stats.n_rows - saved.model.learned.stats.n_rows
+    notice(f"Added {counted(added, 'row')}.")
+    store.save(replace(saved, model=model), output, list(dict.fromkeys([*earlier, *files])))
+    emit_overview(model, "Updated", output, style)

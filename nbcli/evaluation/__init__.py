@@ -1,0 +1,1 @@
+"""Measuring models: metrics, folds, comparison and gates."""

@@ -1,0 +1,133 @@
+"""How good predictions are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbcli.core.arrays import Array, ratio
+from nbcli.core.decision import CLIP, first_best
+
+CALIBRATION_BINS = 10
+
+# Each metric's title, and whether more is better.
+METRICS = {
+    "accuracy": ("accuracy", True),
+    "balanced_accuracy": ("balanced accuracy", True),
+    "macro_f1": ("macro F1", True),
+    "log_loss": ("log loss", False),
+    "brier": ("Brier", False),
+    "auc": ("AUC", True),
+    "calibration_error": ("calibration error", False),
+    "cost": ("cost", False),
+    "seconds": ("seconds", False),
+}
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Labelled rows with their posteriors and decisions.
+
+    The codes of `labels` and `decisions` both start with the posteriors' classes. Later labels
+    are classes that the model never saw, and later decisions are no class, so both are mistakes.
+    """
+
+    labels: Array
+    posteriors: Array
+    decisions: Array
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: Array | slice) -> "Predictions":
+        return Predictions(*(part[index] for part in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: list["Predictions"]) -> "Predictions":
+        """The rows of all parts."""
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
+
+    def confusion(self, n_labels: int, n_decisions: int) -> Array:
+        """The weight of each true class and decision, (labels, decisions)."""
+        cells = self.labels.astype(np.intp) * n_decisions + self.decisions
+        return np.bincount(cells, self.weights, n_labels * n_decisions).reshape(n_labels, -1)
+
+
+def measure(rows: Predictions, losses: Array | None = None) -> dict[str, float]:
+    """Every metric but time. One that these rows cannot give, as AUC with one class, is NaN."""
+    k, weights = rows.posteriors.shape[1], rows.weights / rows.weights.sum()
+    n_labels = max(k, int(rows.labels.max()) + 1)
+    confusion = rows.confusion(n_labels, k if losses is None else losses.shape[1])
+    truths, (_, recall, f1) = confusion.sum(axis=1), by_class(confusion, k)
+    own = rows.posteriors[np.arange(len(rows)), np.minimum(rows.labels, k - 1)] * (rows.labels < k)
+    squares = np.einsum("rc,rc->r", rows.posteriors, rows.posteriors)
+    confidence, hits, mass = reliability(rows)
+    found = {
+        "accuracy": confusion[:k, :k].trace() / truths.sum(),
+        "balanced_accuracy": np.nanmean(recall),
+        "macro_f1": np.nanmean(f1),
+        "log_loss": -weights @ np.log(np.maximum(own, CLIP)),
+        # For two classes the convention is one class's squared error, which is half the sum.
+        "brier": weights @ (squares - 2 * own + 1) / (2 if n_labels == 2 else 1),
+        "auc": _mean_auc(rows, truths[:k]),
+        "calibration_error": mass @ np.abs(confidence - hits) / mass.sum(),
+    }
+    if losses is not None:
+        unseen = confusion[k:].sum()  # their mistakes are unnamed, so each costs 1
+        found["cost"] = ((confusion[:k] * losses).sum() + unseen) / truths.sum()
+    return {name: float(value) + 0.0 for name, value in found.items()}
+
+
+def by_class(confusion: Array, n_classes: int) -> tuple[Array, Array, Array]:
+    """Each label's precision, recall and F1; NaN where there is nothing to divide by."""
+    known = confusion[:, :n_classes]
+    unseen = (0, len(confusion) - n_classes)
+    right, decided = np.pad(known.diagonal(), unseen), np.pad(known.sum(axis=0), unseen)
+    truths = confusion.sum(axis=1)
+    f1 = ratio(2 * right, truths + decided, np.nan)
+    return ratio(right, decided, np.nan), ratio(right, truths, np.nan), f1
+
+
+def reliability(rows: Predictions) -> tuple[Array, Array, Array]:
+    """In equal bins of the likeliest class's posterior: its mean, the share of rows that are of
+    that class, and the weight of the rows."""
+    likeliest = first_best(rows.posteriors)
+    confidence = rows.posteriors[np.arange(len(rows)), likeliest]
+    bins = np.clip(
+        np.ceil(confidence * CALIBRATION_BINS).astype(np.intp) - 1, 0, CALIBRATION_BINS - 1
+    )
+    mass, stated, hits = (
+        np.bincount(bins, rows.weights * own, CALIBRATION_BINS)
+        for own in (1.0, confidence, likeliest == rows.labels)
+    )
+    return ratio(stated, mass), ratio(hits, mass), mass
+
+
+def _mean_auc(rows: Predictions, truths: Array) -> float:
+    """Each class against the rest, averaged over the classes that have rows."""
+    classes = np.flatnonzero(truths > 0)
+    if len(classes) < 2:
+        return np.nan
+    weights = None if (rows.weights == rows.weights[0]).all() else rows.weights
+    areas = [auc(rows.posteriors[:, c], rows.labels == c, weights) for c in classes]
+    return float(areas[1] if rows.posteriors.shape[1] == 2 else np.mean(areas))
+
+
+def auc(scores: Array, positive: Array, weights: Array | None = None) -> float:
+    """The chance that a positive row outscores a negative one, with ties counting half.
+
+    >>> auc(np.array([0.1, 0.4, 0.4, 0.8]), np.array([False, False, True, True]))
+    0.875
+    """
+    if weights is None:
+        negatives, positives = np.sort(scores[~positive]), np.sort(scores[positive])
+        below, own = np.arange(len(negatives) + 1.0), np.ones(len(positives))
+    else:
+        order = np.argsort(scores)
+        scores, positive, weights = scores[order], positive[order], weights[order]
+        negatives, positives, own = scores[~positive], scores[positive], weights[positive]
+        below = np.append(0.0, np.cumsum(weights[~positive]))
+    beaten = (
+        below[negatives.searchsorted(positives)] + below[negatives.searchsorted(positives, "right")]
+    )
+    return float(own @ beaten / (2 * own.sum() * below[-1]))

@@ -1,0 +1,78 @@
+"""From the rows as they were read to the rows that a model sees: seen values, bins and TF-IDF."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from nbcli.core.arrays import Array
+from nbcli.core.binning import to_bins
+from nbcli.core.recoding import Recoding
+from nbcli.core.rows import Domain, Rows
+from nbcli.core.statistics import Plan, Statistics
+from nbcli.learning.dataset import Dataset
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Coder:
+    """By feature, the cut points of binned numbers and the IDF of a text's words."""
+
+    cuts: dict[int, Array] = field(default_factory=dict)
+    idf: dict[int, Array] = field(default_factory=dict)
+
+    def __call__(self, rows: Rows) -> Rows:
+        columns = list(rows.columns)
+        for j, cuts in self.cuts.items():
+            columns[j] = to_bins(rows.array(j), cuts)
+        for j, idf in self.idf.items():
+            columns[j] = rows.bag(j).tfidf(idf)
+        return replace(rows, columns=tuple(columns))
+
+    def domain(self, raw: Domain) -> Domain:
+        """What the features are once they are coded."""
+        kinds, sizes = list(raw.kinds), list(raw.sizes)
+        for j, cuts in self.cuts.items():
+            kinds[j], sizes[j] = "discrete", len(cuts) + 1
+        return Domain(raw.n_classes, tuple(kinds), tuple(sizes))
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A dataset as a family of models reads it. `usable` is the share of rows with a label."""
+
+    data: Dataset
+    recoding: Recoding
+    coder: Coder
+    domain: Domain
+    usable: float = 1.0
+
+    @property
+    def dataset(self) -> Dataset:
+        """The coded rows, with a label or without."""
+        if not (self.recoding or self.coder.cuts or self.coder.idf):
+            return self.data
+        return self.data.changed(partial(_code, self.recoding, self.coder))
+
+    def count(self, plan: Plan) -> Statistics:
+        """The statistics of all rows."""
+        if self.coder.cuts or self.coder.idf or not self.recoding:
+            return self.dataset.count(self.domain, plan)
+        # Counts under the table's own codes can be shared between folds.
+        return self.data.count(self.data.schema.domain, plan).recoded(self.recoding)
+
+    def total(self, count: Callable[[Rows], T]) -> T:
+        """The sum of `count` over chunks of labelled rows."""
+        return self.dataset.changed(Rows.labelled).total(count)
+
+    def sample(self, size: int, seed: int) -> Rows:
+        """About `size` labelled rows drawn at random, or all if there are no more."""
+        rows = self.data.sample(int(np.ceil(size / self.usable)), seed)
+        return _code(self.recoding, self.coder, rows).labelled()
+
+
+def _code(recoding: Recoding, coder: Coder, rows: Rows) -> Rows:
+    return coder(recoding.of_rows(rows))

@@ -1,0 +1,135 @@
+"""Encoded rows that can be read any number of times, a chunk at a time."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from nbcli.core.arrays import Array, slices
+from nbcli.core.rows import Domain, Rows, concatenate
+from nbcli.core.statistics import Plan, Statistics
+from nbcli.data.encode import Encoder
+from nbcli.data.schema import Schema
+from nbcli.data.table import Table
+from nbcli.messages import progress
+from nbcli.parallel import Workers
+
+T = TypeVar("T")
+
+CHUNK_ROWS = 65_536
+SHARED_FROM = 20_000  # rows; fewer are not worth sharing between threads
+MEMORY_BYTES = 256 << 20  # encoded rows of this size are held when they are read many times
+
+
+class Piece(NamedTuple):
+    """A chunk of rows that a worker can make for itself."""
+
+    n_rows: int
+    load: Callable[[], Rows]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`pieces` starts from the first chunk each time that it is called."""
+
+    schema: Schema
+    n_rows: int
+    pieces: Callable[[], Iterable[Piece]]
+    workers: Workers
+
+    @classmethod
+    def of_table(
+        cls,
+        table: Table,
+        schema: Schema,
+        workers: Workers,
+        purpose: Literal["train", "evaluate", "predict"] = "train",
+    ) -> "Dataset":
+        """A table's rows, encoded as they are needed."""
+        encoder = Encoder(schema, table, purpose)
+
+        def pieces() -> Iterator[Piece]:
+            return (Piece(len(batch), partial(encoder, batch)) for batch in table.batches())
+
+        return cls(schema, table.n_rows, pieces, workers)
+
+    @classmethod
+    def of_rows(cls, rows: Rows, schema: Schema, workers: Workers) -> "Dataset":
+        """Rows that are in memory."""
+        n_pieces = max(2, -(-len(rows) // CHUNK_ROWS)) if len(rows) >= SHARED_FROM else 1
+        chunks = [rows[part] for part in slices(len(rows), -(-len(rows) // n_pieces))]
+        pieces = [Piece(len(chunk), partial(_same, chunk)) for chunk in chunks]
+        return cls(schema, len(rows), lambda: pieces, workers)
+
+    def map(self, function: Callable[[Rows], T], label: str = "Counting") -> Iterator[T]:
+        """The function's result for each chunk, in order."""
+        with progress(label, self.n_rows, "rows") as advance:
+            for n_rows, result in self.workers.map(partial(_apply, function), self.pieces()):
+                advance(n_rows)
+                yield result
+
+    def total(self, function: Callable[[Rows], T]) -> T:
+        """The sum of the function's results."""
+        return reduce(operator.add, self.map(function))
+
+    def count(self, domain: Domain, plan: Plan) -> Statistics:
+        """The statistics of the labelled rows."""
+        return self.total(partial(Statistics.count, domain=domain, plan=plan))
+
+    def changed(self, change: Callable[[Rows], Rows]) -> "Dataset":
+        """The same rows after a change."""
+
+        def pieces() -> Iterator[Piece]:
+            return (Piece(n, partial(_after, change, load)) for n, load in self.pieces())
+
+        return Dataset(self.schema, self.n_rows, pieces, self.workers)
+
+    def select(self, index: Array) -> "Dataset":
+        """The rows with these rising indices."""
+
+        def pieces() -> Iterator[Piece]:
+            start = 0
+            for n_rows, load in self.pieces():
+                low, high = np.searchsorted(index, [start, start + n_rows])
+                if high > low or not (start or len(index)):
+                    pick = operator.itemgetter(index[low:high] - start)
+                    yield Piece(int(high - low), partial(_after, pick, load))
+                start += n_rows
+
+        return Dataset(self.schema, len(index), pieces, self.workers)
+
+    def rows(self) -> Rows:
+        """All rows at once."""
+        return concatenate(list(self.map(_same, "Reading")))
+
+    def sample(self, size: int, seed: int) -> Rows:
+        """So many rows drawn at random, in their order, or all if there are no more."""
+        if size >= self.n_rows:
+            return self.rows()
+        drawn = np.random.default_rng(seed).choice(self.n_rows, size, replace=False)
+        return self.select(np.sort(drawn)).rows()
+
+    def held(self) -> "Dataset":
+        """In memory if the rows fit there, so that many passes are cheap."""
+        first = next(iter(self.pieces()))
+        if first.load().nbytes * self.n_rows > MEMORY_BYTES * max(first.n_rows, 1):
+            return self
+        if self.n_rows <= 2 * CHUNK_ROWS or first.n_rows < SHARED_FROM:
+            return Dataset.of_rows(self.rows(), self.schema, self.workers)
+        pieces = [Piece(len(rows), partial(_same, rows)) for rows in self.map(_same, "Reading")]
+        return replace(self, pieces=lambda: pieces)
+
+
+def _same(rows: Rows) -> Rows:
+    return rows
+
+
+def _after(change: Callable[[Rows], Rows], load: Callable[[], Rows]) -> Rows:
+    return change(load())
+
+
+def _apply(function: Callable[[Rows], T], piece: Piece) -> tuple[int, T]:
+    return piece.n_rows, function(piece.load())

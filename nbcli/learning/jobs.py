@@ -1,0 +1,142 @@
+"""Making a model from tables: training it, adding rows to it, and joining several."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nbcli.core.recoding import Recoding
+from nbcli.data.roles import detect, extend
+from nbcli.data.schema import unite
+from nbcli.data.table import Table
+from nbcli.errors import NbcliError, listed, shown
+from nbcli.learning.coding import Coded, Coder
+from nbcli.learning.dataset import Dataset
+from nbcli.learning.information import warn_of_leaks
+from nbcli.learning.model import Model, task_of
+from nbcli.learning.options import applied, warn_of_unused
+from nbcli.learning.policy import Policy
+from nbcli.learning.train import learn
+from nbcli.messages import notice
+from nbcli.parallel import Workers
+from nbcli.settings import (
+    COMPARE,
+    EM,
+    GATES,
+    MODEL,
+    RUN,
+    TEXT,
+    Settings,
+    declared,
+    flag,
+    in_groups,
+    replaced,
+)  # fmt: skip
+
+
+def train(table: Table, settings: Settings, workers: Workers, partial: bool = False) -> Model:
+    """The model of a table. With `partial`, more rows will come, so one class is enough."""
+    own = applied(settings)
+    schema = detect(table, own, partial=partial)
+    warn_of_unused([(settings, schema)])
+    Policy.of(schema, own)  # a wrong class name should fail before the work, not after
+    model = learn(Dataset.of_table(table, schema, workers), own).model
+    model.family.parents(model.learned, model.task)  # likewise a wrong column name
+    for note in model.learned.notes:
+        notice(note)
+    warn_of_leaks(model)
+    passing = {name: declared()[name].default for name in in_groups(RUN, COMPARE, GATES)}
+    folding = {name: getattr(own, name) for name in ("fold_column", "group_column", "time_column")}
+    return replace(model, settings=replaced(own, **passing | folding))
+
+
+def update(model: Model, table: Table, settings: Settings, workers: Workers) -> Model:
+    """With a table's labelled rows added. `settings` say how to read it."""
+    schema, recoding = extend(model.schema, table, settings)
+    coder = _recoded(model.coder, recoding)
+    task = task_of(model.settings, schema, coder)
+    data = Coded(Dataset.of_table(table, schema, workers), Recoding(None, {}), coder, task.domain)
+    learned = model.family.updated(model.learned, recoding, data, task)
+    _notice_what_stayed(model)
+    return replace(model, schema=schema, coder=coder, learned=learned)
+
+
+def merge(models: Sequence[Model], names: Sequence[str]) -> Model:
+    """The model of all their rows. It keeps the first one's costs, priors and temperature."""
+    merged = models[0]
+    for other, name in zip(models[1:], names[1:]):
+        try:
+            merged = _merge_two(merged, other)
+        except NbcliError as error:
+            message = f"Cannot merge {names[0]} and {name}. {error.message}"
+            raise NbcliError(message, error.hint) from None
+    _notice_what_stayed(merged)
+    return merged
+
+
+def _merge_two(first: Model, second: Model) -> Model:
+    update_instead = "Add the rows to one of them with nbcli update."
+    for name in in_groups(MODEL, TEXT, EM):
+        own, theirs = (_effective(model, name) for model in (first, second))
+        if own != theirs and name != "seed":
+            raise NbcliError(
+                f"They differ in {name} ({flag(name)}): {own} against {theirs}.",
+                hint="Train them with the same settings.",
+            )
+    if first.learned.ensemble or second.learned.ensemble or first.settings.classes:
+        raise NbcliError(
+            "Latent classes (--classes) are each model's own."
+            if first.settings.classes
+            else "The members and weights of model auto are chosen from each one's own rows.",
+            hint=f"{update_instead} Or train with --model nb, tan or aode, which add up exactly.",
+        )
+    schema, *recodings = unite(first.schema, second.schema)
+    coders = [_recoded(model.coder, own) for model, own in zip((first, second), recodings)]
+    for j, feature in enumerate(schema.features):
+        if not np.array_equal(coders[0].cuts.get(j, ()), coders[1].cuts.get(j, ())):
+            raise NbcliError(
+                f"They cut the column {shown(feature.name)} into different bins.",
+                hint=f"Give both the same --cuts, or --numeric gaussian. {update_instead}",
+            )
+        if not np.array_equal(coders[0].idf.get(j, ()), coders[1].idf.get(j, ())):
+            raise NbcliError(
+                f"Under --tfidf they weigh the words of {shown(feature.name)} differently.",
+                hint=update_instead,
+            )
+    own, theirs = (m.learned.stats.recoded(r) for m, r in zip((first, second), recodings))
+    if own.plan != theirs.plan:
+        differing = set(own.plan.families) ^ set(theirs.plan.families)
+        j = min(differing)[0] if differing else min(set(own.plan.pairs) ^ set(theirs.plan.pairs))
+        raise NbcliError(
+            f"They give the column {shown(schema.features[j].name)} different parents.",
+            hint=f"Give both the same --edges or --groups. {update_instead}",
+        )
+    learned = replace(first.learned, stats=own + theirs)
+    return replace(first, schema=schema, coder=coders[0], learned=learned)
+
+
+def _effective(model: Model, name: str) -> object:
+    """A setting's value, with the defaults that depend on other things filled in."""
+    defaults = {"prior_alpha": model.settings.alpha, "numeric": model.family.numeric}
+    value = getattr(model.settings, name)
+    return defaults.get(name, "the default") if value is None else value
+
+
+def _recoded(coder: Coder, recoding: Recoding) -> Coder:
+    """New words have no IDF, so they are not used."""
+    changes = recoding.features
+    idf = {j: changes[j].of_counts(own, 0) if j in changes else own for j, own in coder.idf.items()}
+    return replace(coder, idf=idf)
+
+
+def _notice_what_stayed(model: Model) -> None:
+    given = model.schema.match(list(model.settings.cuts or ()), "cuts")
+    stayed = {
+        "the bins": set(model.coder.cuts) - set(given),
+        "the vocabulary and its IDF": model.coder.idf,
+        model.family.chosen(model.learned, model.task): True,
+        "what EM had filled in": model.settings.em,
+        "the temperature": model.settings.calibrate,
+    }
+    if fixed := [what for what, applies in stayed.items() if what and applies]:
+        notice(f"Kept as first trained: {listed(fixed)}. Train on all the rows to choose afresh.")

@@ -1,0 +1,99 @@
+"""A trained model: all that its file holds, and the scorer that is estimated from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nbcli.core.arrays import Array
+from nbcli.core.network import Network
+from nbcli.core.rows import Domain, Rows
+from nbcli.core.smoothing import Smoothing
+from nbcli.data.schema import Column, Schema
+from nbcli.errors import SpecError, shown, suggestion
+from nbcli.learning.coding import Coder
+from nbcli.models import family
+from nbcli.models.base import Family, Learned, Task
+from nbcli.settings import Settings
+
+
+@dataclass(frozen=True)
+class Model:
+    """`scale` is one over the temperature. `likelihoods` are EM's objective after each step."""
+
+    settings: Settings
+    schema: Schema
+    coder: Coder
+    learned: Learned
+    scale: float = 1.0
+    likelihoods: tuple[float, ...] = ()
+
+    @property
+    def family(self) -> Family:
+        """The kind of classifier."""
+        return family(self.settings.model)
+
+    @cached_property
+    def task(self) -> Task:
+        """What its family needs to know."""
+        return task_of(self.settings, self.schema, self.coder)
+
+    @cached_property
+    def network(self) -> Network:
+        """The scorer of coded rows."""
+        log_prior = self.task.smoothing.log_prior(self.learned.stats.classes)
+        if not self.family.has_prior:
+            log_prior = np.zeros_like(log_prior)
+        return Network(log_prior, self.family.factors(self.learned, self.task), self.scale)
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether a score is log P(class, row)."""
+        return self.family.is_joint and not self.settings.calibrate
+
+    def scores(self, rows: Rows) -> Array:
+        """The log scores of rows that are encoded under the model's schema."""
+        return self.network.scores(self.coder(rows))
+
+
+def task_of(settings: Settings, schema: Schema, coder: Coder) -> Task:
+    """The settings, with their names looked up."""
+    domain = coder.domain(schema.domain)
+    names = tuple(feature.name for feature in schema.features)
+    return Task(settings, domain, _smoothing(settings, schema, domain), names, schema)
+
+
+def _smoothing(settings: Settings, schema: Schema, domain: Domain) -> Smoothing:
+    prior_alpha = settings.alpha if settings.prior_alpha is None else settings.prior_alpha
+    classes = np.full(domain.n_classes, prior_alpha)
+    alphas = {j: np.full(size, settings.alpha) for j, size in enumerate(domain.sizes)}
+    for name, given in (settings.pseudo_counts or {}).items():
+        if schema.is_target(name):
+            targets = [(schema.target, classes)]
+        else:
+            targets = [
+                (schema.features[j], alphas[j]) for j in schema.match([name], "pseudo_counts")
+            ]
+        for column, own in targets:
+            if not len(own):
+                raise SpecError(
+                    f"--pseudo-counts names {shown(column.name)}, which has no counts.",
+                    hint="Bin it with --numeric, or leave it out of the pseudo-counts.",
+                )
+            if isinstance(given, dict):
+                codes = [code_of(schema, column, value, "pseudo_counts") for value in given]
+                own[codes] = list(given.values())
+            else:
+                own[:] = given
+    return Smoothing(classes, alphas, settings.smoothing == "backoff")
+
+
+def code_of(schema: Schema, column: Column, value: str, setting: str) -> int:
+    """The code of a value or a class that a setting names."""
+    if (code := schema.code(column, value)) is None:
+        what = "class" if column is schema.target else "value"
+        raise SpecError(
+            f"{setting} names {shown(value)}, which is not a {what} of {shown(column.name)}.",
+            hint=suggestion(value, column.values) if column.values else "",
+        )
+    return code

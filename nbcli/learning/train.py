@@ -1,0 +1,159 @@
+"""Training: a first pass finds the values and the bins, and the family counts the rest."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nbcli.core.arrays import Array
+from nbcli.core.binning import DEFAULT_BINS, find_cuts
+from nbcli.core.decision import fit_scale
+from nbcli.core.events import inverse_frequency, vocabulary
+from nbcli.core.recoding import Recoding, Renumbering
+from nbcli.core.rows import Rows
+from nbcli.core.statistics import Plan, Statistics
+from nbcli.data.schema import Schema
+from nbcli.errors import DataError, SpecError, shown
+from nbcli.learning.coding import Coded, Coder
+from nbcli.learning.dataset import Dataset
+from nbcli.learning.folds import splits, stratified
+from nbcli.learning.model import Model, code_of, task_of
+from nbcli.models import family
+from nbcli.models.base import Learned
+from nbcli.settings import Settings, replaced
+
+CALIBRATION_ROWS = 50_000
+CALIBRATION_FOLDS = 5
+
+
+class Fitted(NamedTuple):
+    """A model, and the way from its dataset's codes to its own."""
+
+    model: Model
+    recoding: Recoding
+
+    def scores(self, rows: Rows) -> Array:
+        """Log scores under the dataset's codes. A class that the model never saw gets -inf."""
+        return self.widened(self.model.scores(self.recoding.of_rows(rows)))
+
+    def widened(self, logs: Array) -> Array:
+        """From a last axis of the model's classes to one of the dataset's."""
+        if (classes := self.recoding.classes) is None:
+            return logs
+        return np.where(classes.codes < 0, -np.inf, logs[..., classes.codes])
+
+
+def learn(data: Dataset, settings: Settings) -> Fitted:
+    """The model of these rows. It knows only the classes, values and words that they have."""
+    given = _given_cuts(data.schema, settings)
+    binned = [j for j in _binned(data.schema, settings) if j not in given]
+    stats = _first_pass(data, settings, binned, given)
+    if not stats.n_rows:
+        raise DataError("No row has both a label and a weight above zero.")
+    recoding = _seen(stats, data.schema, settings)
+    schema = data.schema.restricted(recoding)
+    # Under EM the rows with no label have a class of their own here, which must not be renumbered.
+    stats = stats.recoded(replace(recoding, classes=None) if settings.em else recoding)
+    method, bins = settings.numeric or "mdl+quantile", settings.bins or DEFAULT_BINS
+    k = len(data.schema.classes)
+    cuts = {j: find_cuts(stats.histograms[j], method, bins, k) for j in binned}
+    coder = Coder(dict(sorted((cuts | given).items())), _idf(stats, schema, settings))
+    task = task_of(settings, schema, coder)
+    coded = Coded(data, recoding, coder, task.domain, stats.n_rows / data.n_rows)
+    stats = replace(stats, histograms={j: stats.histograms[j] for j in stats.moments})
+    if settings.em:
+        from nbcli.learning.em import maximise
+
+        model = maximise(coded, Model(settings, schema, coder, Learned(stats)))
+    else:
+        if coder.cuts or coder.idf:
+            stats |= coded.count(Plan(singles=tuple(coder.cuts), tallies=tuple(coder.idf)))
+        model = Model(settings, schema, coder, family(settings.model).learn(coded, stats, task))
+    return Fitted(_calibrated(model, coded) if settings.calibrate else model, recoding)
+
+
+def _given_cuts(schema: Schema, settings: Settings) -> dict[int, Array]:
+    given = {}
+    for name, cuts in (settings.cuts or {}).items():
+        for j in schema.match([name], "cuts"):
+            if schema.domain.kinds[j] != "number":
+                raise SpecError(
+                    f"--cuts names {shown(schema.features[j].name)}, which is not numeric.",
+                    hint="If it should be, name it with --continuous.",
+                )
+            given[j] = np.array(sorted(set(cuts)), float)
+    return given
+
+
+def _binned(schema: Schema, settings: Settings) -> tuple[int, ...]:
+    method = settings.numeric or family(settings.model).numeric
+    return () if method == "gaussian" else schema.domain.of_kind("number")
+
+
+def _first_pass(
+    data: Dataset, settings: Settings, binned: list[int], given: dict[int, Array]
+) -> Statistics:
+    """Each feature's own statistics, with a histogram of the numbers that are to be binned."""
+    domain = data.schema.domain
+    plan = Plan.naive(domain)
+    gaussian = tuple(sorted(set(plan.moments) - {*binned, *given}))
+    plan = replace(plan, moments=gaussian, distinct=gaussian, histograms=tuple(binned))
+    if settings.em:
+        data = data.changed(partial(_label_the_rest, domain.n_classes))
+        domain = replace(domain, n_classes=domain.n_classes + 1)
+    return data.count(domain, plan)
+
+
+def _label_the_rest(label: int, rows: Rows) -> Rows:
+    return replace(rows, labels=np.where(rows.labels < 0, np.int16(label), rows.labels))
+
+
+def _seen(stats: Statistics, schema: Schema, settings: Settings) -> Recoding:
+    """Drops the classes, values and words that no counted row has and no setting names."""
+    classes = (stats.classes[: len(schema.classes)] > 0) | bool(settings.classes)
+    seen: dict[int, Any] = {j: counts.any(axis=1) for j, counts in stats.singles.items()}
+    seen |= {j: stats.tallies[j].having.any(axis=1) for j in schema.domain.of_kind("text")}
+    for setting in ("values", "pseudo_counts"):
+        for name, values in (getattr(settings, setting) or {}).items():
+            if isinstance(values, float):
+                continue
+            if schema.is_target(name):
+                classes[[code_of(schema, schema.target, value, setting) for value in values]] = True
+                continue
+            for j in set(schema.match([name], setting)) & seen.keys():
+                seen[j][[code_of(schema, schema.features[j], v, setting) for v in values]] = True
+    if not classes.any():
+        raise DataError("No row has a label.", "To find latent classes, pass --classes N.")
+    changes = {
+        j: Renumbering.keeping(kept, least=j in stats.singles)
+        for j, kept in seen.items()
+        if not kept.all()
+    }
+    return Recoding(None if classes.all() else Renumbering.keeping(classes), changes)
+
+
+def _idf(stats: Statistics, schema: Schema, settings: Settings) -> dict[int, Array]:
+    return {
+        j: inverse_frequency(stats.tallies[j])
+        * vocabulary(stats.tallies[j], settings.min_frequency, settings.max_words)
+        for j in (schema.domain.of_kind("text") if settings.tfidf else ())
+    }
+
+
+def _calibrated(model: Model, coded: Coded) -> Model:
+    """With the temperature that suits the scores of an inner cross-validation best."""
+    settings, schema = replaced(model.settings, calibrate=False), model.schema
+    rows = coded.recoding.of_rows(coded.data.sample(CALIBRATION_ROWS, settings.seed))
+    usable = rows.usable
+    if usable.sum() < 2:
+        return model
+    folds = np.full(len(rows), -1)
+    folds[usable] = stratified(
+        rows.labels[usable], CALIBRATION_FOLDS, np.random.default_rng(settings.seed)
+    )
+    scores = np.zeros((len(rows), len(schema.classes)))
+    for train, test in splits(folds):
+        inner = learn(Dataset.of_rows(rows[train], schema, coded.data.workers), settings)
+        scores[test] = inner.scores(rows[test])
+    return replace(model, scale=fit_scale(scores[usable], rows.labels[usable], rows.mass[usable]))

@@ -1,0 +1,1 @@
+"""`auto`: several Bayesian classifiers joined into one weighted sum over the features."""

@@ -1,0 +1,35 @@
+"""The k-dependence Bayesian classifier (Sahami, 1996)."""
+
+from nbcli.core.arrays import ranking
+from nbcli.core.graph import Parents
+from nbcli.core.statistics import Statistics
+from nbcli.errors import counted
+from nbcli.models import parts
+from nbcli.models.base import Data, Family, Learned, Summary, Task
+from nbcli.models.nb import OneNetwork
+
+
+class Kdb(OneNetwork):
+    """Features by falling I(X; C). Each takes the k earlier ones that it depends on most."""
+
+    options = Family.options | {"k"}
+
+    def learn(self, data: Data, stats: Statistics, task: Task) -> Learned:
+        learned = parts.count_pairs(data, stats, task)
+        features = parts.candidates(learned.stats, task)
+        nats = parts.dependence(learned.stats.pairs, features)
+        order = [features.index(j) for j in parts.by_information(stats, features)]
+        parents: Parents = {}
+        for rank in range(1, len(order)):
+            child, earlier = features[order[rank]], sorted(order[:rank])
+            for i in ranking(nats[order[rank], earlier])[: parts.most_parents(task)]:
+                own = (*parents.get(child, ()), features[earlier[i]])
+                if parts.fits(task, child, *own):
+                    parents[child] = own
+        return parts.count_families(data, learned, parents, task)
+
+    def summary(self, learned: Learned, task: Task) -> Summary:
+        return Summary(f"each feature has up to {counted(parts.most_parents(task), 'parent')}")
+
+    def chosen(self, learned: Learned, task: Task) -> str | None:
+        return "the structure"

@@ -1,0 +1,35 @@
+"""Naive Bayes, and the majority class that every model should beat."""
+
+from nbcli.core.network import Factor
+from nbcli.models.base import Family, Learned, Summary, Task
+from nbcli.models.parts import network_factors
+
+
+class OneNetwork(Family):
+    """A family whose models are one network. It has only to choose the parents."""
+
+    def factors(self, learned: Learned, task: Task) -> list[Factor]:
+        return network_factors(learned.stats, self.parents(learned, task), task)
+
+
+class NaiveBayes(OneNetwork):
+    """P(c) Π P(x_i | c)."""
+
+    numeric = "gaussian"
+    learns_by_em = True
+
+    def summary(self, learned: Learned, task: Task) -> Summary:
+        return Summary("every feature depends on the class alone")
+
+
+class Majority(Family):
+    """P(c) alone."""
+
+    options = frozenset({"prior_alpha"})
+    numeric = "gaussian"
+
+    def factors(self, learned: Learned, task: Task) -> list[Factor]:
+        return []
+
+    def summary(self, learned: Learned, task: Task) -> Summary:
+        return Summary("the prior alone")

@@ -1,0 +1,148 @@
+"""The parts that families share: counting for a structure, and building its factors."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nbcli import limits
+from nbcli.core.arrays import Array, by_class, ranking
+from nbcli.core.conditional import Conditional
+from nbcli.core.events import EventModel, Events, Text, vocabulary
+from nbcli.core.gaussian import Gaussians
+from nbcli.core.graph import Parents
+from nbcli.core.joint import MOST_KEYS, distinct_keys, key_space, keys_of
+from nbcli.core.network import Factor
+from nbcli.core.pairs import Pairs, pair_cells
+from nbcli.core.rows import Rows
+from nbcli.core.statistics import Plan, Statistics, information
+from nbcli.core.tree import Tree
+from nbcli.errors import SpecError, listed, shown
+from nbcli.models.base import Data, Learned, Task
+
+PAIR_CELLS = 20_000_000  # past this, the widest columns are left out of the pairs
+WIDE = 256  # values; a column with no more is never left out
+SEARCH_ROWS = 20_000  # the sample that a structure is searched on
+
+
+def count_pairs(data: Data, stats: Statistics, task: Task) -> Learned:
+    """Add the counts of all pairs of discrete features, as far as they fit."""
+    sizes, k = task.domain.sizes, task.domain.n_classes
+    features = sorted(task.domain.of_kind("discrete"), key=lambda j: sizes[j])
+    alone = []
+    while features and sizes[features[-1]] > WIDE:
+        if pair_cells([sizes[j] for j in features], k) <= PAIR_CELLS:
+            break
+        alone.append(shown(task.names[features.pop()]))
+    if not features:
+        return Learned(stats)
+    limits.check_cells(
+        pair_cells([sizes[j] for j in features], k),
+        f"Counting the pairs of {len(features):,} columns, of which "
+        f"{shown(task.names[features[-1]])} has the most values,",
+        hint="Leave columns out with --ignore, or use --model nb.",
+    )
+    note = f"With too many values to pair, {listed(alone)} will depend on the class alone."
+    pairs = data.count(Plan(pairs=tuple(sorted(features))))
+    return Learned(stats | pairs, notes=(note,) if alone else ())
+
+
+def count_families(data: Data, learned: Learned, parents: Parents, task: Task) -> Learned:
+    """Count each of these features with its parents. The pairs are no longer needed."""
+    for child, own in parents.items():
+        if not fits(task, child, *own):
+            raise SpecError(
+                f"{shown(task.names[child])} and its {len(own)} parents have more than "
+                f"{MOST_KEYS:.0e} combinations of values.",
+                hint="Give it fewer parents, or use smaller groups.",
+            )
+    families = tuple((child, *parents[child]) for child in sorted(parents))
+    stats = replace(learned.stats, pairs=None)
+    if families:
+        stats |= data.count(Plan(families=families))
+    return replace(learned, stats=stats, parents=parents)
+
+
+def fits(task: Task, *features: int) -> bool:
+    """Whether the combinations of these features' values can be numbered."""
+    return key_space([task.domain.sizes[j] for j in features]) <= MOST_KEYS
+
+
+def most_parents(task: Task) -> int:
+    """The setting `k`."""
+    return 2 if task.settings.k is None else task.settings.k
+
+
+def combinations(rows: Rows, features: Sequence[int], task: Task) -> tuple[Array, Array]:
+    """Each row's place among the combinations of these features' values that occur, and the
+    counts of those, (combinations, classes). In a search, a gap counts as a value."""
+    sizes = [task.domain.sizes[j] for j in features]
+    keys, place = distinct_keys(keys_of(rows.matrix(features), sizes), key_space(sizes))
+    return place, by_class(place, len(keys), rows.labels, task.domain.n_classes, rows.weights)
+
+
+def candidates(stats: Statistics, task: Task) -> tuple[int, ...]:
+    """The features that a learned structure may use. A constant must change no posterior."""
+    return task.domain.varying(stats.pairs.features) if stats.pairs else ()
+
+
+def by_information(stats: Statistics, features: tuple[int, ...]) -> list[int]:
+    """Features by falling I(X; C)."""
+    nats = np.array([information(stats.singles[j]) for j in features])
+    return [features[i] for i in ranking(nats)]
+
+
+def dependence(pairs: Pairs | None, features: Collection[int]) -> Array:
+    """I(X_i; X_j | C) among these features, in their order."""
+    if pairs is None:
+        return np.zeros((0, 0))
+    positions = np.searchsorted(pairs.features, list(features))
+    return pairs.dependence[np.ix_(positions, positions)]
+
+
+def strongest(
+    nats: Array, features: tuple[int, ...], most: int = 20
+) -> list[tuple[int, int, float]]:
+    """The pairs of features with the highest figures in a symmetric matrix."""
+    first, second = np.triu_indices(len(features), 1)
+    return [
+        (features[first[i]], features[second[i]], float(nats[first[i], second[i]]))
+        for i in ranking(nats[first, second])[:most]
+    ]
+
+
+def table_factors(
+    stats: Statistics, parents: Parents, task: Task, without: Collection[int] = ()
+) -> list[Factor]:
+    """The discrete features, each given its parents. In a forest, gaps are summed out exactly."""
+    sizes, k = task.domain.sizes, task.domain.n_classes
+    everyone = {j: parents.get(j, ()) for j in stats.singles if j not in without}
+    if all(
+        len(own) == 1 and (j not in stats.joints or sizes[j] * sizes[own[0]] * k <= PAIR_CELLS)
+        for j, own in parents.items()
+    ):
+        return [Tree.estimate(stats, everyone, task.smoothing)]
+    roots = {j: own for j, own in everyone.items() if not own}
+    deep = [Conditional(stats.joints[j], task.smoothing) for j in sorted(parents)]
+    return [Tree.estimate(stats, roots, task.smoothing), *deep]
+
+
+def text_factors(stats: Statistics, task: Task, model: EventModel = "multinomial") -> list[Factor]:
+    """Each text column as a bag of words."""
+    factors: list[Factor] = []
+    for j in task.domain.of_kind("text"):
+        tally = stats.tallies[j]
+        used = vocabulary(tally, task.settings.min_frequency, task.settings.max_words)
+        factors.append(Text(j, Events.estimate(model, tally, task.smoothing.alphas[j], used)))
+    return factors
+
+
+def other_factors(stats: Statistics, task: Task) -> list[Factor]:
+    """The features that are not discrete, each given the class alone."""
+    unbiased = task.settings.variance == "unbiased"
+    return [Gaussians.estimate(stats, unbiased), *text_factors(stats, task)]
+
+
+def network_factors(stats: Statistics, parents: Parents, task: Task) -> list[Factor]:
+    """Every feature, given the class and its parents. With no parents, this is naive Bayes."""
+    return [*table_factors(stats, parents, task), *other_factors(stats, task)]

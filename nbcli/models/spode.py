@@ -1,0 +1,92 @@
+"""The superparent one-dependence estimator (Keogh and Pazzani, 1999)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nbcli.core.arrays import Array, log, ranking
+from nbcli.core.decision import log_losses
+from nbcli.core.graph import Parents
+from nbcli.core.rows import Rows
+from nbcli.core.statistics import Statistics
+from nbcli.core.superparents import Children, child_table
+from nbcli.models import parts
+from nbcli.models.base import Data, Family, Learned, Summary, Task
+from nbcli.models.nb import OneNetwork
+
+SAMPLE_ROWS = 4_000  # that the parent is chosen on; down to 500 when there are many columns
+SAMPLE_WORK = 200_000_000  # rows · features²
+
+
+class Spode(OneNetwork):
+    """P(c) P(x_p | c) Π P(x_i | c, x_p), for one parent p."""
+
+    options = Family.options | {"parent"}
+    learns_by_em = True
+
+    def learn(self, data: Data, stats: Statistics, task: Task) -> Learned:
+        choice = task.settings.parent or "cv"
+        if choice not in ("cv", "mi"):
+            star = _star(task.named(choice, "parent"), task.domain.of_kind("discrete"))
+            return parts.count_families(data, Learned(stats), star, task)
+        learned = parts.count_pairs(data, stats, task)
+        features = parts.candidates(learned.stats, task)
+        if choice == "mi" or len(features) < 2:
+            return learned
+        size = min(SAMPLE_ROWS, max(500, SAMPLE_WORK // len(features) ** 2))
+        losses = left_out_losses(data.sample(size, task.settings.seed), learned.stats, task)
+        return replace(learned, parents=_star(features[ranking(-losses)[0]], features))
+
+    def parents(self, learned: Learned, task: Task) -> Parents:
+        features = parts.candidates(learned.stats, task)
+        if learned.parents is not None or not features:
+            return learned.parents or {}
+        return _star(parts.by_information(learned.stats, features)[0], features)
+
+    def summary(self, learned: Learned, task: Task) -> Summary:
+        parents = self.parents(learned, task)
+        if not parents:
+            return Summary("no edges")
+        how = {"cv": ", chosen by leave-one-out", "mi": ", chosen by mutual information"}
+        name = task.names[next(iter(parents.values()))[0]]
+        return Summary(f"the superparent is {name}{how.get(task.settings.parent or 'cv', '')}")
+
+    def chosen(self, learned: Learned, task: Task) -> str | None:
+        return "the superparent" if task.settings.parent in (None, "cv") else None
+
+
+def _star(parent: int, features: tuple[int, ...]) -> Parents:
+    return {j: (parent,) for j in features if j != parent}
+
+
+def left_out_losses(rows: Rows, stats: Statistics, task: Task) -> Array:
+    """Each candidate parent's mean log loss, when each row is scored by the counts without it.
+
+    Leaving a row out changes only the tables of its own class. Where the row lacks the parent,
+    naive Bayes stands in.
+    """
+    assert stats.pairs is not None
+    own, smoothing = (np.arange(len(rows)), rows.labels), task.smoothing
+
+    def alone(j: int) -> Array:
+        whole, less = (
+            np.pad(log(smoothing.tables([j], stats.singles[j], None, out)[:, 0]), ((0, 1), (0, 0)))
+            for out in (0.0, 1.0)
+        )
+        logs = whole[rows.array(j)]
+        logs[own] = less[rows.array(j), rows.labels]
+        return logs
+
+    prior = np.tile(log(stats.classes + smoothing.classes), (len(rows), 1))
+    prior[own] = log(np.maximum(stats.classes - 1, 0) + smoothing.classes)[rows.labels]
+    naive = sum(map(alone, stats.pairs.features), prior)
+    children, losses = Children(rows, stats.pairs), []
+    for j in parts.candidates(stats, task):
+        position = stats.pairs.features.index(j)
+        scores = children.total(position, child_table(stats, position, smoothing))
+        less = child_table(stats, position, smoothing, left_out=1.0)
+        cells = children.cells(position) * np.intp(less.shape[2]) + rows.labels[:, None]
+        scores[own] = less.take(cells).sum(axis=1)
+        scores = np.where(rows.observed(j)[:, None], scores + prior + alone(j), naive)
+        losses.append(np.average(log_losses(scores, rows.labels), weights=rows.mass))
+    return np.array(losses)

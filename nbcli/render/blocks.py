@@ -1,0 +1,96 @@
+"""What a result for people is made of, before it becomes a terminal's text or Markdown."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from nbcli.errors import counted
+
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Cell(NamedTuple):
+    """Text with a rich style. `below` is a fainter second line."""
+
+    text: str
+    style: str = ""
+    below: str = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table. `kinds` has a letter for each column: t for text, which may wrap, n for a number
+    and b for a bar, which never do. If it is split, each part repeats the first `keys` columns.
+    An empty row starts a new section."""
+
+    header: Sequence[str]
+    kinds: str
+    rows: Sequence[Sequence[Cell | str]]
+    keys: int = 1
+    title: str = ""
+    footer: str = ""
+
+
+@dataclass
+class Branch:
+    """A tree."""
+
+    label: str
+    note: str = ""
+    children: list["Branch"] = field(default_factory=list)
+
+
+Block = Cell | Grid | Branch
+
+
+def visible(text: str) -> str:
+    r"""With control characters spelt out, so that a terminal shows them and does not obey them.
+
+    >>> print(visible("a\x1b[2Jb"))
+    a\x1b[2Jb
+    """
+    return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def brief(text: str, width: int = 60) -> str:
+    """A long text on one line, cut short. Not for numbers."""
+    text = " ".join(text.split()) if len(text) > width or "\n" in text else text
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def figure(value: float, decimals: int = 4) -> str:
+    """A number with fixed decimals, or in scientific notation if it is huge.
+
+    >>> figure(-3.88386), figure(-1e-9), figure(float("-inf")), figure(float("nan"))
+    ('-3.8839', '0.0000', '-inf', 'n/a')
+    """
+    if math.isnan(value):
+        return "n/a"
+    return f"{value:z.{decimals}{'e' if abs(value) >= 1e9 else 'f'}}"
+
+
+def probability(value: float) -> str:
+    """A probability. A tiny one is not shown as zero.
+
+    >>> probability(0.25), probability(3.21e-9), probability(0.0)
+    ('0.2500', '3.2e-09', '0.0000')
+    """
+    return f"{value:.1e}" if 0 < value < 5e-5 else f"{value:.4f}"
+
+
+def amount(value: float) -> str:
+    """A count, which weights can make fractional."""
+    return f"{value:,.0f}" if abs(value - round(value)) < 1e-9 else f"{value:,.2f}"
+
+
+def bar(share: float, width: int) -> str:
+    """A bar for a share from 0 to 1, in eighths of a character."""
+    whole, eighths = divmod(round(min(share, 1.0) * width * 8), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+def left_out(number: int, what: str, how: str) -> str:
+    """The last line of a table that does not show everything."""
+    return f"{counted(number, f'more {what}')} left out; {how}." if number > 0 else ""

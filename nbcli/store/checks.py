@@ -1,0 +1,100 @@
+"""Whether the parts of a model that was read from a file fit together."""
+
+import math
+
+import numpy as np
+
+from nbcli import limits
+from nbcli.core.arrays import Array
+from nbcli.core.graph import find_cycle
+from nbcli.core.joint import MOST_KEYS, key_space
+from nbcli.core.moments import Moments
+from nbcli.core.pairs import pair_cells
+from nbcli.core.rows import Bag, Domain, Rows
+from nbcli.core.statistics import Statistics
+from nbcli.learning.model import Model
+
+
+def check(model: Model) -> None:
+    """Raise ValueError unless every array has the shape that the schema implies, and it scores."""
+    raw, stats = model.schema.domain, model.learned.stats
+    _require(1 <= raw.n_classes <= limits.CLASSES, "classes")
+    _require(len(raw.kinds) <= limits.COLUMNS, "columns")
+    _require(0 < model.scale < math.inf, "temperature")
+    _require(set(model.coder.cuts) <= set(raw.of_kind("number")), "binned columns")
+    _require(set(model.coder.idf) <= set(raw.of_kind("text")), "text columns")
+    _require(all(_are_counts(np.abs(own), own.size) for own in model.coder.cuts.values()), "cuts")
+    _require(all(_are_counts(own, raw.sizes[j]) for j, own in model.coder.idf.items()), "IDF")
+    domain = model.coder.domain(raw)
+    _require(_are_counts(stats.classes, raw.n_classes) and stats.classes.any(), "class counts")
+    _require(stats.n_rows > 0, "rows")
+    _check_alone(stats, domain)
+    _check_together(stats, domain)
+    _require((model.learned.ensemble is not None) <= (model.settings.model == "auto"), "members")
+    if model.learned.ensemble is not None:
+        model.learned.ensemble.check(domain)
+    parents = model.learned.parents or {}
+    _require(stats.singles.keys() >= set(parents).union(*parents.values()), "parents")
+    _require(find_cycle(parents) is None, "cycle")
+    _require(not np.isnan(model.scores(_probe(raw))).any(), "scores")
+
+
+def _require(condition: object, what: str) -> None:
+    if not condition:
+        raise ValueError(what)
+
+
+def _are_counts(array: Array, *shape: int) -> bool:
+    is_shaped = array.shape == shape and array.dtype == np.float64
+    return is_shaped and bool(0 <= array.min(initial=0) <= array.max(initial=0) < math.inf)
+
+
+def _are_moments(moments: Moments, *shape: int) -> bool:
+    figures = np.abs(moments.mean), np.abs(moments.squares)
+    return all(_are_counts(own, *shape) for own in (moments.count, *figures))
+
+
+def _check_alone(stats: Statistics, domain: Domain) -> None:
+    k, sizes = domain.n_classes, domain.sizes
+    _require(set(stats.singles) == set(domain.of_kind("discrete")), "categories")
+    _require(set(stats.tallies) == {*domain.of_kind("count"), *domain.of_kind("text")}, "words")
+    _require(set(stats.moments) == set(domain.of_kind("number")), "numbers")
+    _require(set(stats.histograms) == set(stats.moments), "distinct values")
+    _require(all(_are_counts(own, sizes[j], k) for j, own in stats.singles.items()), "counts")
+    _require(all(_are_moments(own, k) for own in stats.moments.values()), "moments")
+    for j, tally in stats.tallies.items():
+        by_word = all(_are_counts(own, sizes[j], k) for own in (tally.totals, tally.having))
+        _require(by_word and _are_counts(tally.filled, k), "word counts")
+    for own in stats.histograms.values():
+        is_plain = own.counts is None and own.keys.ndim == 1 and own.keys.dtype == np.int64
+        _require(is_plain and 0 <= own.shift < 64 and np.isfinite(own.values).all(), "values")
+
+
+def _check_together(stats: Statistics, domain: Domain) -> None:
+    def sizes_of(features: tuple[int, ...]) -> tuple[int, ...]:
+        _require(len(stats.singles.keys() & features) == len(features), "features")
+        return tuple(domain.sizes[j] for j in features)
+
+    k, d, pairs = domain.n_classes, len(stats.moments), stats.pairs
+    _require(stats.scatter is None or _are_moments(stats.scatter, d, d, k), "covariances")
+    if pairs is not None:
+        _require(pairs.sizes == sizes_of(pairs.features) and pairs.n_classes == k, "pairs")
+        _require(list(pairs.features) == sorted(pairs.features), "order of pairs")
+        _require(pairs.counts.size <= limits.TABLE_CELLS, "size of pairs")
+        _require(_are_counts(pairs.counts, pair_cells(pairs.sizes, k)), "counts of pairs")
+    for j, joint in stats.joints.items():
+        sizes, cells = sizes_of(joint.family), joint.cells
+        _require(joint.family[0] == j and joint.sizes == sizes, "families")
+        _require(
+            key_space(sizes) <= MOST_KEYS and _are_counts(joint.counts, len(cells), k), "joint"
+        )
+        is_coded = cells.dtype.kind == "i" and cells.shape[1:] == (len(sizes),)
+        _require(is_coded and ((cells >= -1) & (cells < sizes)).all(), "cells")
+
+
+def _probe(domain: Domain) -> Rows:
+    """Two rows: one with nothing, and one with each feature's first value."""
+    empty = Bag(np.zeros(3, np.intp), np.zeros(0, np.int32), np.zeros(0), np.array([False, True]))
+    columns: dict[str, Array | Bag] = {"discrete": np.array([-1, 0], np.int8), "text": empty}
+    numbers = np.array([np.nan, 0.0])
+    return Rows(tuple(columns.get(kind, numbers) for kind in domain.kinds), np.full(2, -1))

@@ -1,0 +1,180 @@
+"""A model as a NumPy .npz: a JSON header, and all arrays of each type laid end to end.
+
+The header mirrors the dataclasses under `Model`, so their fields are the format. A new field
+needs a default, and any other change needs a new `FORMAT` and a migration.
+"""
+
+import io
+import math
+import zipfile
+import zlib
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from numpy.lib import format as npy
+
+from nbcli import __version__, limits
+from nbcli.core.arrays import Array
+from nbcli.errors import ModelFileError
+from nbcli.learning.model import Model
+from nbcli.store.checks import check
+
+FORMAT = 1
+DEFLATED_BYTES = 32 << 20  # a larger entry would take too long to compress
+
+DType = Literal["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
+Size = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A model, and what the Python estimator remembers beside it."""
+
+    model: Model
+    python: dict[str, Any] = field(default_factory=dict)
+    format: int = FORMAT
+    nbcli: str = __version__
+
+
+class _Version(msgspec.Struct):
+    format: int
+    nbcli: str = "?"
+
+
+class _Place(msgspec.Struct, array_like=True):
+    """Where an array is. Whole numbers are `stored` in the narrowest type that holds them."""
+
+    dtype: DType
+    shape: Annotated[tuple[Size, ...], msgspec.Meta(max_length=4)]
+    stored: DType
+    start: Size
+
+
+def pack(saved: Saved) -> bytes:
+    """The payload. The same model gives the same bytes."""
+    entries: dict[str, list[Array]] = defaultdict(list)
+    ends: Counter[str] = Counter()
+    sizes = []
+
+    def place(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        narrow = _narrowed(value).ravel()
+        stored = narrow.dtype.str[1:]
+        entries[stored].append(narrow)
+        ends[stored] += narrow.size
+        sizes.append(value.nbytes)
+        return value.dtype.str[1:], value.shape, stored, ends[stored] - narrow.size
+
+    header = msgspec.json.encode(saved, enc_hook=place)
+    if (
+        len(header) > limits.MODEL_HEADER_BYTES
+        or sum(sizes) > limits.MODEL_BYTES
+        or len(sizes) > limits.MODEL_ARRAYS
+    ):
+        raise ModelFileError(
+            f"The model is over the limit of {limits.MODEL_BYTES:,} bytes of counts and "
+            f"{limits.MODEL_HEADER_BYTES:,} of names and words.",
+            hint="Leave columns out with --ignore, or lower --ngrams or --k.",
+        )
+    arrays = {"header": np.frombuffer(header, np.uint8)}
+    arrays |= {name: np.concatenate(own, dtype=f"<{name}") for name, own in sorted(entries.items())}
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, array in arrays.items():
+            entry = io.BytesIO()
+            npy.write_array(entry, array, version=(1, 0), allow_pickle=False)
+            method = zipfile.ZIP_DEFLATED if array.nbytes <= DEFLATED_BYTES else zipfile.ZIP_STORED
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), entry.getbuffer(), method, 1)
+    return buffer.getvalue()
+
+
+def _narrowed(array: Array) -> Array:
+    if array.size < 64 or array.dtype.kind == "b":
+        return array
+    low, high = array.min(), array.max()
+    if not -(2**31) <= low <= high < 2**31:
+        return array
+    narrow = array.astype(
+        np.min_scalar_type(int(high) if low >= 0 else min(int(low), -int(high) - 1))
+    )
+    return narrow if narrow.itemsize < array.itemsize and (narrow == array).all() else array
+
+
+def damaged(where: str, why: str) -> ModelFileError:
+    """The error for a file that is ours but unusable."""
+    return ModelFileError(
+        f"{where} is damaged: {why}.", "Restore a copy, or train the model again."
+    )
+
+
+def unpack(payload: bytes, where: str) -> Saved:
+    """The inverse of `pack`. Sizes are checked before memory is taken, and the model before use."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(payload)) as archive:
+            sizes = {entry.filename: entry.file_size for entry in archive.infolist()}
+            if sizes["header.npy"] > limits.MODEL_HEADER_BYTES + 128:
+                raise _too_large(where, limits.MODEL_HEADER_BYTES)
+            if sum(sizes.values()) > limits.MODEL_BYTES + limits.MODEL_HEADER_BYTES:
+                raise _too_large(where, limits.MODEL_BYTES)
+            header = _entry(archive, "header", "u1").tobytes()
+            version = msgspec.json.decode(header, type=_Version)
+            if version.format != FORMAT:
+                raise ModelFileError(
+                    f"{where} has the newer format {version.format}, from nbcli "
+                    f"{version.nbcli[:20]}; this nbcli reads format {FORMAT}.",
+                    hint="Upgrade nbcli.",
+                )
+            saved = msgspec.json.decode(header, type=Saved, dec_hook=_Arrays(archive, where))
+        check(saved.model)
+    except ModelFileError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError):
+        raise damaged(where, "its checksum or its archive is wrong") from None
+    except Exception as error:  # anything can follow from parts that do not fit together
+        if isinstance(error.__cause__, ModelFileError):
+            raise error.__cause__ from None
+        raise damaged(where, f"its parts do not fit together ({str(error)[:100]})") from None
+    return saved
+
+
+def _too_large(where: str, limit: int) -> ModelFileError:
+    return ModelFileError(
+        f"{where} would unpack to more than the limit of {limit:,} bytes.",
+        hint="nbcli writes no such file, so train the model again.",
+    )
+
+
+def _entry(archive: zipfile.ZipFile, name: str, dtype: str) -> Array:
+    """A flat array. Its bytes say how long it is, so a false shape cannot ask for memory."""
+    entry = archive.getinfo(f"{name}.npy")
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile
+    with archive.open(entry) as stream:
+        content = stream.read(entry.file_size)  # with no size, a false one would not stop it
+    start = 10 + int.from_bytes(content[8:10], "little")
+    return np.frombuffer(content, f"<{dtype}", offset=start)
+
+
+class _Arrays:
+    """Makes the array for each place in the header, within the limits."""
+
+    def __init__(self, archive: zipfile.ZipFile, where: str) -> None:
+        self.archive, self.where = archive, where
+        self.entries: dict[str, Array] = {}
+        self.bytes = self.count = 0
+
+    def __call__(self, _: type, value: Any) -> Array:
+        place = msgspec.convert(value, _Place)
+        size = math.prod(place.shape)
+        self.bytes += size * np.dtype(place.dtype).itemsize
+        self.count += 1
+        if self.bytes > limits.MODEL_BYTES or self.count > limits.MODEL_ARRAYS:
+            raise _too_large(self.where, limits.MODEL_BYTES)
+        if place.stored not in self.entries:
+            self.entries[place.stored] = _entry(self.archive, place.stored, place.stored)
+        flat = self.entries[place.stored][place.start : place.start + size]
+        return flat.reshape(place.shape).astype(place.dtype)

@@ -1,0 +1,62 @@
+import csv
+import io
+import json
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from nbcli.cli.app import app
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def rows(self):
+        return list(csv.DictReader(io.StringIO(self.out, newline="")))
+
+    @property
+    def posteriors(self):
+        return [[float(v) for k, v in row.items() if k.startswith("p_")] for row in self.rows]
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs a command in a folder that holds the sample data, and checks its exit status.
+
+    The first argument is split as a shell would split it, and any others are passed whole.
+    """
+    for sample in (ROOT / "sample_data").glob("*.csv"):
+        shutil.copy(sample, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def run(command, *more, code=0, stdin=None):
+        arguments = [*shlex.split(command), *map(str, more)]
+        result = CliRunner().invoke(app, arguments, input=stdin, catch_exceptions=False)
+        assert code is None or result.exit_code == code, result.stderr
+        return Run(result.exit_code, result.stdout, result.stderr)
+
+    return run
+
+
+@pytest.fixture
+def shared():
+    """The folder of reference data, which is not part of the project."""
+    if not SHARED.is_dir():
+        pytest.skip("the reference data is absent")
+    return SHARED
