@@ -26,7 +26,8 @@ from nbcli.errors import DataError, counted, shown
 from nbcli.messages import notice, warn
 from nbcli.parallel import Workers
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 2 << 20
+BLOCK_COLUMNS = 250  # a wider table takes larger blocks, since each column of each has a fixed cost
 HEAD_BYTES = 1 << 18
 PARQUET_CELLS = 1 << 21
 
@@ -119,7 +120,8 @@ def load_text(
     body = head[layout.start :].encode() + rest
     first = (body[at : at + BLOCK_BYTES] for at in range(0, len(body), BLOCK_BYTES))
     line = head.count("\n", 0, layout.start) + 1
-    records = blocks(itertools.chain(first, pieces), name, layout.delimiter, line)
+    joined = _joined(itertools.chain(first, pieces), min(layout.width // BLOCK_COLUMNS + 1, 4))
+    records = blocks(joined, name, layout.delimiter, line)
     blank, short = _Lines(), _Lines()
     for chunk in workers.map(partial(parse, plan), records):
         columns = {origin.names[i]: cells for i, cells in chunk.columns.items()}
@@ -136,6 +138,11 @@ def load_text(
             "The last cells are read as missing; check that the file is not cut short."
         )
     return origin
+
+
+def _joined(pieces: Iterator[bytes], count: int) -> Iterator[bytes]:
+    while piece := b"".join(itertools.islice(pieces, count)):
+        yield piece
 
 
 class _Lines:

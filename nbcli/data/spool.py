@@ -6,7 +6,7 @@ from typing import IO, Any, NamedTuple
 
 from nbcli.errors import DataError
 
-MEMORY_BYTES = 64 << 20
+MEMORY_BYTES = 32 << 20
 
 
 class _Place(NamedTuple):
