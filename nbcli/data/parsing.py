@@ -72,7 +72,7 @@ def parse(plan: Plan, block: Block) -> Chunk:
     lengths = np.diff(ends, prepend=-1)
     if lengths.max() > limits.ROW_BYTES:
         raise too_long(plan.name, lines[int(lengths.argmax())])
-    is_blank = _blank(text, ends, lengths, plan.delimiter)
+    is_blank = _blank(text, ends, lengths, quotes, plan.delimiter)
     blank = short = np.empty(0, np.intp)
     if is_blank.any():
         blank, lines = np.asarray(lines)[is_blank], np.asarray(lines)[~is_blank]
@@ -100,7 +100,7 @@ def _records(text: Array, quotes: Array, line: int) -> tuple[Array, Array | rang
     return breaks, range(line, line + len(breaks))
 
 
-def _blank(text: Array, ends: Array, lengths: Array, delimiter: str) -> Array:
+def _blank(text: Array, ends: Array, lengths: Array, quotes: Array, delimiter: str) -> Array:
     """Whether each record has nothing but delimiters, spaces and empty quotes."""
     content = np.ones(256, bool)
     content[list(b' \t\n"' + delimiter.encode())] = False
@@ -111,7 +111,11 @@ def _blank(text: Array, ends: Array, lengths: Array, delimiter: str) -> Array:
             break
         filled |= content[text[np.clip(probe, starts, ends)]]
     if not filled.all():
-        filled = np.logical_or.reduceat(content[text], starts)
+        is_content = content[text]
+        marks = np.flatnonzero(text == ord(delimiter))
+        is_content[marks[np.searchsorted(quotes, marks) % 2 == 1]] = True
+        is_content[quotes[2::2][quotes[2::2] - quotes[1:-1:2] == 1]] = True  # a doubled quote
+        filled = np.logical_or.reduceat(is_content, starts)
     return ~filled
 
 
