@@ -53,7 +53,8 @@ def refuse_measurement(table: Table, name: str, marks: tuple[str, ...]) -> None:
         many = f"{'' if tally.complete else 'over '}{distinct:,}"
         raise DataError(
             f"{table.name}: the target {shown(name)} looks like a measurement, with {many} "
-            f"different {'dates' if found.main == DATE else 'numbers'}. nbcli predicts classes.",
+            f"different {'dates' if found.main == DATE else 'numbers'}. nbcli predicts classes, "
+            "not continuous values.",
             hint="Name another column with --target, or group the values into ranges. If they "
             f"are classes, pass --categorical {quoted(name)}.",
         )

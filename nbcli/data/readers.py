@@ -209,7 +209,8 @@ def _floats(table: Table, name: str, column: Column, marks: tuple[str, ...]) -> 
         where, cell = measure.first(lambda values, _: values < 0)
         raise DataError(
             f"{where}: column {shown(name)} holds counts, but {shown(cell)} is negative.",
-            hint="Leave the column out with --ignore, or use a model for measurements, such as nb.",
+            hint="Negative values in data need a model for measurements, such as nb. Or leave the "
+            "column out with --ignore.",
         )
     if column.type == "date" and found.cells[NUMBER]:
         notice(

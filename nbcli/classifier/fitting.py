@@ -1,0 +1,166 @@
+"""Training and updating from X and y, by the same jobs that the command line runs."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbcli.classifier.inputs import aligned, column_of, is_named, source_of, weights_of, with_column
+from nbcli.classifier.labels import Labels, LabelType
+from nbcli.data import arrow
+from nbcli.data.cells import Coded, Numbers
+from nbcli.data.keys import Names
+from nbcli.data.schema import Schema
+from nbcli.data.sources import MemoryTable
+from nbcli.data.table import open_table
+from nbcli.errors import DataError, SpecError, shown, suggestion
+from nbcli.learning import jobs
+from nbcli.learning.model import Model
+from nbcli.parallel import workers
+from nbcli.settings import READING, Settings, changed, replaced
+
+TELLING_ROWS = 20  # in fewer, a column of whole numbers may have only two values by chance
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model, with the type of its labels and the `columns` of X, which may not be `named`."""
+
+    model: Model
+    label_type: LabelType
+    columns: tuple[str, ...]
+    named: bool
+
+    def source(self, frame: pd.DataFrame) -> MemoryTable:
+        """A frame's cells, under the model's names."""
+        return source_of(aligned(frame, self.columns, self.named))
+
+    def labelled(self, frame: pd.DataFrame, y: Any) -> tuple[MemoryTable, Labels]:
+        """A frame's cells with the target among them, and the labels: y, or else the frame's."""
+        source, schema = self.source(frame), self.model.schema
+        names, target = source.names, schema.target.name
+        name = Names(names, schema.case_sensitive).pair([*schema.names, target]).get(target)
+        if y is None and (name is None or schema.latent):
+            raise _no_labels(f"Pass y, or give X the column {shown(target)}.")
+        y = frame.iloc[:, names.index(name or "")] if y is None else y
+        labels = Labels.of(column_of(y, len(frame)))
+        if not schema.latent:
+            source = _with_labels(source, name or target, labels, schema)
+        return source, labels
+
+
+def reading(settings: Settings) -> Settings:
+    """Only the settings that say how to read more rows. The model knows the rest."""
+    return Settings(**changed(settings, READING))
+
+
+def train(
+    frame: pd.DataFrame,
+    y: Any,
+    weights: Any,
+    settings: Settings,
+    partial: bool,
+    classes: Any = None,
+) -> Fit:
+    """The model of a table. With `partial` more rows will come, which may be of these `classes`."""
+    source, own = source_of(frame), settings
+    names, columns = Names(source.names, settings.case_sensitive), list(map(str, frame.columns))
+    target = None if settings.target is None else names.find(settings.target)
+    if target is not None:
+        y = frame.iloc[:, source.names.index(target)] if y is None else y
+        del columns[source.names.index(target)]
+    elif y is None and settings.target is not None:
+        message = f"X has no column {shown(settings.target)}, which target names."
+        raise DataError(message, suggestion(settings.target, source.names))
+    elif y is None and settings.classes is None:
+        raise _no_labels("Pass y, or name a column of X with target=.")
+    if partial:
+        own = replaced(own, continuous=(*own.continuous, *_numbers(frame, source, settings)))
+    labels = None
+    if y is not None:
+        column = column_of(y, len(frame))
+        labels, name = Labels.of(column), column.name if isinstance(column.name, str) else ""
+        target = target or _unused(settings.target or name.strip() or "target", names)
+        source, own = _with_labels(source, target, labels), replaced(own, target=target)
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            source = replace(source, categorical=source.categorical | {target})
+        if classes is not None:
+            more = Labels.of(column_of(classes, None, "classes")).texts()
+            own = replaced(own, values=(own.values or {}) | {target: tuple(more)})
+    if weights is not None:
+        if settings.weight is not None:
+            raise SpecError("Both weight and sample_weight give the weights.", "Leave one out.")
+        source, own = _with_weights(source, weights, own)
+    with workers(own.jobs, own.scheduler) as pool, open_table([source], own, pool) as table:
+        model = jobs.train(table, own, pool, partial)
+
+    # What was added above is about this call's arguments, so the model does not keep it.
+    kept = {name: getattr(settings, name) for name in ("target", "weight", "values", "continuous")}
+    schema, label_type = model.schema, LabelType()
+    if weights is not None:
+        aside = {name: role for name, role in schema.set_aside.items() if name != schema.weight}
+        schema = replace(schema, weight=None, columns=schema.columns[:-1], set_aside=aside)
+    if labels is not None and len(labels.distinct):
+        dtype = "str" if getattr(y, "dtype", np.dtype("O")).kind == "U" else labels.distinct.dtype
+        label_type = LabelType(str(dtype)).including(labels, schema)
+        if labels.distinct.dtype.kind in "iuf":  # so that 1.0 in a file is the class 1
+            schema = replace(schema, target=replace(schema.target, matching="loose"))
+    model = replace(model, schema=schema, settings=replaced(model.settings, **kept))
+    return Fit(model, label_type, tuple(columns), is_named(frame))
+
+
+def update(fit: Fit, frame: pd.DataFrame, y: Any, weights: Any, settings: Settings) -> Fit:
+    """With more rows added."""
+    own, schema = reading(settings), fit.model.schema
+    source, labels = (fit.source(frame), None) if schema.latent else fit.labelled(frame, y)
+    if weights is not None:
+        source, own = _with_weights(source, weights, own)
+        schema = replace(schema, weight=own.weight)
+    with (
+        workers(settings.jobs, settings.scheduler) as pool,
+        open_table([source], own, pool, schema) as table,
+    ):
+        model = jobs.update(replace(fit.model, schema=schema), table, own, pool)
+    schema = replace(model.schema, weight=fit.model.schema.weight)
+    label_type = fit.label_type if labels is None else fit.label_type.including(labels, schema)
+    return replace(fit, model=replace(model, schema=schema), label_type=label_type)
+
+
+def _no_labels(hint: str) -> DataError:
+    return DataError("BayesClassifier requires y to be passed, but the target y is None.", hint)
+
+
+def _unused(name: str, names: Names) -> str:
+    name = " ".join(name.split())
+    return name if names.find(name) is None else _unused(f"{name}'", names)
+
+
+def _with_labels(
+    source: MemoryTable, name: str, labels: Labels, schema: Schema | None = None
+) -> MemoryTable:
+    words = arrow.strings([text.strip() for text in labels.texts(schema)])
+    return with_column(source, name, Coded.of(words, labels.codes))
+
+
+def _with_weights(
+    source: MemoryTable, weights: Any, settings: Settings
+) -> tuple[MemoryTable, Settings]:
+    name = _unused("sample_weight", Names(source.names, settings.case_sensitive))
+    cells = Numbers(weights_of(weights, source.n_rows))
+    return with_column(source, name, cells), replaced(settings, weight=name)
+
+
+def _numbers(frame: pd.DataFrame, source: MemoryTable, settings: Settings) -> list[str]:
+    """The numeric columns that a first batch would make categories, for want of a third value."""
+    names = Names(source.names, settings.case_sensitive)
+    patterns = (*settings.categorical, *settings.text, *(settings.values or ()), settings.target)
+    declared = {name for pattern in patterns if pattern for name in names.match(pattern)}
+    found = []
+    for name, (_, column) in zip(source.names, frame.items()):
+        is_float, is_whole = column.dtype.kind == "f", column.dtype.kind in "iu"
+        if name and name not in declared and (is_float or (is_whole and len(frame) < TELLING_ROWS)):
+            values = set(column.dropna().unique()[:3])
+            if len(values) <= 2 and (is_float or values != {0, 1}):
+                found.append(name)
+    return found

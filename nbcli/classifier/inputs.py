@@ -1,0 +1,132 @@
+"""X, y and sample_weight, in whatever form they come, as one table."""
+
+import importlib.util
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbcli import limits
+from nbcli.core.arrays import Array
+from nbcli.data.cells import Cells
+from nbcli.data.frames import from_frame
+from nbcli.data.sources import MemoryTable
+from nbcli.errors import DataError, counted
+
+# Several messages here hold a phrase that scikit-learn's estimator checks look for.
+
+
+def frame_of(X: Any) -> pd.DataFrame:
+    """X as a DataFrame. An array's columns are named by their positions, from 0."""
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
+        hint = "Keep fewer columns, or pass the texts themselves as a column."
+        limits.check_cells(X.shape[0] * X.shape[-1], "The sparse matrix X", hint)
+        X = X.toarray()
+    frame = X if isinstance(X, pd.DataFrame) else _converted(X)
+    if frame.empty:
+        what = "feature" if len(frame) else "sample"
+        raise DataError(
+            f"X has 0 {what}(s) (shape={frame.shape}) while a minimum of 1 is required."
+        )
+    if any(dtype.kind == "c" for dtype in frame.dtypes):
+        raise DataError("Complex data not supported.", "Split each complex column of X in two.")
+    return frame
+
+
+def _converted(X: Any) -> pd.DataFrame:
+    if hasattr(X, "to_pandas"):  # Arrow and Polars
+        return frame_of(X.to_pandas())
+    is_list = isinstance(X, list | tuple)
+    if isinstance(X, Mapping) or (is_list and all(map(pd.api.types.is_list_like, X))):
+        try:
+            return pd.DataFrame(X if isinstance(X, Mapping) else list(X))
+        except (ValueError, TypeError) as error:
+            raise DataError(f"X is not a table: {error}.") from None
+    array = None if is_list else np.asanyarray(X)
+    if array is None or array.ndim != 2:
+        raise DataError(
+            f"X must be a table of rows and columns, and this {type(X).__name__} is not.",
+            hint="Reshape your data: [row] is one row, and pd.DataFrame({'name': cells}) is one "
+            "column. pd.read_csv reads a file.",
+        )
+    return pd.DataFrame(array, copy=False)
+
+
+def is_named(frame: pd.DataFrame) -> bool:
+    """Whether the columns have names, and not only positions."""
+    return any(isinstance(name, str) for name in frame.columns)
+
+
+def aligned(frame: pd.DataFrame, columns: Sequence[str], named: bool) -> pd.DataFrame:
+    """With a model's names for its columns. Unless both have names, they match by position."""
+    if is_named(frame) and (named or set(columns) <= set(frame.columns)):
+        return frame
+    if frame.shape[1] != len(columns):
+        raise DataError(
+            f"X has {frame.shape[1]} features, but BayesClassifier is expecting {len(columns)} "
+            "features as input.",
+            hint="Columns with no names must be those of training, in the same order.",
+        )
+    if set(map(str, frame.columns)) == set(columns):
+        return frame
+    return frame.set_axis(list(columns), axis=1)
+
+
+def source_of(frame: pd.DataFrame) -> MemoryTable:
+    """The frame's cells. A column with no name is never taken for an ID."""
+    source = from_frame(frame, "X", detect_ids=is_named(frame))
+    assert isinstance(source, MemoryTable)
+    return source
+
+
+def with_column(source: MemoryTable, name: str, cells: Cells) -> MemoryTable:
+    """With these cells in place of the column of that name, or else as a last column."""
+    at = source.names.index(name) if name in source.names else len(source.names)
+    return replace(
+        source,
+        names=(*source.names[:at], name, *source.names[at + 1 :]),
+        columns=(*source.columns[:at], cells, *source.columns[at + 1 :]),
+    )
+
+
+def column_of(y: Any, n_rows: int | None, what: str = "y") -> "pd.Series[Any]":
+    """Labels as a Series, whose index plays no part."""
+    if isinstance(y, pd.Categorical | pd.Index | pd.api.extensions.ExtensionArray):
+        y = pd.Series(y)
+    elif not isinstance(y, pd.Series | pd.DataFrame):
+        y = np.array(list(y), object) if isinstance(y, list | tuple | set) else np.asanyarray(y)
+    if y.ndim == 2 and y.shape[1] == 1:
+        _warn_of_column_vector()
+        y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else np.asarray(y)[:, 0]
+    if y.ndim != 1:
+        raise DataError(f"{what} should be a 1d array of labels, but its shape is {y.shape}.")
+    if n_rows not in (None, len(y)):
+        raise DataError(f"X has {counted(n_rows or 0, 'row')}, but y has {len(y):,}.")
+    return y if isinstance(y, pd.Series) else pd.Series(y, dtype=object if y.dtype == "O" else None)
+
+
+def _warn_of_column_vector() -> None:
+    if importlib.util.find_spec("sklearn"):  # the shape does no harm, but scikit-learn expects this
+        from nbcli.classifier.scikit import DataConversionWarning
+
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+
+
+def weights_of(sample_weight: Any, n_rows: int) -> Array:
+    """One weight for each row."""
+    try:
+        weights = np.array(np.asarray(sample_weight), float)
+    except (ValueError, TypeError):
+        raise DataError("sample_weight must hold only numbers.") from None
+    if weights.shape not in ((), (n_rows,)):
+        raise DataError(
+            f"X has {counted(n_rows, 'row')}, but the shape of sample_weight is {weights.shape}."
+        )
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise DataError("sample_weight has a negative, missing or infinite weight.")
+    return np.full(n_rows, weights)

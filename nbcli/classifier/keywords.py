@@ -1,0 +1,57 @@
+"""The training settings as an estimator's keywords."""
+
+from collections.abc import Iterable, Mapping
+from inspect import Parameter, Signature
+from typing import Any
+
+from nbcli.classifier.labels import text_of
+from nbcli.errors import SpecError, shown, suggestion
+from nbcli.settings import TRAINING, Settings, declared, parse
+
+DEFAULTS = {name: declared()[name].default for name in TRAINING}
+
+
+def signature() -> Signature:
+    """That of the estimator's `__init__`, for `help`, editors and scikit-learn."""
+    first = [
+        Parameter("self", Parameter.POSITIONAL_OR_KEYWORD),
+        Parameter("model", Parameter.POSITIONAL_OR_KEYWORD, default=DEFAULTS["model"]),
+    ]
+    rest = (name for name in DEFAULTS if name != "model")
+    return Signature(
+        [*first, *(Parameter(own, Parameter.KEYWORD_ONLY, default=DEFAULTS[own]) for own in rest)]
+    )
+
+
+def check_names(names: Iterable[str], known: Mapping[str, Any]) -> None:
+    """Refuse a keyword that is not known."""
+    for name in names:
+        if name not in known:
+            hint = suggestion("seed" if name == "random_state" else name, known)
+            raise SpecError(f"{shown(name)} is not a setting of BayesClassifier.", hint)
+
+
+def given(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that may differ from their defaults. Their values are not checked yet."""
+    return {
+        name: value
+        for name, value in keywords.items()
+        if name not in DEFAULTS
+        or type(value) is not type(DEFAULTS[name])
+        or value != DEFAULTS[name]
+    }
+
+
+def settings_of(keywords: Mapping[str, Any]) -> Settings:
+    """The checked settings. Classes may be named by labels of any type.
+
+    >>> settings_of({"costs": {0.0: {1.0: 5}}}).costs
+    {'0': {'1': 5.0}}
+    """
+    return Settings(**parse({name: _spelt(value) for name, value in given(keywords).items()}))
+
+
+def _spelt(value: Any) -> Any:
+    if hasattr(value, "items"):
+        return {text_of(key): _spelt(item) for key, item in value.items()}
+    return value
