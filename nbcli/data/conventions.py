@@ -24,7 +24,8 @@ def readings(table: Table, name: str, column: Column, marks: tuple[str, ...]) ->
         own, dates = survey_of(table, name, origin, marks), column.type == "date"
         decimal = _decimal(table, name, origin, own, marks)
         order = _order(table, name, origin, own, column) if dates else "mdy"
-        found.append(Reading(dates, decimal, order, column.scale == "fraction", marks))
+        fraction = column.scale == "fraction" and "%" in own.signs
+        found.append(Reading(dates, decimal, order, fraction, marks, column.unit or own.unit))
     return found
 
 

@@ -1,8 +1,8 @@
 """Dates and times as people write them, read as days since 1899-12-30."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -66,8 +66,7 @@ _FIELDS = ("year", "month", "day", "first", "other", "hour", "minute", "second",
 _HOPEFUL = re.compile(r"\d[-/.:] ?\d+[-/.:]|\d:\d|\d{4}|\d ?[ap]\.?m|\d\D*[^\W\d]{3}\D*\d\d")
 
 
-@dataclass(frozen=True)
-class DateForm:
+class DateForm(NamedTuple):
     """What a shape says as a date: which of its digits are each field, and what its words add.
 
     The fields `first` and `other` are the day and the month, in an order that the file decides.

@@ -1,7 +1,8 @@
 """Telling what a column is from its cells: numbers, dates, categories, text or an ID."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +29,7 @@ _COUNTER_NAME = re.compile(r"(?i)(?:^|[\W_])(?:no|nr|num|number|row|index|idx|ke
 _MEASURE_NAME = re.compile(r"(?i)(?:^|[\W_])(?:year|age)s?(?:$|[\W_])")
 
 
-@dataclass(frozen=True)
-class Detector:
+class Detector(NamedTuple):
     """Types the columns of a table under some settings."""
 
     table: Table
@@ -72,8 +72,9 @@ class Detector:
         elif not is_code and _is_doubtful(found):
             kind = "dates" if found.main == DATE and found.cells[WORD] else "numbers"
             words = listed(sorted(shown(str(word)) for word in found.examples[WORD]), 3)
+            words = words or ("several units" if found.units else "dates")
             warn(
-                f"Column {shown(name)} is read as categories, since it has {words or 'dates'} "
+                f"Column {shown(name)} is read as categories, since it has {words} "
                 f"among its {kind}. Pass --missing for "
                 f"each mark of a missing value, or --categorical {quoted(name)} to confirm."
             )
@@ -100,14 +101,18 @@ class Detector:
             ordered = "date_order" in found.doubts or found.proofs["dmy"] or found.proofs["mdy"]
             order = measure.readings[0].order if ordered else self.settings.date_order
             return Column(name, "date", date_order=order), measure
-        column = Column(name, "count" if self.settings.model in COUNT_MODELS else "number")
+        currencies = found.signs - {"", "%"}
+        unit = found.unit or (currencies.pop() if len(currencies) == 1 else "")
+        column = Column(
+            name, "count" if self.settings.model in COUNT_MODELS else "number", unit=unit
+        )
         scale: Scale = "percent"
         if found.signs != {"%"}:
-            trial = replace(column, scale="fraction" if "%" in found.signs else "plain")
+            trial = replace(column, scale="fraction")
             extent = Measure(self.table, name, trial, self.marks).extent(detected)
             scale = "fraction" if max(-extent.low, extent.high) <= 1 else "plain"
         column = replace(column, scale=scale)
-        measure = Measure(self.table, name, reading_as(column, found), self.marks)
+        measure = Measure(self.table, name, column, self.marks)
         measure.extent(detected)
         remark_on_numbers(name, found, column)
         return column, measure
@@ -115,7 +120,12 @@ class Detector:
     def _is_counter(self, name: str, found: Survey, measure: Measure) -> bool:
         """Whether whole numbers only number the rows."""
         extent, count = measure.extent(), found.cells[NUMBER]
-        if not extent.whole or found.signs != {""} or count < max(3, 0.9 * self.table.n_rows):
+        if (
+            not extent.whole
+            or found.signs != {""}
+            or found.unit
+            or count < max(3, 0.9 * self.table.n_rows)
+        ):
             return False
         if _ID_NAME.search(name) or self._is_unnamed_index(name):
             return _count_distinct(measure.values()) >= 0.9 * count
@@ -162,16 +172,11 @@ class Detector:
         return count >= 8 and len(tally) >= 0.99 * count
 
 
-def reading_as(column: Column, found: Survey) -> Column:
-    """The column to read by. Its scale matters only to cells with a percent sign."""
-    return column if "%" in found.signs else replace(column, scale="plain")
-
-
 def _is_numeric(found: Survey) -> bool:
     """Whether the cells are numbers or dates, or so nearly that the others must be slips."""
     count, distinct = found.cells[found.main], len(found.examples[found.main])
     if not found.strays:
-        return count > 0
+        return distinct >= 8 if found.unit else count > 0  # 3G, 4G and 5G are no weights
     words = len(found.examples[WORD]) + len(found.examples[NUMBER + DATE - found.main])
     return distinct >= 8 and (9 * found.strays <= count or (words <= 3 and distinct >= 20))
 
@@ -199,7 +204,9 @@ def remark_on_numbers(name: str, found: Survey, column: Column) -> None:
         gaps = listed(sorted(shown(str(word)) for word in found.examples[GAP]), 3)
         cells = counted(found.cells[GAP], "cell")
         notice(f"Column {shown(name)} is numeric, so {gaps} is read as missing ({cells}).")
-    if len(signs := sorted(found.signs - {""})) > 1:
+    if found.unit and not column.unit:
+        notice(f"Column {shown(name)} had no unit in training. Its numbers are read as they stand.")
+    if len(signs := sorted({*found.signs, found.unit, column.unit} - {""})) > 1:
         warn(
             f"Column {shown(name)} mixes the units {listed(signs)}. Its numbers are read as they "
             "stand, with no conversion."

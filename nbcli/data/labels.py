@@ -14,13 +14,17 @@ from nbcli.messages import warn
 
 
 def counted_labels(
-    table: Table, name: str, marks: tuple[str, ...], case_sensitive: bool
+    table: Table,
+    name: str,
+    marks: tuple[str, ...],
+    case_sensitive: bool,
+    known: tuple[str, ...] = (),
 ) -> dict[str, int]:
-    """The usual spelling of each label, with its number of rows."""
+    """The usual spelling of each label, with its number of rows. `known` are a model's."""
     if not census(table, name).complete:
         raise too_many_classes(table, name)
     labels = counted_values(table, name, Column(name, "category"), marks, case_sensitive)
-    gaps = gap_labels(labels)
+    gaps = gap_labels([*labels, *known])
     labels = {label: count for label, count in labels.items() if key(label) not in gaps}
     if len(labels) > limits.CLASSES:
         raise too_many_classes(table, name)
@@ -41,7 +45,7 @@ def refuse_measurement(table: Table, name: str, marks: tuple[str, ...]) -> None:
     """A target with many different numbers calls for regression, or is the wrong column."""
     found, tally = survey(table, name, marks), census(table, name)
     count, distinct = found.cells[found.main], len(tally)
-    if 9 * found.strays > count or "padded" in found.traits:
+    if 9 * found.strays > count or "padded" in found.traits or found.units:
         return
     numbers = (plain_number(str(example)) for example in found.examples[NUMBER])
     has_fractions = any(number is None or not number.is_integer() for number in numbers)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from nbcli import limits
 from nbcli.data.keys import key
@@ -19,8 +19,7 @@ _SEP_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t| ]*\n', re.IGNORECASE)
 _NUMERAL = re.compile(r"[-+(]?[$€£¥]?[.,]?\d[-\d.,:/ ]*+(?:[eE][-+]?\d+)?[%)]?")
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     """A row's cells, and the characters of the head that it spans."""
 
     cells: list[str]
@@ -38,8 +37,7 @@ class Record:
         return next((i for i in range(len(self.cells), 0, -1) if self.cells[i - 1]), 0)
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """How a file is laid out. Its data start at the character `start` of the head.
 
     `header` is None where there is none. Rows have `width` cells, which is more than the header
@@ -137,6 +135,7 @@ def _records(head: str, position: int, delimiter: str) -> list[Record]:
         rf'(?:[{spaces}]*+"((?:[^"]++|"")*+)"[{spaces}]*+|([^{mark}\n]*+))([{mark}\n])'
     )
     blank = re.compile(rf"(?:[{mark} \t]*+\n)*+")
+    runs_on = re.compile(rf'[{spaces}]*+"(?:[^"]++|"")*+\Z')
     rows: list[Record] = []
     while len(rows) < SAMPLE_ROWS and (position < SAMPLE_CHARACTERS or len(rows) < 8):
         skipped = blank.match(head, position)
@@ -149,6 +148,8 @@ def _records(head: str, position: int, delimiter: str) -> list[Record]:
         else:
             cells, position = [], start
             while len(cells) <= limits.COLUMNS and (match := cell.match(head, position)):
+                if rows and match[1] is None and runs_on.match(head, position):
+                    return rows  # the head ends within this cell, whose lines are no rows
                 cells.append(match[2] if match[1] is None else match[1].replace('""', '"'))
                 position = match.end()
                 if match[3] == "\n":
@@ -195,7 +196,11 @@ def _header_row(rows: Sequence[Record]) -> int:
 
 
 def _is_names(row: Record, below: Sequence[Record]) -> bool:
-    """Whether a row reads as names: hardly any is a number or recurs in its column."""
+    """Whether a row reads as names: the rows below fit it, and few are numbers or recur there."""
+    if 4 * sum(len(other.cells) > len(row.cells) for other in below) > len(below) or (
+        2 * sum(len(other.cells) < row.reach for other in below) > len(below)
+    ):
+        return False
     recurring = {
         i for other in below for i, (a, b) in enumerate(zip(row.cells, other.cells)) if a and a == b
     }

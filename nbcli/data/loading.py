@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -32,8 +32,7 @@ HEAD_BYTES = 1 << 18
 PARQUET_CELLS = 1 << 21
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(NamedTuple):
     """Some rows: the line or number of each, and the spool's ticket for each column."""
 
     lines: Array | range

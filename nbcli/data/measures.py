@@ -2,8 +2,8 @@
 
 import shlex
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,14 +13,14 @@ from nbcli.data import arrow
 from nbcli.data.cells import Cells, Numbers
 from nbcli.data.census import tallies
 from nbcli.data.conventions import readings
+from nbcli.data.numbers import NumberForm
 from nbcli.data.schema import Column
 from nbcli.data.spellings import DATE, NUMBER, Reading, Spellings
 from nbcli.data.table import Table
 from nbcli.errors import DataError, shown
 
 
-@dataclass(frozen=True)
-class Extent:
+class Extent(NamedTuple):
     """The range of some numbers. `few` are all their distinct values, if there are under three."""
 
     low: float = np.inf
@@ -109,7 +109,14 @@ class Measure:
         kind = spellings.kinds[0]
         exists = np.isfinite([spellings.dates("dmy"), spellings.dates("mdy")]).any()
         hint = f"Correct it, or if that marks a missing value, pass {missing_flag(cell)}."
-        if kind == NUMBER and not reading.dates:
+        if isinstance(form := spellings.forms[0], NumberForm) and form.unit not in (
+            "",
+            reading.unit,
+        ):
+            others = f"are in {reading.unit}" if reading.unit else "have no unit"
+            message = f"{start} has {shown(cell)}, but its values {others}."
+            hint = "Write all in one unit."
+        elif kind == NUMBER and not reading.dates:
             message = f"{start} has {shown(cell)}, but its decimal mark is '{reading.decimal}'."
             hint = "Write its numbers in one way, or check --decimal."
         elif kind == DATE and reading.dates and exists:

@@ -1,7 +1,7 @@
 """Which of a file's columns a command needs, and which of them exactly as typed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from nbcli.data.keys import Names, key
 from nbcli.data.layout import check_width, delimiter_named
@@ -10,8 +10,7 @@ from nbcli.errors import DataError, shown
 from nbcli.settings import Settings
 
 
-@dataclass(frozen=True)
-class Needs:
+class Needs(NamedTuple):
     """What the settings ask of a file, and the model if it is read for one."""
 
     settings: Settings

@@ -1,7 +1,7 @@
-"""Numbers as people write them: 1.234,5 or (1,234.50) or 12 % or -$3."""
+"""Numbers as people write them: 1.234,5 or (1,234.50) or 12 % or -$3 or 5 kg."""
 
 import re
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,13 @@ _CURRENCY = (
     r"(?:(?:us|au|ca|nz|hk|[acrs])?\$|[¢-¥֏؋৳฿₠-⃀元円원]|zł|kč|kr\.?|rs\.?"
     r"|usd|eur|gbp|jpy|cny|rmb|chf|cad|aud|inr|brl|sek|nok|dkk|pln)"
 )
-_NUMBER = re.compile(
+_UNITS = (
+    "mg g kg t lb oz μm nm mm cm m km in ft mi m2 m3 cm2 km2 ha ml l cc ms s sec min h hr hour "
+    "day week month year yr km/h m/s mph rpm bpm hz khz mhz ghz v mv ma w kw kwh hp cal kcal kb mb "
+    "gb tb ° °c °f pa kpa hpa bar psi mmhg db ppm mg/l mg/dl mmol/l"
+)
+_WITH_UNIT = re.compile(r"(.*[09]) ?([^\d.,' ][^09]*)")
+_NUMBER = (  # compiled on first use, which a table of words never comes to
     rf"(?P<outer>{_CURRENCY} ?(?=\())?(?P<open>\( ?)?(?P<sign>[-+] ?)?"
     rf"(?:(?P<before>{_CURRENCY}) ?(?P<inner>[-+] ?)?)?"
     r"(?P<body>[09.,](?:[09.,' ]*[09.])?)(?:e(?P<power_sign>[-+]?)(?P<power>[09]{1,3}))?"
@@ -32,8 +38,7 @@ _BODIES = {
 }
 
 
-@dataclass(frozen=True)
-class NumberForm:
+class NumberForm(NamedTuple):
     """What a shape says as a number. It has `digits` before any exponent, and is infinite at 0.
 
     `points` gives, for each decimal mark under which the shape is a number, how many digits come
@@ -41,11 +46,12 @@ class NumberForm:
     """
 
     digits: int
-    points: dict[str, int] = field(default_factory=lambda: {".": 0, ",": 0})
+    points: dict[str, int]
     negative: bool = False
     power_sign: str = ""
     percent: bool = False
     currency: str = ""
+    unit: str = ""
     padded: bool = False
     plain: bool = False
 
@@ -88,6 +94,12 @@ def floats(words: arrow.Strings) -> Array:
         return np.array([float(word) for word in words.to_pylist()])
 
 
+def _unit(suffix: str) -> str:
+    """The unit that a suffix names, in the singular, or ""."""
+    singular = suffix[:-1] if len(suffix) > 2 and suffix.endswith("s") else suffix
+    return singular if singular in _UNITS.split() else ""
+
+
 def number_form(shape: str, folded: str) -> NumberForm | None:
     """How to read a shape, whose key is `folded`, as a number.
 
@@ -95,8 +107,13 @@ def number_form(shape: str, folded: str) -> NumberForm | None:
     ({',': 4}, True)
     """
     if _INFINITE.fullmatch(folded):
-        return NumberForm(0)
-    match = _NUMBER.fullmatch(folded)
+        return NumberForm(0, {".": 0, ",": 0})
+    if not count_digits(folded):
+        return None
+    unit = ""
+    if (suffixed := _WITH_UNIT.fullmatch(folded)) and (unit := _unit(suffixed[2])):
+        folded = suffixed[1]
+    match = re.fullmatch(_NUMBER, folded)
     if match is None or not (digits := count_digits(body := match["body"])):
         return None
     signs = [match[name][0] for name in ("open", "sign", "inner", "trailing") if match[name]]
@@ -111,6 +128,7 @@ def number_form(shape: str, folded: str) -> NumberForm | None:
         power_sign=match["power_sign"] or "",
         percent=bool(match["percent"]),
         currency=(match["outer"] or match["before"] or match["after"] or "").strip(),
-        padded=len(folded) > 1 and folded.isdigit() and folded[0] == "0",
+        unit=unit,
+        padded=not unit and len(folded) > 1 and folded.isdigit() and folded[0] == "0",
         plain=_PLAIN.fullmatch(shape) is not None,
     )

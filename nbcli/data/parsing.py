@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,8 +26,7 @@ _FLOAT = re.compile(r"-?\d*+(?:([.,])\d++)?(?:[eE][-+]?\d++)?", re.ASCII)
 _MAY_BE_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """How to parse a file of `width` columns, of which the first `named` have names."""
 
     name: str
@@ -38,14 +36,13 @@ class Plan:
     forms: dict[int, Form]
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(NamedTuple):
     """Some rows' columns by position, with the line of each row, empty row and short row."""
 
     columns: dict[int, Cells]
     lines: Array | range
-    blank: Array = field(default_factory=lambda: np.empty(0, np.intp))
-    short: Array = field(default_factory=lambda: np.empty(0, np.intp))
+    blank: Array
+    short: Array
 
 
 def form_of(sample: Sequence[str], decimal: str | None) -> Form:
@@ -78,7 +75,7 @@ def parse(plan: Plan, block: Block) -> Chunk:
         blank, lines = np.asarray(lines)[is_blank], np.asarray(lines)[~is_blank]
         text = text[np.repeat(~is_blank, lengths)]
     if not len(lines):
-        return Chunk({}, lines, blank)
+        return Chunk({}, lines, blank, short)
     columns = _columns(plan, text, plan.forms)
     if columns is None:
         even, short = _evened(plan, text, np.asarray(lines))

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from nbcli.data.categories import gap_labels, say_merged
 from nbcli.data.cells import Coded, Numbers
 from nbcli.data.census import census, spelled
 from nbcli.data.keys import key, missing_keys, plain_number
-from nbcli.data.kinds import reading_as, remark_on_numbers
+from nbcli.data.kinds import remark_on_numbers
 from nbcli.data.matching import marks_for, tokenizer_for
 from nbcli.data.measures import Measure
 from nbcli.data.schema import Column, Schema
@@ -35,7 +34,6 @@ class Reader(Protocol):
     def __call__(self, batch: Batch) -> Array | Bag: ...
 
 
-@dataclass(frozen=True)
 class Absent:
     """A category that the table does not have."""
 
@@ -43,8 +41,7 @@ class Absent:
         return np.full(len(batch), MISSING, np.int8)
 
 
-@dataclass(frozen=True)
-class Categories:
+class Categories(NamedTuple):
     """The spelling words[i] has the code codes[i]. The last code, -1, is for any other."""
 
     name: str
@@ -67,8 +64,7 @@ def _spread(pieces: Sequence[Coded], by_word: Array) -> Array:
     return values
 
 
-@dataclass(frozen=True)
-class Floats:
+class Floats(NamedTuple):
     """Numbers or dates, with a reading for each source."""
 
     name: str
@@ -83,8 +79,7 @@ class Floats:
         return np.concatenate([how.of_cells(cells)[0] for how, cells in zip(readings, pieces)])
 
 
-@dataclass(frozen=True)
-class NumberedCategories:
+class NumberedCategories(NamedTuple):
     """Categories that are numbers, however these are written."""
 
     floats: Floats
@@ -104,8 +99,7 @@ class NumberedCategories:
         return np.where(self.values[places] == numbers, places.astype(codes.dtype), codes)
 
 
-@dataclass(frozen=True)
-class Texts:
+class Texts(NamedTuple):
     """Bags of the words that are in a vocabulary."""
 
     name: str
@@ -203,7 +197,7 @@ def _numbered(
 
 def _floats(table: Table, name: str, column: Column, marks: tuple[str, ...]) -> Floats:
     found = survey(table, name, marks)
-    measure = Measure(table, name, reading_as(column, found), marks)
+    measure = Measure(table, name, column, marks)
     extent = measure.extent()
     if column.type == "count" and extent.low < 0:
         where, cell = measure.first(lambda values, _: values < 0)

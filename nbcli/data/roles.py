@@ -215,7 +215,7 @@ def extend(schema: Schema, table: Table, settings: Settings) -> tuple[Schema, Re
     target = schema.target
     if not schema.latent:
         name = target_column(schema, table)
-        labels = counted_labels(table, name, marks, case_sensitive)
+        labels = counted_labels(table, name, marks, case_sensitive, schema.classes)
         warn_unlabelled(table, name, labels, settings.em or None)
         target = _with_values(target, list(labels), case_sensitive)
         if len(target.values) > limits.CLASSES:
@@ -271,7 +271,9 @@ def _with_values(column: Column, values: list[str], case_sensitive: bool) -> Col
 def with_labels(schema: Schema, table: Table) -> Schema:
     """The schema with the labels that its model never saw, after the model's own classes."""
     name = target_column(schema, table)
-    labels = counted_labels(table, name, marks_for(schema, table), schema.case_sensitive)
+    labels = counted_labels(
+        table, name, marks_for(schema, table), schema.case_sensitive, schema.classes
+    )
     known = set(schema.target.keys(schema.case_sensitive))
     if not labels:
         raise no_labels(table, name, "Rows with no labels can be predicted, but not evaluated.")

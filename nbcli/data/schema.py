@@ -38,6 +38,7 @@ class Column:
     values: tuple[str, ...] = ()
     matching: Matching = "typed"
     scale: Scale = "plain"
+    unit: str = ""  # such as kg or $, if the cells had one
     date_order: DateOrder | None = None
 
     @property
@@ -244,9 +245,15 @@ def _united(a: Column, b: Column, case_sensitive: bool) -> Column:
             f"Column {name} holds percentages in one model and fractions in the other.",
             hint="Write it the same way in both files.",
         )
+    if a.unit and b.unit and a.unit != b.unit:
+        raise NbcliError(
+            f"Column {name} is in {a.unit} in one model and in {b.unit} in the other.",
+            hint="Convert it in one of the files.",
+        )
     # The stricter rule keeps apart all that either model kept apart.
     rules = [column.matching for column in (a, b) if column.values] or [a.matching]
     matching = min(rules, key=("typed", "loose", "number").index)
     scale = b.scale if a.scale == "fraction" else a.scale
-    merged = replace(a, matching=matching, scale=scale, date_order=a.date_order or b.date_order)
+    merged = replace(a, matching=matching, scale=scale, unit=a.unit or b.unit)
+    merged = replace(merged, date_order=a.date_order or b.date_order)
     return merged.including(b.values, case_sensitive)

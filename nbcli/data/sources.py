@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, TypeAlias, cast
+from typing import BinaryIO, NamedTuple, TypeAlias, cast
 
 from nbcli.data.cells import Cells
 from nbcli.errors import DataError, nearest, shown
@@ -86,8 +86,7 @@ def size(file: str) -> int | None:
     return Path(file).stat().st_size if file != "-" and Path(file).is_file() else None
 
 
-@dataclass(frozen=True)
-class Opened:
+class Opened(NamedTuple):
     """An open file. `stream` gives its content, unpacked."""
 
     stream: BinaryIO

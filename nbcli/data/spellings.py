@@ -1,8 +1,7 @@
 """What each of a column's distinct spellings is: a gap, a number, a date or a word."""
 
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -54,8 +53,8 @@ class Spellings:
         self.kinds = self._kind_of_shape[self.shapes.index]
         self.kinds[marked(words, marks)] = MISSING
 
-    def numbers(self, decimal: str, fraction: bool) -> Array:
-        """Each word's value as a number, or NaN."""
+    def numbers(self, decimal: str, fraction: bool, unit: str) -> Array:
+        """Each word's value as a number that is bare or in this unit, or NaN."""
         values = np.full(len(self.kinds), np.nan)
         is_plain = np.array(
             [
@@ -72,7 +71,8 @@ class Spellings:
         for shape, members, digits in self.shapes.groups(wanted):
             form = self.forms[shape]
             assert isinstance(form, NumberForm)
-            values[members] = form.values(digits, decimal, fraction)
+            if form.unit in ("", unit):
+                values[members] = form.values(digits, decimal, fraction)
         values[self.kinds == MISSING] = np.nan
         return values
 
@@ -87,8 +87,7 @@ class Spellings:
         return values
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     """How one file writes one column of numbers or dates. With `fraction`, 12% is 0.12."""
 
     dates: bool = False
@@ -96,11 +95,12 @@ class Reading:
     order: DateOrder = "mdy"
     fraction: bool = False
     marks: tuple[str, ...] = ()
+    unit: str = ""
 
     def of_words(self, words: arrow.Strings) -> tuple[Array, Array]:
         """Each word's value or NaN, and whether it is a stray: unreadable, yet not missing."""
         spellings = Spellings(words, self.marks)
-        values = spellings.numbers(self.decimal, self.fraction)
+        values = spellings.numbers(self.decimal, self.fraction, self.unit)
         expected = spellings.kinds > GAP
         if self.marks:
             expected &= ~self._is_mark(values)

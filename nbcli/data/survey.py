@@ -15,7 +15,7 @@ from nbcli.data.spellings import DATE, GAP, NUMBER, WORD, Reading, Spellings
 from nbcli.data.table import Table
 
 EXAMPLES = 32
-FIRST_LOOK = 2048  # distinct cells; if nearly all are words, the rest need no look
+FIRST_LOOK = 2048  # distinct cells; if most are words, the rest need no look
 
 
 @dataclass
@@ -36,6 +36,7 @@ class Survey:
     doubts: dict[str, str] = field(default_factory=dict)
     signs: set[str] = field(default_factory=set)
     traits: set[str] = field(default_factory=set)
+    units: Counter[str] = field(default_factory=Counter)  # cells with each, such as kg
 
     def __add__(self, other: "Survey") -> "Survey":
         return Survey(
@@ -45,6 +46,7 @@ class Survey:
             other.doubts | self.doubts,
             self.signs | other.signs,
             self.traits | other.traits,
+            self.units + other.units,
         )
 
     @property
@@ -53,9 +55,16 @@ class Survey:
         return DATE if self.cells[DATE] > self.cells[NUMBER] else NUMBER
 
     @property
+    def unit(self) -> str:
+        """The unit that most numbers have, if they have one."""
+        return next((u for u, count in self.units.items() if 2 * count > self.cells[NUMBER]), "")
+
+    @property
     def strays(self) -> int:
-        """How many cells are neither missing nor of the main kind."""
-        return self.cells[WORD] + min(self.cells[NUMBER], self.cells[DATE])
+        """How many cells are neither missing nor of the main kind and unit."""
+        if self.main == DATE:
+            return self.cells[WORD] + self.cells[NUMBER]
+        return self.cells[WORD] + self.cells[DATE] + self.units.total() - self.units[self.unit]
 
     def add_floats(self, cells: Numbers, marks: tuple[str, ...]) -> None:
         """Count cells that are floats already."""
@@ -89,6 +98,8 @@ class Survey:
                 self.proofs[form.evidence] += int(counts[shape])
             elif form.doubtful:
                 self._doubt("decimal", tally, (index == shape) & (kinds == NUMBER))
+            if form.unit:
+                self.units[form.unit] += int(counts[shape])
             if form.padded:
                 self.traits.add("padded")
             if form.evidence or form.doubtful or form.percent or form.currency:
@@ -128,13 +139,10 @@ def survey_of(table: Table, name: str, origin: int, marks: tuple[str, ...]) -> S
                 continue
             if len(part) > FIRST_LOOK:
                 first = Survey()
-                first.add_words(part[:FIRST_LOOK], marks)
-                both = found + first
-                if both.cells[WORD] > max(FIRST_LOOK // 2, 2 * both.cells[both.main]):
-                    return both
+                first.add_words(Tally(part.words[:FIRST_LOOK], np.ones(FIRST_LOOK, int)), marks)
+                if first.cells[WORD] > 0.6 * FIRST_LOOK + found.cells[found.main]:
+                    return found + first
             found.add_words(part, marks)
-            if len(part) <= FIRST_LOOK and found.cells[WORD] > table.n_rows // 2 + FIRST_LOOK:
-                break
         return found
 
     return table.memo(("survey", name, origin, marks), look)

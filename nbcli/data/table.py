@@ -126,11 +126,17 @@ class Table:
         parts = (part for part in self._parts if origin in (None, part.origin))
         return (self._piece(part, name) for part in parts)
 
-    def derive(self, key: Hashable, name: str, function: Callable[[Cells], T]) -> Iterator[T]:
+    def derive(
+        self, key: Hashable, name: str, function: Callable[[Cells], T], label: str
+    ) -> Iterator[T]:
         """A function of each piece of a column. It is kept, and batches carry it under `key`."""
         if key not in self._derived:
-            results = self.workers.map(function, self.pieces(name))
-            self._derived[key] = [self._spool.put(result) for result in results]
+            tickets = []
+            with progress(label, self.n_rows, "rows") as advance:
+                for result, part in zip(self.workers.map(function, self.pieces(name)), self._parts):
+                    tickets.append(self._spool.put(result))
+                    advance(len(part.chunk.lines))
+            self._derived[key] = tickets
         return map(self._spool.get, self._derived[key])
 
     def rows_where(

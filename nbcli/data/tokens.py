@@ -202,7 +202,7 @@ def vocabulary(table: Table, name: str, tokenizer: Tokenizer) -> tuple[str, ...]
 
     def gather() -> tuple[str, ...]:
         found = [arrow.strings([])]
-        for tokens in table.derive((name, tokenizer), name, tokenizer):
+        for tokens in table.derive((name, tokenizer), name, tokenizer, "Finding words"):
             found.append(tokens.words)
             if sum(map(len, found[1:])) > len(found[0]):
                 found = [distinct(found)]

@@ -158,6 +158,12 @@ def test_a_file_of_one_column_keeps_its_commas(write):
     assert read(write("x\n1,5\n2,25\n"), schema=schema).columns == {"x": [1.5, 2.25]}
 
 
+def test_the_lines_of_a_long_cell_are_not_taken_for_the_header(write):
+    story = "".join(f"a{i}, b{i}, c{i}, d{i}\n" for i in range(20_000))
+    found = read(write(f'x,y\nshort,no\n"{story}",yes\n'), text="x")
+    assert found.labels == ["no", "yes"]
+
+
 def test_a_named_delimiter(write):
     text = "a:y\nu,v:no\nw,x:yes\n"
     assert read(write(text), delimiter=":").columns == {"a": ["u,v", "w,x"]}

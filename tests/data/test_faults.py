@@ -15,6 +15,10 @@ GOOD = "size,kind,label\n" + ROWS  # the next line is 102
 
 FAULTS = {
     "too many cells": (GOOD + "1,u,v,a\n", r"line 102: the row has 4 cells.*3 columns.*quotes"),
+    "texts without quotes": (
+        "text,label\n" + "".join(f"w{i}{f', v{i}' * (3 + i % 4)},a\n" for i in range(40)),
+        r"line 2: the row has 5 cells",
+    ),
     "a surplus empty cell": (GOOD + "1,u,v,\n", r"line 102: the row has 4 cells"),
     "a cell under no name": (GOOD.replace("\n", ",\n") + "1,u,v,a\n", r"line 102: .* 4 cells"),
     "after a quoted line break": (GOOD + '1,"u\n\nv",a\n1,u,v,a\n', r"line 105: the row has 4"),

@@ -2,6 +2,8 @@
 
 import pytest
 
+from nbcli.errors import DataError
+
 from .reading import csv_of, day, read
 
 
@@ -120,6 +122,25 @@ def test_doubtful_units_get_a_warning(write):
     assert "percent sign" in found.warnings
     schema = read(write(csv_of(["10%", "20%", "30%"]))).schema
     assert "percent signs in training" in read(write("x\n0.25\n"), schema=schema).warnings
+
+
+def test_one_unit_in_every_cell(write):
+    cells = [f"{i}.5 kg" for i in range(30)]
+    found = read(write(csv_of(cells)))
+    assert found.columns["x"] == [i + 0.5 for i in range(30)]
+    assert read(write("x\n3\n4KG\n"), schema=found.schema).columns["x"] == [3, 4]
+    with pytest.raises(
+        DataError, match=r"line 2: column 'x' has '3 lbs', but its values are in kg"
+    ):
+        read(write("x\n3 lbs\n"), schema=found.schema)
+    with pytest.raises(DataError, match=r"line 32: column 'x' has '300 g'"):
+        read(write(csv_of([*cells, "300 g"])))
+    assert read(write(csv_of(["3G", "4G", "5G"] * 3))).types == {"x": "category"}
+
+
+def test_another_currency_than_in_training_gets_a_warning(write):
+    schema = read(write(csv_of(["$1", "$2", "$3"]))).schema
+    assert "$, €" in read(write("x\n€2\n"), schema=schema).warnings
 
 
 def test_gaps_among_numbers(write, any_size):

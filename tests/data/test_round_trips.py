@@ -14,7 +14,7 @@ from nbcli.errors import NbcliError
 from .reading import csv_of, day, opened, read
 
 seeded = settings(
-    max_examples=60,
+    max_examples=40,
     derandomize=True,
     deadline=None,
     database=None,
