@@ -18,7 +18,7 @@ def terms(
     names = pd.DataFrame(
         [(row, term.name, term.value, term.given) for row, term in lines],
         columns=["row", "term", "value", "given"],
-    )
+    ).astype({"value": "string"})
     logs = np.array([term.log for _, term in lines])[:, order]
     return names.join(pd.DataFrame(logs, columns=[f"log_{classes[code]}" for code in order]))
 

@@ -116,13 +116,13 @@ def update(fit: Fit, frame: pd.DataFrame, y: Any, weights: Any, settings: Settin
     source, labels = (fit.source(frame), None) if schema.latent else fit.labelled(frame, y)
     if weights is not None:
         source, own = _with_weights(source, weights, own)
-        schema = replace(schema, weight=own.weight)
+        schema = replace(schema, weight=own.weight, columns=(*schema.columns, source.names[-1]))
     with (
         workers(settings.jobs, settings.scheduler) as pool,
         open_table([source], own, pool, schema) as table,
     ):
         model = jobs.update(replace(fit.model, schema=schema), table, own, pool)
-    schema = replace(model.schema, weight=fit.model.schema.weight)
+    schema = replace(model.schema, weight=fit.model.schema.weight, columns=fit.model.schema.columns)
     label_type = fit.label_type if labels is None else fit.label_type.including(labels, schema)
     return replace(fit, model=replace(model, schema=schema), label_type=label_type)
 

@@ -1,0 +1,57 @@
+"""BayesClassifier among scikit-learn's tools."""
+
+import numpy as np
+import pytest
+import tables
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from nbcli import BayesClassifier, NbcliError
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*does not inherit from", "ignore::sklearn.exceptions.SkipTestWarning"
+)
+
+
+@pytest.mark.parametrize("model", tables.MODELS)
+def test_the_estimator_checks_pass(model):
+    check_estimator(BayesClassifier(model))
+
+
+def test_a_pipeline_cross_validates_as_gaussian_nb_does():
+    X, y = load_iris(return_X_y=True)
+    ours = make_pipeline(StandardScaler(), BayesClassifier("nb"))
+    for scoring in (None, "neg_log_loss"):
+        expected = cross_val_score(GaussianNB(), X, y, scoring=scoring)
+        assert cross_val_score(ours, X, y, scoring=scoring) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_grid_search_finds_the_model_that_can_learn_xor():
+    frame = tables.xor(120, noise=1)
+    search = GridSearchCV(BayesClassifier(), {"model": ["nb", "tan"]}, cv=3, scoring="roc_auc")
+    search.fit(frame.drop(columns="y"), frame["y"], sample_weight=np.full(120, 2))
+    assert (search.best_params_, search.best_score_) == ({"model": "tan"}, 1)
+
+
+def test_calibration_agrees_with_that_of_gaussian_nb():
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    ours, theirs = (
+        CalibratedClassifierCV(own, cv=2).fit(X, y).predict_proba(X)
+        for own in (BayesClassifier("nb"), GaussianNB())
+    )
+    assert ours == pytest.approx(theirs, abs=1e-4)
+
+
+def test_a_clone_has_the_keywords_and_is_not_fitted():
+    model = BayesClassifier("tan", costs={0: {1: 5}}).fit([["a"], ["b"]], [0, 1])
+    assert clone(model).get_params() == model.get_params()
+    with pytest.raises(NotFittedError) as caught:
+        clone(model).explain()
+    assert isinstance(caught.value, NbcliError)
