@@ -1,0 +1,91 @@
+"""Sections of charts and blocks, as HTML. The template escapes every text."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import jinja2
+from markupsafe import Markup
+
+from nbcli import __version__
+from nbcli.render.blocks import Cell, Grid, left_out, visible
+from nbcli.render.models import ALL
+from nbcli.render.report.canvas import WIDTH, Chart
+from nbcli.render.report.svg import inline
+
+MOST_ROWS = 250  # of a table
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Tables that are hidden until the reader asks for them."""
+
+    summary: str
+    parts: Sequence[Grid | Cell]
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """Figures in large type. Each row is a name and its figure."""
+
+    rows: Sequence[Sequence[Cell | str]]
+
+
+Part = Chart | Grid | Cell | Folded | Tiles
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading with what is under it. An empty section is left out. `link` is a shorter title."""
+
+    title: str
+    parts: Sequence[Part]
+    link: str = ""
+
+
+def document(title: str, summary: Iterable[Cell], sections: Iterable[Section]) -> str:
+    """The whole page."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_spelt_out,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    names = (f"chart{number}" for number in itertools.count(1))
+    environment.globals |= {"inline": inline, "next_name": names.__next__, "trimmed": _trimmed}
+    environment.filters["cell"] = lambda own: Cell(own) if isinstance(own, str) else own
+    environment.filters["kind"] = lambda part: type(part).__name__
+    environment.tests["wide"] = _is_wide
+    return environment.get_template("page.html").render(
+        title=title,
+        summary=summary,
+        sections=[section for section in sections if section.parts],
+        version=__version__,
+    )
+
+
+def _spelt_out(value: object) -> object:
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _is_wide(part: Chart | Grid) -> bool:
+    """Whether it needs both columns of the page."""
+    if isinstance(part, Chart):
+        return part.axes.figure.bbox.width > 1.3 * WIDTH
+    return len(part.header) > 6
+
+
+def _trimmed(grid: Grid) -> Grid:
+    """Without the bars that were made for a terminal, and without rows beyond reading."""
+    kept = [i for i, kind in enumerate(grid.kinds) if kind != "b"]
+    rest = left_out(len(grid.rows) - MOST_ROWS, "row", "the command prints all with --format json")
+    return replace(
+        grid,
+        header=[grid.header[i] for i in kept],
+        kinds=grid.kinds.replace("b", ""),
+        rows=[[row[i] for i in kept if row] for row in grid.rows[:MOST_ROWS]],
+        footer=f"{grid.footer} {rest}".replace(ALL, "the command prints all with --all").strip(),
+    )

@@ -1,0 +1,133 @@
+"""The three forms that several charts share: bars, intervals and shaded cells."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import LinearSegmentedColormap, to_hex
+
+from nbcli.core.arrays import Array
+from nbcli.render.blocks import figure
+from nbcli.render.report.canvas import (
+    BLUE,
+    GREY,
+    LABEL,
+    LINE,
+    ORANGE,
+    PALE,
+    WIDTH,
+    canvas,
+    fitted,
+    text_width,
+    widest,
+)
+
+# Our orange and blue, made light enough to write on.
+_SHADES = LinearSegmentedColormap.from_list("shades", ["#e28546", "white", "#4d9fd1"], 255)
+
+
+def signed(value: float) -> str:
+    """A number of nats, with its sign.
+
+    >>> signed(0.5), signed(-1e-9), signed(float("-inf")), signed(-123456.0)
+    ('+0.50', '0.00', '−∞', '−1.2e+05')
+    """
+    text = f"{value:.1e}" if abs(value) >= 1e4 else figure(value, 2)
+    return (f"+{text}" if value >= 0.005 else text).replace("-", "−").replace("inf", "∞")
+
+
+def lines(labels: Sequence[str], figures: Sequence[str], axis: str, room: float = LABEL) -> Axes:
+    """Axes with a line for each label, at y = 0, 1, … from the top, and its figure on the right."""
+    labels = [fitted(label, room) for label in labels]
+    left, right = max(widest(labels) + 10, 24), max(widest(figures) + 14, 24)
+    axes = canvas(
+        min(max(LINE, 130 / len(labels)), 32) * len(labels),
+        left=left,
+        right=right,
+        top=4,
+        bottom=44 if axis else 26,
+    )
+    inner = WIDTH - left - right
+    for y, (label, text) in enumerate(zip(labels, figures)):
+        place = axes.get_yaxis_transform()
+        axes.text(-8 / inner, y, label, transform=place, ha="right", va="center")
+        axes.text(1 + (right - 2) / inner, y, text, transform=place, ha="right", va="center")
+    axes.set(ylim=(len(labels) - 0.5, -0.5), yticks=[])
+    axes.set_xlabel(axis)
+    axes.spines["left"].set_visible(False)
+    axes.locator_params(axis="x", nbins=4)
+    axes.grid(axis="x")
+    return axes
+
+
+def bars(axes: Axes, starts: Array, lengths: Array, colours: Sequence[str] = ()) -> None:
+    """A bar on each line, by default blue to the right and orange to the left. An infinite one
+    is pale, and runs to the edge under an arrowhead."""
+    finite = np.isfinite(lengths)
+    reach = np.concatenate([[0.0], starts, (starts + lengths)[finite]])
+    span = float(np.ptp(reach)) or 1.0
+    low = reach.min() - span * (0.3 if (lengths == -np.inf).any() else 0.03)
+    high = reach.max() + span * (0.3 if (lengths == np.inf).any() else 0.03)
+    ends = np.clip(starts + np.where(np.isnan(lengths), 0.0, lengths), low, high)
+    colours = colours or [BLUE if length > 0 else ORANGE for length in lengths]
+    boxes = [_box(a, b, y - 0.34, y + 0.34) for y, (a, b) in enumerate(zip(starts, ends))]
+    faces = [colour + ("" if own else "55") for colour, own in zip(colours, finite)]
+    axes.add_collection(PolyCollection(boxes, facecolors=faces, linewidths=0))
+    for y in np.flatnonzero(np.isinf(lengths)).tolist():
+        head = ">" if lengths[y] > 0 else "<"
+        axes.plot(ends[y], y, head, color=colours[y], markersize=8, clip_on=False)
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.set_xlim(low, high)
+
+
+def intervals(axes: Axes, centres: Array, spreads: Array, colours: Sequence[str]) -> None:
+    """A dot on each line, with a stroke that reaches its spread to either side."""
+    for y, (centre, spread, colour) in enumerate(zip(centres, spreads, colours)):
+        axes.plot([centre - spread, centre + spread], [y, y], color=colour, linewidth=2)
+        axes.plot(centre, y, "o", color=colour, markersize=8, markeredgecolor="white")
+
+
+def shade(strength: float) -> str:
+    """From orange at -1, through white, to blue at 1."""
+    return to_hex(_SHADES((strength + 1) / 2))
+
+
+def cells(
+    rows: Sequence[str], columns: Sequence[str], strengths: Array, texts: Sequence[Sequence[str]]
+) -> Axes:
+    """A matrix with each cell in the `shade` of its strength, and its text if there is room."""
+    rows, columns = [fitted(own) for own in rows], [fitted(own, 150) for own in columns]
+    left, needed = widest(rows) + 12, widest(text for row in texts for text in row) + 6
+    step = max(min((WIDTH - left - 2) / len(columns), 110), needed, 18)
+    top, right, is_slanted = 24.0, 2.0, widest(columns) + 6 > step
+    if is_slanted:
+        top = 0.71 * widest(columns) + 20
+        step = max(min((WIDTH - left - top / 2) / len(columns), step), needed, 18)
+        beyond = [0.71 * text_width(own) - step * (i + 0.5) for i, own in enumerate(columns[::-1])]
+        right = max(*beyond, 0) + 8
+    height = float(np.clip(150 / len(rows), LINE, 48)) * len(rows)
+    width = left + step * len(columns) + right
+    axes = canvas(height, width, left=left, right=right, top=top, bottom=2)
+    axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0))
+    axes.set_axis_off()
+    filled = np.argwhere(strengths != 0)
+    boxes = [_box(x, x + 1, y, y + 1) for y, x in filled]
+    faces = [shade(strengths[y, x]) for y, x in filled]
+    axes.add_collection(PolyCollection(boxes, facecolors=faces, linewidths=0))
+    axes.hlines(range(len(rows) + 1), 0, len(columns), PALE, linewidth=0.5, clip_on=False)
+    axes.vlines(range(len(columns) + 1), 0, len(rows), PALE, linewidth=0.5, clip_on=False)
+    for y, (label, row) in enumerate(zip(rows, texts)):
+        axes.text(-8 / step, y + 0.5, label, ha="right", va="center")
+        for x, text in enumerate(row):
+            if text:
+                axes.text(x + 0.5, y + 0.5, text, ha="center", va="center")
+    for x, label in enumerate(columns):
+        place = (x + 0.5, -7 * len(rows) / height)
+        side, angle = ("left", 45) if is_slanted else ("center", 0)
+        axes.text(*place, label, ha=side, rotation=angle, rotation_mode="anchor")
+    return axes
+
+
+def _box(left: float, right: float, top: float, bottom: float) -> list[tuple[float, float]]:
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]

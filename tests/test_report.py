@@ -1,0 +1,334 @@
+"""The pages that --report writes, and the figures behind their charts."""
+
+import html
+import json
+import math
+import os
+import re
+import shutil
+import subprocess
+import warnings
+from html.parser import HTMLParser
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+from nbcli.evaluation.evaluate import Evaluation
+from nbcli.evaluation.metrics import Predictions, measure
+from nbcli.learning.explain import Explanation, Reason
+from nbcli.learning.policy import Policy
+from nbcli.render.report import evaluation_page, layouts, sweep, waterfall
+from nbcli.render.report.canvas import drawing
+
+SCRIPT = "<script>alert(1)</script>"
+CURVES = {"ROC curve", "Precision and recall", "Reliability"}
+
+
+class Page(HTMLParser):
+    """Its elements, its text, and each chart's own texts under the chart's title."""
+
+    def __init__(self, source):
+        super().__init__()
+        self.source, self.elements, self.texts, self.charts, self.chart = source, [], [], {}, None
+        self.feed(source)
+        self.text = " ".join(self.texts)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, own := dict(attributes)))
+        if own.get("role") == "img":
+            self.chart = self.charts[own["aria-label"]] = []
+
+    def handle_endtag(self, tag):
+        if tag == "svg":
+            self.chart = None
+
+    def handle_data(self, data):
+        if data.strip() and self.lasttag != "style":
+            (self.texts if self.chart is None else self.chart).append(data)
+
+
+@pytest.fixture
+def report(cli):
+    """Runs a command with --report, and reads the page."""
+
+    def run(command, *more):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "Glyph")
+            assert "Glyph" not in cli(command, *more, "--report", "page.html").err
+        return Page(Path("page.html").read_text(encoding="utf-8"))
+
+    return run
+
+
+@pytest.fixture
+def hostile(cli):
+    """A model and its table, with markup, TeX and control characters for names."""
+    header = f"{SCRIPT},$\\frac$,{'W' * 200},y\x1b[2J"
+    rows = [f"<script>,a\uffff,{i},_$x$" for i in range(4)]
+    rows += [f"url(#p) id='x',b\x07,{i + 2},</svg><script>" for i in range(5)]
+    Path("odd.csv").write_text("\n".join([header, *rows]), encoding="utf-8")
+    cli("train odd.csv --model nb -o odd.joblib")
+
+
+def predictions(n, k=2, decimals=16):
+    """Weighted rows whose labels are drawn from their posteriors."""
+    rng = np.random.default_rng(0)
+    posteriors = rng.dirichlet(np.full(k, 0.5), n).round(decimals)
+    labels = (posteriors.cumsum(axis=1)[:, :-1] < rng.random((n, 1))).sum(axis=1)
+    return Predictions(labels, posteriors, posteriors.argmax(axis=1), rng.uniform(0.1, 3, n))
+
+
+def page_of(rows):
+    classes = tuple(f"class {c}" for c in range(rows.posteriors.shape[1]))
+    policy = Policy(classes, classes)
+    return evaluation_page(Evaluation("nb", "y", classes, policy, rows, measure(rows)))
+
+
+@pytest.mark.parametrize("positive", [0, 2])
+def test_curves_are_scikit_learns_with_ties_and_weights(positive):
+    rows = predictions(500, k=3, decimals=2)
+    own, weights = sweep.Sweep.of(rows, positive), {"sample_weight": rows.weights}
+    given = rows.labels == positive, rows.posteriors[:, positive]
+
+    *roc, thresholds = metrics.roc_curve(*given, drop_intermediate=False, **weights)
+    precision, recall, _ = metrics.precision_recall_curve(*given, **weights)
+    np.testing.assert_allclose(own.roc(), roc)
+    np.testing.assert_allclose(own.thresholds, thresholds)
+    np.testing.assert_allclose(own.precision_recall(), [recall[::-1], precision[::-1]])
+    expected = metrics.average_precision_score(*given, **weights)
+    assert own.average_precision() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_cost_curve_is_the_mean_loss_of_each_threshold(positive):
+    rows, thresholds = predictions(200, decimals=1), np.arange(11) / 10
+    rows.labels[:7] = 2  # never seen, so either decision costs 1
+    losses = np.array([[0.5, 2], [7, -1], [1, 1]])
+
+    decided = [
+        np.where(rows.posteriors[:, positive] >= t, positive, 1 - positive) for t in thresholds
+    ]
+    expected = [np.average(losses[rows.labels, own], weights=rows.weights) for own in decided]
+    assert sweep.costs(rows, positive, losses[:2], thresholds) == pytest.approx(expected)
+
+
+def test_a_thinned_curve_keeps_its_ends_and_its_area():
+    rows = predictions(100_000)
+    x, y = sweep.thinned(*sweep.Sweep.of(rows, 1).roc())
+
+    area = metrics.roc_auc_score(rows.labels, rows.posteriors[:, 1], sample_weight=rows.weights)
+    assert len(x) <= 4 * sweep.STEPS + 2  # two points for each step along a length of 2
+    assert (x[0], y[0], x[-1], y[-1]) == (0, 0, 1, 1)
+    assert metrics.auc(x, y) == pytest.approx(area, abs=1e-4)
+
+
+@pytest.mark.parametrize(("n", "k"), [(300_000, 2), (5_000, 200)])
+def test_pages_stay_small(n, k):
+    assert len(page_of(predictions(n, k))) < 400_000
+
+
+def test_the_same_input_gives_the_same_page_whatever_the_users_style():
+    first = page_of(predictions(50))
+    with matplotlib.rc_context({"text.usetex": True, "lines.linewidth": 9}):
+        assert page_of(predictions(50)) == first
+        assert matplotlib.rcParams["text.usetex"]
+
+
+def test_comparison_has_the_ranking_the_verdict_and_the_curves(cli, report):
+    command = "compare play.csv --models nb,tan --cv 3 --predictions out.csv"
+    page = report(command)
+
+    assert page.charts.keys() == CURVES | {
+        "Models by accuracy",
+        "Confusion matrix",
+        "Cost against threshold",
+    }
+    assert re.search(r"(nb|tan) leads|tie on accuracy", page.text)
+    for name, own in pd.read_csv("out.csv").groupby("model"):
+        accuracy = metrics.accuracy_score(own.actual, own.prediction)
+        area = metrics.roc_auc_score(own.actual == "Yes", own.p_Yes)
+        assert f"{accuracy:.4f}" in page.charts["Models by accuracy"]
+        assert f"{name} (AUC {area:.3f})" in page.texts
+
+
+def test_cost_curve_marks_the_threshold_that_the_costs_imply(cli, report):
+    cli("train play.csv --model nb")
+    page = report("evaluate model.joblib play.csv --costs", '{"No": {"Yes": 4}}')
+
+    # No is the rarer class, and deciding for it is cheaper once 4 p > 1 - p.
+    assert "The positive class is “No”" in page.text
+    assert "the threshold in use (0.2)" in page.texts
+
+
+def test_one_class_a_new_label_and_a_decision_that_is_no_class(cli, report):
+    Path("a.csv").write_text("x,y\nu,good\nu,good\nv,bad\nv,bad\n")
+    Path("b.csv").write_text("x,y\nu,good\nu,good\n?,good\nv,odd\n")
+    cli("train a.csv --model nb")
+    page = report("evaluate model.joblib b.csv --costs", "{good: {ask: 0.4}, bad: {ask: 0.4}}")
+
+    # The posteriors are 3/4 or, with x missing, 1/2. Only then is asking cheaper than a guess.
+    assert page.charts["Confusion matrix"] == [
+        *("bad", "0", "0", "0"),
+        *("good", "0", "2", "1"),
+        *("odd (new)", "1", "0", "0"),
+        *("bad", "good", "ask"),
+    ]
+    assert "ROC curve" not in page.charts
+    assert "nb with every decision (0.3500)" in page.texts  # (0.4 + 1) / 4
+
+
+def test_waterfall_and_effects_are_the_textbooks_ratios(cli, report):
+    cli("train play.csv --model nb --alpha 0")
+    page = report("explain model.joblib --set Outlook=Sunny")
+
+    # 5 days are No and 9 are Yes. 3 and 2 of them are sunny, and 0 and 4 overcast.
+    drawn = " ".join(page.charts["The case for “No” against “Yes”"])
+    assert f"prior −{math.log(9 / 5):.2f}" in drawn
+    assert f"Outlook = Sunny +{math.log(3 / 5 / (2 / 9)):.2f}" in drawn
+    assert f"total +{math.log(3 / 2):.2f}" in drawn
+    assert "Overcast +∞" in " ".join(page.charts["Outlook"])
+
+
+def test_a_row_that_every_class_rules_out(cli, report):
+    Path("a.csv").write_text("x,z,y\nu,s,one\nu,s,one\nv,t,two\n")
+    cli("train a.csv --model nb --alpha 0")
+    page = report("explain model.joblib --set x=u --set z=t")
+
+    assert {"+∞", "−∞", "n/a"} <= set(page.charts["The case for “one” against “two”"])
+    assert "the posterior is the prior" in page.text
+
+
+def test_lumped_steps_and_words_still_add_up():
+    log = np.zeros(2)
+    text = Reason("note", log, 50.0, True, "a b", words=[Reason("a", log, 60.0, True, "2")])
+    reasons = [Reason("prior", log, 0.01), text, *(Reason(f"f{j}", log, -0.1) for j in range(800))]
+    steps = waterfall.steps(Explanation(1, {}, 0, 0, 1, log, log, None, reasons))
+
+    assert steps[:3] == [("prior", 0.01), ("“a” ×2", 60), ("the rest of note", -10)]
+    assert len(steps) == waterfall.MOST_STEPS + 1
+    assert sum(size for _, size in steps) == pytest.approx(0.01 + 50 - 80)
+
+
+def test_effects_among_three_classes(cli, report):
+    Path("a.csv").write_text("x,y\nu,a\nu,a\nu,b\nv,b\nv,c\nv,c\n")
+    cli("train a.csv --model tan")
+
+    # P(u | class) is 3/4, 2/4 and 1/4, and P(u) is 1/2.
+    up, down = f"+{math.log(1.5):.2f}", f"−{math.log(2):.2f}"
+    drawn = report("explain model.joblib").charts["x"]
+    assert drawn == ["a", up, down, "b", "0.00", "0.00", "c", down, up, "u", "v"]
+
+
+def test_words_are_weighed_by_their_counts(cli, report):
+    Path("a.csv").write_text("note,y\nwin win cash,spam\nlunch at noon,ham\n")
+    cli("train a.csv --model multinomial --text note")
+
+    # Both classes have three words, so the ratio for win is (2 + 1) / (0 + 1).
+    assert f"win +{math.log(3):.2f}" in " ".join(report("explain model.joblib").charts["note"])
+
+
+@pytest.mark.parametrize(
+    ("model", "title"),
+    [("tan", "The network"), ("kdb", "The network"), ("aode", "The strongest dependences")],
+)
+def test_the_graph_names_every_feature(cli, report, model, title):
+    cli(f"train play.csv --model {model}")
+    assert set(report("explain model.joblib").charts[title]) == set(
+        pd.read_csv("play.csv").columns[:-1]
+    )
+
+
+def test_a_feature_may_have_the_name_of_a_latent_class(cli, report):
+    Path("a.csv").write_text("x,class\nu,s\nu,s\nv,t\nv,t\n")
+    cli("train a.csv --model nb --classes 2")
+    assert len(report("explain model.joblib").charts["The network"]) == 3
+
+
+def test_a_tree_puts_children_to_the_right_and_gives_way_when_too_deep():
+    chain = [layouts.Link(f"f{j}", f"f{j + 1}", 1.0) for j in range(30)]
+    with drawing():
+        tree = layouts.forest([*chain[:2], layouts.Link("f0", "other", 0.5)], {})
+        assert layouts.forest(chain, {}) is None
+
+    at = {text.get_text(): text.get_position() for text in tree.texts}
+    assert at["f0"][0] < at["f1"][0] < at["f2"][0]
+    assert at["f0"][1] == (at["f1"][1] + at["other"][1]) / 2
+
+
+def test_users_text_stays_text_and_nothing_is_fetched(hostile, report):
+    explained = report("explain odd.joblib odd.csv --row 1 --row 9")
+    compared = report("compare odd.csv --models nb --cv 2")
+
+    assert {"<script>", "url(#p) id='x'"} <= set(explained.charts[SCRIPT])
+    assert "b\\x07" in explained.charts["$\\frac$"]
+    assert {"_$x$", "</svg><script>"} <= set(compared.charts["Confusion matrix"])
+    assert "_$x$" in explained.texts  # in the legend of the Gaussians
+    for page in (explained, compared):
+        assert "y\\x1b[2J" in page.text
+        assert not re.search("[\x00-\x09\x0b-\x1f]|<script|://", page.source)
+        ids = [own["id"] for _, own in page.elements if "id" in own]
+        assert len(ids) == len(set(ids))
+        for _, own in page.elements:
+            for key in own.keys() & {"href", "src", "clip-path", "aria-describedby"}:
+                assert re.sub(r"^url\(#|^#|\)$", "", own[key]) in ids
+
+
+# Lays each page out in a frame as wide as a phone, and reports what the browser made of it.
+HARNESS = """<!DOCTYPE html><meta charset="utf-8">%s<pre></pre><script>
+onload = () => document.querySelector("pre").textContent = JSON.stringify(
+  [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => {
+    const texts = [...page.querySelectorAll("svg text")];
+    const isCut = text => {
+      const own = text.getBoundingClientRect(), box = text.closest("svg").getBoundingClientRect();
+      return Math.max(box.left - own.left, own.right - box.right, own.bottom - box.bottom) > 2;
+    };
+    return {
+      title: page.title,
+      scripts: page.scripts.length,
+      overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+      drawn: texts.filter(text => text.getBBox().width > 0).map(text => text.textContent),
+      cut: texts.filter(isCut).map(text => text.textContent),
+    };
+  }));
+</script>"""
+
+
+def in_chromium(sources):
+    frames = (f'<iframe width="375" srcdoc="{html.escape(own)}"></iframe>' for own in sources)
+    Path("frames.html").write_text(HARNESS % "".join(frames), encoding="utf-8")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
+    flags += " --disable-background-networking --disable-component-update"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    places = [
+        f"--user-data-dir={Path('profile').resolve()}",
+        Path("frames.html").resolve().as_uri(),
+    ]
+    done = subprocess.run(
+        ["chromium", *flags.split(), *places], capture_output=True, check=True, timeout=120
+    )
+    return json.loads(html.unescape(re.search("<pre>(.*?)</pre>", done.stdout.decode(), re.S)[1]))
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_pages_in_a_browser(cli, hostile, report):
+    cli("train watermelon3.csv --model nb")
+    sources = [
+        report("explain model.joblib watermelon3-query.csv").source,
+        report("evaluate model.joblib watermelon3.csv").source,
+        report("explain odd.joblib odd.csv --row 1").source,
+        report("compare odd.csv --models nb --cv 2").source,
+    ]
+    planted = sources[1].replace("</body>", "<script>document.title = 'ran'</script></body>")
+    *pages, guarded = in_chromium([*sources, planted])
+
+    assert [(page["scripts"], page["overflow"], page["cut"]) for page in pages] == [(0, 0, [])] * 4
+    assert {"色泽 = 青绿", "含糖率"} <= set(pages[0]["drawn"])
+    assert {"是", "否"} <= set(pages[1]["drawn"])
+    assert "<script>" in pages[2]["drawn"]
+    assert "</svg><script>" in pages[3]["drawn"]
+    # The page's policy stops even a script that was put there afterwards.
+    assert (guarded["scripts"], guarded["title"]) == (1, "Evaluation of nb for “好瓜”")
