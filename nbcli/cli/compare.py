@@ -9,7 +9,7 @@ from nbcli.cli.options import Format, Formatted, Job, Report, TrainingFiles, com
 from nbcli.cli.output import emit, write
 from nbcli.cli.session import gated
 from nbcli.cli.train import DEFAULT_MODEL
-from nbcli.errors import NbcliError, UsageError, listed
+from nbcli.errors import NbcliError, SpecError, UsageError, listed
 from nbcli.files import check_output
 from nbcli.messages import notice
 from nbcli.settings import (
@@ -53,14 +53,20 @@ def compare(
     from nbcli.data.sources import expand
     from nbcli.data.table import open_table
     from nbcli.evaluation.compare import compare as compare_models
+    from nbcli.evaluation.entries import entries
     from nbcli.evaluation.gates import failures, gates
     from nbcli.learning import jobs
     from nbcli.render import measures
 
     settings = _settings(job, data)
+    try:
+        entries(settings)
+    except SpecError as error:
+        raise (UsageError(*error.args) if "models" in job.flags else error) from None
     files, outputs = expand(settings.data), [output, predictions, report]
     for i, path in enumerate(outputs):
-        check_output(path, [*files, job.spec, *outputs[:i]])
+        read = [DEFAULT_MODEL] if i and not (data or job.settings.data) else []
+        check_output(path, [*files, job.spec, *read, *outputs[:i]])
     own_gates = gates(settings, has_costs=bool(settings.costs))
     with job.workers() as workers, open_table(files, settings, workers) as table:
         result = compare_models(table, settings, workers)

@@ -152,9 +152,19 @@ def _parsed(flags: dict[str, Any]) -> dict[str, Any]:
                 given[name] = (
                     _lists(name, value) if isinstance(value, list) else load_yaml(value, flag(name))
                 )
-        return parse(given)
+        return _checked(parse(given))
     except SpecError as error:
         raise UsageError(error.message, error.hint) from None
+
+
+def _checked(flags: dict[str, Any]) -> dict[str, Any]:
+    """A misspelt metric is bad usage too, when a flag has it."""
+    if flags.keys() & {"fail_under", "fail_over", "metric"}:
+        from nbcli.evaluation.gates import gates, metric_named
+
+        gates(Settings(**flags), has_costs=True)
+        metric_named(flags.get("metric", "cost"), "--metric", has_costs=True)
+    return flags
 
 
 def _lists(name: str, values: list[str]) -> list[Any]:

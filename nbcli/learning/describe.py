@@ -139,8 +139,12 @@ def describe(model: Model) -> Description:
 
 
 TYPES = {
-    "category": "categorical", "number": "numeric", "date": "date", "count": "count", "text": "text",
-}  # fmt: skip
+    "category": "categorical",
+    "number": "numeric",
+    "date": "date",
+    "count": "count",
+    "text": "text",
+}
 
 
 def role_of(model: Model, j: int) -> str:
@@ -211,8 +215,8 @@ def _named(
 
 
 def _telling_words(model: Model) -> dict[int, list[list[tuple[str, float]]]]:
-    """For each class, the words whose lead over the next class, times the root of the number
-    of its rows that have them, is greatest. The lead alone would pick words that were seen once."""
+    """For each class, the words whose lead over the next class, times the root of the
+    number of its rows that have them, is greatest. The lead alone would pick rare words."""
     found = {}
     for j, weights in model.network.word_weights().items():
         if weights.shape[1] < 2:

@@ -60,7 +60,11 @@ def read(path: Path) -> Saved:
                 raise _foreign(path, start)
             if os.fstat(stream.fileno()).st_size > limits.MODEL_BYTES:
                 raise ModelFileError(f"{path} is over the limit of {limits.MODEL_BYTES:,} bytes.")
-            payload = payload_of(start + stream.read(limits.MODEL_BYTES), path)
+            # In pieces, because one read would reserve the whole limit.
+            pieces = itertools.islice(
+                iter(lambda: stream.read(1 << 20), b""), limits.MODEL_BYTES >> 20
+            )
+            payload = payload_of(b"".join([start, *pieces]), path)
     except OSError as error:
         hint = "nbcli train makes one." if isinstance(error, FileNotFoundError) else ""
         raise ModelFileError(f"Cannot read the model {path}: {error.strerror}.", hint) from None

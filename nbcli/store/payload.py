@@ -128,23 +128,23 @@ def unpack(payload: bytes, where: str) -> Saved:
                     f"{version.nbcli[:20]}; this nbcli reads format {FORMAT}.",
                     hint="Upgrade nbcli.",
                 )
-            saved = msgspec.json.decode(header, type=Saved, dec_hook=_Arrays(archive, where))
+            saved = msgspec.json.decode(header, type=Saved, dec_hook=_Arrays(archive))
         check(saved.model)
     except ModelFileError:
         raise
+    except MemoryError:
+        raise _too_large(where, limits.MODEL_BYTES) from None
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError):
         raise damaged(where, "its checksum or its archive is wrong") from None
     except Exception as error:  # anything can follow from parts that do not fit together
-        if isinstance(error.__cause__, ModelFileError):
-            raise error.__cause__ from None
         raise damaged(where, f"its parts do not fit together ({str(error)[:100]})") from None
     return saved
 
 
 def _too_large(where: str, limit: int) -> ModelFileError:
     return ModelFileError(
-        f"{where} would unpack to more than the limit of {limit:,} bytes.",
-        hint="nbcli writes no such file, so train the model again.",
+        f"{where} would unpack to more than the limit of {limit:,} bytes, or than memory holds.",
+        hint="Train it again, with fewer columns if need be.",
     )
 
 
@@ -162,8 +162,8 @@ def _entry(archive: zipfile.ZipFile, name: str, dtype: str) -> Array:
 class _Arrays:
     """Makes the array for each place in the header, within the limits."""
 
-    def __init__(self, archive: zipfile.ZipFile, where: str) -> None:
-        self.archive, self.where = archive, where
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
         self.entries: dict[str, Array] = {}
         self.bytes = self.count = 0
 
@@ -173,7 +173,7 @@ class _Arrays:
         self.bytes += size * np.dtype(place.dtype).itemsize
         self.count += 1
         if self.bytes > limits.MODEL_BYTES or self.count > limits.MODEL_ARRAYS:
-            raise _too_large(self.where, limits.MODEL_BYTES)
+            raise MemoryError
         if place.stored not in self.entries:
             self.entries[place.stored] = _entry(self.archive, place.stored, place.stored)
         flat = self.entries[place.stored][place.start : place.start + size]

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(abspath $(VENV))/bin
+# The benchmarks' tables and peers. They are not part of the project.
+SHARED ?= ../shared
+
+.PHONY: demo test lint docs test-install bench bench-accuracy
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: $(VENV)/.installed
+	mkdir -p build/demo
+	cp sample_data/play.csv sample_data/new.csv build/demo
+	cd build/demo && $(BIN)/nbcli train play.csv --model tan
+	cd build/demo && $(BIN)/nbcli predict model.joblib new.csv
+	cd build/demo && $(BIN)/nbcli explain model.joblib new.csv
+	cd build/demo && $(BIN)/nbcli compare --cv 10
+
+test: $(VENV)/.installed
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --dist worksteal
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/make_reference.py > docs/reference.md
+
+test-install: $(VENV)/.installed
+	$(BIN)/pytest --quiet -m install
+
+bench: $(VENV)/.installed
+	$(BIN)/python benchmarks/speed.py --shared $(SHARED)
+
+bench-accuracy: $(VENV)/.installed
+	$(BIN)/python benchmarks/accuracy.py --shared $(SHARED)

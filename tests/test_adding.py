@@ -1,0 +1,207 @@
+"""Statistics add up: chunks, threads, files, updates, merges, folds and Dask change nothing."""
+
+import os
+import signal
+import socket
+
+import numpy as np
+import pandas as pd
+import pytest
+from tables import categories, mixed, posteriors, saved, stories
+
+from nbcli.data import loading, table
+from nbcli.learning import dataset
+
+ADDITIVE = {
+    "nb": "nb",
+    "tan": "tan",
+    "aode": "aode",
+    "spode mi": "spode --parent mi",
+    "spode named": "spode --parent f1",
+    "bn given": "bn --edges 'f0 -> f2, f1 -> f2'",
+    "grouped given": "grouped --groups f0,f1",
+}
+NEW = categories(30, seed=9, gaps=0.2)
+
+
+def parts():
+    """The second part has a new class, a new value, and variety in a column that was constant."""
+    first = categories(120, gaps=0.1, classes=2).assign(f3="b")
+    second = categories(90, seed=1, gaps=0.1)
+    second.loc[::7, "f0"] = "Ab"
+    return first, second
+
+
+def predicted(cli, model, test):
+    return np.array(cli(f"predict {model} {saved(test, 'test.csv')}").posteriors)
+
+
+def check_adding(cli, first, second, test, flags, tolerance):
+    expected = posteriors(cli, pd.concat([first, second]), test, flags)
+    cli(f"train {saved(first, 'part1.csv')} {flags} -o one.joblib")
+    cli(f"train {saved(second, 'part2.csv')} {flags} -o two.joblib")
+    cli("merge two.joblib one.joblib -o merged.joblib")
+    cli("update one.joblib part2.csv")
+    cli(f"train 'part*.csv' {flags} -o files.joblib")
+    for model in ("merged.joblib", "one.joblib", "files.joblib"):
+        assert predicted(cli, model, test) == pytest.approx(expected, abs=tolerance)
+
+
+@pytest.mark.parametrize("flags", ADDITIVE.values(), ids=ADDITIVE)
+def test_update_and_merge_equal_one_training_on_categories(cli, flags):
+    check_adding(cli, *parts(), NEW, f"--model {flags}", 1e-12)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "nb",
+        "qda",
+        "multinomial",
+        "bernoulli",
+        "complement",
+        "tan --cuts '{size: [8, 9], mass: [20]}'",
+    ],
+)
+def test_update_and_merge_equal_one_training_on_numbers(cli, flags):
+    first, second = mixed(gaps=0.1).query("y != 'c0'").assign(size=8.5), mixed(seed=1, gaps=0.1)
+    check_adding(cli, first, second, mixed(20, seed=2, gaps=0.2), f"--model {flags}", 1e-9)
+
+
+@pytest.mark.parametrize(
+    "flags", ["multinomial", "bernoulli --min-frequency 3", "complement --ngrams 2"]
+)
+def test_update_and_merge_equal_one_training_on_text(cli, flags):
+    second = stories(40, seed=1).assign(story=lambda own: own.story.str.replace("big", "large"))
+    check_adding(cli, stories(), second, second, f"--model {flags}", 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("flags", "stayed"),
+    [("tan", "bins"), ("kdb", "structure"), ("spode", "superparent"), ("auto", "weights")],
+)
+def test_update_says_what_stayed_fixed(cli, flags, stayed):
+    first = mixed().query("y != 'c2'")
+    cli(f"train {saved(first)} --model {flags}")
+    second = mixed(300, seed=1)
+    second.loc[::5, "f0"] = "new"
+    run = cli(f"update model.joblib {saved(second)} --format json")
+    assert stayed in run.err
+    assert run.json["classes"] == ["c0", "c1", "c2"]
+    assert cli("evaluate model.joblib train.csv --format json").json["accuracy"] > 0.6
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "named"),
+    [
+        ("--model nb", "--model tan", "model"),
+        ("--model nb", "--model nb --alpha 2", "alpha"),
+        ("--model nb", "--model nb --ignore mass", "mass"),
+        ("--model nb", "--model nb --categorical mass", "mass"),
+        ("--model tan", "--model tan", "mass"),
+        ("--model auto", "--model auto", "auto"),
+    ],
+)
+def test_models_that_cannot_merge_are_told_why(cli, tmp_path, first, second, named):
+    cli(f"train {saved(mixed())} {first} -o a")
+    cli(f"train {saved(mixed(seed=1))} {second} -o b")
+    assert named in cli("merge a b -o c", code=1).err
+    assert not (tmp_path / "c").exists()
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    def shrink():
+        monkeypatch.setattr(loading, "BLOCK_BYTES", 1000)
+        monkeypatch.setattr(loading, "HEAD_BYTES", 1000)
+        monkeypatch.setattr(table, "BATCH_ROWS", 97)
+        monkeypatch.setattr(dataset, "SHARED_FROM", 10)
+        monkeypatch.setattr(dataset, "CHUNK_ROWS", 61)
+
+    return shrink
+
+
+@pytest.mark.parametrize("model", ["nb", "spode", "tan", "aode", "kdb", "qda", "nb --em", "auto"])
+@pytest.mark.parametrize(("make", "tolerance"), [(categories, 1e-12), (mixed, 1e-9)])
+def test_chunk_size_and_jobs_change_nothing(cli, small_chunks, model, make, tolerance):
+    frame = make(500, gaps=0.1)
+    expected = posteriors(cli, frame, frame, f"--model {model} --jobs 1")
+    small_chunks()
+    found = posteriors(cli, frame, frame, f"--model {model} --jobs 3")
+    assert found == pytest.approx(expected, abs=tolerance)
+
+
+def test_parquet_gives_the_same_model(cli):
+    frame = mixed(gaps=0.1)
+    expected = posteriors(cli, frame, frame, "--model aode")
+    frame.to_parquet("train.parquet")
+    cli("train train.parquet --model aode")
+    assert cli("predict model.joblib train.parquet").posteriors == pytest.approx(
+        expected, abs=1e-12
+    )
+
+
+@pytest.mark.parametrize("model", ["nb", "spode", "tan", "aode", "kdb", "multinomial", "auto"])
+@pytest.mark.parametrize("make", [categories, mixed])
+def test_fast_cross_validation_equals_retraining_on_each_fold(cli, model, make):
+    frame = make(120, gaps=0.1).assign(fold=np.arange(120) % 3)
+    frame.loc[[0, 3], "f1"] = "only in one fold"
+    frame.loc[[1, 4], "y"] = "c3"
+    cli(
+        f"compare {saved(frame)} --target y --fold-column fold --models {model} --predictions o.csv"
+    )
+    found = pd.read_csv("o.csv").filter(like="p_").to_numpy()
+
+    for fold in range(3):
+        tested = frame.fold == fold
+        expected = posteriors(
+            cli, frame[~tested].drop(columns="fold"), frame[tested], f"--model {model}"
+        )
+        assert found[tested, : expected.shape[1]] == pytest.approx(expected, abs=1e-9)
+
+
+def test_dask_survives_the_loss_of_a_worker(cli, small_chunks, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    frame = mixed(1200, gaps=0.1)
+    expected = posteriors(cli, frame, frame, "--model aode")
+    words = posteriors(cli, frame, frame, "--model aode --ignore size --ignore mass")
+    small_chunks()
+    options = {"threads_per_worker": 1, "dashboard_address": None, "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=2, **options) as cluster:
+        with distributed.Client(cluster) as client:
+            victim = min(client.run(os.getpid).values())
+        submit, submitted = distributed.Client.submit, []
+
+        def submit_and_kill(*args, **kwargs):
+            submitted.append(args)
+            if len(submitted) == 12:
+                os.kill(victim, signal.SIGKILL)
+            return submit(*args, **kwargs)
+
+        monkeypatch.setattr(distributed.Client, "submit", submit_and_kill)
+        scheduler = f"--scheduler {cluster.scheduler_address}"
+        cli(f"train train.csv --model aode {scheduler}")
+        assert len(submitted) > 24
+        halves = saved(frame[:500], "a.csv"), saved(frame[500:], "b.csv")
+        found = cli(f"predict model.joblib {scheduler}", *halves).posteriors
+        assert found == pytest.approx(expected, abs=1e-12)
+        flags = f"--model aode --ignore size --ignore mass {scheduler}"
+        assert posteriors(cli, frame, frame, flags) == pytest.approx(words, abs=1e-12)
+
+
+def test_a_local_cluster_starts_and_stops(cli):
+    pytest.importorskip("distributed")
+    frame = mixed(gaps=0.1)
+    expected = posteriors(cli, frame, frame, "")
+    assert posteriors(cli, frame, frame, "--scheduler local --jobs 1") == pytest.approx(
+        expected, abs=1e-9
+    )
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(cli, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("nbcli.parallel.CONNECT_SECONDS", 0.5)
+    with socket.socket() as closed:  # bound, so that the port is ours, but not listening
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        assert address in cli(f"train play.csv --scheduler {address}", code=1).err

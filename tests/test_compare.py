@@ -1,0 +1,187 @@
+"""compare and evaluate: folds, metrics, the test of a lead, gates and drift."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn import metrics
+from tables import categories, mixed, saved
+
+
+def peer_metrics(actual, predicted, posteriors, classes, weights=None):
+    own, weighted = (actual.to_numpy()[:, None] == np.array(classes)), {"sample_weight": weights}
+    two = len(classes) == 2
+    return {
+        "accuracy": metrics.accuracy_score(actual, predicted, **weighted),
+        "balanced_accuracy": metrics.balanced_accuracy_score(actual, predicted, **weighted),
+        "macro_f1": metrics.f1_score(actual, predicted, average="macro", **weighted),
+        "log_loss": np.average(-np.log(np.maximum(posteriors[own], 1e-6)), weights=weights),
+        "brier": np.average(((posteriors - own) ** 2).sum(axis=1), weights=weights) / (1 + two),
+        "auc": metrics.roc_auc_score(
+            actual, posteriors[:, 1] if two else posteriors, multi_class="ovr", **weighted
+        ),
+    }
+
+
+def out_of_fold(cli, frame, flags):
+    run = cli(f"compare {saved(frame)} --target y --predictions out.csv --format json {flags}")
+    return run.json, pd.read_csv("out.csv")
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_evaluate_gives_the_metrics_of_scikit_learn(cli, classes, weighted):
+    train, test = (
+        categories(200, seed, classes=classes).assign(w=np.arange(200) % 3 + 0.5) for seed in (0, 1)
+    )
+    cli(f"train {saved(train)} --target y --model tan {'--weight' if weighted else '--ignore'} w")
+    found = cli(f"evaluate model.joblib {saved(test)} --format json").json
+    run, weights = cli("predict model.joblib train.csv"), test.w if weighted else None
+    predicted = [row["prediction"] for row in run.rows]
+
+    expected = peer_metrics(test.y, predicted, np.array(run.posteriors), found["classes"], weights)
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+    confusion = [list(row.values()) for row in found["confusion"].values()]
+    assert confusion == metrics.confusion_matrix(test.y, predicted, sample_weight=weights).tolist()
+
+
+def test_calibration_error_and_a_label_that_the_model_never_saw(cli):
+    cli("train - --model nb --alpha 0", stdin="a,y\n" + "x,m\n" * 3 + "x,n\n" + "z,n\n" * 4)
+    found = cli(
+        "evaluate model.joblib - --format json", stdin="a,y\nx,m\nx,n\nz,n\nz,new\nz,\n"
+    ).json
+    # It claims 0.75 for x and 1 for z, and is right half of the time in each.
+    assert found["calibration_error"] == pytest.approx((0.25 + 0.5) / 2)
+    assert (found["rows"], found["accuracy"]) == (4, 0.5)
+    assert found["confusion"]["new"] == {"m": 0, "n": 1}
+
+
+def test_compare_pools_the_folds_and_tests_the_lead(cli):
+    found, rows = out_of_fold(cli, mixed(200), "--models nb,tan --cv 5 --repeats 2")
+    by_fold = {}
+    for result in found["models"]:
+        own = rows[rows.model == result["model"]]
+        expected = peer_metrics(
+            own.actual, own.prediction, own.filter(like="p_").to_numpy(), ["c0", "c1", "c2"]
+        )
+        assert {name: result[name] for name in expected} == pytest.approx(expected)
+        by_fold[result["model"]] = (
+            (own.actual == own.prediction).groupby([own["repeat"], own.fold]).mean()
+        )
+        assert result["accuracy_std"] == pytest.approx(by_fold[result["model"]].std())
+
+    lead = found["lead"]
+    differences = by_fold[lead["leader"]] - by_fold[lead["runner_up"]]
+    t = differences.mean() / np.sqrt((1 / 10 + 1 / 4) * differences.var())
+    assert lead["p_value"] == pytest.approx(2 * stats.t.sf(abs(t), 9))
+
+
+def test_folds_are_stratified_shared_and_seeded(cli):
+    _, rows = out_of_fold(cli, categories(100), "--models nb,aode --cv 4 --repeats 2")
+    folds = rows.pivot(index=["repeat", "row"], columns="model", values="fold")
+    assert (folds.nb == folds.aode).all()
+    assert (folds.nb[1] != folds.nb[2]).any()
+    sizes = pd.crosstab(rows.fold, [rows.model, rows["repeat"], rows.actual])
+    assert (sizes.max() - sizes.min()).max() <= 1
+    assert out_of_fold(cli, categories(100), "--models nb,aode --cv 4 --repeats 2")[1].equals(rows)
+    assert not out_of_fold(cli, categories(100), "--models nb,aode --cv 4 --repeats 2 --seed 1")[
+        1
+    ].equals(rows)
+
+
+def test_leave_one_out(cli):
+    found = cli("compare play.csv --cv loo --models majority --format json").json
+    # Without a Yes the prior is 9/15 for Yes; without a No it is 5/15 for No.
+    assert found["folds"] == 14
+    assert found["models"][0]["log_loss"] == pytest.approx(
+        -(9 * np.log(9 / 15) + 5 * np.log(5 / 15)) / 14
+    )
+
+
+def test_a_group_stays_in_one_fold(cli):
+    frame = categories(120).assign(patient=[f"p{i // 6}" for i in range(120)])
+    _, rows = out_of_fold(cli, frame, "--models nb --cv 4 --group-column patient")
+    assert rows.groupby((rows.row - 1) // 6).fold.nunique().max() == 1
+    assert rows.fold.nunique() == 4
+
+
+def test_time_order_trains_on_the_past_alone(cli):
+    days = pd.date_range("2024-01-01", periods=40)
+    frame = pd.DataFrame({"day": days, "a": ["x", "z"] * 20, "y": ["old"] * 20 + ["new"] * 20})[
+        ::-1
+    ]
+    _, rows = out_of_fold(
+        cli, frame, "--models majority --alpha 0 --prior-alpha 0 --cv 3 --time-column day"
+    )
+    assert rows.groupby("fold").p_new.mean().tolist() == pytest.approx([0, 0, 10 / 30])
+    assert sorted(rows.row) == list(range(1, 31))
+
+
+def test_with_no_data_compare_takes_the_models_file_and_columns(cli):
+    Path("sub").mkdir()
+    Path("sub/data.csv").write_text(Path("play.csv").read_text().replace(",", ";"))
+    assert "needs a file" in cli("compare", code=2).err
+    cli("train sub/data.csv --model tan --target Wind --ignore Play")
+    run = cli("compare --cv 3 --format json --predictions out.csv")
+    assert "sub/data.csv" in run.err
+    assert {own["model"] for own in run.json["models"]} == {
+        "nb",
+        "spode",
+        "tan",
+        "aode",
+        "auto",
+        "majority",
+    }
+    assert set(pd.read_csv("out.csv").actual) == {"Weak", "Strong"}
+
+
+def test_variants_and_saving_the_winner(cli):
+    saved(mixed())
+    Path("nbcli.yaml").write_text(
+        "data: train.csv\nmodel: nb\ncv: 3\n"
+        "variants:\n  sharp: {alpha: 0.5}\n  blunt: {alpha: 1e6, numeric: width, bins: 2}\n"
+    )
+    found = cli("compare --format json -o best.joblib").json
+    assert [own["model"] for own in found["models"]] == ["sharp", "blunt"]
+    cli("train --alpha 0.5")
+    assert cli("predict best.joblib train.csv").out == cli("predict model.joblib train.csv").out
+
+
+def test_gates(cli):
+    cli("train play.csv --model nb")  # 13 of its 14 training rows come out right
+    cli("evaluate model.joblib play.csv --fail-under accuracy=0.9 --fail-over log_loss=0.5")
+    run = cli(
+        "evaluate model.joblib play.csv --fail-under accuracy=0.95 --fail-over brier=0",
+        "--format=json",
+        code=3,
+    )
+    assert "accuracy is 0.928571, which is 0.0214 under 0.95" in run.err
+    assert "brier" in run.err
+    assert run.json["accuracy"] == pytest.approx(13 / 14)
+    assert (
+        "Did you mean 'accuracy'"
+        in cli("evaluate model.joblib play.csv --fail-under acuracy=1", code=2).err
+    )
+
+
+def test_in_compare_a_gate_applies_to_the_best_model(cli):
+    command = f"compare {saved(mixed())} --models majority,nb --cv 3 -o best.joblib --fail-under"
+    assert (
+        "**Failed: nb's accuracy" in cli(f"{command} accuracy=0.999 --format markdown", code=3).out
+    )
+    assert not Path("best.joblib").exists()
+    cli(f"{command} accuracy=0.6")
+    assert Path("best.joblib").exists()
+
+
+@pytest.mark.parametrize("model", ["nb", "tan", "auto"])
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_drift_is_named_and_chance_is_not(cli, model, command):
+    cli(f"train {saved(mixed(400, gaps=0.05))} --model {model}")
+    new = mixed(200, seed=1, gaps=0.05)
+    assert "drifted" not in cli(f"{command} model.joblib {saved(new)}").err
+    err = cli(f"{command} model.joblib {saved(new.assign(size=new['size'] + 3, f2='a'))}").err
+    (line,) = [line for line in err.splitlines() if "drifted" in line]
+    assert ("'size'" in line, "'f2'" in line, "'mass'" in line) == (True, True, False)

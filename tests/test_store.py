@@ -1,0 +1,209 @@
+"""The model file, and writing files so that nothing is lost."""
+
+import io
+import json
+import os
+import pickle
+import random
+import resource
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from tables import mixed, saved
+
+from nbcli import limits, store
+
+
+@pytest.fixture
+def trained(cli):
+    cli(f"train {saved(mixed(gaps=0.1))} --model kdb")
+    return Path("model.joblib")
+
+
+def entries(path):
+    payload = store.payload_of(path.read_bytes(), path)
+    with np.load(io.BytesIO(payload), allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+def rewrite(path, change):
+    arrays, buffer = entries(path), io.BytesIO()
+    header = json.loads(arrays["header"].tobytes())
+    change(header)
+    np.savez(buffer, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    wrap(path, buffer.getvalue())
+
+
+def wrap(path, payload):
+    class Wrapped:
+        def __reduce__(self):
+            return store.restore, (payload,)
+
+    joblib.dump(Wrapped(), path, protocol=4)
+
+
+def nbcli(*arguments, limit=None, **options):
+    """A real process, with a limit on one of its resources."""
+
+    def cap():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(limit[0], (limit[1], limit[1]))
+
+    command = [sys.executable, "-m", "nbcli", *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.run(command, preexec_fn=limit and cap, timeout=60, **pipes | options)
+
+
+def test_a_rewritten_file_still_opens(cli, trained):
+    before = cli("predict model.joblib train.csv").out
+    rewrite(trained, lambda header: None)
+    assert cli("predict model.joblib train.csv").out == before
+
+
+def test_a_newer_format_says_so(cli, trained):
+    rewrite(trained, lambda header: header.update(format=2, model="anything"))
+    assert "newer format 2" in cli("explain model.joblib", code=1).err
+
+
+def test_a_pickle_that_would_run_code_is_not_run(cli):
+    class Marker:
+        def __reduce__(self):
+            return os.mkdir, ("it ran",)
+
+    for protocol in (2, 4):
+        for value in (Marker(), [store.restore, Marker()], {"a": 1}):
+            Path("model.joblib").write_bytes(pickle.dumps(value, protocol))
+            assert "not an nbcli model" in cli("explain model.joblib", code=1).err
+    assert not Path("it ran").exists()
+
+
+def test_a_missing_or_swapped_model_says_what_to_do(cli):
+    assert "nbcli train" in cli("predict model.joblib new.csv", code=1).err
+    assert "The model comes first" in cli("predict new.csv play.csv", code=1).err
+
+
+def test_damage_anywhere_is_caught_or_harmless(cli, trained):
+    whole, before, rng = (
+        trained.read_bytes(),
+        cli("predict model.joblib train.csv").out,
+        random.Random(0),
+    )
+    for length in (0, 1, 30, len(whole) // 2, len(whole) - 1):
+        trained.write_bytes(whole[:length])
+        assert "model.joblib" in cli("explain model.joblib", code=1).err
+    for position in rng.sample(range(len(whole)), 40):
+        trained.write_bytes(
+            whole[:position] + bytes([whole[position] ^ 16]) + whole[position + 1 :]
+        )
+        run = cli("predict model.joblib train.csv", code=None)
+        assert (run.code, run.out) in [(1, ""), (0, before)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model["schema"]["features"].pop(),
+        lambda model: model["schema"]["target"]["values"].append("extra"),
+        lambda model: model["learned"].update(parents={"0": [1], "1": [0]}),
+        lambda model: model["learned"]["stats"].update(joints={}),
+        lambda model: model["settings"].update(model="qda", alpha=-1),
+        lambda model: model.update(scale=0),
+    ],
+)
+def test_parts_that_do_not_fit_are_refused(cli, trained, change):
+    rewrite(trained, lambda header: change(header["model"]))
+    assert "damaged" in cli("predict model.joblib train.csv", code=1).err
+
+
+def test_a_false_shape_asks_for_no_memory(trained):
+    rewrite(
+        trained,
+        lambda header: header["model"]["learned"]["stats"]["classes"].__setitem__(1, [2**36]),
+    )
+    run = nbcli("explain", "model.joblib", limit=(resource.RLIMIT_DATA, 1 << 30))
+    assert (run.returncode, "limit" in run.stderr) == (1, True)
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(cli, trained, monkeypatch):
+    buffer = io.BytesIO(store.payload_of(trained.read_bytes(), trained))
+    with zipfile.ZipFile(buffer, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("u8.npy", bytes(4 << 20))
+    wrap(trained, buffer.getvalue())
+    monkeypatch.setattr(limits, "MODEL_BYTES", 1 << 20)
+    monkeypatch.setattr(limits, "MODEL_HEADER_BYTES", 1 << 20)
+    assert "would unpack to more than the limit" in cli("explain model.joblib", code=1).err
+
+
+def test_too_many_table_cells_are_refused_before_they_are_made(cli):
+    rng = np.random.default_rng(0)
+    cells = np.char.add("v", rng.integers(200, size=(1500, 61)).astype(str))
+    lines = [",".join(f"f{j}" for j in range(61)), *map(",".join, cells)]
+    Path("wide.csv").write_text("\n".join(lines))
+    run = nbcli("train", "wide.csv", "--model", "aode", limit=(resource.RLIMIT_DATA, 1 << 30))
+    assert run.returncode == 1
+    assert all(part in run.stderr for part in ("100,000,000", "'f", "--ignore"))
+
+
+@pytest.mark.parametrize(
+    "command", ["train train.csv --model aode", "predict other.joblib train.csv -o model.joblib"]
+)
+def test_a_full_disk_leaves_the_earlier_file_whole(trained, command):
+    before = trained.read_bytes()
+    Path("other.joblib").write_bytes(before)
+    run = nbcli(*command.split(), limit=(resource.RLIMIT_FSIZE, 500))
+    assert (run.returncode, "Cannot write model.joblib" in run.stderr) == (1, True)
+    assert trained.read_bytes() == before
+    assert not list(Path().glob(".*"))
+
+
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+def test_a_signal_in_mid_write_leaves_the_earlier_file_whole(trained, name, code):
+    before = trained.read_bytes()
+    script = (
+        f"import os, signal; os.fsync = lambda _: os.kill(os.getpid(), signal.{name}); "
+        "signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "from nbcli.__main__ import main; main()"
+    )
+    command = [sys.executable, "-c", script, "update", "model.joblib", "train.csv"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert (run.returncode, "Traceback" in run.stderr) == (code, False)
+    assert trained.read_bytes() == before
+    assert name == "SIGKILL" or not list(Path().glob(".*"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train train.csv -o train.csv",
+        "train train.csv -o link.csv",
+        "predict model.joblib train.csv -o train.csv",
+        "predict model.joblib train.csv -o model.joblib",
+        "update model.joblib train.csv -o train.csv",
+        "merge model.joblib model.joblib -o model.joblib",
+        "compare train.csv --predictions train.csv",
+        "compare --predictions model.joblib",
+        "compare train.csv -o model.joblib --predictions model.joblib",
+        "evaluate model.joblib train.csv --report train.csv",
+        "init train.csv -o train.csv --force",
+    ],
+)
+def test_an_output_never_replaces_an_input(cli, trained, command):
+    Path("link.csv").symlink_to("train.csv")
+    before = trained.read_bytes(), Path("train.csv").read_bytes()
+    assert "would replace" in cli(command, code=1).err
+    assert (trained.read_bytes(), Path("train.csv").read_bytes()) == before
+
+
+def test_a_closed_pipe_ends_quietly(trained):
+    reading, writing = os.pipe()
+    os.close(reading)
+    for command in (["predict", "model.joblib", "train.csv"], ["explain", "model.joblib"]):
+        run = nbcli(*command, stdout=writing)
+        assert (run.returncode, run.stderr) == (0, "")
+    os.close(writing)
