@@ -122,8 +122,8 @@ def widest(texts: Iterable[str]) -> float:
 def fitted(text: str, room: float = LABEL) -> str:
     """A user's text as a label. A long one loses its middle, as names often differ at the end.
 
-    >>> fitted("income_before_tax_in_2024", 100)
-    'income_…_2024'
+    >>> fitted("123456789", 40)  # four digits of 6.7 pixels, and an ellipsis of 12.1
+    '12…89'
     """
     text = re.sub("[\ufffe\uffff]", "\ufffd", visible(text))  # XML cannot hold these two
     short, kept = text, min(len(text), 60)
