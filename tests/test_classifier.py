@@ -136,6 +136,11 @@ class TestTables:
         assert model.predict([["sun"]]).tolist() == [1]
         assert model.score(frame) == 3 / 4
 
+    def test_the_target_may_be_a_column_of_an_array(self):
+        rows = SKY.assign(y=[1, 1, 0, 0])[["y", "sky"]].to_numpy()
+        model = BayesClassifier("nb", target=0).fit(rows)
+        assert model.predict(rows[:, 1:]).tolist() == [1, 1, 1, 0] and model.score(rows) == 3 / 4
+
     def test_a_feature_may_have_the_name_of_y(self):
         model = BayesClassifier("nb").fit(SKY, pd.Series([1, 1, 0, 0], [9, 8, 7, 6], name="sky"))
         assert model.predict_proba(SUN) == close([[2 / 5, 3 / 5]])
@@ -156,6 +161,8 @@ class TestTables:
             ((SKY, [1, 1, 1, 1]), "only one class"),
             ((SKY, [None] * 4), "empty in every row"),
             ((SKY, pd.cut([1, 2, 3, 4], 2)), "Unknown label type"),
+            ((SKY, pd.to_timedelta([1, 1, 2, 2])), "Unknown label type"),
+            ((SKY, [[1], [1, 2], [2], [2]]), "Unknown label type"),
             ((SKY, [0, 0, 1, 1], [1, -1, 1, 1]), "negative"),
             ((SKY, [0, 0, 1, 1], list("abcd")), "only numbers"),
             ((SKY["sky"], [0, 0, 1, 1]), "Reshape your data"),
@@ -260,6 +267,9 @@ class TestDecisions:
         model.set_params(costs=None, priors={yes: 0.8, no: 0.2})
         assert model.predict(SUN).tolist() == [yes]
         assert model.predict_proba(SUN) == close([[0.1 / 0.7, 0.6 / 0.7]])
+
+    def test_a_frame_of_costs_has_the_true_classes_as_rows(self):
+        assert sky(1, 0, costs=pd.DataFrame([[0, 2], [1, 0]])).predict(SUN).tolist() == [0]
 
     def test_costs_from_training_can_be_taken_away(self):
         model = sky(costs={"no": {"yes": 2}})

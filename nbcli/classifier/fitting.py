@@ -34,7 +34,7 @@ class Fit:
 
     def source(self, frame: pd.DataFrame) -> MemoryTable:
         """A frame's cells, under the model's names."""
-        return source_of(aligned(frame, self.columns, self.named))
+        return source_of(aligned(frame, self.columns, self.named, self.model.schema.target.name))
 
     def labelled(self, frame: pd.DataFrame, y: Any) -> tuple[MemoryTable, Labels]:
         """A frame's cells with the target among them, and the labels: y, or else the frame's."""

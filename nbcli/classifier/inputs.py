@@ -61,9 +61,10 @@ def is_named(frame: pd.DataFrame) -> bool:
     return any(isinstance(name, str) for name in frame.columns)
 
 
-def aligned(frame: pd.DataFrame, columns: Sequence[str], named: bool) -> pd.DataFrame:
+def aligned(frame: pd.DataFrame, columns: Sequence[str], named: bool, target: str) -> pd.DataFrame:
     """With a model's names for its columns. Unless both have names, they match by position."""
-    if is_named(frame) and (named or set(columns) <= set(frame.columns)):
+    names = set(map(str, frame.columns))
+    if names - {target} == set(columns) or (is_named(frame) and (named or names >= set(columns))):
         return frame
     if frame.shape[1] != len(columns):
         raise DataError(
@@ -71,8 +72,6 @@ def aligned(frame: pd.DataFrame, columns: Sequence[str], named: bool) -> pd.Data
             "features as input.",
             hint="Columns with no names must be those of training, in the same order.",
         )
-    if set(map(str, frame.columns)) == set(columns):
-        return frame
     return frame.set_axis(list(columns), axis=1)
 
 

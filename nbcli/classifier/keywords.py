@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from inspect import Parameter, Signature
 from typing import Any
 
+import pandas as pd
+
 from nbcli.classifier.labels import text_of
 from nbcli.errors import SpecError, shown, suggestion
 from nbcli.settings import TRAINING, Settings, declared, parse
@@ -52,6 +54,8 @@ def settings_of(keywords: Mapping[str, Any]) -> Settings:
 
 
 def _spelt(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):  # its own items are columns, which would transpose costs
+        return {text_of(key): _spelt(row) for key, row in value.iterrows()}
     if hasattr(value, "items"):
         return {text_of(key): _spelt(item) for key, item in value.items()}
     return value

@@ -1,6 +1,5 @@
 """Labels of Python's types, and the texts that a model knows its classes by."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -40,17 +39,17 @@ class Labels:
     @classmethod
     def of(cls, column: "pd.Series[Any]") -> "Labels":
         """The labels in a column."""
-        codes, found = pd.factorize(column)
+        try:
+            codes, found = pd.factorize(column)
+        except TypeError as error:
+            raise _unknown(f"an {error}") from None
         distinct = found.to_numpy()
         if distinct.dtype == object:
             distinct = pd.Series(distinct, dtype=object).infer_objects().to_numpy()
         for label in distinct:
-            is_number = isinstance(label, int | float | np.integer | np.floating | np.bool_)
-            if not (math.isfinite(label) if is_number else isinstance(label, str | np.datetime64)):
-                raise DataError(
-                    f"Unknown label type: y has {shown(str(label))}, a {type(label).__name__}.",
-                    hint="Labels are strings, booleans, finite numbers or datetime64 values.",
-                )
+            kind = "U" if isinstance(label, str) else np.dtype(type(label)).kind
+            if kind not in "UbiufM" or (kind == "f" and np.isinf(label)):
+                raise _unknown(f"the {type(label).__name__} {shown(str(label))}")
         return cls(distinct, codes)
 
     def texts(self, schema: Schema | None = None) -> list[str]:
@@ -120,6 +119,11 @@ class LabelType:
         if both.dtype.kind == labels.dtype.kind:
             return both
         return np.array([*labels.astype(object), *others], object)
+
+
+def _unknown(what: str) -> DataError:
+    hint = "Labels are strings, booleans, finite numbers or datetime64 values."
+    return DataError(f"Unknown label type: y has {what}.", hint)
 
 
 def _parsed(texts: Sequence[str], dtype: "np.dtype[Any]") -> Array:
