@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 
 
 def main() -> None:
@@ -10,10 +11,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage: collecting among them only delays the start.
     gc.set_threshold(200_000)
-    from nbcli.cli.app import app
+    from nbcli.cli.app import make_app
 
     try:
-        app(prog_name="nbcli")
+        make_app(sys.argv[1:])(prog_name="nbcli")
     finally:
         gc.freeze()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from nbcli.cli.app import app
+from nbcli.cli.app import make_app
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -47,7 +47,9 @@ def cli(tmp_path, monkeypatch):
 
     def run(command, *more, code=0, stdin=None):
         arguments = [*shlex.split(command), *map(str, more)]
-        result = CliRunner().invoke(app, arguments, input=stdin, catch_exceptions=False)
+        result = CliRunner().invoke(
+            make_app(arguments), arguments, input=stdin, catch_exceptions=False
+        )
         assert code is None or result.exit_code == code, result.stderr
         return Run(result.exit_code, result.stdout, result.stderr)
 

@@ -394,9 +394,9 @@ def test_python_needs_no_scikit_learn_and_the_command_line_no_pandas():
     Path("sun.csv").write_text("sky\nsun\n")
     script = """if True:
         import json, sys
-        from nbcli.cli.app import app
+        from nbcli.cli.app import make_app
         for command in ("predict model.joblib sun.csv -o out.csv", "train play.csv"):
-            app(command.split(), standalone_mode=False)
+            make_app()(command.split(), standalone_mode=False)
         imported = [name for name in ("pandas", "sklearn") if name in sys.modules]
         sys.modules["sklearn"] = None
         import nbcli

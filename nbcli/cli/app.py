@@ -1,20 +1,42 @@
 """The Typer app."""
 
+import importlib
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from nbcli import __version__
-from nbcli.cli import compare, evaluate, explain, init, merge, predict, schema, train, update
 from nbcli.cli.options import Quiet, Strict, example
 
-app = typer.Typer(
-    name="nbcli",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog=example("nbcli train play.csv --model tan", "nbcli predict model.joblib new.csv"),
+COMMANDS = (
+    "train",
+    "predict",
+    "explain",
+    "compare",
+    "evaluate",
+    "update",
+    "merge",
+    "init",
+    "schema",
 )
+
+
+def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
+    """The app. If the `arguments` name a command it has only that one, and so starts sooner."""
+    app = typer.Typer(
+        name="nbcli",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        epilog=example("nbcli train play.csv --model tan", "nbcli predict model.joblib new.csv"),
+    )
+    app.callback()(_root)
+    named = [word for word in arguments if word not in ("-q", "--quiet", "--strict")][:1]
+    for name in set(named).intersection(COMMANDS) or COMMANDS:
+        module = importlib.import_module(f"nbcli.cli.{name}")
+        app.command(name, epilog=example(*module.EXAMPLES))(getattr(module, name))
+    return app
 
 
 def _version(wanted: bool) -> None:
@@ -23,8 +45,7 @@ def _version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
-def main(
+def _root(
     quiet: Quiet = False,
     strict: Strict = False,
     version: Annotated[
@@ -32,8 +53,3 @@ def main(
     ] = False,
 ) -> None:
     """Classify the rows of CSV files with Bayesian classifiers, and see why."""
-
-
-for module in (train, predict, explain, compare, evaluate, update, merge, init, schema):
-    name = module.__name__.rpartition(".")[2]
-    app.command(name, epilog=example(*module.EXAMPLES))(getattr(module, name))

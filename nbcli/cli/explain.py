@@ -157,6 +157,6 @@ def _explain_model(
 
 
 def _report(path: Report, model: "Model", policy: "Policy", rows: list["Explanation"]) -> None:
-    from nbcli.render import report
+    from nbcli.render.report import explanation_page
 
-    write([report.explanation_page(model, policy, rows).encode()], path)
+    write([explanation_page(model, policy, rows).encode()], path)

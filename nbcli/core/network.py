@@ -12,7 +12,7 @@ import numpy as np
 from nbcli.core.arrays import Array, slices
 from nbcli.core.rows import Rows
 
-SLICE_CELLS = 1 << 19  # rows times classes scored at once
+SLICE_CELLS = 3 << 18  # rows times classes scored at once
 
 
 @dataclass(frozen=True)

@@ -120,14 +120,16 @@ def auc(scores: Array, positive: Array, weights: Array | None = None) -> float:
     0.875
     """
     if weights is None:
-        negatives, positives = np.sort(scores[~positive]), np.sort(scores[positive])
-        below, own = np.arange(len(negatives) + 1.0), np.ones(len(positives))
+        ranked, positives = np.sort(scores), np.sort(scores[np.flatnonzero(positive)])
+        own, total = len(positives), len(scores)
+        ranks = (ranked.searchsorted(positives) + ranked.searchsorted(positives, "right")).sum() / 2
     else:
         order = np.argsort(scores)
-        scores, positive, weights = scores[order], positive[order], weights[order]
-        negatives, positives, own = scores[~positive], scores[positive], weights[positive]
-        below = np.append(0.0, np.cumsum(weights[~positive]))
-    beaten = (
-        below[negatives.searchsorted(positives)] + below[negatives.searchsorted(positives, "right")]
-    )
-    return float(own @ beaten / (2 * own.sum() * below[-1]))
+        ranked, positive, weights = scores[order], positive[order], weights[order]
+        below, positives = np.append(0.0, np.cumsum(weights)), ranked[positive]
+        own, total = weights[positive].sum(), below[-1]
+        sides = (
+            below[ranked.searchsorted(positives)] + below[ranked.searchsorted(positives, "right")]
+        )
+        ranks = weights[positive] @ sides / 2
+    return float((ranks - own * own / 2) / (own * (total - own)))  # Mann and Whitney's U

@@ -19,7 +19,7 @@ from nbcli.parallel import Workers
 
 T = TypeVar("T")
 
-CHUNK_ROWS = 65_536
+CHUNK_ROWS = 131_072
 SHARED_FROM = 20_000  # rows; fewer are not worth sharing between threads
 MEMORY_BYTES = 256 << 20  # encoded rows of this size are held when they are read many times
 
@@ -39,6 +39,7 @@ class Dataset:
     n_rows: int
     pieces: Callable[[], Iterable[Piece]]
     workers: Workers
+    in_memory: bool = False
 
     @classmethod
     def of_table(
@@ -59,10 +60,12 @@ class Dataset:
     @classmethod
     def of_rows(cls, rows: Rows, schema: Schema, workers: Workers) -> "Dataset":
         """Rows that are in memory."""
-        n_pieces = max(2, -(-len(rows) // CHUNK_ROWS)) if len(rows) >= SHARED_FROM else 1
+        n_pieces = max(
+            min(workers.jobs, 2 * len(rows) // SHARED_FROM), -(-len(rows) // CHUNK_ROWS), 1
+        )
         chunks = [rows[part] for part in slices(len(rows), -(-len(rows) // n_pieces))]
         pieces = [Piece(len(chunk), partial(_same, chunk)) for chunk in chunks]
-        return cls(schema, len(rows), lambda: pieces, workers)
+        return cls(schema, len(rows), lambda: pieces, workers, in_memory=True)
 
     def map(self, function: Callable[[Rows], T], label: str = "Counting") -> Iterator[T]:
         """The function's result for each chunk, in order."""
@@ -117,10 +120,10 @@ class Dataset:
         first = next(iter(self.pieces()))
         if first.load().nbytes * self.n_rows > MEMORY_BYTES * max(first.n_rows, 1):
             return self
-        if self.n_rows <= 2 * CHUNK_ROWS or first.n_rows < SHARED_FROM:
+        if self.n_rows <= CHUNK_ROWS or first.n_rows < SHARED_FROM:
             return Dataset.of_rows(self.rows(), self.schema, self.workers)
         pieces = [Piece(len(rows), partial(_same, rows)) for rows in self.map(_same, "Reading")]
-        return replace(self, pieces=lambda: pieces)
+        return replace(self, pieces=lambda: pieces, in_memory=True)
 
 
 def _same(rows: Rows) -> Rows:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from nbcli.core.arrays import Array
 from nbcli.core.rows import Domain
 from nbcli.core.statistics import Plan, Statistics
 from nbcli.learning.dataset import Dataset
+from nbcli.parallel import Workers
 
 
 class Split(NamedTuple):
@@ -35,53 +36,51 @@ def splits(folds: Array, past_only: bool = False) -> Iterator[Split]:
         yield Split(np.flatnonzero(folds < fold if past_only else ~tested), np.flatnonzero(tested))
 
 
-@dataclass
+@dataclass(eq=False)
 class Shared:
-    """Counts of all rows, made once for all folds and models, with the seconds that each took."""
+    """Rows whose counts are made once, for all folds and models."""
 
     data: Dataset
-    weighted: bool
     counted: dict[Plan, tuple[Statistics, float]] = field(default_factory=dict)
-    borrowed: float = 0.0  # the seconds saved so far, which a model's time must still include
 
-    def count(self, domain: Domain, plan: Plan, share: float = 1.0) -> Statistics:
-        """The statistics, for which the caller is charged this share of their time."""
+    def count(self, domain: Domain, plan: Plan) -> tuple[Statistics, float]:
+        """The statistics, and the seconds that they took to count."""
         if plan not in self.counted:
             start = time.perf_counter()
             self.counted[plan] = self.data.count(domain, plan), time.perf_counter() - start
-            self.borrowed -= self.counted[plan][1]
-        self.borrowed += self.counted[plan][1] * share
-        return self.counted[plan][0]
+        return self.counted[plan]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Fold(Dataset):
     """All rows but the `tested` ones. Counts of categories come by subtraction.
 
     That is exact for whole numbers, and leaks nothing: the values that only the tested rows have
     are left with counts of zero, and training drops those. Bins depend on the fold, so whatever
     is binned is counted afresh.
+
+    `saved` are the seconds that a model was spared because another had counted the same. Its time
+    includes them, so that it does not depend on which model came first.
     """
 
     whole: Shared
     tested: Shared
+    saved: list[float] = field(default_factory=list)
 
     @classmethod
-    def of(cls, whole: Shared, split: Split) -> "Fold":
+    def of(cls, whole: Shared, split: Split, workers: Workers) -> "Fold":
         """The training rows of one split."""
-        data = whole.data
-        tested = Shared(data.select(split.test).held(), whole.weighted)
-        rest = data.select(split.train)
-        return cls(data.schema, rest.n_rows, rest.pieces, data.workers, whole, tested)
+        data = replace(whole.data, workers=workers)
+        rest, tested = data.select(split.train), Shared(data.select(split.test).held())
+        return cls(data.schema, rest.n_rows, rest.pieces, workers, whole=whole, tested=tested)
 
     def count(self, domain: Domain, plan: Plan) -> Statistics:
-        is_rest = self.n_rows + self.tested.data.n_rows == self.whole.data.n_rows
-        if not (plan.subtracts and is_rest) or self.whole.weighted:
-            return super().count(domain, plan)
         share = self.tested.data.n_rows / self.whole.data.n_rows
-        return self.whole.count(domain, plan, share) - self.tested.count(domain, plan)
-
-    @property
-    def borrowed(self) -> float:
-        """The seconds that shared counts have saved."""
-        return self.whole.borrowed + self.tested.borrowed
+        is_rest = self.n_rows + self.tested.data.n_rows == self.whole.data.n_rows
+        if not (plan.subtracts and is_rest) or self.schema.weight is not None:
+            return super().count(domain, plan)
+        start = time.perf_counter()
+        whole, for_all = self.whole.count(domain, plan)
+        tested, for_this = self.tested.count(domain, plan)
+        self.saved.append(share * for_all + for_this - (time.perf_counter() - start))
+        return whole - tested

@@ -6,10 +6,9 @@ from typing import Any
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nbcli.core.arrays import Array
-from nbcli.data.arrow import strings, text_scalar, to_arrow
+from nbcli.data.arrow import call, cast, kernels, strings, text_scalar, to_arrow
 
 _FORMULA = r"^([\t\r]|\s*[=+\-@＝＋－＠])"
 _HARMLESS = r"^ *[+\-]([0-9.,]*[0-9]\.?([eE][+\-]?[0-9]+)?%?)? *$"  # a number, or a sign alone
@@ -28,7 +27,7 @@ def json_value(value: Any) -> bytes:
 def joined(parts: Sequence[Any], separator: str = "") -> Any:
     """For each row, the texts of these columns and constants with a separator between."""
     columns = [text_scalar(part) if isinstance(part, str) else part for part in parts]
-    return pc.binary_join_element_wise(*columns, text_scalar(separator))
+    return call("binary_join_element_wise", *columns, text_scalar(separator))
 
 
 def content(lines: Any) -> bytes:
@@ -42,29 +41,37 @@ def content(lines: Any) -> bytes:
 
 def numbers(values: Array, otherwise: str | None = None) -> Any:
     """The shortest texts that give these numbers back. `otherwise` stands for infinities."""
-    texts = pc.cast(to_arrow(np.ascontiguousarray(values + 0)), pa.string())
+    texts = cast(to_arrow(np.ascontiguousarray(values + 0)), pa.string())
     if otherwise is None or (finite := np.isfinite(values)).all():
         return texts
-    return pc.if_else(to_arrow(finite), texts, text_scalar(otherwise))
+    return call("if_else", to_arrow(finite), texts, text_scalar(otherwise))
+
+
+def _matches(cells: Any, pattern: str) -> Any:
+    return call("match_substring_regex", cells, options=kernels.MatchSubstringOptions(pattern))
+
+
+def _replaced(cells: Any, old: str, new: str) -> Any:
+    return call("replace_substring", cells, options=kernels.ReplaceSubstringOptions(old, new))
 
 
 def csv_text(cells: Any, raw: bool = False) -> Any:
     """Cells quoted where they need it. Unless `raw`, a formula gets an apostrophe before it."""
-    if not raw and pc.any(risky := pc.match_substring_regex(cells, _FORMULA)).as_py():
-        risky = pc.and_not(risky, pc.match_substring_regex(cells, _HARMLESS))
-        cells = pc.if_else(risky, joined(["'", cells]), cells)
+    if not raw and (risky := _matches(cells, _FORMULA)).true_count:
+        risky = call("and_not", risky, _matches(cells, _HARMLESS))
+        cells = call("if_else", risky, joined(["'", cells]), cells)
     # A spreadsheet that splits at semicolons or tabs must not find a formula after one.
-    if pc.any(special := pc.match_substring_regex(cells, '[",;\t\r\n]')).as_py():
-        quoted = joined(['"', pc.replace_substring(cells, '"', '""'), '"'])
-        cells = pc.if_else(special, quoted, cells)
+    if (special := _matches(cells, '[",;\t\r\n]')).true_count:
+        quoted = joined(['"', _replaced(cells, '"', '""'), '"'])
+        cells = call("if_else", special, quoted, cells)
     return cells
 
 
 def json_text(cells: Any) -> Any:
     """Cells as JSON strings."""
-    if pc.any(pc.match_substring_regex(cells, r'["\\\x00-\x1f]')).as_py():
+    if _matches(cells, r'["\\\x00-\x1f]').true_count:
         for character in ["\\", '"', *map(chr, range(32))]:
-            cells = pc.replace_substring(cells, character, json_value(character).decode()[1:-1])
+            cells = _replaced(cells, character, json_value(character).decode()[1:-1])
     return joined(['"', cells, '"'])
 
 

@@ -80,7 +80,7 @@ def verdict(own: Comparison) -> str:
         METRICS[own.metric][0],
     )
     if lead < 1e-12:
-        return f"{first.name} and {second.name} tie on {title}; log loss puts {first.name} first."
+        return f"{first.name} and {second.name} tie on {title}. Ties are ranked by log loss."
     judgement = "more than noise" if own.lead.is_significant else "within noise"
     p_value = f"p = {own.lead.p_value:.3f}" if own.lead.p_value >= 0.001 else "p < 0.001"
     return (

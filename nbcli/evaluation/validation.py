@@ -1,0 +1,108 @@
+"""Training and testing each entry on each fold."""
+
+import itertools
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from nbcli.core.arrays import Array
+from nbcli.core.rows import Rows
+from nbcli.errors import NbcliError, shown
+from nbcli.evaluation.metrics import Predictions, measure
+from nbcli.evaluation.schemes import Scheme
+from nbcli.learning.dataset import SHARED_FROM
+from nbcli.learning.folds import Fold, Shared, Split, splits
+from nbcli.learning.information import warn_of_leaks
+from nbcli.learning.policy import Policy
+from nbcli.learning.train import Fitted, learn
+from nbcli.messages import notice, progress
+from nbcli.parallel import Workers
+from nbcli.settings import Settings
+
+FOLDS_AT_ONCE = 4  # each holds a model in training, so memory grows with this
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model to be tested. `given` are its settings as the user gave them."""
+
+    given: Settings
+    settings: Settings
+    rows: Shared
+    policy: Policy
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One entry on one fold."""
+
+    predictions: Predictions
+    metrics: dict[str, float]
+
+
+def trials(
+    entries: dict[str, Entry], scheme: Scheme, workers: Workers
+) -> Iterator[dict[str, Trial | NbcliError]]:
+    """For each fold in turn, each entry's trial or why it failed. The caller may drop entries.
+
+    The first fold makes the counts that all share. The others then run side by side, where the
+    rows are in memory and are enough to keep the threads out of each other's way.
+    """
+    all_splits = (own for folds in scheme.folds for own in splits(folds, scheme.past_only))
+    datasets = [entry.rows.data for entry in entries.values()]
+    is_ready = all(data.in_memory and data.n_rows >= SHARED_FROM for data in datasets)
+    at_once = min(workers.jobs, FOLDS_AT_ONCE) if is_ready and workers.client is None else 1
+    each = Workers(workers.jobs // at_once, workers.client)
+    with progress("Comparing", len(scheme.folds) * scheme.n_folds, "folds") as advance:
+        first = _test(entries, workers, next(all_splits), remarks=True)
+        others = Workers(at_once).map(partial(_test, entries, each), all_splits)
+        for found in itertools.chain([first], others):
+            advance(1)
+            yield found
+
+
+def tested_rows(scheme: Scheme) -> Array:
+    """The repeat, the fold and the index of each tested row, (3, rows), in the trials' order."""
+    parts = []
+    for repeat, folds in enumerate(scheme.folds):
+        index = np.argsort(folds.astype(np.int16), kind="stable")[np.count_nonzero(folds < 0) :]
+        parts.append(np.stack(np.broadcast_arrays(repeat, folds[index], index)))
+    return np.concatenate(parts, axis=1)
+
+
+def _test(
+    entries: dict[str, Entry], workers: Workers, split: Split, remarks: bool = False
+) -> dict[str, Trial | NbcliError]:
+    found: dict[str, Trial | NbcliError] = {}
+    folds: dict[Shared, Fold] = {}
+    for name, entry in list(entries.items()):
+        if entry.rows not in folds:
+            folds[entry.rows] = Fold.of(entry.rows, split, workers)
+        try:
+            fitted, found[name] = _trial(entry, folds[entry.rows])
+        except NbcliError as error:
+            found[name] = error
+            continue
+        for note in fitted.model.learned.notes if remarks else ():
+            notice(f"{shown(name)}: {note}")
+        if remarks and len(found) == 1:
+            warn_of_leaks(fitted.model)
+    return found
+
+
+def _trial(entry: Entry, fold: Fold) -> tuple[Fitted, Trial]:
+    start = time.perf_counter() + sum(fold.saved)
+    fitted = learn(fold, entry.settings)
+    log_prior = fitted.widened(fitted.model.network.log_prior)
+    parts = fold.tested.data.map(partial(_predictions, fitted, entry.policy, log_prior))
+    rows = Predictions.joined(list(parts))
+    seconds = time.perf_counter() + sum(fold.saved) - start
+    return fitted, Trial(rows, measure(rows, entry.policy.losses) | {"seconds": seconds})
+
+
+def _predictions(fitted: Fitted, policy: Policy, log_prior: Array, rows: Rows) -> Predictions:
+    outcome = policy.decide(fitted.scores(rows), log_prior)
+    return Predictions(rows.labels, outcome.posteriors, outcome.decisions, rows.mass)
