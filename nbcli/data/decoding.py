@@ -25,12 +25,11 @@ def decoded(stream: BinaryIO, name: str, encoding: str, size: int) -> Iterator[b
         data = raw = stream.read(size)
         if not (is_utf8 and raw.isascii() and not decoder.getstate()[0]):
             try:
-                data = decoder.decode(raw, final=not raw).encode()
+                # Files that were joined end to end have a byte-order mark at each seam.
+                data = decoder.decode(raw, final=not raw).replace("\ufeff", "").encode()
             except UnicodeError as error:
                 raise _undecodable(error, name, encoding, line) from None
         data, held = held + data, b""
-        if not last:
-            data = data.removeprefix(codecs.BOM_UTF8)
         if b"\r" in data:
             if raw and data.endswith(b"\r"):  # its \n may be in the next piece
                 data, held = data[:-1], b"\r"

@@ -117,6 +117,8 @@ def load_text(
     origin = Origin(name, needs.names(header, f"{name}, line {line}"), layout.delimiter)
     plan = _plan(layout, header, origin, needs, is_large=bool(rest))
     body = head[layout.start :].encode() + rest
+    if layout.titles and layout.titles[0].cells[0].startswith("```"):  # copied from Markdown
+        body = body.removesuffix(b"```\n")
     first = (body[at : at + BLOCK_BYTES] for at in range(0, len(body), BLOCK_BYTES))
     line = head.count("\n", 0, layout.start) + 1
     joined = _joined(itertools.chain(first, pieces), min(layout.width // BLOCK_COLUMNS + 1, 4))

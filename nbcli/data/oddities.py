@@ -48,7 +48,7 @@ def _check_header(origin: Origin, names: list[str], spool: Spool) -> None:
     lines: list[int] = []
     for chunk in origin.chunks:
         same = np.ones(len(chunk.lines), bool)
-        for name in reversed(names):  # the first may still have its byte-order mark
+        for name in names:
             same &= _equal(spool.get(chunk.tickets[name]), name)
             if not same.any():
                 break
@@ -66,7 +66,7 @@ def _check_header(origin: Origin, names: list[str], spool: Spool) -> None:
 def _equal(cells: Cells, text: str) -> Array:
     if not isinstance(cells, Coded):
         return np.zeros(len(cells), bool)
-    found = arrow.index_in(cells.words, arrow.strings([text, "\ufeff" + text])) >= 0
+    found = arrow.index_in(cells.words, arrow.strings([text])) >= 0
     return found[cells.codes] if found.any() else np.zeros(len(cells), bool)
 
 

@@ -62,6 +62,8 @@ WAYS = {
     "padded title": "Orders,,,,\n,,,,\n" + CLEAN,
     "export details": "Made by,Ana\nMade on,2025-01-02\n\n" + CLEAN,
     "comment": "# one, two, three, four, five\n" + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "byte-order marks within": CLEAN.replace("\n00", "\n\ufeff00"),
     "group names": "Order,,Item,,\n" + CLEAN,
     "empty rows": saved(change=lambda rows: [*rows[:4], [], [""] * 9, [" "], *rows[4:], [""] * 5]),
     "empty last column": saved(change=lambda rows: [[*row, ""] for row in rows]),
