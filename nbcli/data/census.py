@@ -64,16 +64,19 @@ def spelled(table: Table, name: str) -> Iterator[Tally]:
     return (part for part in parts if isinstance(part, Tally))
 
 
-def census(table: Table, name: str) -> Tally:
+def census(table: Table, name: str, most_bytes: int = limits.CATEGORY_BYTES) -> Tally:
     """One tally of a column, or of its first rows if it has more values than a category may."""
 
     def count() -> Tally:
         parts = spelled(table, name)
         total = next(parts)
-        while len(total) <= limits.CATEGORIES and total.words.nbytes <= limits.CATEGORY_BYTES:
+        while len(total) <= limits.CATEGORIES and total.words.nbytes <= most_bytes:
             if (part := next(parts, None)) is None:
                 return total
             total = _sum([total, part])
         return Tally(total.words, total.counts, complete=False)
 
-    return table.memo(("census", name), count)
+    # A count that ended within a smaller bound is the whole count.
+    if most_bytes > TALLY_BYTES and (first := census(table, name, TALLY_BYTES)).complete:
+        return first
+    return table.memo(("census", name, most_bytes), count)

@@ -9,7 +9,7 @@ import numpy as np
 from nbcli.core.arrays import Array
 from nbcli.data import arrow
 from nbcli.data.categories import counted_values, remark_on_values
-from nbcli.data.census import Tally, census
+from nbcli.data.census import TALLY_BYTES, Tally, census
 from nbcli.data.keys import natural_order, number_text
 from nbcli.data.measures import Extent, Measure, quoted
 from nbcli.data.schema import Column, Matching, Scale
@@ -22,6 +22,7 @@ from nbcli.messages import notice, warn
 from nbcli.settings import Settings
 
 COUNT_MODELS = ("multinomial", "bernoulli", "complement")
+TEXT_SAMPLE = 2000  # cells whose words are counted
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_]|^unnamed: 0$)|[a-z]I[dD]$|编号|序号"
 )
@@ -53,15 +54,19 @@ class Detector(NamedTuple):
             if column.type == "number" and len(few) == 2:
                 values = natural_order(map(number_text, few))
                 return Column(name, "category", tuple(values), "number", column.scale)
+            if may_be_id and column.type != "date" and len(few) > 2 and _ID_NAME.search(name):
+                notice(
+                    f"Column {shown(name)} is named like an ID, but is read as a measurement. If "
+                    f"it is none, name it in --keep or --categorical."
+                )
             return column
-        tally = self._present(name)
-        if self._is_text(tally):
+        if self._is_text(self._present(census(self.table, name, TALLY_BYTES))):
             notice(
                 f"Column {shown(name)} is read as free text. If its cells are categories, pass "
                 f"--categorical {quoted(name)}."
             )
             return self.text(name)
-        if may_be_id and self._is_code(name, tally):
+        if may_be_id and self._is_code(name, self._present(census(self.table, name))):
             return None
         if is_code and not found.strays:
             why = "start with zeros" if "padded" in found.traits else "have over 15 digits"
@@ -127,8 +132,9 @@ class Detector(NamedTuple):
             or count < max(3, 0.9 * self.table.n_rows)
         ):
             return False
-        if _ID_NAME.search(name) or self._is_unnamed_index(name):
-            return _count_distinct(measure.values()) >= 0.9 * count
+        is_named = _ID_NAME.search(name) or self._is_unnamed_index(name)
+        if is_named and _count_distinct(measure.values()) >= 0.9 * count:
+            return True
         if _MEASURE_NAME.search(name) or not _may_count(name, extent, count, len(measure.readings)):
             return False
         if extent.high - extent.low + 1 == count:
@@ -141,18 +147,19 @@ class Detector(NamedTuple):
     def _is_unnamed_index(self, name: str) -> bool:
         return name == "column_1" == self.table.names[0] and not self.settings.no_header
 
-    def _present(self, name: str) -> Tally:
-        tally = census(self.table, name)
-        return tally[~marked(tally.words, ("", "?", *self.marks))]
+    def _present(self, tally: Tally) -> Tally:
+        missing = marked(tally.words, ("", "?", *self.marks))
+        return tally[~missing] if missing.any() else tally
 
     def _is_text(self, tally: Tally) -> bool:
         if len(tally) < 2:
             return False
-        _, data = arrow.bytes_of(tally.words)
+        sample = tally[:: len(tally) // TEXT_SAMPLE + 1]
+        _, data = arrow.bytes_of(sample.words)
         spaces = np.count_nonzero((data[1:] <= ord(" ")) & (data[:-1] > ord(" ")))
         spaceless = np.count_nonzero((data >= 0xE3) & (data <= 0xE9))  # kana and Han, in UTF-8
         spaceless += np.count_nonzero((data[:-1] == 0xE0) & (data[1:] >= 0xB8)) // 2  # Thai
-        words = 1 + float(spaces + spaceless / 3) / len(tally)
+        words = 1 + float(spaces + spaceless / 3) / len(sample)
         distinct = len(tally) / int(tally.counts.sum())
         if self.settings.model in COUNT_MODELS:
             is_alone = len(self.table.names) <= 3

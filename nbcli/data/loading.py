@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -14,8 +15,8 @@ import pyarrow as pa
 from nbcli import limits
 from nbcli.core.arrays import Array
 from nbcli.data import arrow
-from nbcli.data.blocks import blocks, too_long
-from nbcli.data.cells import Cells, from_arrow
+from nbcli.data.blocks import Block, blocks, too_long
+from nbcli.data.cells import Cells, Coded, from_arrow
 from nbcli.data.decoding import decoded
 from nbcli.data.layout import Layout, find_layout, is_numeral
 from nbcli.data.needs import Needs
@@ -33,7 +34,10 @@ PARQUET_CELLS = 1 << 21
 
 
 class Stored(NamedTuple):
-    """Some rows: the line or number of each, and the spool's ticket for each column."""
+    """Some rows: the line or number of each, and the spool's ticket for each column.
+
+    `nbytes` is about the memory that they take while they are worked on.
+    """
 
     lines: Array | range
     tickets: dict[str, Any]
@@ -54,8 +58,8 @@ class Origin:
     def add(self, lines: Array | range, columns: dict[str, Cells], put: Callable[..., Any]) -> None:
         """Keep some rows."""
         if len(lines):
-            # A cell counts for at least four bytes, since codes grow when they become floats.
-            nbytes = sum(max(cells.nbytes, 4 * len(lines)) for cells in columns.values())
+            # Codes grow when they become floats, and texts when they become bags of words.
+            nbytes = sum(c.nbytes * (4 if isinstance(c, Coded) else 1) for c in columns.values())
             tickets = {name: put(cells) for name, cells in columns.items()}
             self.chunks.append(Stored(lines, tickets, nbytes))
 
@@ -117,12 +121,12 @@ def load_text(
     origin = Origin(name, needs.names(header, f"{name}, line {line}"), layout.delimiter)
     plan = _plan(layout, header, origin, needs, is_large=bool(rest))
     body = head[layout.start :].encode() + rest
-    if layout.titles and layout.titles[0].cells[0].startswith("```"):  # copied from Markdown
-        body = body.removesuffix(b"```\n")
     first = (body[at : at + BLOCK_BYTES] for at in range(0, len(body), BLOCK_BYTES))
     line = head.count("\n", 0, layout.start) + 1
     joined = _joined(itertools.chain(first, pieces), min(layout.width // BLOCK_COLUMNS + 1, 4))
     records = blocks(joined, name, layout.delimiter, line)
+    if layout.titles and layout.titles[0].cells[0].startswith("```"):  # copied from Markdown
+        records = (Block(re.sub(rb"(?m)^```$", b"", data), line) for data, line in records)
     blank, short = _Lines(), _Lines()
     for chunk in workers.map(partial(parse, plan), records):
         columns = {origin.names[i]: cells for i, cells in chunk.columns.items()}

@@ -112,11 +112,18 @@ class Texts(NamedTuple):
         ]
         words = arrow.concatenated([tokens.words for tokens in pieces])
         bounds = starts_of([len(tokens.words) for tokens in pieces])
-        codes = np.split(arrow.index_in(words, self.vocabulary), bounds[1:-1])
+        codes = np.split(self._codes(words), bounds[1:-1])
         bags = [tokens.bag.renumbered(own) for tokens, own in zip(pieces, codes)]
         fields = zip(*((np.diff(bag.starts), bag.words, bag.counts, bag.present) for bag in bags))
         lengths, *rest = map(np.concatenate, fields)
         return Bag(starts_of(lengths), *rest)
+
+    def _codes(self, words: Strings) -> Array:
+        # A batch has few of a large vocabulary's words, so it is those that are hashed.
+        distinct, index = arrow.factorized(words)
+        codes = np.full(len(distinct) + 1, MISSING, np.int32)
+        codes[arrow.index_in(self.vocabulary, distinct)] = np.arange(len(self.vocabulary))
+        return codes[index]
 
 
 def reader_for(

@@ -38,8 +38,12 @@ def marked(words: arrow.Strings, marks: tuple[str, ...]) -> Array:
     """Whether each word is one of the user's marks of a missing value, in any letter case."""
     if not marks:
         return np.zeros(len(words), bool)
-    given = arrow.strings([mark.strip() for mark in marks])
-    return arrow.index_in(arrow.call("utf8_lower", words), arrow.call("utf8_lower", given)) >= 0
+    given = arrow.call("utf8_lower", arrow.strings([mark.strip() for mark in marks]))
+    lengths = np.diff(arrow.bytes_of(words)[0])
+    short = np.flatnonzero(lengths <= 4 * max(map(len, marks)))  # long texts need no look
+    found = np.zeros(len(words), bool)
+    found[short] = arrow.index_in(arrow.call("utf8_lower", arrow.take(words, short)), given) >= 0
+    return found
 
 
 class Spellings:

@@ -68,7 +68,7 @@ class Tokenizer:
         coded = cells.coded()
         texts = coded.words
         offsets, data = arrow.bytes_of(texts)
-        present = (arrow.index_in(texts, arrow.strings(["", "?"])) < 0) & ~marked(texts, self.marks)
+        present = ~marked(texts, ("", "?", *self.marks))
         plain = data.tobytes().translate(_ascii_table(self.case_sensitive, bool(self.characters)))
         split = arrow.call("ascii_split_whitespace", arrow.from_bytes(offsets, plain))
         owners = np.repeat(

@@ -108,6 +108,12 @@ def test_a_measurement_whose_values_all_differ_is_a_feature(name, cells, write):
     assert name in read(write(beside(cells, name))).types
 
 
+def test_a_repeating_id_is_a_feature_with_a_notice(write):
+    found = read(write(beside([7, 12, 40] * 3, "shop_id")))
+    assert found.types["shop_id"] == "number"
+    assert "named like an ID" in found.notices
+
+
 def test_each_file_may_count_its_rows_from_one(write):
     files = [write(beside(range(1, n)), f"{n}.csv") for n in (11, 15)]
     assert read(*files).schema.set_aside == {"x": "ID"}
