@@ -236,7 +236,7 @@ def test_markup_and_escapes_are_shown_not_obeyed(cli):
 
 
 @pytest.mark.parametrize("classes", [2, 3, 19])
-@pytest.mark.parametrize("width", [50, 80])
+@pytest.mark.parametrize("width", [56, 80])
 def test_tables_fit_and_cut_no_number(cli, monkeypatch, classes, width):
     frame = categories(300, classes=classes).add_prefix("a rather long 名前 ")
     saved(frame.map(lambda cell: f"{cell}-and-then-some-more"))

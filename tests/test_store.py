@@ -114,6 +114,7 @@ def test_damage_anywhere_is_caught_or_harmless(cli, trained):
         lambda model: model["learned"]["stats"].update(joints={}),
         lambda model: model["settings"].update(model="qda", alpha=-1),
         lambda model: model.update(scale=0),
+        lambda model: model["learned"]["parents"].update(dict.fromkeys("34", (0,))),
     ],
 )
 def test_parts_that_do_not_fit_are_refused(cli, trained, change):

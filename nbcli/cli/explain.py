@@ -38,7 +38,7 @@ def explain(
     model_file: ModelFile,
     data: Annotated[
         str | None,
-        typer.Argument(metavar="[DATA]", help="Rows to explain. Without any, the model itself."),
+        typer.Argument(metavar="DATA", help="Rows to explain. Without any, the model itself."),
     ] = None,
     rows: Annotated[
         list[int] | None,

@@ -16,7 +16,7 @@ EXAMPLES = ("nbcli merge north.joblib south.joblib -o both.joblib",)
 @command(reads_spec=False)
 def merge(
     _: Job,
-    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Files or patterns.")],
+    models: Annotated[list[str], typer.Argument(metavar="MODEL", help="Files or patterns.")],
     output: Annotated[Path, output_option("Where to save the merged model.")],
     style: Formatted = Format.table,
 ) -> None:

@@ -37,14 +37,12 @@ Formatted = Annotated[Format, typer.Option("--format", help="How to write the re
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from nbcli train.")]
 DataFiles = Annotated[
     list[str],
-    typer.Argument(
-        metavar="DATA...", help="CSV or Parquet files or patterns; - is standard input."
-    ),
+    typer.Argument(metavar="DATA", help="CSV or Parquet files or patterns; - is standard input."),
 ]
 TrainingFiles = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[DATA]...",
+        metavar="DATA",
         help="CSV or Parquet files or patterns; - is standard input. Default: the spec's data.",
     ),
 ]

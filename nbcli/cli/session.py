@@ -2,8 +2,10 @@
 
 import logging
 import os
+import shutil
 import signal
 import sys
+import textwrap
 import threading
 import warnings
 from collections.abc import Iterator
@@ -33,11 +35,15 @@ def gated(failures: list[str]) -> Iterator[None]:
 
 
 def say(kind: str, text: str) -> None:
-    """One line on standard error. It is not wrapped, so that it can be searched for."""
-    is_plain = os.environ.get("NO_COLOR") or not sys.stderr.isatty()
-    label = f"{kind}:" if is_plain else typer.style(f"{kind}:", _COLOURS.get(kind), bold=True)
+    """A message on standard error. In a log it is one line, so that it can be searched for."""
+    line = f"{kind}: {visible(text)}"
+    if sys.stderr.isatty():
+        width = max(shutil.get_terminal_size().columns, 40)
+        line = textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
+        if not os.environ.get("NO_COLOR"):
+            line = typer.style(kind, _COLOURS.get(kind), bold=True) + line.removeprefix(kind)
     with suppress(BrokenPipeError):
-        print(label, visible(text), file=sys.stderr, flush=True)
+        print(line, file=sys.stderr, flush=True)
 
 
 class _Speaker(logging.Handler):

@@ -1,5 +1,6 @@
 """What a result for people is made of, before it becomes a terminal's text or Markdown."""
 
+import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -89,6 +90,12 @@ def bar(share: float, width: int) -> str:
     """A bar for a share from 0 to 1, in eighths of a character."""
     whole, eighths = divmod(round(min(share, 1.0) * width * 8), 8)
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+def fitting(ranked: Sequence[int], names: Sequence[str], room: int) -> list[int]:
+    """As many of the ranked classes as have room for a column of figures, and at least two."""
+    ends = itertools.accumulate(max(len(names[c]), 7) + 2 for c in ranked)
+    return list(ranked[: max(sum(end <= room for end in ends), 2)])
 
 
 def left_out(number: int, what: str, how: str) -> str:

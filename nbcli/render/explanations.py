@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from nbcli.core.arrays import LOWEST
+from nbcli.core.arrays import Array
 from nbcli.learning.explain import Explanation, Reason
 from nbcli.learning.policy import Policy
 from nbcli.render import machine
-from nbcli.render.blocks import Block, Cell, Grid, brief, figure, left_out, probability
+from nbcli.render.blocks import Block, Cell, Grid, brief, figure, fitting, left_out, probability
 
-SHOWN_CLASSES = 3  # the likeliest, when there are more than one above this
+SHOWN_CLASSES = 4  # with more, only the likeliest are shown
 SHOWN_TERMS = 25
+SHOWN_GAPS = 4
+TEXT_AND_FIGURES = 62  # characters, which with the bars make 80
+FIGURES = 30  # characters, for the classes that are shown
 BAR = 6  # characters on each side
 
 
@@ -80,64 +83,68 @@ def headline(own: Explanation, policy: Policy) -> str:
 def blocks(own: Explanation, policy: Policy, everything: bool = False) -> Iterator[Block]:
     """A table of the terms, with bars against and for the likeliest class."""
     classes, shown = policy.classes, list(range(len(policy.classes)))
-    if len(classes) > SHOWN_CLASSES + 1 and not everything:
-        shown = np.argsort(-np.maximum(own.log_score, LOWEST), kind="stable")[
-            :SHOWN_CLASSES
-        ].tolist()
-    reasons = own.reasons
-    if len(reasons) > SHOWN_TERMS + 1 and not everything:
-        rest = reasons[SHOWN_TERMS:]
-        influence = sum(reason.influence for reason in rest)
-        others = Reason(
-            f"{len(rest):,} more terms", np.sum([r.log for r in rest], axis=0), influence
-        )
-        reasons = [*reasons[:SHOWN_TERMS], others]
+    if len(classes) > SHOWN_CLASSES and not everything:
+        shown = fitting(sorted(shown, key=lambda c: -own.log_score[c]), classes, FIGURES)
+    reasons = own.reasons if everything else _first_reasons(own.reasons)
     scale = max((abs(r.influence) for r in reasons if math.isfinite(r.influence)), default=0.0)
-    has_given = any(reason.given for reason in reasons)
+    labels, givens = list(map(_noted, reasons)), list(map(_given, reasons))
+    # Parents get a column of their own where there is room, and else go under the feature.
+    width = (
+        max(map(len, labels))
+        + max(map(len, givens))
+        + sum(max(len(classes[c]), 6) + 2 for c in shown)
+    )
+    beside = ["given"] if any(givens) and width <= TEXT_AND_FIGURES else []
 
-    def line(
-        label: Cell, given: str, values: Any, end: Cell | str = "", show: Any = figure
-    ) -> list[Cell | str]:
-        figures = [Cell(show(values[c]), label.style) for c in shown]
-        return [label, *([given] if has_given else []), *figures, end]
+    def line(label: Cell, logs: Array, end: Cell | str = "", given: str = "") -> list[Cell | str]:
+        below = f"  given {given}" if given and not beside else ""
+        figures = [Cell(figure(logs[c], 3), label.style) for c in shown]
+        return [label._replace(below=below), *(given for _ in beside), *figures, end]
 
     rows = []
-    for reason in reasons:
-        label = Cell(label_of(reason), below=reason.note or "" if reason.value else "")
-        rows.append(line(label, _given(reason), reason.log, _bars(reason.influence, scale), _short))
+    for reason, label, given in zip(reasons, labels, givens):
+        rows.append(line(Cell(label), reason.log, _bars(reason.influence, scale), given))
         for word in reason.words:
-            label = Cell(f"  {word.name}" + ("" if word.value == "1" else f" ×{word.value}"), "dim")
-            rows.append(line(label, "", word.log, _bars(word.influence, scale), _short))
-    rows += [[], line(Cell("log score", "bold"), "", own.log_score, show=_short)]
-    rows.append(line(Cell("posterior", "bold"), "", own.posterior, show=probability))
-    header = [
-        "term",
-        *(["given"] if has_given else []),
-        *(classes[c] for c in shown),
-        "against│for",
-    ]
+            label = f"  {word.name}" + ("" if word.value == "1" else f" ×{word.value}")
+            rows.append(line(Cell(label, "dim"), word.log, _bars(word.influence, scale)))
+    shares = [Cell(probability(own.posterior[c]), "bold") for c in shown]
+    rows += [[], line(Cell("log score", "bold"), own.log_score)]
+    rows.append([Cell("posterior", "bold"), *("" for _ in beside), *shares, ""])
+    header = ["term", *beside, *(classes[c] for c in shown), "against│for"]
     footer = f"Bars weigh {classes[own.likeliest]} against {classes[own.rival]}. "
     footer += left_out(len(classes) - len(shown), "class", "--all shows every class and term")
-    kinds = "t" * (1 + has_given) + "n" * len(shown) + "b"
+    kinds = "t" * (1 + len(beside)) + "n" * len(shown) + "b"
     yield Grid(header, kinds, rows, title=headline(own, policy), footer=footer.strip())
     if own.risks is not None:
         risks = [f"{name} {figure(risk)}" for name, risk in zip(policy.decisions, own.risks)]
         yield Cell(f"Risk of each decision: {', '.join(risks)}.")
 
 
+def _first_reasons(reasons: list[Reason]) -> list[Reason]:
+    """The strongest, then the sum of the rest, then one line for many gaps."""
+    is_gap = [own.is_feature and own.value is None and not own.log.any() for own in reasons]
+    if sum(is_gap) > SHOWN_GAPS:
+        filled = [own for own, gap in zip(reasons, is_gap) if not gap]
+        gaps = Reason(f"{sum(is_gap):,} missing features", np.zeros_like(reasons[0].log), 0.0)
+        return [*_first_reasons(filled), gaps]
+    rest = reasons[SHOWN_TERMS:]
+    if len(rest) < 2:
+        return reasons
+    logs, influence = np.sum([r.log for r in rest], axis=0), sum(r.influence for r in rest)
+    return [*reasons[:SHOWN_TERMS], Reason(f"{len(rest):,} more terms", logs, influence)]
+
+
 def label_of(reason: Reason) -> str:
     """A term's name, with its value."""
     if not reason.is_feature:
         return reason.name
-    return (
-        f"{reason.name} (missing)"
-        if reason.value is None
-        else f"{reason.name} = {brief(reason.value, 40)}"
-    )
+    if reason.value is None:
+        return f"{reason.name} (missing)"
+    return f"{reason.name} = {brief(reason.value, 40)}"
 
 
-def _short(value: float) -> str:
-    return figure(value, 3)
+def _noted(reason: Reason) -> str:
+    return label_of(reason) + (f" ({reason.note})" if reason.note and reason.value else "")
 
 
 def _given(reason: Reason) -> str:

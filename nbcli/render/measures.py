@@ -166,7 +166,7 @@ def evaluation_blocks(own: Evaluation) -> Iterator[Block]:
     yield Grid(["class", "rows", "precision", "recall", "F1"], "tnnnn", rows)
     rows = [
         [
-            f"{i + 1} {name}" if numbered else name,
+            f"{i + 1}:{name}" if numbered else name,
             *(
                 Cell(amount(n) if n or not numbered else "·", "bold" * (i == j < k))
                 for j, n in enumerate(row)

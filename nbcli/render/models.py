@@ -18,15 +18,18 @@ from nbcli.render.blocks import (
     bar,
     brief,
     figure,
+    fitting,
     left_out,
     probability,
     visible,
 )  # fmt: skip
 
 SHOWN_COLUMNS = 40
+SHOWN_LEAVES = 8  # of a tree with no edges between features
 SHOWN_TABLES = 12
 SHOWN_LINES = 24  # of one table
-SHOWN_CLASSES = 5
+SHOWN_CLASSES = 6  # with more, a table has only the largest
+FIGURES = 62  # characters for those, in a table with no parent
 SHOWN_DEPENDENCES = 10
 ALL = "--all shows everything"
 
@@ -176,7 +179,7 @@ def blocks(described: Description, everything: bool = False) -> Iterator[Block]:
     yield from _structure(own)
     yield from map(Cell, described.notes)
     features = described.features[: None if everything else SHOWN_COLUMNS]
-    yield _tree(described, features)
+    yield _tree(described, features if own.edges or everything else features[:SHOWN_LEAVES])
     if described.members:
         rows = [[name, figure(weight, 3)] for name, weight in described.members]
         yield Grid(["member", "weight"], "tn", rows, title="Members")
@@ -235,8 +238,9 @@ def _table(view: FeatureView, own: Overview, everything: bool) -> Grid:
     table = view.table
     assert table is not None
     shown = list(range(len(own.classes)))
-    if not everything and len(shown) > SHOWN_CLASSES + 1:
-        shown = sorted(sorted(shown, key=lambda c: -own.counts[c])[:SHOWN_CLASSES])
+    if not everything and len(shown) > SHOWN_CLASSES:
+        room = FIGURES - 18 * len(table.given)
+        shown = sorted(fitting(sorted(shown, key=lambda c: -own.counts[c]), own.classes, room))
     show = probability if table.what == "probability" else "{:.6g}".format
     rows = [
         [*key[1:], key[0], *map(show, figures[shown])]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nbcli.core.arrays import LOWEST, Array, logsumexp
+from nbcli.core.arrays import Array, logsumexp
 from nbcli.core.decision import Outcome
 from nbcli.data.arrow import strings, to_arrow
 from nbcli.learning.policy import Policy
@@ -83,43 +83,37 @@ class Writer:
             n = max(min(limit - scored.batch.start, len(scored.rows)), 0)
             kept = [scored.batch.text(name)[:n].to_pylist() for name in self.carried if n]
             for i in range(n):
-                decision = self.policy.decisions[scored.outcome.decisions[i]]
-                start: list[Cell | str] = [f"{scored.batch.start + i + 1:,}"]
-                start += [*(brief(own[i]) for own in kept), Cell(decision, "bold")]
+                start = [f"{scored.batch.start + i + 1:,}", *(brief(own[i]) for own in kept)]
                 lines += (self._wide if is_wide else self._long)(start, scored.outcome, i)
-        header, kinds = ["row", *self.carried, "prediction"], "n" + "t" * (len(self.carried) + 1)
+        header, kinds = ["row", *self.carried], "n" + "t" * (len(self.carried) + 1)
         if is_wide:
-            header += [f"{what} {c}" for what in ("log score", "posterior") for c in classes]
-            header += [f"risk of {name}" for name in risks]
+            figures = [f"{what} {c}" for what in ("log score", "posterior") for c in classes]
+            header += ["prediction", *figures, *(f"risk of {name}" for name in risks)]
             kinds = kinds.ljust(len(header), "n")
         else:
-            header += ["class", "log score", "posterior", "risk" if risks else ""]
-            kinds += "tnnn" if risks else "tnnb"
+            header += ["class", "log score", "posterior", "risk" if risks else "", ""]
+            kinds += "nnnb" if risks else "nnbb"
         footer = left_out(n_rows - limit, "row", "--limit N shows more, and --format csv all")
         return [Grid(header, kinds, lines if is_wide else lines[:-1], footer=footer)]
 
-    def _wide(self, start: list[Cell | str], outcome: Outcome, i: int) -> list[list[Cell | str]]:
+    def _wide(self, start: list[str], outcome: Outcome, i: int) -> Iterator[list[Cell | str]]:
+        decision = Cell(self.policy.decisions[outcome.decisions[i]], "bold")
         best = outcome.posteriors[i].max()
         shares = [Cell(probability(p), "bold" if p == best else "") for p in outcome.posteriors[i]]
         risks = () if outcome.risks is None else outcome.risks[i]
-        return [[*start, *map(figure, outcome.scores[i]), *shares, *map(figure, risks)]]
+        yield [*start, decision, *map(figure, outcome.scores[i]), *shares, *map(figure, risks)]
 
-    def _long(self, start: list[Cell | str], outcome: Outcome, i: int) -> list[list[Cell | str]]:
-        order = np.argsort(-np.maximum(outcome.scores[i], LOWEST), kind="stable").tolist()
-        lines: list[list[Cell | str]] = []
-        for c in [*order, *range(len(order), len(self.policy.decisions))]:
-            figures = ["", ""]
-            if c < len(order):
-                figures = [figure(outcome.scores[i, c]), probability(outcome.posteriors[i, c])]
-            last = (
-                bar(outcome.posteriors[i, c], 6)
-                if outcome.risks is None
-                else figure(outcome.risks[i, c])
-            )
-            lines.append(
-                [*([""] * len(start) if lines else start), self.policy.decisions[c], *figures, last]
-            )
-        return [*lines, []]
+    def _long(self, start: list[str], outcome: Outcome, i: int) -> Iterator[list[Cell | str]]:
+        scores, posteriors = outcome.scores[i], outcome.posteriors[i]
+        classes = sorted(range(len(scores)), key=lambda c: -scores[c])
+        for c in [*classes, *range(len(classes), len(self.policy.decisions))]:
+            is_chosen = bool(c == outcome.decisions[i])
+            figures = [figure(scores[c]), probability(posteriors[c])] if c in classes else ["", ""]
+            last = bar(posteriors[c], 6) if outcome.risks is None else figure(outcome.risks[i, c])
+            name = Cell(self.policy.decisions[c], "bold" * is_chosen)
+            yield [*start, name, *figures, last, "← prediction" * is_chosen]
+            start = [""] * len(start)
+        yield []
 
 
 def json_rows(pieces: Iterable[bytes]) -> Iterator[bytes]:

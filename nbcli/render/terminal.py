@@ -11,6 +11,7 @@ from rich.text import Text
 from nbcli.render.blocks import Block, Branch, Cell, Grid, visible
 
 TEXT_WIDTH = 14  # that a column of text is never squeezed below
+HEADING_WIDTH = 20  # that a word of a heading may have before it is broken
 
 
 def to_terminal(blocks: Iterable[Block], console: Console) -> str:
@@ -56,7 +57,7 @@ def _print_grid(grid: Grid, console: Console) -> None:
     for i, kind in enumerate(grid.kinds):
         lines = [line for row in rows if row for line in row[i].plain.split("\n")]
         widest = max(map(cell_len, lines), default=1)
-        word = min(max(map(cell_len, header[i].plain.split()), default=0), TEXT_WIDTH)
+        word = min(max(map(cell_len, header[i].plain.split()), default=0), HEADING_WIDTH)
         least.append(max(min(widest, TEXT_WIDTH) if kind == "t" else widest, word, 1))
         most.append(max(widest, header[i].cell_len, 1))
     if grid.title:

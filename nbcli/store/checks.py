@@ -36,6 +36,12 @@ def check(model: Model) -> None:
     parents = model.learned.parents or {}
     _require(stats.singles.keys() >= set(parents).union(*parents.values()), "parents")
     _require(find_cycle(parents) is None, "cycle")
+    paired = set(stats.pairs.features if stats.pairs else ())
+    for j, own in model.family.parents(model.learned, model.task).items():
+        is_counted = (
+            stats.joints[j].family == (j, *own) if j in stats.joints else paired >= {j, *own}
+        )
+        _require(is_counted, "counts with parents")
     _require(not np.isnan(model.scores(_probe(raw))).any(), "scores")
 
 

@@ -114,7 +114,7 @@ def _model_blocks(described: Description) -> tuple[list[Cell], list[Grid], list[
 def _row(own: Explanation, policy: Policy) -> Section:
     remarks, tables = _apart(explanations.blocks(own, policy))
     footer = "A class's terms add up to its log score."
-    if len(policy.classes) > explanations.SHOWN_CLASSES + 1:
+    if len(policy.classes) > explanations.SHOWN_CLASSES:
         footer += " Only the likeliest classes are shown."
     terms = [replace(table, title="", footer=footer) for table in tables]
     charts = waterfall(own, policy), posterior_chart(own, policy)

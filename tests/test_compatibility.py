@@ -1,0 +1,89 @@
+"""The two promises: released model files open for ever, and released names stay.
+
+These fixtures record what a release did. Add to them, and never change what is there.
+"""
+
+import inspect
+import json
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import typer
+from tables import MODELS
+
+import nbcli
+from nbcli.cli.app import make_app
+from nbcli.settings import declared
+
+FIXTURES = Path(__file__).parent / "fixtures"
+FILES = sorted(FIXTURES.glob("format*/*.joblib"))
+OUTPUTS = [
+    "train play.csv --model tan --keep Wind",
+    "predict model.joblib new.csv --scores --costs '{No: {Yes: 2}}'",
+    "explain model.joblib new.csv --costs '{No: {Yes: 2}}'",
+    "explain model.joblib",
+    "evaluate model.joblib play.csv --costs '{No: {Yes: 2}}'",
+    "compare play.csv --models nb,tan --cv 2 --costs '{No: {Yes: 2}}'",
+    "update model.joblib play.csv",
+    "merge model.joblib model.joblib -o merged.joblib",
+]
+
+
+def test_every_kind_of_model_has_a_fixture():
+    assert {path.stem for path in FILES} >= set(MODELS) == set(declared()["model"].choices)
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_released_model_file_opens_whole(cli, path):
+    rows, expected = path.parent / "rows.csv", pd.read_csv(path.with_suffix(".csv"))
+    cli("predict --scores -o found.csv", path, rows)
+    found = pd.read_csv("found.csv")[expected.columns]
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-6, atol=1e-9)
+
+    in_python = joblib.load(path).predict_proba(pd.read_csv(rows))
+    assert np.allclose(in_python, expected.filter(regex="^p_"), rtol=1e-6, atol=1e-9)
+    before = cli("explain --format json", path).json["rows"]
+    assert cli("update -o new.joblib --format json", path, rows).json["rows"] == before + len(found)
+
+
+def fields(value, path):
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield f"{path}.{key}"
+            yield from fields(item, f"{path}.{key}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from fields(item, f"{path}[]")
+
+
+def interface(cli):
+    """Every name that a program can rely on, one to a line."""
+    for name, command in typer.main.get_command(make_app()).commands.items():
+        for parameter in command.params:
+            flags = [flag for flag in parameter.opts + parameter.secondary_opts if flag[0] == "-"]
+            yield from (f"flag: {name} {flag}" for flag in flags)
+    for name, setting in declared().items():
+        yield f"setting: {name} = {json.dumps(setting.default)}"
+        yield from (f"setting: {name} takes {choice}" for choice in setting.choices)
+    for number, command in enumerate(OUTPUTS):
+        label = command.split()[0] + ("-model" if number == 3 else "")
+        yield from (
+            f"json: {field}" for field in fields(cli(f"{command} --format json").json, label)
+        )
+        yield f"csv: {label} {cli(f'{command} --format csv').out.splitlines()[0]}"
+    yield from (f"python: {name}" for name in nbcli.__all__)
+    yield from (f"python: keyword {name}" for name in nbcli.BayesClassifier().get_params())
+    for name, member in inspect.getmembers(nbcli.BayesClassifier, inspect.isfunction):
+        if not name.startswith("_"):
+            parameters = inspect.signature(member).parameters
+            yield from (f"python: {name} argument {i} {own}" for i, own in enumerate(parameters))
+
+
+def test_the_interface_is_the_recorded_one(cli):
+    found = set(interface(cli))
+    recorded = set((FIXTURES / "interface.txt").read_text().splitlines())
+    assert sorted(recorded - found) == [], "a released name is gone"
+    assert sorted(found - recorded) == [], "add these new names to interface.txt"
