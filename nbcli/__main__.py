@@ -9,6 +9,8 @@ def main() -> None:
     """Run the command line."""
     # Work is shared out by chunks of rows, so a second pool of threads would only compete.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own pool holds on to freed blocks, which adds half again to the peak.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports make many objects and no garbage: collecting among them only delays the start.
     gc.set_threshold(200_000)
     from nbcli.cli.app import make_app

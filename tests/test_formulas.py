@@ -1,5 +1,6 @@
 """The fast code against plain loops and arithmetic."""
 
+import itertools
 import math
 
 import numpy as np
@@ -9,7 +10,8 @@ import pytest
 from scipy import stats
 from tables import categories, mixed, posteriors, saved, xor
 
-from nbcli.core import histogram, superparents
+from nbcli.core import histogram, pairs, superparents
+from nbcli.core.rows import Domain, Rows
 
 TRAIN = categories(60, gaps=0.1)
 TEST = categories(8, seed=1, gaps=0.35)
@@ -54,6 +56,23 @@ def test_aode_is_the_mean_of_its_usable_members(cli, monkeypatch, alpha, min_cou
     flags = f"--model aode --alpha {alpha} --min-count {min_count}"
     found = joints(cli, flags, test=pd.concat([TEST] * 150))  # enough rows for columns to be packed
     assert found == pytest.approx(np.tile(expected, (150, 1)), rel=1e-10)
+
+
+@pytest.mark.parametrize("product_width", [0, 100])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_both_ways_of_counting_pairs(monkeypatch, product_width, weighted):
+    monkeypatch.setattr(pairs, "PRODUCT_WIDTH", product_width)
+    monkeypatch.setattr(pairs, "INDICATOR_CELLS", 1000)
+    rng, sizes = np.random.default_rng(0), (2, 3, 1, 20, 4, 2, 2, 5)
+    columns = tuple(rng.integers(-(j % 2), size, 400, np.int8) for j, size in enumerate(sizes))
+    rows = Rows(columns, rng.integers(3, size=400), rng.random(400) if weighted else None)
+    found = pairs.Pairs.count(rows, range(8), Domain(3, ("discrete",) * 8, sizes))
+
+    for i, j in itertools.permutations(range(8), 2):
+        expected = np.zeros((sizes[i], sizes[j], 3))
+        for x, z, c, weight in zip(columns[i], columns[j], rows.labels, rows.mass):
+            expected[x, z, c] += weight * (x >= 0 and z >= 0)
+        assert found.table(i, j) == pytest.approx(expected)
 
 
 def test_deeper_networks_multiply_their_tables(cli):

@@ -23,7 +23,7 @@ class Pack:
         """How many digits each column has."""
         return tuple(size + gap for size, gap in zip(self.sizes, self.gaps))
 
-    @property
+    @cached_property
     def size(self) -> int:
         """How many packed codes there are."""
         return math.prod(self.radices)

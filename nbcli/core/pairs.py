@@ -7,10 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from nbcli.core.arrays import Array, ratio, starts_of, xlogy
-from nbcli.core.packing import pack
+from nbcli.core.arrays import Array, ratio, slices, starts_of, xlogy
+from nbcli.core.packing import Pack, pack
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Domain, Rows
+
+# Costs, in units of counting one row in one pair of packs.
+PACK_PAIR_COST = 8_000
+PRODUCT_COST = 1 / 200
+PRODUCT_WIDTH = 6_000  # values in all; the product takes the square of this in memory
+INDICATOR_CELLS = 1 << 23
 
 
 def pair_cells(sizes: Sequence[int], n_classes: int) -> int:
@@ -38,12 +44,39 @@ class Pairs:
 
     @classmethod
     def count(cls, rows: Rows, features: Sequence[int], domain: Domain) -> "Pairs":
-        """Count each pair of packs once, then unpack it into the pairs of their members."""
-        k = domain.n_classes
+        """By whichever of two ways is estimated to be faster. Both give the same counts."""
+        k, n = domain.n_classes, len(rows)
         pairs = cls.empty(features, [domain.sizes[j] for j in features], k)
         columns = [rows.array(j) for j in features]
         # Unpacking costs by the cell and counting by the row, so the two are kept in balance.
-        packs = pack(columns, pairs.sizes, min(max(math.isqrt(len(rows) // (2 * k)), 16), 128))
+        packs = pack(columns, pairs.sizes, min(max(math.isqrt(n // (2 * k)), 16), 128))
+        width = int(pairs.starts[-1])
+        by_packs = len(packs) ** 2 / 2 * (n + PACK_PAIR_COST)
+        by_products = width * width * (n * PRODUCT_COST + k) + n * width
+        if width <= PRODUCT_WIDTH and by_products < by_packs:
+            pairs._count_by_products(rows, columns)
+        else:
+            pairs._count_by_packs(rows, columns, packs)
+        return pairs
+
+    def _count_by_products(self, rows: Rows, columns: list[Array]) -> None:
+        """In each class, the matrix of indicators times itself. It suits many small columns."""
+        width, owner = self.starts[-1], np.repeat(np.arange(len(self.sizes)), self.sizes)
+        codes, lower = np.stack(columns, axis=1), owner[:, None] > owner
+        for c in np.flatnonzero(np.bincount(rows.labels)):
+            own = np.flatnonzero(rows.labels == c)
+            for part in slices(len(own), INDICATOR_CELLS // width):
+                index = own[part]
+                # Single precision is exact for so few whole numbers.
+                ones = np.zeros((len(index), width), np.float32 if rows.weights is None else float)
+                row, position = np.nonzero(codes[index] >= 0)
+                ones[row, self.starts[position] + codes[index[row], position]] = 1
+                weighted = ones if rows.weights is None else ones * rows.weights[index, None]
+                self.counts[c :: self.n_classes] += (weighted.T @ ones)[lower]
+
+    def _count_by_packs(self, rows: Rows, columns: list[Array], packs: list[Pack]) -> None:
+        """Count each pair of packs once, then unpack it into the pairs of their members."""
+        k = self.n_classes
         with_class = [own.code(columns) * np.int32(k) + rows.labels for own in packs]
         cells = np.empty(len(rows), np.intp)
         for position, own in enumerate(packs):
@@ -58,11 +91,10 @@ class Pairs:
                 alone = np.bincount(with_class[position], rows.weights, own.size * k)
                 blocks.append(own.unpack(own.indicator.T[:, :, None] * alone.reshape(-1, 1, k)))
             if blocks:
-                band, first = np.concatenate(blocks, axis=1), pairs.starts[own.members[0]]
+                band, first = np.concatenate(blocks, axis=1), self.starts[own.members[0]]
                 for m in own.members:
-                    low, high = pairs.starts[m : m + 2]
-                    pairs.strip(m)[:] = band[low - first : high - first, :low]
-        return pairs
+                    low, high = self.starts[m : m + 2]
+                    self.strip(m)[:] = band[low - first : high - first, :low]
 
     @cached_property
     def starts(self) -> Array:
