@@ -124,7 +124,10 @@ def _target(
         labels = counted_labels(table, name, settings.missing, settings.case_sensitive)
     if settings.classes is not None and not labels:
         numbered = tuple(str(number + 1) for number in range(settings.classes))
-        return Column(name or "class", "category", numbered)
+        if name is None:
+            notice("With --classes and no --target, no column is taken for the labels.")
+            name = "class" if table.index.find("class") is None else "latent class"
+        return Column(name, "category", numbered)
     assert name is not None
     if not labels:
         hint = "Name another with --target, or find latent classes with --em --classes N."
