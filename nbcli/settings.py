@@ -270,7 +270,8 @@ def _convert(setting: Declared, value: Any, prefix: str) -> Any:
     try:
         return msgspec.convert(plain, setting.type)
     except msgspec.ValidationError as error:
-        hint = f"{error}. {setting.description}".replace("`", "").replace(" | null", "")
+        problem = re.sub(r"`| \| null| - at .*", "", str(error))
+        hint = f"{problem}. {setting.description}"
         if setting.choices and isinstance(plain, str) and setting.metavar not in ("N", "YAML"):
             hint = suggestion(plain, setting.choices)
         message = f"{prefix}{setting.name} ({flag(setting.name)}) cannot be {shown(str(value))}."
@@ -280,7 +281,8 @@ def _convert(setting: Declared, value: Any, prefix: str) -> Any:
 def _plain(value: Any, numbers: bool) -> Any:
     """Lists and mappings of text, as in a spec. With `numbers`, values that are numbers convert."""
     if hasattr(value, "items"):
-        return {str(key): _plain(item, numbers) for key, item in value.items()}
+        pairs = (_pair(str(key), item) for key, item in value.items())
+        return {key: _plain(item, numbers) for key, item in pairs}
     if not isinstance(value, str) and hasattr(value, "__iter__"):
         return [_plain(item, numbers) for item in value]
     text = str(value)
@@ -288,6 +290,12 @@ def _plain(value: Any, numbers: bool) -> Any:
         return int(text)
     is_number = numbers and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text)
     return float(text) if is_number and math.isfinite(float(text)) else text
+
+
+def _pair(key: str, item: Any) -> tuple[str, Any]:
+    """YAML reads {yes:5}, with no space after the colon, as one key with no value."""
+    name, colon, number = key.rpartition(":")
+    return (name, number) if colon and isinstance(item, str) and not item else (key, item)
 
 
 def _lists(value: Any) -> Any:

@@ -28,7 +28,7 @@ def test_costs_decide_by_least_risk_and_say_when_that_differs(play):
     assert "cheapest" in run.err
     assert (
         "Yes is cheapest, though No is likeliest"
-        in play("explain model.joblib new.csv --row 1 --costs '{yes: {no: 5}}'").out
+        in play("explain model.joblib new.csv --row 1 --costs '{yes:{no:5}}'").out
     )
 
 

@@ -116,3 +116,9 @@ def test_latent_classes_equal_a_gaussian_mixture(cli):
 )
 def test_others_refuse(cli, flags):
     assert "--em" in cli(f"train play.csv --em {flags}", code=1).err
+
+
+def test_latent_classes_do_not_take_the_name_of_a_column(cli):
+    run = cli("train lihang.csv --model nb --classes 2 --format json")
+    assert (run.json["target"], run.json["classes"]) == ("latent class", ["1", "2"])
+    assert "no column is taken for the labels" in run.err

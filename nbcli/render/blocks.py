@@ -26,7 +26,7 @@ class Grid:
     and b for a bar, which never do. If it is split, each part repeats the first `keys` columns.
     An empty row starts a new section."""
 
-    header: Sequence[str]
+    header: Sequence[Cell | str]
     kinds: str
     rows: Sequence[Sequence[Cell | str]]
     keys: int = 1

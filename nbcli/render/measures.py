@@ -101,7 +101,9 @@ def comparison_blocks(own: Comparison) -> Iterator[Block]:
             row.append(Cell(_show(metric, result.metrics[metric]), style, below))
         rows.append(row)
     header = ["model", *(HEADINGS.get(metric, METRICS[metric][0]) for metric in metrics)]
-    footer = "Pooled over the tested rows, ± the standard deviation between folds."
+    footer = (
+        f"Ranked by {METRICS[own.metric][0]}. Pooled over all folds, ± their standard deviation."
+    )
     yield Grid(header, "t" + "n" * len(metrics), rows, title=comparison_title(own), footer=footer)
     if own.lead is not None:
         yield Cell(verdict(own))

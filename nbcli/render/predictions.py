@@ -85,10 +85,11 @@ class Writer:
             for i in range(n):
                 start = [f"{scored.batch.start + i + 1:,}", *(brief(own[i]) for own in kept)]
                 lines += (self._wide if is_wide else self._long)(start, scored.outcome, i)
-        header, kinds = ["row", *self.carried], "n" + "t" * (len(self.carried) + 1)
+        header: list[Cell | str] = ["row", *self.carried]
+        kinds = "n" + "t" * (len(self.carried) + 1)
         if is_wide:
-            figures = [f"{what} {c}" for what in ("log score", "posterior") for c in classes]
-            header += ["prediction", *figures, *(f"risk of {name}" for name in risks)]
+            groups = {"log score": classes, "posterior": classes, "risk": risks}
+            header += ["prediction", *(Cell(what, "", c) for what in groups for c in groups[what])]
             kinds = kinds.ljust(len(header), "n")
         else:
             header += ["class", "log score", "posterior", "risk" if risks else "", ""]

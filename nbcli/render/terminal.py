@@ -59,7 +59,7 @@ def _print_grid(grid: Grid, console: Console) -> None:
         widest = max(map(cell_len, lines), default=1)
         word = min(max(map(cell_len, header[i].plain.split()), default=0), HEADING_WIDTH)
         least.append(max(min(widest, TEXT_WIDTH) if kind == "t" else widest, word, 1))
-        most.append(max(widest, header[i].cell_len, 1))
+        most.append(max(widest, *map(cell_len, header[i].plain.split("\n")), 1))
     if grid.title:
         console.print(_text(Cell(grid.title, "bold")))
     is_tight = sum(least) + len(least) - 1 <= console.width < sum(least) + 2 * len(least) - 2
