@@ -72,7 +72,8 @@ def nearest(name: str, options: Iterable[str], cutoff: float = 0.6) -> str | Non
 def suggestion(name: str, options: Iterable[str]) -> str:
     """A hint that names the nearest option, or else lists them."""
     options = list(options)
-    if (close := nearest(name, options)) is not None:
+    begun = [own for own in options if len(name) > 2 and own.casefold().startswith(name.casefold())]
+    if (close := begun[0] if len(begun) == 1 else nearest(name, options)) is not None:
         return f"Did you mean {shown(close)}?"
     return f"The choices are {listed([shown(option) for option in options], 12)}."
 

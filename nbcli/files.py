@@ -7,13 +7,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from nbcli.errors import NbcliError
+from nbcli.errors import NbcliError, UsageError
 
 
 def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> None:
     """Refuse, before any work is done, an output that cannot be written or is also an input."""
     if output is None:
         return
+    if str(output) == "-":
+        raise UsageError("This output cannot go to standard output.", "Name a file.")
+    if output.suffix.lower() in (".gz", ".parquet", ".xls", ".xlsx"):
+        raise UsageError(
+            f"nbcli writes no {output.suffix} files, so {output} would mislead.",
+            "Name it otherwise.",
+        )
     if output.is_dir():
         raise NbcliError(f"The output {output} is a folder.", "Name a file inside it.")
     if not output.parent.is_dir():

@@ -47,17 +47,18 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     smoothing: Annotated[Literal["additive", "backoff"], _doc(MODEL, "NAME",
         "Add pseudo-counts, or back off to the table with one parent fewer.")] = "additive"
     pseudo_counts: Annotated[dict[str, Amount | dict[str, Amount]] | None, _doc(MODEL, "YAML",
-        "Dirichlet pseudo-counts in place of alpha, by column or by column and value. "
+        "Dirichlet pseudo-counts in place of alpha, by column or by column and value, "
+        "such as {wind: 2, sky: {sun: 3}}. "
         "Under the target's name they are the classes'.")] = None
     values: Annotated[dict[str, Names] | None, _doc(MODEL, "YAML",
-        "Values that are possible though never seen, by column.")] = None
+        'Values that are possible though never seen, such as {sky: ["snow"]}.')] = None
     numeric: Annotated[Literal["gaussian", "mdl", "quantile", "width", "mdl+quantile"] | None,
         _doc(MODEL, "NAME", "How numbers are modelled. Default: gaussian in nb, "
         "mdl+quantile in the models with parents.")] = None
     bins: Annotated[Annotated[int, Meta(ge=2, le=1000)] | None, _doc(MODEL, "N",
         "How many quantile or equal-width bins. Default: 5.")] = None
     cuts: Annotated[dict[str, tuple[float, ...]] | None, _doc(MODEL, "YAML",
-        "Your own cut points, by column. Models that share their cuts can merge.")] = None
+        "Your own cut points, such as {age: [30, 50]}. Models with equal cuts can merge.")] = None
     variance: Annotated[Literal["mle", "unbiased"] | None, _doc(MODEL, "NAME",
         "Divide a Gaussian's squares by n or by n - 1. Default: mle.")] = None
     shrinkage: Annotated[Share | None, _doc(MODEL, "NUMBER",
@@ -72,9 +73,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     k: Annotated[Annotated[int, Meta(ge=0, le=12)] | None, _doc(MODEL, "N",
         "kdb and bn: the most parents of a feature, besides the class. Default: 2.")] = None
     groups: Annotated[tuple[Names, ...] | None, _doc(MODEL, "YAML",
-        "grouped: lists of columns that depend on each other. Default: learned.")] = None
+        "grouped: columns that depend on each other, such as a,b. Default: learned.")] = None
     edges: Annotated[tuple[tuple[str, str], ...] | None, _doc(MODEL, "YAML",
-        "bn: a list of pairs, each a parent and its child. Default: learned.")] = None
+        "bn: pairs of parent and child, such as 'a -> b'. Default: learned.")] = None
     calibrate: Annotated[bool, _doc(MODEL, "",
         "Fit a temperature on held-out scores.")] = False
     seed: Annotated[Annotated[int, Meta(ge=0)], _doc(MODEL, "N",
@@ -111,9 +112,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         "Keep names, values and words apart that differ in letter case.")] = False
 
     priors: Annotated[dict[str, Amount] | Literal["uniform"] | None, _doc(DECISION, "YAML",
-        "The real share of each class, or uniform, when the training sample is biased.")] = None
+        "The real share of each class, when the training sample is biased: "
+        "uniform, or such as {yes: 0.9, no: 0.1}.")] = None
     costs: Annotated[dict[str, dict[str, float]] | None, _doc(DECISION, "YAML",
-        "Losses by true class, then by decision. Unnamed mistakes cost 1.")] = None
+        "Losses by true class, then by decision, such as {no: {yes: 5}}. "
+        "Unnamed mistakes cost 1.")] = None
 
     ngrams: Annotated[Annotated[int, Meta(ge=1, le=5)], _doc(TEXT, "N",
         "Count runs of up to this many words.")] = 1
@@ -271,7 +274,8 @@ def _convert(setting: Declared, value: Any, prefix: str) -> Any:
         return msgspec.convert(plain, setting.type)
     except msgspec.ValidationError as error:
         problem = re.sub(r"`| \| null| - at .*", "", str(error))
-        hint = f"{problem}. {setting.description}"
+        has_example = "such as" in setting.description and not re.search("[<>]=", problem)
+        hint = setting.description if has_example else f"{problem}. {setting.description}"
         if setting.choices and isinstance(plain, str) and setting.metavar not in ("N", "YAML"):
             hint = suggestion(plain, setting.choices)
         message = f"{prefix}{setting.name} ({flag(setting.name)}) cannot be {shown(str(value))}."

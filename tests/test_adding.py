@@ -205,3 +205,21 @@ def test_an_unreachable_scheduler_is_a_clear_error(cli, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         assert address in cli(f"train play.csv --scheduler {address}", code=1).err
+
+
+def test_a_new_class_under_given_priors_takes_its_share_of_the_rows(cli):
+    cli("train play.csv --model nb --priors '{Yes: 3, No: 1}'")
+    more = "Outlook,Temperature,Humidity,Wind,Play\n" + "Rain,Hot,High,Weak,Maybe\n" * 2
+    assert "priors do not name 'Maybe'" in cli("update model.joblib -", stdin=more).err
+    priors = cli("explain model.joblib --format json").json["priors"]
+    assert priors == pytest.approx({"Yes": 21 / 32, "No": 7 / 32, "Maybe": 2 / 16})
+    assert len(cli("predict model.joblib new.csv").rows) == 3
+
+
+def test_labels_that_differ_only_as_1_and_1_0_get_a_warning(cli):
+    cli("train - --model nb -o whole", stdin="a,y\nx,0\nz,1\n")
+    cli("train - --model nb --costs '{0.0: {1.0: 2}}' -o floats", stdin="a,y\nx,0.0\nz,1.0\n")
+    assert "'0' and '0.0'" in cli("update whole - -o out", stdin="a,y\nx,0.0\n").err
+    err = cli("merge whole floats -o out").err
+    assert "'0' and '0.0'" in err
+    assert "floats has other costs" in err

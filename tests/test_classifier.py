@@ -165,7 +165,7 @@ class TestTables:
             ((SKY, [[1], [1, 2], [2], [2]]), "Unknown label type"),
             ((SKY, [0, 0, 1, 1], [1, -1, 1, 1]), "negative"),
             ((SKY, [0, 0, 1, 1], list("abcd")), "only numbers"),
-            ((SKY["sky"], [0, 0, 1, 1]), "Reshape your data"),
+            ((np.arange(4.0), [0, 0, 1, 1]), "Reshape your data"),
             (("play.csv", [0, 1]), "pd.read_csv"),
             (({"a": [1, 2], "b": [1]}, [0, 1]), "not a table"),
             ((SKY[["sky", "sky"]], [0, 0, 1, 1]), "repeats the name"),

@@ -102,6 +102,11 @@ def test_quiet_drops_notices_and_strict_makes_warnings_errors(cli):
         ("train play.csv --alpha nan", "alpha"),
         ("train play.csv --costs '{a: '", "not valid YAML"),
         ("train", "needs a file"),
+        ("train play.csv -o -", "standard output"),
+        ("train play.csv --priors yes=0.9", "such as {yes: 0.9, no: 0.1}"),
+        ("predict model.joblib new.csv -o out.parquet", "no .parquet files"),
+        ("compare play.csv --models majority -o best.joblib", "cannot be saved"),
+        ("compare play.csv --fail-under auc=0.5,acc=0.5", "Did you mean 'accuracy'"),
         ("compare play.csv --cv 1", "cv"),
         ("compare play.csv --models nb,tna", "Did you mean 'tan'"),
         ("explain model.joblib --set Wind", "--set"),
@@ -119,6 +124,18 @@ def test_a_spec_gives_settings_and_a_flag_beats_it(cli):
     assert "root Wind" in cli("train --config specs/play.yaml").out
     assert "root Humidity" in cli("train --config specs/play.yaml --root humidity").out
     assert "risk_No" in cli("predict model.joblib new.csv").rows[0]
+
+
+def test_a_flag_beats_the_type_that_a_spec_gives_a_column(cli):
+    cli("init lihang.csv --model nb")
+    run = cli("train --categorical x1 --format JSON")
+    assert run.json["columns"][0] == {"name": "X1", "role": "categorical, 3 values"}
+
+
+def test_a_command_says_what_it_takes_from_the_spec(cli):
+    cli("train play.csv --model nb")
+    Path("nbcli.yaml").write_text("model: tan\ncosts: {No: {Yes: 50}}\n")
+    assert "Using costs from the spec nbcli.yaml" in cli("predict model.joblib new.csv").err
 
 
 def test_labels_in_a_spec_stay_as_typed(cli):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, special
-from tables import categories, posteriors, saved
+from tables import categories, mixed, posteriors, saved
 
 from nbcli.core.decision import fit_scale
 
@@ -162,3 +162,27 @@ def test_a_feature_that_gives_the_target_away_gets_a_warning(cli):
     err = cli(f"train {saved(frame)} --model nb --target y").err
     assert "'echo' gives the target 'y' away" in err
     assert "'amount' gives the target 'y' away" in err
+
+
+@pytest.mark.parametrize("model", ["nb", "qda --shrinkage 0.1"])
+def test_small_weights_leave_gaussians_as_they_are(cli, model):
+    frame, flags = mixed()[["size", "mass", "y"]], f"--model {model} --alpha 0"
+    expected = posteriors(cli, frame, frame, flags)
+    found = posteriors(cli, frame.assign(w=1 / 150), frame, f"{flags} --weight w")
+    assert found == pytest.approx(expected)
+    assert "average 0.00667" in cli(f"train train.csv --target y {flags} --weight w").err
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train notes.csv --model bernoulli --tfidf", "--tfidf has no effect"),
+        ("train notes.csv --model nb --min-frequency 99", "No word of 'note'"),
+        ("train play.csv --target Play --classes 2", "--classes has no effect"),
+        ("train notes.csv --em", "the model is nb"),
+        ("compare play.csv --models nb --model tan", "--model has no effect"),
+        ("compare play.csv --models nb --fold-column Wind --cv 7", "--cv has no effect"),
+    ],
+)
+def test_other_surprises_get_a_message(cli, command, message):
+    assert message in cli(command).err

@@ -122,3 +122,8 @@ def test_latent_classes_do_not_take_the_name_of_a_column(cli):
     run = cli("train lihang.csv --model nb --classes 2 --format json")
     assert (run.json["target"], run.json["classes"]) == ("latent class", ["1", "2"])
     assert "no column is taken for the labels" in run.err
+
+
+def test_compare_with_em_does_not_call_the_unlabelled_rows_skipped(cli):
+    run = cli("compare notes.csv --em --cv 2 --models nb,majority --strict --format json")
+    assert run.json["rows"] == 12

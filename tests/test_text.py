@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
 from tables import categories, posteriors, saved, stories
+
+from nbcli import BayesClassifier
 
 PEERS = {"multinomial": MultinomialNB, "bernoulli": BernoulliNB, "complement": ComplementNB}
 TRAIN, TEST = stories(), stories(15, seed=1)
@@ -113,3 +116,9 @@ def test_a_negative_count_is_an_error_and_compare_goes_on(cli):
     assert [own["model"] for own in run.json["models"]] == ["nb"]
     assert "-3" in run.json["skipped"]["multinomial"]
     assert "multinomial is left out" in run.err
+
+
+def test_python_takes_a_plain_list_of_texts():
+    model = BayesClassifier("multinomial", prior_alpha=0).fit(TRAIN.story, TRAIN.y)
+    peer = make_pipeline(CountVectorizer(), MultinomialNB()).fit(TRAIN.story, TRAIN.y)
+    assert model.predict_proba(list(TEST.story)) == pytest.approx(peer.predict_proba(TEST.story))

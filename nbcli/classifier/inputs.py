@@ -41,6 +41,9 @@ def _converted(X: Any) -> pd.DataFrame:
     if hasattr(X, "to_pandas"):  # Arrow and Polars
         return frame_of(X.to_pandas())
     is_list = isinstance(X, list | tuple)
+    is_flat = is_list or isinstance(X, pd.Series)
+    if is_flat and pd.api.types.infer_dtype(X) == "string":  # documents, as for CountVectorizer
+        return pd.DataFrame(X)
     if isinstance(X, Mapping) or (is_list and all(map(pd.api.types.is_list_like, X))):
         try:
             return pd.DataFrame(X if isinstance(X, Mapping) else list(X))

@@ -11,19 +11,21 @@ from nbcli.cli.session import gated
 from nbcli.cli.train import DEFAULT_MODEL
 from nbcli.errors import NbcliError, SpecError, UsageError, listed
 from nbcli.files import check_output
-from nbcli.messages import notice
+from nbcli.messages import notice, warn
 from nbcli.settings import (
     CELLS,
     COLUMNS,
     COMPARE,
+    DECISION,
     FILE,
     GATES,
     TRAINING,
     Settings,
     changed,
+    flag,
     in_groups,
     replaced,
-)  # fmt: skip
+)
 
 EXAMPLES = (
     "nbcli compare --cv 10",
@@ -60,9 +62,13 @@ def compare(
 
     settings = _settings(job, data)
     try:
-        entries(settings)
+        names = list(entries(settings))
     except SpecError as error:
         raise (UsageError(*error.args) if "models" in job.flags else error) from None
+    if output is not None and names == ["majority"]:
+        raise UsageError("The baseline majority cannot be saved.", "Compare a model with it.")
+    if "model" in job.flags and settings.model not in names and not settings.variants:
+        warn("--model has no effect: --models says which are compared.")
     files, outputs = expand(settings.data), [output, predictions, report]
     for i, path in enumerate(outputs):
         read = [DEFAULT_MODEL] if i and not (data or job.settings.data) else []
@@ -99,8 +105,6 @@ def _settings(job: Job, data: list[str] | None) -> Settings:
     from nbcli import store
 
     if data:
-        if job.spec:
-            notice(f"Using the spec {job.spec}.")
         return replaced(job.settings, data=tuple(data))
     if job.settings.data:
         notice(f"Comparing on {listed(job.settings.data)}, the data of the spec {job.spec}.")
@@ -117,5 +121,7 @@ def _settings(job: Job, data: list[str] | None) -> Settings:
             f"{DEFAULT_MODEL} was not trained from a file.", "Name one: nbcli compare DATA."
         )
     notice(f"Comparing on {listed(files)}, with the columns that {DEFAULT_MODEL} was trained with.")
+    for name in changed(model.settings, in_groups(DECISION)).keys() - job.given:
+        notice(f"The model's {name} are not used. Pass {flag(name)} to compare under them.")
     inherited = changed(model.settings, [*in_groups(COLUMNS, FILE, CELLS, COMPARE)])
     return replaced(Settings(**inherited | job.given), data=files)

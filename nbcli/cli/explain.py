@@ -52,7 +52,7 @@ def explain(
         bool, typer.Option("--all", help="Show every class, term and table.")
     ] = False,
     style: Annotated[
-        Style, typer.Option("--format", help="How to write the result.")
+        Style, typer.Option("--format", case_sensitive=False, help="How to write the result.")
     ] = Style.table,
     report: Report = None,
 ) -> None:

@@ -6,16 +6,20 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from nbcli.cli.session import session
-from nbcli.errors import SpecError, UsageError, import_extra
+from nbcli.errors import SpecError, UsageError, import_extra, listed
+from nbcli.messages import notice
 from nbcli.parallel import Workers, workers
 from nbcli.settings import Declared, Settings, declared, flag, parse
 from nbcli.spec import find_spec, load_yaml, read_spec
+
+TYPES = ("categorical", "continuous", "text")
 
 
 class Format(StrEnum):
@@ -33,7 +37,9 @@ Config = Annotated[
     Path | None,
     typer.Option("--config", metavar="SPEC", help="A YAML spec. Default: ./nbcli.yaml, if any."),
 ]
-Formatted = Annotated[Format, typer.Option("--format", help="How to write the result.")]
+Formatted = Annotated[
+    Format, typer.Option("--format", case_sensitive=False, help="How to write the result.")
+]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from nbcli train.")]
 DataFiles = Annotated[
     list[str],
@@ -94,7 +100,10 @@ def command(
                 flags = _parsed({name: values.pop(name) for name in names if name != "data"})
                 spec = find_spec(config) if reads_spec else None
                 written = read_spec(spec) if spec else {}
-                given = {name: written[name] for name in names if name in written} | flags
+                taken = {key: written[key] for key in names if key in written.keys() - flags}
+                if taken:
+                    notice(f"Using {listed(list(taken), 12)} from the spec {spec}.")
+                given = _without_overruled(taken, flags) | flags
                 if values.get("report"):
                     for module in ("jinja2", "matplotlib"):  # fail before the work, not after it
                         import_extra(module, "report", "--report")
@@ -116,6 +125,20 @@ def command(
         return run
 
     return decorate
+
+
+def _without_overruled(written: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+    """A column that a flag gives a type loses the type that the spec gave it."""
+    typed = [pattern.casefold() for role in TYPES for pattern in flags.get(role, ())]
+    typed += [part.strip() for pattern in typed for part in pattern.split(",")]
+
+    def is_overruled(name: str) -> bool:
+        return any(name.casefold() == own or fnmatchcase(name.casefold(), own) for own in typed)
+
+    return written | {
+        role: tuple(name for name in written[role] if not is_overruled(name))
+        for role in written.keys() & {*TYPES, "ignore"}
+    }
 
 
 def _option(setting: Declared) -> Any:

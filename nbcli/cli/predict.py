@@ -9,6 +9,7 @@ import typer
 from nbcli.cli.options import DataFiles, Format, Job, ModelFile, command, output_option
 from nbcli.cli.output import show, write
 from nbcli.files import check_output
+from nbcli.messages import warn
 from nbcli.settings import DECISION, READING, RUN, in_groups, replaced
 
 EXAMPLES = (
@@ -29,7 +30,9 @@ def predict(
     style: Annotated[
         Format | None,
         typer.Option(
-            "--format", help="Default: a table on a terminal, else CSV; JSON for -o *.json."
+            "--format",
+            case_sensitive=False,
+            help="Default: a table on a terminal, else CSV; JSON for -o *.json.",
         ),
     ] = None,
 ) -> None:
@@ -52,6 +55,10 @@ def predict(
     if style is None:
         style = Format.table if output is None and sys.stdout.isatty() else Format.csv
         style = Format.json if output and output.suffix.lower() == ".json" else style
+    if limit and style in (Format.csv, Format.json):
+        warn("--limit has no effect: it shortens a table, and this is not one.")
+    if scores and style == Format.csv and "evidence" in policy.classes:
+        warn("Two columns are named log_evidence. The first is the class's.")
     with job.workers() as workers, open_table(files, settings, workers, model.schema) as table:
         writer = Writer(policy, carried(table, model.schema, keep), scores, model.is_joint, raw)
         if style == Format.csv:

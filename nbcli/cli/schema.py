@@ -18,5 +18,6 @@ def schema(
     """Print the spec's JSON Schema, for editors."""
     from nbcli.render.machine import json_document
 
+    output = None if output == Path("-") else output
     check_output(output, [])
     write([json_document(json_schema())], output)

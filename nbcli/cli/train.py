@@ -8,7 +8,7 @@ from nbcli.cli.output import emit_overview
 from nbcli.errors import UsageError
 from nbcli.files import check_output
 from nbcli.messages import notice
-from nbcli.settings import TRAINING
+from nbcli.settings import TRAINING, replaced
 
 EXAMPLES = (
     "nbcli train play.csv --model tan",
@@ -32,11 +32,13 @@ def train(
 
     if not (data or job.settings.data):
         raise UsageError("train needs a file.", "Name one, or set data in the spec.")
-    if job.spec:
-        notice(f"Using the spec {job.spec}.")
+    settings = job.settings
+    if (settings.em or settings.classes) and "model" not in job.given:
+        notice("auto cannot learn by EM, so the model is nb. --model picks another.")
+        settings = replaced(settings, model="nb")
     files = expand(data or job.settings.data)
     check_output(output, [*files, job.spec])
-    with job.workers() as workers, open_table(files, job.settings, workers) as table:
-        model = jobs.train(table, job.settings, workers)
+    with job.workers() as workers, open_table(files, settings, workers) as table:
+        model = jobs.train(table, settings, workers)
     store.save(store.Saved(model), output, files)
     emit_overview(model, "Trained", output, style)

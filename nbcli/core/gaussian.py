@@ -15,6 +15,11 @@ LOG_2PI = math.log(2 * math.pi)
 SMALLEST_EIGENVALUE = 1e-10  # of a correlation matrix
 
 
+def _divisor(count: Array, unbiased: bool) -> Array:
+    """Less than one row's weight has no row to give up."""
+    return np.where(count >= 1, count - unbiased, count)
+
+
 @dataclass(frozen=True)
 class Gaussians(Factor):
     """Independent Gaussians. Arrays are (features, classes); `pooled` is (features,)."""
@@ -36,10 +41,12 @@ class Gaussians(Factor):
         pooled = np.zeros(len(features))
         for i, j in enumerate(features):
             own, floor = stats.moments[j], max(stats.histograms[j].gap ** 2 / 12, 1e-300)
-            divisor = np.maximum(own.count - unbiased, 0)
+            divisor = _divisor(own.count, unbiased)
             pooled[i] = max(float(ratio(own.squares.sum(), divisor.sum())), floor)
             means[i] = np.where(own.count > 0, own.mean, own.overall()[1])
-            variance = np.where(own.count >= 2, ratio(own.squares, divisor), pooled[i])
+            # Rows of small weight are several values all the same, if they differ.
+            several = (own.count >= 2) | (own.squares > 1e-9 * floor * own.count)
+            variance = np.where(several, ratio(own.squares, divisor), pooled[i])
             variances[i] = np.maximum(variance, floor)
         return cls(features, means, variances, pooled)
 
@@ -79,7 +86,7 @@ class Multivariate(Factor):
             np.moveaxis(own[np.ix_(kept, kept)], -1, 0)
             for own in (stats.scatter.count, stats.scatter.squares)
         )
-        covariances = np.where(count >= 2, ratio(squares, count - unbiased), 0.0)
+        covariances = ratio(squares, _divisor(count, unbiased))
         covariances[:, range(d), range(d)] = alone.variances.T
         share = math.sqrt(d) / np.maximum(stats.classes + math.sqrt(d), 1e-300)
         share = (share if shrinkage is None else np.full_like(share, shrinkage))[:, None]

@@ -23,7 +23,7 @@ from nbcli.learning.options import applied, warn_of_unused
 from nbcli.learning.policy import Policy
 from nbcli.messages import warn
 from nbcli.parallel import Workers
-from nbcli.settings import Settings
+from nbcli.settings import Settings, replaced
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _prepare(
     for name, given in entries(settings).items():
         try:
             own = applied(given)
-            schema = detect(table, own)
+            schema = detect(table, replaced(own, em=own.em or settings.em))
             rows = next((known for known in shared if known.data.schema == schema), None)
             if rows is None:
                 shared.append(rows := Shared(Dataset.of_table(table, schema, workers).held()))

@@ -11,6 +11,7 @@ from nbcli.evaluation.metrics import Predictions, measure
 from nbcli.learning.model import Model
 from nbcli.learning.policy import Policy
 from nbcli.learning.predict import Scored, predict
+from nbcli.messages import notice
 from nbcli.parallel import Workers
 
 
@@ -41,6 +42,8 @@ def evaluate(model: Model, table: Table, policy: Policy, workers: Workers) -> Ev
             f"{table.name}: no row has a label in the column {shown(schema.target.name)}.",
             hint="To score rows without labels, use nbcli predict.",
         )
+    if (rows.weights != 1).any():
+        notice(f"Each row counts by its weight in the column {shown(schema.weight or '')}.")
     metrics = measure(rows, policy.losses) | {"seconds": seconds}
     return Evaluation(
         model.settings.model, schema.target.name, schema.classes, policy, rows, metrics

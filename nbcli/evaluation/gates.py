@@ -1,6 +1,7 @@
 """Thresholds on metrics, for pipelines."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from nbcli.errors import SpecError, shown, suggestion
@@ -33,7 +34,8 @@ def gates(settings: Settings, has_costs: bool) -> list[Gate]:
     found = []
     for side in ("under", "over"):
         setting = flag(f"fail_{side}")
-        for text in getattr(settings, f"fail_{side}"):
+        given = getattr(settings, f"fail_{side}")
+        for text in (part for own in given for part in re.split(r",(?=\s*[A-Za-z])", own)):
             name, _, number = text.partition("=")
             try:
                 threshold = float(number.strip().removesuffix("%")) / (100 if "%" in number else 1)

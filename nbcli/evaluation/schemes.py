@@ -39,6 +39,8 @@ def scheme_of(table: Table, labels: Array, classes: tuple[str, ...], settings: S
     if settings.fold_column is not None:
         folds = [_ranks(group_codes(table, settings.fold_column)[usable])]
         name = f"from the column {settings.fold_column}"
+        if changed(settings, ["cv"]) and settings.cv != folds[0].max() + 1:
+            warn("--cv has no effect: --fold-column makes the folds.")
     elif settings.group_column is not None:
         groups = _ranks(group_codes(table, settings.group_column)[usable])
         n_folds = _how_many(settings, int(groups.max(initial=0)) + 1, "group")

@@ -16,6 +16,7 @@ from nbcli.data.schema import Column
 from nbcli.errors import counted
 from nbcli.learning.information import edge_strength, informations
 from nbcli.learning.model import Model
+from nbcli.settings import DECISION, in_groups
 
 TABLE_ROWS = 5_000  # of one table; the most frequent are kept
 TELLING_WORDS = 15
@@ -61,6 +62,7 @@ class Overview:
     parents_of: dict[str, tuple[str, ...]]
     temperature: float | None
     likelihoods: tuple[float, ...]
+    decisions: dict[str, Any]  # the priors and costs that it keeps
 
     def parents(self, name: str) -> tuple[str, ...]:
         """A feature's parents, besides the class."""
@@ -104,6 +106,7 @@ def overview(model: Model) -> Overview:
         parents_of={names[j]: tuple(names[p] for p in parents[j]) for j in sorted(parents)},
         temperature=1 / model.scale if model.settings.calibrate else None,
         likelihoods=model.likelihoods,
+        decisions={name: getattr(model.settings, name) for name in in_groups(DECISION)},
     )
 
 
@@ -152,9 +155,10 @@ def role_of(model: Model, j: int) -> str:
     column = model.schema.features[j]
     if j in model.coder.cuts:
         return f"{TYPES[column.type]}, {counted(len(model.coder.cuts[j]) + 1, 'bin')}"
-    if column.type in ("category", "text"):
-        noun = "word" if column.type == "text" else "value"
-        return f"{TYPES[column.type]}, {counted(len(column.values), noun)}"
+    if column.type == "category":
+        return f"categorical, {counted(len(column.values), 'value')}"
+    if column.type == "text":
+        return f"text, {counted(int(model.words(j).sum()), 'word')}"
     is_gaussian = column.type != "count" and model.learned.ensemble is None
     return f"{TYPES[column.type]}, Gaussian" if is_gaussian else TYPES[column.type]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nbcli.core.recoding import Recoding
+from nbcli.data.categories import remark_on_values
 from nbcli.data.roles import detect, extend
 from nbcli.data.schema import unite
 from nbcli.data.table import Table
@@ -17,10 +18,11 @@ from nbcli.learning.model import Model, task_of
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.learning.policy import Policy
 from nbcli.learning.train import learn
-from nbcli.messages import notice
+from nbcli.messages import notice, warn
 from nbcli.parallel import Workers
 from nbcli.settings import (
     COMPARE,
+    DECISION,
     EM,
     GATES,
     MODEL,
@@ -31,7 +33,7 @@ from nbcli.settings import (
     flag,
     in_groups,
     replaced,
-)  # fmt: skip
+)
 
 
 def train(table: Table, settings: Settings, workers: Workers, partial: bool = False) -> Model:
@@ -45,9 +47,24 @@ def train(table: Table, settings: Settings, workers: Workers, partial: bool = Fa
     for note in model.learned.notes:
         notice(note)
     warn_of_leaks(model)
+    _remark(model)
     passing = {name: declared()[name].default for name in in_groups(RUN, COMPARE, GATES)}
     folding = {name: getattr(own, name) for name in ("fold_column", "group_column", "time_column")}
     return replace(model, settings=replaced(own, **passing | folding))
+
+
+def _remark(model: Model) -> None:
+    """Say where the settings leave a text with no words, or make the rows count oddly."""
+    stats, schema = model.learned.stats, model.schema
+    for j in schema.domain.of_kind("text"):
+        if schema.features[j].values and not model.words(j).any():
+            warn(f"No word of {shown(schema.names[j])} is in enough rows for --min-frequency.")
+    mean = stats.classes.sum() / stats.n_rows
+    if schema.weight is not None and not (model.settings.em or 0.2 <= mean <= 5):
+        notice(
+            f"A weight counts as that many rows, and these average {mean:.3g}. Unless they are "
+            "counts, scale them to average 1, or the smoothing and the bins will be off."
+        )
 
 
 def update(model: Model, table: Table, settings: Settings, workers: Workers) -> Model:
@@ -58,7 +75,7 @@ def update(model: Model, table: Table, settings: Settings, workers: Workers) -> 
     data = Coded(Dataset.of_table(table, schema, workers), Recoding(None, {}), coder, task.domain)
     learned = model.family.updated(model.learned, recoding, data, task)
     _notice_what_stayed(model)
-    return replace(model, schema=schema, coder=coder, learned=learned)
+    return _with_new_classes(replace(model, schema=schema, coder=coder, learned=learned), model)
 
 
 def merge(models: Sequence[Model], names: Sequence[str]) -> Model:
@@ -70,8 +87,11 @@ def merge(models: Sequence[Model], names: Sequence[str]) -> Model:
         except NbcliError as error:
             message = f"Cannot merge {names[0]} and {name}. {error.message}"
             raise NbcliError(message, error.hint) from None
+        for setting in in_groups(DECISION):
+            if getattr(other.settings, setting) != getattr(merged.settings, setting):
+                warn(f"{name} has other {setting} than {names[0]}, whose {setting} are kept.")
     _notice_what_stayed(merged)
-    return merged
+    return _with_new_classes(merged, models[0])
 
 
 def _merge_two(first: Model, second: Model) -> Model:
@@ -113,6 +133,27 @@ def _merge_two(first: Model, second: Model) -> Model:
         )
     learned = replace(first.learned, stats=own + theirs)
     return replace(first, schema=schema, coder=coders[0], learned=learned)
+
+
+def _with_new_classes(model: Model, earlier: Model) -> Model:
+    """Say which classes are new. Under given priors, each takes its share of the rows."""
+    known, classes = earlier.schema, model.schema.classes
+    new = [c for c, name in enumerate(classes) if known.code(known.target, name) is None]
+    if not new:
+        return model
+    names = listed([shown(classes[c]) for c in new])
+    notice(f"New among the classes: {names}.")
+    counts = model.learned.stats.classes
+    remark_on_values(known.target.name, dict(zip(classes, map(round, counts))), is_target=True)
+    if isinstance(priors := model.settings.priors, dict):
+        shares = counts / counts.sum()
+        rest = (1 - shares[new].sum()) / sum(priors.values())
+        priors = {name: float(share * rest) for name, share in priors.items()}
+        priors |= {classes[c]: float(shares[c]) for c in new}
+        warn(f"The model's priors do not name {names}, so each gets its share of the rows.")
+        model = replace(model, settings=replaced(model.settings, priors=priors))
+    Policy.of(model.schema, model.settings)
+    return model
 
 
 def _effective(model: Model, name: str) -> object:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nbcli.core.arrays import Array
+from nbcli.core.events import vocabulary
 from nbcli.core.network import Network
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.smoothing import Smoothing
@@ -50,6 +51,11 @@ class Model:
     def is_joint(self) -> bool:
         """Whether a score is log P(class, row)."""
         return self.family.is_joint and not self.settings.calibrate
+
+    def words(self, feature: int) -> Array:
+        """Whether each word of a text is used."""
+        tally = self.learned.stats.tallies[feature]
+        return vocabulary(tally, self.settings.min_frequency, self.settings.max_words)
 
     def scores(self, rows: Rows) -> Array:
         """The log scores of rows that are encoded under the model's schema."""

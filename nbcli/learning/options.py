@@ -61,6 +61,8 @@ def _unused(settings: Settings, schema: Schema) -> dict[str, str]:
     unless(schema.domain.of_kind("number"), ["numeric", "bins", "variance"], "no column is numeric")
     unless(schema.domain.of_kind("text"), in_groups(TEXT), "no column is free text (see --text)")
     unless(not settings.char_ngrams, ["ngrams"], "--char-ngrams counts characters, not words")
+    unless(settings.model != "bernoulli", ["tfidf"], "bernoulli asks only whether a word is there")
+    unless(schema.latent or not settings.classes, ["classes"], "the rows have labels")
     unless(settings.edges is None, ["k"], "the edges are given")
     unless(settings.em or settings.classes, in_groups(EM), "it needs --em")
     backs_off = settings.smoothing == "backoff" and not schema.domain.of_kind("text")

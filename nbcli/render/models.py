@@ -1,5 +1,6 @@
 """What a model is: the summary after training, and its structure and tables."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -75,6 +76,9 @@ def overview_blocks(own: Overview, verb: str, output: str) -> Iterator[Block]:
 
 def _structure(own: Overview) -> Iterator[Cell]:
     yield Cell(f"Structure: {own.structure}.")
+    for name, given in own.decisions.items():
+        if given:
+            yield Cell(f"It decides with the {name} {json.dumps(given, ensure_ascii=False)}.")
     if own.temperature is not None:
         yield Cell(f"Calibrated with a temperature of {own.temperature:.4g}.")
     if own.likelihoods:
@@ -126,6 +130,7 @@ def as_json(described: Description) -> bytes:
                 {"between": pair, "nats": nats} for *pair, nats in described.dependences
             ],
             "members": [{"name": name, "weight": weight} for name, weight in described.members],
+            **own.decisions,
             "temperature": own.temperature,
             "em_objective": own.likelihoods,
             "notes": described.notes,
