@@ -80,13 +80,19 @@ def remark_on_values(name: str, values: dict[str, int], is_target: bool) -> None
             f"Column {shown(name)}: {listed([shown(value) for value in gaps])} is read as a value "
             f"({cells}). If it marks a missing one, pass {missing_flag(gaps[0])}."
         )
+    warn_of_twins(name, values, is_target)
+
+
+def warn_of_twins(name: str, values: Iterable[str], is_target: bool = True) -> None:
+    """Point out values that differ only in a last full stop, or labels such as 1 and 1.0."""
     seen: dict[str, str] = {}
-    for folded, value in by_key.items():
+    for folded, value in {key(value): value for value in natural_order(values)}.items():
         stem = folded.removesuffix(".") or folded
         if is_target and (number := plain_number(without_zeros(stem))) is not None:
             stem = repr(number)
         if (other := seen.setdefault(stem, value)) != value:
-            warn(
+            say = warn if is_target else notice  # "Acme Inc" beside "Acme Inc." spoils no metric
+            say(
                 f"Column {shown(name)} has both {shown(other)} and {shown(value)}, which count as "
                 f"different {'classes' if is_target else 'values'}. If they are one, write them "
                 "the same way."

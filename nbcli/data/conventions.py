@@ -14,6 +14,7 @@ from nbcli.errors import shown
 from nbcli.messages import notice, warn
 
 _MARKS = {".": "point", ",": "comma"}
+_POINT_CURRENCIES = {"$", "£", "¥", "usd", "gbp"}  # $1,234 has no three decimals
 _ORDERS = {"dmy": "the day first", "mdy": "the month first"}
 
 
@@ -53,12 +54,19 @@ def _decimal(table: Table, name: str, origin: int, own: Survey, marks: tuple[str
     if (cell := own.doubts.get("decimal")) is None:
         return "."
     source = table.origins[origin]
-    if "," not in cell and source.delimiter in (",", None):
-        return _file_proves(table, origin, _MARKS, marks) or "."  # as any program writes 1.234
-    if settled := _file_proves(table, origin, _MARKS, marks):
-        return settled
     assumed, other = ",." if source.delimiter == ";" else ".,"
     example = f"{shown(cell)} (column {shown(name)})"
+    if settled := _file_proves(table, origin, _MARKS, marks):
+        if settled != assumed and settled not in cell:
+            notice(
+                f"{source.name}: other columns have a decimal {_MARKS[settled]}, so the mark in "
+                f"{example} separates thousands. If not, pass --decimal '{assumed}'."
+            )
+        return settled
+    if "," not in cell and source.delimiter in (",", None):
+        return "."  # as any program writes 1.234
+    if "," in cell and assumed == "." and own.signs <= _POINT_CURRENCIES:
+        return "."
     example = table.memo(("doubt", origin), lambda: example)  # one warning for each file
     warn(
         f"{source.name}: nothing shows whether the mark in {example} "

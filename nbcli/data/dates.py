@@ -12,6 +12,7 @@ from nbcli.data.schema import DateOrder
 from nbcli.data.shapes import count_digits
 
 CENTURY_PIVOT = 50  # 49 is 2049, and 50 is 1950
+COMPACT_DATES = (18_000_000, 22_000_000)  # the range of dates that are written as 20250304
 
 # In English, German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTHS = (
@@ -28,7 +29,10 @@ _MONTHS = (
     "november novembre noviembre novembro",
     "december dezember décembre diciembre dicembre dezembro",
 )
-_ZONES = {"cet": 1, "cest": 2, "est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_ZONES = {
+    "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10, "aedt": 11,
+    "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7,
+}  # fmt: skip
 
 _NAME = r"(?P<name>[^\W\d_]{3,10})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?"
@@ -42,6 +46,8 @@ _CLOCK = (
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d{1,9}))?)?"
     r"|(?= ?[ap]\.?m))(?: ?(?P<half>[ap])\.?m\.?)?"
 )
+# After a date, 15.30 is a time too.
+_DATED_CLOCK = _CLOCK.replace("(?::(", "(?:[:.](")
 _DATES = (
     r"(?P<year>\d{4})(?P<mark>[-/.]) ?(?P<month>\d\d?)(?P=mark) ?(?P<day>\d\d?)\.?",
     rf"(?P<first>\d\d?)(?P<mark>[-/])(?P<other>\d\d?)(?P=mark){_YEAR}",
@@ -54,16 +60,21 @@ _DATES = (
 )
 _OTHERS = (
     rf"{_NAME},?[-/ ](?P<year>\d{{4}})",
+    # Excel's mmm-yy. In other languages it would take in codes such as SET-01.
+    r"(?P<name>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-(?P<year>\d\d)",
     r"(?P<year>\d{4})[-/](?P<month>\d\d)",
     r"(?P<month>\d\d?)/(?P<year>\d{4})",
     r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
     rf"t(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d){_ZONE}",
     rf"{_WEEKDAY}{_NAME} {_DAY} {_CLOCK}{_ZONE} (?P<year>\d{{4}})",
-    _CLOCK,
+    rf"{_CLOCK}z?",
+    r"(?P<hour>\d{3,4}):(?P<minute>\d\d):(?P<second>\d\d)",  # a long duration
 )
 _FIELDS = ("year", "month", "day", "first", "other", "hour", "minute", "second", "part")
 # Compiling the patterns takes a while, and most tables have nothing that could match one.
-_HOPEFUL = re.compile(r"\d[-/.:] ?\d+[-/.:]|\d:\d|\d{4}|\d ?[ap]\.?m|\d\D*[^\W\d]{3}\D*\d\d")
+_HOPEFUL = re.compile(
+    r"\d[-/.:] ?\d+[-/.:]|\d:\d|\d{4}|\d ?[ap]\.?m|\d\D*[^\W\d]{3}\D*\d\d|^[a-z]{3}-\d\d$"
+)
 
 
 class DateForm(NamedTuple):
@@ -105,10 +116,10 @@ class DateForm(NamedTuple):
             if self.ordered:
                 day, month = field("first"), field("other")
                 day, month = (day, month) if order == "dmy" else (month, day)
-            elif "day" not in self.fields:  # 1200-10 is more likely a code
-                valid &= (year >= 1800) & (year < 2200)
             if self._width("year") == 2:
                 year += np.where(year < CENTURY_PIVOT, 2000, 1900)
+            if not self.ordered and "day" not in self.fields:  # 1200-10 is more likely a code
+                valid &= (year >= 1800) & (year < 2200)
             days, exists = day_numbers(year, month, day)
             valid &= exists & (hour <= 24)
             seconds += days * DAY_SECONDS
@@ -134,7 +145,8 @@ def from_serials(numbers: Array) -> Array:
     >>> from_serials(np.array([45720.0, 20250304.0, 2025.0])).tolist()
     [45720.0, 45720.0, nan]
     """
-    compact = (numbers >= 18_000_000) & (numbers < 22_000_000) & (numbers == np.floor(numbers))
+    start, end = COMPACT_DATES
+    compact = (numbers >= start) & (numbers < end) & (numbers == np.floor(numbers))
     whole = np.where(compact, numbers, 0).astype(np.int64)
     days, exists = day_numbers(whole // 10_000, whole // 100 % 100, whole % 100)
     serial = ((numbers >= 3_000) & (numbers < 110_000)) | ((numbers >= 0) & (numbers < 1))
@@ -143,7 +155,8 @@ def from_serials(numbers: Array) -> Array:
 
 @cache
 def _patterns() -> list[re.Pattern[str]]:
-    timed = [rf"{_WEEKDAY}{date}(?:(?:t|,? (?:at )?){_CLOCK}{_ZONE})?" for date in _DATES]
+    time = rf"(?:[t:]|,? (?:at )?){_DATED_CLOCK}{_ZONE}"
+    timed = [rf"{_WEEKDAY}{date}(?:{time})?" for date in _DATES]
     return [re.compile(pattern) for pattern in (*timed, *_OTHERS)]
 
 

@@ -1,17 +1,16 @@
 """Telling what a column is from its cells: numbers, dates, categories, text or an ID."""
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.core.arrays import Array
-from nbcli.data import arrow
+from nbcli.data import arrow, ids
 from nbcli.data.categories import counted_values, remark_on_values
 from nbcli.data.census import TALLY_BYTES, Tally, census
+from nbcli.data.dates import COMPACT_DATES
 from nbcli.data.keys import natural_order, number_text
-from nbcli.data.measures import Extent, Measure, quoted
+from nbcli.data.measures import Measure, quoted
 from nbcli.data.schema import Column, Matching, Scale
 from nbcli.data.spellings import DATE, GAP, NUMBER, WORD, marked
 from nbcli.data.survey import Survey, survey
@@ -23,11 +22,7 @@ from nbcli.settings import Settings
 
 COUNT_MODELS = ("multinomial", "bernoulli", "complement")
 TEXT_SAMPLE = 2000  # cells whose words are counted
-_ID_NAME = re.compile(
-    r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_]|^unnamed: 0$)|[a-z]I[dD]$|编号|序号"
-)
-_COUNTER_NAME = re.compile(r"(?i)(?:^|[\W_])(?:no|nr|num|number|row|index|idx|key)\.?$|^#$")
-_MEASURE_NAME = re.compile(r"(?i)(?:^|[\W_])(?:year|age)s?(?:$|[\W_])")
+MANY_NUMBERS = 20  # fewer different ones lose little as categories
 
 
 class Detector(NamedTuple):
@@ -41,32 +36,25 @@ class Detector(NamedTuple):
         """The user's marks of a missing value."""
         return self.settings.missing
 
+    @property
+    def finds_ids(self) -> bool:
+        """Whether a column may be an ID. In a bare array none is."""
+        return all(origin.detect_ids for origin in self.table.origins)
+
     def detect(self, name: str) -> Column | None:
         """The column, or None if it is an ID."""
         found = survey(self.table, name, self.marks)
-        may_be_id = all(origin.detect_ids for origin in self.table.origins)
         is_code = bool(found.traits & {"padded", "long"}) and "measured" not in found.traits
         if not is_code and _is_numeric(found):
-            column, measure = self.measured(name, found, detected=True)
-            if may_be_id and column.type != "date" and self._is_counter(name, found, measure):
-                return None
-            few = measure.extent().few
-            if column.type == "number" and len(few) == 2:
-                values = natural_order(map(number_text, few))
-                return Column(name, "category", tuple(values), "number", column.scale)
-            if may_be_id and column.type != "date" and len(few) > 2 and _ID_NAME.search(name):
-                notice(
-                    f"Column {shown(name)} is named like an ID, but is read as a measurement. If "
-                    f"it is none, name it in --keep or --categorical."
-                )
-            return column
+            return self._numeric(name, found)
         if self._is_text(self._present(census(self.table, name, TALLY_BYTES))):
             notice(
                 f"Column {shown(name)} is read as free text. If its cells are categories, pass "
                 f"--categorical {quoted(name)}."
             )
             return self.text(name)
-        if may_be_id and self._is_code(name, self._present(census(self.table, name))):
+        tally = self._present(census(self.table, name))
+        if self.finds_ids and ids.is_code(name, tally, self.table.n_rows):
             return None
         if is_code and not found.strays:
             why = "start with zeros" if "padded" in found.traits else "have over 15 digits"
@@ -75,15 +63,36 @@ class Detector(NamedTuple):
                 f"If they are amounts, pass --continuous {quoted(name)}."
             )
         elif not is_code and _is_doubtful(found):
-            kind = "dates" if found.main == DATE and found.cells[WORD] else "numbers"
-            words = listed(sorted(shown(str(word)) for word in found.examples[WORD]), 3)
-            words = words or ("several units" if found.units else "dates")
-            warn(
-                f"Column {shown(name)} is read as categories, since it has {words} "
-                f"among its {kind}. Pass --missing for "
-                f"each mark of a missing value, or --categorical {quoted(name)} to confirm."
-            )
+            _remark_on_mixture(name, found)
         return self.category(name, "typed" if is_code else "loose")
+
+    def _numeric(self, name: str, found: Survey) -> Column | None:
+        """A column of numbers or dates, or None if it counts the rows."""
+        column, measure = self.measured(name, found, detected=True)
+        if column.type == "date":
+            return column
+        few, is_named = measure.extent().few, ids.is_named_like_code(name)
+        if self.finds_ids and len(few) > 2 and not is_named and self._is_compact_dates(measure):
+            return Column(name, "date", date_order=self.settings.date_order)
+        if self.finds_ids and ids.is_counter(found, measure):
+            return None
+        if column.type == "number" and len(few) == 2:
+            values = natural_order(map(number_text, few))
+            return Column(name, "category", tuple(values), "number", column.scale)
+        if self.finds_ids and len(few) > 2 and is_named:
+            notice(
+                f"Column {shown(name)} is named like an ID or a code, but is read as a "
+                "measurement. If it is none, name it in --keep or --categorical."
+            )
+        return column
+
+    def _is_compact_dates(self, measure: Measure) -> bool:
+        """Whether every number spells a date, as 20250304 does."""
+        extent, (start, end) = measure.extent(), COMPACT_DATES
+        if not (extent.whole and start <= extent.low and extent.high < end):
+            return False
+        dates = Measure(self.table, measure.name, Column(measure.name, "date"), self.marks)
+        return not any(strays.any() for _, strays in dates.distinct())
 
     def category(self, name: str, matching: Matching) -> Column:
         """The column as categories."""
@@ -122,31 +131,6 @@ class Detector(NamedTuple):
         remark_on_numbers(name, found, column)
         return column, measure
 
-    def _is_counter(self, name: str, found: Survey, measure: Measure) -> bool:
-        """Whether whole numbers only number the rows."""
-        extent, count = measure.extent(), found.cells[NUMBER]
-        if (
-            not extent.whole
-            or found.signs != {""}
-            or found.unit
-            or count < max(3, 0.9 * self.table.n_rows)
-        ):
-            return False
-        is_named = _ID_NAME.search(name) or self._is_unnamed_index(name)
-        if is_named and _count_distinct(measure.values()) >= 0.9 * count:
-            return True
-        if _MEASURE_NAME.search(name) or not _may_count(name, extent, count, len(measure.readings)):
-            return False
-        if extent.high - extent.low + 1 == count:
-            return _count_distinct(measure.values()) == count
-        each = (measure.values(origin) for origin in range(len(measure.readings)))
-        return all(  # each file may count from the start again
-            len(own) == _count_distinct(own) == np.ptp(own) + 1 for own in each if len(own)
-        )
-
-    def _is_unnamed_index(self, name: str) -> bool:
-        return name == "column_1" == self.table.names[0] and not self.settings.no_header
-
     def _present(self, tally: Tally) -> Tally:
         missing = marked(tally.words, ("", "?", *self.marks))
         return tally[~missing] if missing.any() else tally
@@ -169,15 +153,6 @@ class Detector(NamedTuple):
         mostly_distinct = distinct > 0.5 if len(tally) >= 20 else distinct >= 0.8
         return (words >= 3 and mostly_distinct) or (words >= 8 and len(tally) >= 50)
 
-    def _is_code(self, name: str, tally: Tally) -> bool:
-        """Whether a column has another value in every row."""
-        count = int(tally.counts.sum())
-        if tally.complete and count < 0.9 * self.table.n_rows:
-            return False
-        if _ID_NAME.search(name):
-            return count >= 3 and len(tally) >= 0.9 * count
-        return count >= 8 and len(tally) >= 0.99 * count
-
 
 def _is_numeric(found: Survey) -> bool:
     """Whether the cells are numbers or dates, or so nearly that the others must be slips."""
@@ -185,7 +160,17 @@ def _is_numeric(found: Survey) -> bool:
     if not found.strays:
         return distinct >= 8 if found.unit else count > 0  # 3G, 4G and 5G are no weights
     words = len(found.examples[WORD]) + len(found.examples[NUMBER + DATE - found.main])
-    return distinct >= 8 and (9 * found.strays <= count or (words <= 3 and distinct >= 20))
+    if distinct < 8 or _is_scale(found):
+        return False
+    return 9 * found.strays <= count or (words <= 3 and distinct >= MANY_NUMBERS)
+
+
+def _is_scale(found: Survey) -> bool:
+    """Whether a few whole numbers and some words that recur make one scale: 0, 1, 2 and 3+."""
+    is_few = found.main == NUMBER and len(found.examples[NUMBER]) < MANY_NUMBERS
+    words = len(found.examples[WORD])
+    recur = found.strays == found.cells[WORD] >= max(3 * words, found.cells[NUMBER] / 100)
+    return is_few and recur and "measured" not in found.traits
 
 
 def _is_doubtful(found: Survey) -> bool:
@@ -194,15 +179,16 @@ def _is_doubtful(found: Survey) -> bool:
     return distinct >= 3 and count >= (1 if distinct >= 5 else 4) * found.strays > 0
 
 
-def _may_count(name: str, extent: Extent, count: int, files: int) -> bool:
-    span = extent.high - extent.low + 1
-    enough = count >= 20 or (count >= 8 and extent.low in (0, 1)) or _COUNTER_NAME.search(name)
-    return bool(enough) and (span == count or (files > 1 and count / files <= span < count))
-
-
-def _count_distinct(values: Array) -> int:
-    values.sort()
-    return int(np.count_nonzero(values[1:] > values[:-1])) + 1
+def _remark_on_mixture(name: str, found: Survey) -> None:
+    kind = "dates" if found.main == DATE and found.cells[WORD] else "numbers"
+    words = listed(sorted(shown(str(word)) for word in found.examples[WORD]), 3)
+    words = words or ("several units" if found.units else "dates")
+    say = notice if _is_scale(found) else warn
+    say(
+        f"Column {shown(name)} is read as categories, since it has {words} among its {kind}. "
+        f"Pass --missing for each mark of a missing value, or --categorical {quoted(name)} to "
+        "confirm."
+    )
 
 
 def remark_on_numbers(name: str, found: Survey, column: Column) -> None:

@@ -10,7 +10,7 @@ from nbcli.data.spellings import DATE, NUMBER
 from nbcli.data.survey import survey
 from nbcli.data.table import Table
 from nbcli.errors import DataError, counted, shown
-from nbcli.messages import warn
+from nbcli.messages import notice, warn
 
 
 def counted_labels(
@@ -45,14 +45,26 @@ def refuse_measurement(table: Table, name: str, marks: tuple[str, ...]) -> None:
     """A target with many different numbers calls for regression, or is the wrong column."""
     found, tally = survey(table, name, marks), census(table, name)
     count, distinct = found.cells[found.main], len(tally)
-    if 9 * found.strays > count or "padded" in found.traits or found.units:
+    if 9 * found.strays > count or "padded" in found.traits:
         return
     numbers = (plain_number(str(example)) for example in found.examples[NUMBER])
     has_fractions = any(number is None or not number.is_integer() for number in numbers)
     if has_fractions or found.main == DATE:
         is_measure = distinct > 20 or (distinct >= 6 and 2 * distinct > count)
     else:
-        is_measure = (distinct > 20 and 2 * distinct > count) or distinct > max(100, count / 10)
+        labels = (plain_number(word) or 0 for word, _ in tally[: limits.CLASSES].items())
+        is_numbered = max(labels) <= distinct  # classes 0, 1, 2 …
+        is_measure = (
+            (distinct > 20 and 2 * distinct > count)
+            or distinct > max(100, count / 10)
+            or (distinct >= max(8, 0.9 * count) and not is_numbered)
+        )
+        if distinct > 20 and not (is_measure or is_numbered):
+            notice(
+                f"The target {shown(name)} has {distinct:,} different numbers, and each is a "
+                "class. If it is a measurement, group it into ranges, or name another with "
+                "--target."
+            )
     if is_measure:
         many = f"{'' if tally.complete else 'over '}{distinct:,}"
         raise DataError(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from nbcli import limits
-from nbcli.data.keys import key
+from nbcli.data.keys import GAP_WORDS, key
 from nbcli.errors import DataError, SpecError, shown
 
 SAMPLE_ROWS = 100
@@ -16,15 +16,20 @@ NO_DELIMITER = "\x1f"  # for a file of one column, whose commas belong to its ce
 _DELIMITERS = "\t;|,"  # a comma is the likeliest to be there by chance, so it loses ties
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
 _SEP_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t| ]*\n', re.IGNORECASE)
+_RULE = re.compile(r":?-+:?")
 _NUMERAL = re.compile(r"[-+(]?[$€£¥]?[.,]?\d[-\d.,:/ ]*+(?:[eE][-+]?\d+)?[%)]?")
 
 
 class Record(NamedTuple):
-    """A row's cells, and the characters of the head that it spans."""
+    """A row's cells, and the characters of the head that it spans.
+
+    It is `prose` if a space follows each of its commas, as in a sentence.
+    """
 
     cells: list[str]
     start: int
     end: int
+    prose: bool = False
 
     @property
     def filled(self) -> int:
@@ -42,6 +47,7 @@ class Layout(NamedTuple):
 
     `header` is None where there is none. Rows have `width` cells, which is more than the header
     has if all end in a delimiter. `titles` are the rows above the header, and `sample` some below.
+    An `underlined` header has a row of dashes below it, as from a database's shell or in Markdown.
     """
 
     delimiter: str
@@ -50,6 +56,7 @@ class Layout(NamedTuple):
     start: int
     titles: list[Record]
     sample: list[list[str]]
+    underlined: bool = False
 
 
 def delimiter_named(setting: str) -> str:
@@ -117,6 +124,7 @@ def _layout(name: str, delimiter: str, rows: list[Record], top: int, has_header:
     first, body = rows[top], rows[top + has_header :]
     width = len(first.cells)
     check_width(width, name)
+    rule = body.pop(0) if has_header and body and _is_rule(body[0], first) else None
     if body:
         usual = Counter(len(row.cells) for row in body).most_common(1)[0][0]
         padded = all(len(row.cells) >= usual and row.reach <= width for row in body)
@@ -124,8 +132,13 @@ def _layout(name: str, delimiter: str, rows: list[Record], top: int, has_header:
             width = usual
     sample = [row.cells for row in body]
     if has_header:
-        return Layout(delimiter, first, width, first.end, rows[:top], sample)
+        return Layout(delimiter, first, width, (rule or first).end, rows[:top], sample, bool(rule))
     return Layout(delimiter, None, width, first.start, rows[:top], sample)
+
+
+def _is_rule(row: Record, header: Record) -> bool:
+    dashes = [cell for cell in row.cells if _RULE.fullmatch(cell)]
+    return len(dashes) == row.filled >= max(header.filled, 2) and max(map(len, dashes)) >= 3
 
 
 def _records(head: str, position: int, delimiter: str) -> list[Record]:
@@ -155,7 +168,8 @@ def _records(head: str, position: int, delimiter: str) -> list[Record]:
                 if match[3] == "\n":
                     break
         if any(cells := [text.strip() for text in cells]):
-            rows.append(Record(cells, start, position))
+            prose = delimiter == "," and 0 < line.count(", ") == line.rstrip(",").count(",")
+            rows.append(Record(cells, start, position, prose))
     return rows
 
 
@@ -190,9 +204,33 @@ def _header_row(rows: Sequence[Record]) -> int:
     for index in several:
         row = rows[index]
         spans = row.reach >= reach and 2 * row.filled > reach and not row.cells[0].startswith("# ")
+        if spans and _is_caption(row, rows[index + 1 :]):
+            return index + 1
         if spans:
             return index if _is_names(row, rows[index + 1 :]) else several[0]
     return several[0]
+
+
+def _is_caption(row: Record, below: Sequence[Record]) -> bool:
+    """Whether a row spans the table only by chance, and the next one is the header.
+
+    It is a title with commas in it, or names groups of columns. The next row must be unlike the
+    data in most columns: a word above numbers, or a new word above words that repeat.
+    """
+    if len(below) < 6:
+        return False
+    header, *body = below
+    if not ((row.prose and not header.prose) or "" in row.cells[1 : row.reach]):
+        return False
+    if header.filled < max(other.reach for other in body) or not _is_names(header, body):
+        return False
+    unlike = 0
+    for i, name in enumerate(header.cells):
+        cells = [other.cells[i] for other in body if i < len(other.cells) and other.cells[i]]
+        if not name[:1].isalpha() or name in cells or key(name) in GAP_WORDS:
+            return False
+        unlike += bool(cells) and (all(map(is_numeral, cells)) or 2 * len(set(cells)) <= len(cells))
+    return 2 * unlike > header.filled
 
 
 def _is_names(row: Record, below: Sequence[Record]) -> bool:

@@ -127,12 +127,13 @@ def load_text(
     records = blocks(joined, name, layout.delimiter, line)
     if layout.titles and layout.titles[0].cells[0].startswith("```"):  # copied from Markdown
         records = (Block(re.sub(rb"(?m)^```$", b"", data), line) for data, line in records)
-    blank, short = _Lines(), _Lines()
+    blank, short, run_on = _Lines(), _Lines(), _Lines()
     for chunk in workers.map(partial(parse, plan), records):
         columns = {origin.names[i]: cells for i, cells in chunk.columns.items()}
         origin.add(chunk.lines, columns, spool.put)
         blank.add(chunk.blank)
         short.add(chunk.short)
+        run_on.add(chunk.run_on)
         tick()
     _settle_unnamed(origin, header, plan.named, layout, spool)
     if blank.count:
@@ -141,6 +142,11 @@ def load_text(
         warn(
             f"{name}: fewer cells than the header has in {counted(short.count, 'row')} ({short}). "
             "The last cells are read as missing; check that the file is not cut short."
+        )
+    if run_on.count:
+        warn(
+            f"{name}: a quoted cell takes in lines that look like whole rows ({run_on}). If they "
+            'are rows, close the quote. A quote inside a quoted cell is written twice: "".'
         )
     return origin
 
@@ -191,6 +197,8 @@ def _header(layout: Layout, head: str, name: str, needs: Needs) -> list[str]:
         return _numbered(layout, name, needs)
     names, start = layout.header.cells, layout.header.start
     line = head.count("\n", 0, start) + 1
+    if layout.underlined:
+        notice(f"{name}: skipped the row of dashes below the header.")
     for _ in blocks([head[start : layout.start].encode()], name, layout.delimiter, line):
         pass  # raises if a quote in the header is not closed
     if needs.schema is None and 2 * sum(map(is_numeral, names)) >= layout.header.filled:

@@ -12,12 +12,12 @@ from nbcli.data.shapes import count_digits
 
 _CURRENCY = (
     r"(?:(?:us|au|ca|nz|hk|[acrs])?\$|[¢-¥֏؋৳฿₠-⃀元円원]|zł|kč|kr\.?|rs\.?"
-    r"|usd|eur|gbp|jpy|cny|rmb|chf|cad|aud|inr|brl|sek|nok|dkk|pln)"
+    r"|usd|eur|gbp|jpy|cny|rmb|chf|cad|aud|inr|brl|sek|nok|dkk|pln|czk|huf|mxn|nzd|sgd|hkd|krw|zar|aed)"
 )
 _UNITS = (
     "mg g kg t lb oz μm nm mm cm m km in ft mi m2 m3 cm2 km2 ha ml l cc ms s sec min h hr hour "
     "day week month year yr km/h m/s mph rpm bpm hz khz mhz ghz v mv ma w kw kwh hp cal kcal kb mb "
-    "gb tb ° °c °f pa kpa hpa bar psi mmhg db ppm mg/l mg/dl mmol/l"
+    "gb tb ° °c °f pa kpa hpa bar psi mmhg db ppm mg/l mg/dl mmol/l sqft sqm"
 )
 _WITH_UNIT = re.compile(r"(.*[09]) ?([^\d.,' ][^09]*)")
 _NUMBER = (  # compiled on first use, which a table of words never comes to
@@ -26,6 +26,7 @@ _NUMBER = (  # compiled on first use, which a table of words never comes to
     r"(?P<body>[09.,](?:[09.,' ]*[09.])?)(?:e(?P<power_sign>[-+]?)(?P<power>[09]{1,3}))?"
     rf"(?: ?(?:(?P<percent>%)|(?P<after>{_CURRENCY})))?(?P<trailing>-)?(?(open) ?\))"
 )
+_ACCOUNTING_ZERO = rf"(?P<before>{_CURRENCY}) ?-|- ?(?P<after>{_CURRENCY})"
 _INFINITE = re.compile(r"[-+]?(?:inf|infinity|∞)")
 _PLAIN = re.compile(r"-?[09]+(?:\.[09]+)?")
 _BODIES = {
@@ -39,7 +40,7 @@ _BODIES = {
 
 
 class NumberForm(NamedTuple):
-    """What a shape says as a number. It has `digits` before any exponent, and is infinite at 0.
+    """What a shape says as a number. It has `digits` before any exponent, or else is `constant`.
 
     `points` gives, for each decimal mark under which the shape is a number, how many digits come
     before that mark. A `plain` shape needs no cleaning under a decimal point.
@@ -54,6 +55,7 @@ class NumberForm(NamedTuple):
     unit: str = ""
     padded: bool = False
     plain: bool = False
+    constant: float = np.inf
 
     @property
     def evidence(self) -> str | None:
@@ -70,18 +72,18 @@ class NumberForm(NamedTuple):
         if decimal not in self.points:
             return np.nan
         if not self.digits:
-            return np.inf
+            return self.constant
         point, characters = self.points[decimal], digits + np.uint8(ord("0"))
         hundredths = self.percent and fraction
         if hundredths:  # moving the point gives the very float that 0.12 is
             characters = np.pad(characters, ((0, 0), (2, 0)), constant_values=ord("0"))
         end = self.digits + 2 * hundredths
 
-        def constant(text: str) -> Array:
+        def repeated(text: str) -> Array:
             return np.tile(np.frombuffer(text.encode(), np.uint8), (len(digits), 1))
 
-        parts = [constant("-0" if self.negative else "0"), characters[:, :point], constant(".")]
-        parts += [characters[:, point:end], constant(f"0e{self.power_sign}0"), characters[:, end:]]
+        parts = [repeated("-0" if self.negative else "0"), characters[:, :point], repeated(".")]
+        parts += [characters[:, point:end], repeated(f"0e{self.power_sign}0"), characters[:, end:]]
         text = np.ascontiguousarray(np.concatenate(parts, axis=1))
         return floats(arrow.from_bytes(np.arange(len(text) + 1) * text.shape[1], text.ravel()))
 
@@ -109,7 +111,11 @@ def number_form(shape: str, folded: str) -> NumberForm | None:
     if _INFINITE.fullmatch(folded):
         return NumberForm(0, {".": 0, ",": 0})
     if not count_digits(folded):
-        return None
+        dash = re.fullmatch(_ACCOUNTING_ZERO, folded) if folded.strip("-") != folded else None
+        if dash is None:
+            return None
+        currency = dash["before"] or dash["after"]
+        return NumberForm(0, {".": 0, ",": 0}, currency=currency, constant=0.0)
     unit = ""
     if (suffixed := _WITH_UNIT.fullmatch(folded)) and (unit := _unit(suffixed[2])):
         folded = suffixed[1]

@@ -19,6 +19,7 @@ from nbcli.errors import DataError
 #: A column is parsed as distinct words, as whole numbers, or as floats with a decimal mark.
 Form = Literal["words", "whole", ".", ","]
 
+RUN_ON_CELLS = 3  # fewer delimiters than this may be in a cell by chance
 _GAPS = ["", "?", "NA", "N/A", "NULL", "null"]
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 _WHOLE = re.compile(r"-?[1-9]\d{0,14}|0", re.ASCII)
@@ -37,12 +38,16 @@ class Plan(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """Some rows' columns by position, with the line of each row, empty row and short row."""
+    """Some rows' columns by position, with the line of each row, empty row and short row.
+
+    `run_on` has the lines of the rows that may be several, joined by stray quotes.
+    """
 
     columns: dict[int, Cells]
     lines: Array | range
     blank: Array
     short: Array
+    run_on: Array
 
 
 def form_of(sample: Sequence[str], decimal: str | None) -> Form:
@@ -70,12 +75,14 @@ def parse(plan: Plan, block: Block) -> Chunk:
     if lengths.max() > limits.ROW_BYTES:
         raise too_long(plan.name, lines[int(lengths.argmax())])
     is_blank = _blank(text, ends, lengths, quotes, plan.delimiter)
-    blank = short = np.empty(0, np.intp)
+    blank = short = run_on = np.empty(0, np.intp)
+    if not isinstance(lines, range):  # some cell has line breaks
+        run_on = lines[_run_on(plan, text, lines - block.line)]
     if is_blank.any():
         blank, lines = np.asarray(lines)[is_blank], np.asarray(lines)[~is_blank]
         text = text[np.repeat(~is_blank, lengths)]
     if not len(lines):
-        return Chunk({}, lines, blank, short)
+        return Chunk({}, lines, blank, short, run_on)
     columns = _columns(plan, text, plan.forms)
     if columns is None:
         even, short = _evened(plan, text, np.asarray(lines))
@@ -84,7 +91,7 @@ def parse(plan: Plan, block: Block) -> Chunk:
     if columns is None or any(len(cells) != len(lines) for cells in columns.values()):
         message = f"{plan.name}: the rows from line {block.line} on cannot be read as CSV."
         raise DataError(message, "Check the quotes, or pass --delimiter.")
-    return Chunk(columns, lines, blank, short)
+    return Chunk(columns, lines, blank, short, run_on)
 
 
 def _records(text: Array, quotes: Array, line: int) -> tuple[Array, Array | range]:
@@ -95,6 +102,19 @@ def _records(text: Array, quotes: Array, line: int) -> tuple[Array, Array | rang
         if len(closing) < len(breaks):
             return breaks[closing], line + np.append(0, closing[:-1] + 1)
     return breaks, range(line, line + len(breaks))
+
+
+def _run_on(plan: Plan, text: Array, starts: Array) -> Array:
+    """Whether each record, which starts on these lines of the text, is several whole rows.
+
+    A cell that starts with a quote and a later one that ends with one make valid CSV of that kind.
+    """
+    breaks = np.flatnonzero(text == NEWLINE)
+    marks = np.flatnonzero(text == ord(plan.delimiter))
+    marks = marks[text[marks + 1] != ord(" ")]  # the commas of a sentence are no sign
+    is_row = np.diff(np.searchsorted(marks, breaks), prepend=0) == plan.width - 1
+    swallowed = (np.diff(starts, append=len(breaks)) - 1) * (plan.width - 1)
+    return np.logical_and.reduceat(is_row, starts) & (swallowed >= RUN_ON_CELLS)
 
 
 def _blank(text: Array, ends: Array, lengths: Array, quotes: Array, delimiter: str) -> Array:

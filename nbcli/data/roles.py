@@ -205,9 +205,9 @@ def _no_features(table: Table, aside: dict[str, str]) -> DataError:
 
 
 def _remark_on_header(table: Table, columns: list[Column]) -> None:
-    """Where the first row is data, most names are among their own column's values."""
+    """Where the first row is data, many names are among their own column's values."""
     recurring = sum(column.name in column.values for column in columns if column.type == "category")
-    if 2 * recurring > len(columns) and table.origins[0].delimiter:
+    if 2 * recurring >= len(columns) and table.origins[0].delimiter:
         notice(f"{table.name}: the header looks like data. If it is, pass --no-header.")
 
 

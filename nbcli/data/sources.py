@@ -15,13 +15,18 @@ from nbcli.errors import DataError, nearest, shown
 
 _SAVE_AS_CSV = "Save the sheet as CSV (in a spreadsheet: Save As, CSV UTF-8)."
 _UNPACK = "Unpack it first. Only gzip is read directly."
-_BINARY = {
+_FOREIGN = {
     b"PK\x03\x04": ("a workbook or a zip archive", _SAVE_AS_CSV),
     b"\xd0\xcf\x11\xe0": ("an Excel workbook", _SAVE_AS_CSV),
     b"%PDF-": ("a PDF document", "Export the table as CSV."),
     b"SQLite format 3": ("an SQLite database", "Export the table as CSV."),
     b"\x89PNG": ("a picture", "Name a CSV or Parquet file."),
     b"\xff\xd8\xff": ("a picture", "Name a CSV or Parquet file."),
+    b'{"': ("JSON", "Export the table as CSV."),
+    b'[{"': ("JSON", "Export the table as CSV."),
+    b"<?xml": ("an XML document", _SAVE_AS_CSV),  # many an .xls download is XML or HTML
+    b"<html": ("a web page", _SAVE_AS_CSV),
+    b"<!DOCTYPE": ("a web page", _SAVE_AS_CSV),
     b"BZh91AY": ("a bzip2 archive", _UNPACK),
     b"\xfd7zXZ": ("an xz archive", _UNPACK),
     b"\x28\xb5\x2f\xfd": ("a Zstandard archive", _UNPACK),
@@ -111,9 +116,9 @@ def opened(file: str) -> Iterator[Opened]:
 
                 stream = cast(BinaryIO, stack.enter_context(gzip.GzipFile(fileobj=raw)))
                 start = _start(stream)
-            for magic, (what, hint) in _BINARY.items():
+            for magic, (what, hint) in _FOREIGN.items():
                 if start.startswith(magic):
-                    raise DataError(f"{label(file)} is {what}, not a table of text.", hint)
+                    raise DataError(f"{label(file)} is {what}, not a CSV table.", hint)
             yield Opened(stream, raw, start.startswith(b"PAR1\x15"))
     except (OSError, EOFError, zlib.error) as error:
         if reason := getattr(error, "strerror", None):
