@@ -19,7 +19,6 @@ PARENTS = 4
 BINS = 6
 HUBS = 128  # the most informative axes, which alone can be parents
 PAIR_CELLS = 1 << 23
-STRENGTH_ROWS = 1500
 BUDGET = Budget(filled=2_400_000, cells=64_000_000)
 TINY = np.float32(1e-30)
 
@@ -67,21 +66,32 @@ def left_out(
     log P(x | c, parents) from the counts without it, (rows, classes)."""
     assert table.child is not None
     counts, totals, base = _parts(table)
-    lineage, k = table.contexts.lineage(contexts), table.shape[2]
-    reached = lineage >= 0
-    tops = np.maximum(counts.take(table.places(columns, lineage) * k + labels) - mass, 0) * reached
-    bottoms = np.maximum(totals.take(lineage * k + labels) - mass, 0) * reached
-    own, strengths = base.take(columns[table.child]), []
-    few, grid = slice(STRENGTH_ROWS), STRENGTHS[:, None]
-    for top, bottom in zip(tops, bottoms):
-        fits = np.log((top[few] + grid * own[few]) / (bottom[few] + grid)) @ mass[few]
-        strengths.append(float(STRENGTHS[fits.round(6).argmax()]))
-        own = (top + strengths[-1] * own) / (bottom + strengths[-1])
-    table = replace(table, strengths=tuple(strengths))
-    found = table.smoothed(counts, totals, base).reshape(-1, k)
-    found = found.take(table.places(columns, contexts), axis=0)
-    found[np.arange(len(labels)), labels] = own  # a row is counted in its own class only
-    return table, np.log(found + TINY)
+    k, lineage = table.shape[2], table.contexts.lineage(contexts)
+    own, mass, strengths = np.arange(len(labels)) * k + labels, mass.astype(np.float32), []
+    found = base.take(columns[table.child]).repeat(k).reshape(-1, k)
+    for level, places in zip(lineage, table.places(columns, lineage)):
+        tops, bottoms = counts.reshape(-1, k).take(places, 0), totals[0].take(level, 0)
+        stopped = np.flatnonzero(level < 0)
+        tops[stopped] = bottoms[stopped] = 0
+        top, bottom = (np.maximum(part.take(own) - mass, 0) for part in (tops, bottoms))
+        tops.ravel()[own], bottoms.ravel()[own] = top, bottom
+        best, by_row = _strengths(top, bottom, found.take(own), mass)
+        strengths.append(best)
+        found = (tops + by_row * found) / (bottoms + by_row)
+    return replace(table, strengths=tuple(strengths)), np.log(found + TINY)
+
+
+def _strengths(top: Array, bottom: Array, before: Array, mass: Array) -> tuple[float, Array]:
+    """The strength that predicts the rows best, and what it would be without each row, (rows, 1).
+
+    A row counts twice in the choice, to first order: it is predicted, and it predicts others.
+    Over hundreds of tables, that small say in its own favour would pass for a signal.
+    """
+    grid = STRENGTHS.astype(np.float32)[:, None]
+    fits = np.log((top + grid * before) / (bottom + grid) + TINY) * mass
+    total = fits.sum(axis=1, dtype=float, keepdims=True)
+    by_row = (total - 2 * fits).argmax(axis=0)
+    return float(STRENGTHS[total.argmax()]), grid.take(by_row, axis=0)
 
 
 def _parts(table: Table) -> tuple[Array, Array, Array]:

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from nbcli.core.arrays import Array, by_class
-from nbcli.core.rows import Bag, Domain, Rows
+from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import information
 from nbcli.models.auto.grid import GAP, Axis, Views, bins_at, codes_of, find_axis, quantile_places
+from nbcli.models.auto.repeats import observations
 
 STRUCTURE_ROWS = 50_000
 STRUCTURE_CELLS = 1 << 24  # rows times features
@@ -54,15 +55,15 @@ class Sample:
     @classmethod
     def of(cls, rows: Rows, domain: Domain, n_rows: int, rng: np.random.Generator) -> "Sample":
         """From labelled rows, whose order changes nothing."""
-        keys = [_sort_key(column) for column in rows.columns]
-        rows = rows[np.lexsort([*keys, rows.mass, rows.labels])[rng.permutation(len(rows))]]
+        share = len(rows) / n_rows
+        rows, part = observations(rows, sample_size(domain), rng)
         unit = float(rows.mass.mean())
         rows = in_units(rows, unit)
         features = sorted(domain.of_kind("discrete") + domain.of_kind("number"))
         found = [own for j in features if (own := find_axis(rows, j, domain))]
         axes, sharp, k = tuple(a for a, _ in found), tuple(s for _, s in found), domain.n_classes
         n_fit = min(len(rows), WEIGHT_ROWS, WEIGHT_CELLS // k)
-        return cls(rows, axes, sharp, codes_of(axes, rows), k, n_fit, unit, len(rows) / n_rows)
+        return cls(rows, axes, sharp, codes_of(axes, rows), k, n_fit, unit, share * part)
 
     @cached_property
     def fitting(self) -> Rows:
@@ -127,11 +128,3 @@ def in_units(rows: Rows, unit: float) -> Rows:
 def drawn(logs: Array, rng: np.random.Generator) -> Array:
     """Indices drawn without replacement in proportion to exp(logs), by adding Gumbel noise."""
     return np.argsort(-logs - rng.gumbel(size=len(logs)))
-
-
-def _sort_key(column: Array | Bag) -> Array:
-    if not isinstance(column, Bag):
-        return column
-    return np.bincount(column.owners, column.counts * np.sqrt(column.words + 2), len(column)).round(
-        6
-    )
