@@ -1,130 +1,127 @@
-"""Measure `auto` beside scikit-learn's models on the same folds, on one core.
+"""`auto` beside scikit-learn's naive Bayes and random forest, on the same folds, in one run.
 
-    python benchmarks/accuracy.py --shared FOLDER [--tables FOLDER] [--only NAME ...]
-
-The shared folder has the tables in suite/ and the peers in bench/baselines.py. `auto` runs through
-the command line, and its time includes starting Python and reading the file. The exit status is 1
-if a target is missed.
+Prints Markdown tables, and exits with 1 if a target is missed. Each table's target is `class`.
 """
 
 import argparse
+import io
 import os
 import resource
-import runpy
 import subprocess
 import sys
 import tempfile
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import wilcoxon
-from threadpoolctl import threadpool_limits
 
+ROOT = Path(__file__).resolve().parent.parent
+FOLDS = 5
+FIGURES = ["accuracy", "log_loss", "seconds"]
 PEERS = {
     "sklearn-nb": "scikit-learn naive Bayes",
     "forest": "random forest",
     "forest-calibrated": "the same, calibrated",
 }
-LEAST_ACCURACY, MOST_LOG_LOSS, MOST_TIME = 90.0, 0.255, 5.0
+FORESTS = "forest", "forest-calibrated"
+LEAST_ACCURACY, MOST_LOSS, MOST_TIME = 90.0, 0.255, 5
+ONE_CORE = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
-def children_seconds() -> float:
+def output(*arguments: str | Path) -> str:
+    command = [sys.executable, *arguments]
+    return subprocess.check_output(command, env=ONE_CORE, text=True)
+
+
+def processor_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
-def score_auto(path: Path, folds) -> tuple[float, float, float]:
-    """Accuracy in per cent, log loss and processor seconds, from the out-of-fold posteriors."""
+def with_folds(path: Path) -> pd.DataFrame:
+    """Shuffle once, then deal each class's rows out in turn, as the peers do."""
     frame = pd.read_csv(path, dtype=str, keep_default_na=False)
-    classes, labels = np.unique(frame["class"].to_numpy(str), return_inverse=True)
-    with tempfile.TemporaryDirectory() as folder:
-        frame.assign(fold=folds(labels)).to_csv(Path(folder, "table.csv"), index=False)
-        command = "compare table.csv --target class --fold-column fold --models auto --jobs 1"
-        start = children_seconds()
-        run = subprocess.run(
-            [sys.executable, "-m", "nbcli", *command.split(), "--predictions", "out.csv"],
-            cwd=folder,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-            capture_output=True,
-            text=True,
-        )
-        seconds = children_seconds() - start
-        if run.returncode:
-            sys.exit(f"nbcli failed on {path}:\n{run.stderr}")
-        found = pd.read_csv(Path(folder, "out.csv"), dtype={"actual": str}, keep_default_na=False)
-    assert len(found) == len(frame), f"{path}: not every row was tested"
-    posteriors = found[[f"p_{name}" for name in classes]].to_numpy()
-    truth = np.searchsorted(classes, found.actual.to_numpy(str))
-    loss = -np.log(posteriors[np.arange(len(truth)), truth].clip(1e-6)).mean()
-    return 100 * np.mean(posteriors.argmax(axis=1) == truth), loss, seconds
+    shuffled = frame.iloc[np.random.default_rng(0).permutation(len(frame))]
+    return frame.assign(fold=shuffled.groupby("class").cumcount() % FOLDS)
 
 
-def measure(paths: list[Path], peers: dict) -> pd.DataFrame:
-    """One row for each model and table. Each table's line is printed as it is finished."""
-    found = {}
-    print(f"{'':18}{'auto':>22}{'random forest':>25}\n{'table':18}", end="")
-    print(f"{'%':>8}{'loss':>7}{'s':>7}   " * 2)
-    for path in paths:
-        found["auto", path.stem] = score_auto(path, peers["folds"])
-        for name in PEERS:
-            found[name, path.stem] = tuple(map(float, peers["score"](name, path).split("\t")[2:]))
-        shown = ("{:8.2f}{:7.3f}{:7.1f}".format(*found[m, path.stem]) for m in ("auto", "forest"))
-        print(f"{path.stem:18}{'   '.join(shown)}", flush=True)
-    return pd.DataFrame(found, index=["accuracy", "loss", "seconds"]).T
+def score_auto(path: Path, work: Path) -> tuple[float, float, float]:
+    """Figures pooled over the out-of-fold predictions, and the whole process's time."""
+    frame, data, predictions = with_folds(path), work / "data.csv", work / "predictions.csv"
+    frame.to_csv(data, index=False)
+    flags = ["--target", "class", "--fold-column", "fold", "--models", "auto", "--jobs", "1"]
+    start = processor_seconds()
+    output("-m", "nbcli", "--quiet", "compare", data, *flags, "--predictions", predictions)
+    seconds = processor_seconds() - start
+    found = pd.read_csv(predictions, dtype=str, keep_default_na=False)
+    columns = [name for name in found if name.startswith("p_")]
+    posteriors = found[columns].to_numpy(float)
+    labels = pd.Index(columns).get_indexer("p_" + frame["class"])
+    assert len(found) == len(frame) and (labels >= 0).all(), path
+    own = posteriors[np.arange(len(labels)), labels]
+    accuracy = 100 * np.mean(posteriors.argmax(axis=1) == labels)
+    return accuracy, -np.log(own.clip(1e-6)).mean(), seconds
 
 
-def report(results: pd.DataFrame, is_suite: bool) -> bool:
-    """Print the means and the targets, and say whether all hold."""
-    print("\n| | Accuracy % | Log loss | Processor seconds |\n|---|---|---|---|")
-    for name, label in (PEERS | {"auto": "auto"}).items():
-        own = results.loc[name]
-        figures = f"{own.accuracy.mean():.2f} | {own.loss.mean():.4f} | {own.seconds.sum():.1f}"
-        print(f"| {label} | {figures} |")
-    auto, forest, calibrated = (results.loc[m] for m in ("auto", "forest", "forest-calibrated"))
-    print()
-    for what, leads in (
-        ("Accuracy against the forest", (auto.accuracy - forest.accuracy).round(2)),
-        ("Log loss against the calibrated forest", (calibrated.loss - auto.loss).round(4)),
-    ):
-        p = wilcoxon(leads).pvalue if leads.any() else 1.0
-        counts = f"{sum(leads > 0)} wins, {sum(leads == 0)} ties, {sum(leads < 0)} losses"
-        print(f"{what}: {counts}; two-sided signed-rank p = {p:.2g}")
-    accuracy, loss = auto.accuracy.mean(), auto.loss.mean()
-    times = auto.seconds.sum() / max(forest.seconds.sum(), 0.1)
-    print(f"Processor time: {times:.2f} times the forest's\n")
-    targets = {
-        "more accurate than the forest": accuracy > forest.accuracy.mean(),
-        "lower log loss than the calibrated forest": loss < calibrated.loss.mean(),
+def scores(folder: Path, shared: Path) -> dict[str, pd.DataFrame]:
+    """Each model's figures by table."""
+    lines = io.StringIO(output(shared / "bench/baselines.py", folder, *PEERS))
+    peers = pd.read_csv(lines, sep="\t", names=["table", "model", *FIGURES], index_col="table")
+    with tempfile.TemporaryDirectory() as work:
+        ours = {path.stem: score_auto(path, Path(work)) for path in sorted(folder.glob("*.csv"))}
+    found = {name: peers.loc[peers.model == name, FIGURES] for name in PEERS}
+    auto = pd.DataFrame.from_dict(ours, orient="index", columns=FIGURES)
+    return found | {"auto": auto.round({"accuracy": 2, "log_loss": 4})}
+
+
+def record(lead: pd.Series) -> str:
+    """Wins, ties and losses, and Wilcoxon's two-sided signed-rank test."""
+    counts = f"{(lead > 0).sum()} wins, {(lead == 0).sum()} ties, {(lead < 0).sum()} losses"
+    return f"{counts}; signed-rank p = {wilcoxon(lead).pvalue:.2g}"
+
+
+def show(found: dict[str, pd.DataFrame]) -> None:
+    auto, forest, calibrated = (found[name] for name in ("auto", *FORESTS))
+    print("| Table | auto % | Forest % | auto loss | Calibrated forest loss |")
+    print("|---|---:|---:|---:|---:|")
+    for name in auto.index:
+        percents = f"{auto.accuracy[name]:.1f} | {forest.accuracy[name]:.1f}"
+        losses = f"{auto.log_loss[name]:.3f} | {calibrated.log_loss[name]:.3f}"
+        print(f"| {name} | {percents} | {losses} |")
+    print("\n| | Accuracy % | Log loss | Processor seconds |\n|---|---:|---:|---:|")
+    for name, own in found.items():
+        means = f"{own.accuracy.mean():.2f} | {own.log_loss.mean():.3f}"
+        print(f"| {PEERS.get(name, name)} | {means} | {own.seconds.sum():.0f} |")
+    print(f"\nAccuracy against the forest: {record(auto.accuracy - forest.accuracy)}.")
+    print(f"Log loss against the calibrated: {record(calibrated.log_loss - auto.log_loss)}.\n")
+
+
+def targets(found: dict[str, pd.DataFrame], is_suite: bool) -> dict[str, bool]:
+    """On the suite the targets are fixed. On other tables, auto must beat the forest."""
+    auto, forest, calibrated = (found[name] for name in ("auto", *FORESTS))
+    least = LEAST_ACCURACY if is_suite else forest.accuracy.mean()
+    most = MOST_LOSS if is_suite else calibrated.log_loss.mean()
+    times = auto.seconds.sum() / forest.seconds.sum()
+    return {
+        f"Accuracy at least {least:.2f}": auto.accuracy.mean() >= least,
+        f"Log loss at most {most:.3f}": auto.log_loss.mean() <= most,
+        f"{times:.1f} times the forest's time, at most {MOST_TIME}": times <= MOST_TIME,
     }
-    if is_suite:
-        targets |= {
-            f"accuracy at least {LEAST_ACCURACY}": accuracy >= LEAST_ACCURACY,
-            f"log loss at most {MOST_LOG_LOSS}": loss <= MOST_LOG_LOSS,
-            f"at most {MOST_TIME:g} times the forest's time": times <= MOST_TIME,
-        }
-    for target, holds in targets.items():
-        print(f"{'met' if holds else 'MISSED':7}{target}")
-    return all(targets.values())
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--shared", type=Path, default=Path("../shared"))
-    parser.add_argument("--tables", type=Path, help="other CSV files, whose target is `class`")
-    parser.add_argument("--only", nargs="+", metavar="NAME", help="only the tables of these names")
-    given = parser.parse_args()
-    folder, script = given.tables or given.shared / "suite", given.shared / "bench/baselines.py"
-    paths = [p for p in sorted(folder.glob("*.csv")) if not given.only or p.stem in given.only]
-    if not paths or not script.is_file():
-        parser.error(f"needs CSV files in {folder}, and {script}")
-    warnings.simplefilter("ignore")
-    peers = runpy.run_path(str(script))
-    with threadpool_limits(1):
-        results = measure(paths, peers)
-    sys.exit(not report(results, is_suite=not (given.tables or given.only)))
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
+    parser.add_argument("--tables", type=Path, help="a folder of CSV files, in place of the suite")
+    options = parser.parse_args()
+    found = scores(options.tables or options.shared / "suite", options.shared)
+    show(found)
+    held = targets(found, is_suite=options.tables is None)
+    for target, holds in held.items():
+        print(f"{target}: {'holds' if holds else 'MISSED'}")
+    return 0 if all(held.values()) else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
