@@ -89,6 +89,17 @@ def test_the_result_is_a_fixed_point_of_a_plain_em_step(cli):
             assert line["by_class"][c] == pytest.approx(expected, abs=1e-5)
 
 
+def test_a_file_without_the_target_is_rows_with_no_label(cli):
+    frame = categories()
+    frame[:20].to_csv("labelled.csv", index=False)
+    frame[20:].drop(columns="y").to_csv("rest.csv", index=False)
+    frame.assign(y=frame.y.where(frame.index < 20)).to_csv("joined.csv", index=False)
+    cli("train joined.csv --em -o joined.joblib")
+    cli("train labelled.csv rest.csv --em")
+    assert cli("predict model.joblib rest.csv").out == cli("predict joined.joblib rest.csv").out
+    assert "rest.csv has no column 'y'" in cli("train labelled.csv rest.csv", code=1).err
+
+
 def test_unlabelled_text_helps(cli):
     train, test = few_labels(stories(600), 1), stories(300, seed=1)
 

@@ -56,7 +56,7 @@ def feature_columns(schema: Schema, table: Table) -> list[str | None]:
 
 
 def target_column(schema: Schema, table: Table) -> str:
-    """The table's name for the target, which it must have."""
+    """The table's name for the target, which it must have. Under EM one of its files will do."""
     name = pairs(schema, table).get(schema.target.name)
     if name is None or schema.target.name in schema.names:
         raise DataError(
@@ -64,7 +64,7 @@ def target_column(schema: Schema, table: Table) -> str:
             hint=_misspelt(schema.target.name, schema, table)
             or "Add it. Rows with no labels can only be predicted.",
         )
-    return require(table, name)
+    return name if table.settings.em else require(table, name)
 
 
 def weight_column(schema: Schema, table: Table, required: bool) -> str | None:

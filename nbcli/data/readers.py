@@ -210,8 +210,8 @@ def _floats(table: Table, name: str, column: Column, marks: tuple[str, ...]) -> 
         where, cell = measure.first(lambda values, _: values < 0)
         raise DataError(
             f"{where}: column {shown(name)} holds counts, but {shown(cell)} is negative.",
-            hint="Negative values in data need a model for measurements, such as nb. Or leave the "
-            "column out with --ignore.",
+            hint="Negative values in data need a model for measurements, such as nb, or one that "
+            "is trained with the column in --ignore.",
         )
     if column.type == "date" and found.cells[NUMBER]:
         notice(

@@ -43,7 +43,7 @@ def detect(table: Table, settings: Settings, partial: bool = False) -> Schema:
     name = _target_name(table, settings, aside)
     aside.pop(name or "", None)
     for own in table.names:
-        if aside.get(own) not in ("ignored", "kept"):
+        if aside.get(own) not in ("ignored", "kept") and not (settings.em and own == name):
             require(table, own)
     declared = _declared(table, settings)
     values = {table.find(own, "values"): more for own, more in (settings.values or {}).items()}
