@@ -215,6 +215,20 @@ def test_a_text_alone_is_weighted(cli):
     assert (found.argmax(axis=1) == (test.y == "sport")).mean() > 0.9
 
 
+def test_posteriors_of_a_text_alone_add_up_to_the_class_sizes(cli):
+    """That holds for any fitted offsets. Long texts that lean one way would hide a rare class."""
+    rng = np.random.default_rng(0)
+    y = rng.random(1600) < 0.15
+    words = [rng.integers(10 * own, 400, size=rng.integers(5, 120)) for own in y]
+    frame = pd.DataFrame({"story": [" ".join(f"w{i}" for i in own) for own in words], "y": y})
+    found = posteriors(cli, frame[:600], frame[600:], "--text story")
+    assert found[:, 1].mean() == pytest.approx(y[600:].mean(), abs=0.03)
+
+
+def test_alpha_is_said_to_reach_only_the_prior_and_text(cli):
+    assert "--alpha smooths only" in cli(f"train {saved(categories())} --alpha 0.5").err
+
+
 def test_a_category_of_many_values_is_used(cli):
     town = np.random.default_rng(0).integers(200, size=2200)
     frame = pd.DataFrame({"town": [f"t{own}" for own in town], "y": town % 2})

@@ -123,7 +123,7 @@ def draw(sample: Sample, rng: np.random.Generator) -> Iterator[tuple[str, Densit
             choices = [(half.information, half.rows) for half in sample.halves(rng)]
         for information, used in choices:
             axes, lookup = scores.chosen(ranking(information), most)
-            density = _density(sample, axes, lookup, pooling, 0.01, 1, rng)
+            density = _density(sample, axes, lookup, pooling, 0.01)
             yield name, density, ~np.isin(everyone, used)
     numbers = np.flatnonzero([sample.is_ordered(axis) for axis in range(len(sample.axes))])
     if len(numbers) < 2:
@@ -134,9 +134,10 @@ def draw(sample: Sample, rng: np.random.Generator) -> Iterator[tuple[str, Densit
         axes, lookup = scores.chosen(numbers[drawn(np.log(half.information[numbers]), rng)], most)
         nats = half.information[axes]  # the clusters should follow what tells the classes apart
         lookup = lookup * np.sqrt(nats * nats.sum() / (nats @ nats))[:, None]
-        density = _density(
-            sample, axes, lookup, 20 * sample.share / len(sample.rows), 0.02, components, rng
-        )
+        used = np.append(half.rows, np.arange(sample.n_fit, len(sample.rows)))
+        centres = _centres(sample, axes, lookup, components, used, rng)
+        pooling = 20 * sample.share / len(sample.rows)
+        density = _density(sample, axes, lookup, pooling, 0.02, centres)
         yield "mixture", density, ~np.isin(everyone, half.rows)
 
 
@@ -177,27 +178,35 @@ class _Scores:
         return scores[:1] * math.sqrt(2) if len(seen) == 2 else scores
 
 
-def _density(
-    sample: Sample,
-    axes: Array,
-    scores: Array,
-    pooling: float | None,
-    ridge: float,
-    most: int,
-    rng: np.random.Generator,
-) -> Density:
-    """With up to `most` components for each class, placed by k-means."""
+def _centres(
+    sample: Sample, axes: Array, scores: Array, most: int, used: Array, rng: np.random.Generator
+) -> list[Array]:
+    """Up to `most` centres for each class, placed by k-means on the `used` rows."""
+    labels = sample.rows.labels
     centres = [np.zeros((1, len(axes)))] * sample.n_classes
-    for label, size in enumerate(np.bincount(sample.rows.labels)):
-        if (n := min(size // COMPONENT_ROWS, most)) < 2:
+    for label, size in enumerate(np.bincount(labels)):
+        index = used[labels[used] == label][:2000]
+        if (n := min(size // COMPONENT_ROWS, most, len(index))) < 2:
             continue
-        index = np.flatnonzero(sample.rows.labels == label)[:2000]
         points = _points(axes, scores, sample.codes[:, index])
         centres[label] = points[rng.choice(len(points), n, replace=False)]
         for _ in range(5):
             members = np.eye(len(centres[label]))[_nearest(points, centres[label])].T
             members = members[members.any(axis=1)]
             centres[label] = members @ points / members.sum(axis=1, keepdims=True)
+    return centres
+
+
+def _density(
+    sample: Sample,
+    axes: Array,
+    scores: Array,
+    pooling: float | None,
+    ridge: float,
+    centres: list[Array] | None = None,
+) -> Density:
+    """With these centres for each class, or else with one component."""
+    centres = centres or [np.zeros((1, len(axes)))] * sample.n_classes
     owners = np.repeat(np.arange(len(centres)), [len(own) for own in centres])
     empty = Density(axes, scores, pooling, ridge, owners, np.vstack(centres), *np.zeros((3, 0)))
     return empty.counted(sample.codes, sample.rows)

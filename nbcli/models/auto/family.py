@@ -8,12 +8,13 @@ from nbcli.core.network import Factor
 from nbcli.core.recoding import Recoding
 from nbcli.core.statistics import Statistics
 from nbcli.errors import counted
-from nbcli.models.auto.naive import Category, text_factor
+from nbcli.models.auto.naive import Category, Offset, text_factor
 from nbcli.models.auto.sample import Sample, sample_size
 from nbcli.models.auto.scoring import Joined
 from nbcli.models.auto.training import train
 from nbcli.models.base import Data, Learned, Summary, Task
 from nbcli.models.nb import NaiveBayes
+from nbcli.settings import changed, flag
 
 FEWEST_ROWS = 30
 KEPT_VALUES = 65  # of a number's distinct values, in the model file
@@ -47,7 +48,8 @@ class Auto(NaiveBayes):
         sample = Sample.of(rows, task.domain, stats.n_rows, rng) if len(rows) > 1 else None
         if sample is None or not (sample.axes or task.domain.of_kind("text")):
             return _naive(stats, "no column that varies")
-        return Learned(_thinned(stats), ensemble=train(data, sample, stats, task, rng))
+        ensemble = train(data, sample, stats, task, rng)
+        return Learned(_thinned(stats), ensemble=ensemble, notes=_smoothing_notes(task))
 
     def factors(self, learned: Learned, task: Task) -> list[Factor]:
         if (ensemble := learned.ensemble) is None:
@@ -59,6 +61,8 @@ class Auto(NaiveBayes):
                 factors.append(Category(j, counts, ensemble.strengths[j], weight))
             else:
                 factors.append(text_factor(learned.stats, j, task, weight))
+            if not ensemble.members.axes:
+                factors.append(Offset(j, ensemble.offsets / len(ensemble.naive)))
         return factors
 
     def summary(self, learned: Learned, task: Task) -> Summary:
@@ -92,6 +96,14 @@ class Auto(NaiveBayes):
 
 def _naive(stats: Statistics, reason: str) -> Learned:
     return Learned(stats, notes=(f"With {reason}, auto falls back to naive Bayes.",))
+
+
+def _smoothing_notes(task: Task) -> tuple[str, ...]:
+    return tuple(
+        f"In auto, {flag(name)} smooths only the prior and any text. The other features back "
+        "off, with strengths that are chosen from the data."
+        for name in changed(task.settings, ["alpha", "pseudo_counts"])
+    )
 
 
 def _thinned(stats: Statistics) -> Statistics:

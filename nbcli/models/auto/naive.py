@@ -51,6 +51,17 @@ class Category(Factor):
         return max(tried, key=lambda one: one.left_out(rows)[own, rows.labels] @ rows.mass)
 
 
+@dataclass(frozen=True)
+class Offset(Factor):
+    """A feature's part of the classes' offsets, where there is no axis to carry them."""
+
+    feature: int
+    logs: Array
+
+    def terms(self, rows: Rows) -> Iterator[Term]:
+        yield Term(self.feature, self.logs * rows.observed(self.feature)[:, None])
+
+
 def _words(stats: Statistics, feature: int, task: Task) -> tuple[Tally, Array, Array]:
     """A text's counts, its pseudo-counts and which of its words are used."""
     tally, settings = stats.tallies[feature], task.settings

@@ -140,15 +140,15 @@ def _weigh(
     at a penalty, and each class gets an offset."""
     rows, n = sample.fitting, len(terms)
     stacked, penalties = np.array([own.T for own in terms.values()]), np.full(n, MEMBER_PENALTY)
-    weights, offsets = fit_weights(stacked, log_prior, rows, np.full(n, 0.5 / n), penalties, False)
-    slot_weights = np.zeros(0)
-    if slots := len(by_slot):
+    slots, usual, slot_weights = len(by_slot), np.full(n, 0.5 / n), np.zeros(0)
+    weights, offsets = fit_weights(stacked, log_prior, rows, usual, penalties, offsets=not slots)
+    if slots:
         stacked = np.concatenate(
             [by_slot, stacked[1:]], out=np.empty((slots + n - 1, *stacked.shape[1:]))
         )
         usual = np.append(np.full(slots, weights[0]), weights[1:])
         penalties = np.append(np.full(slots, AXIS_PENALTY), penalties[1:])
-        found, offsets = fit_weights(stacked, log_prior, rows, usual, penalties, True)
+        found, offsets = fit_weights(stacked, log_prior, rows, usual, penalties, offsets=True)
         slot_weights, weights = found[:slots], np.append(found[:slots].mean(), found[slots:])
     return dict(zip(terms, weights.tolist())), slot_weights, offsets
 
