@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 from tables import categories, mixed, posteriors, saved, xor
 
-from nbcli.core import histogram, pairs, superparents
+from nbcli.core import histogram, packing, pairs, superparents
 from nbcli.core.rows import Domain, Rows
 
 TRAIN = categories(60, gaps=0.1)
@@ -49,9 +49,12 @@ def test_one_parent_networks_sum_gaps_out_exactly(cli, flags, parents, alpha):
 
 
 @pytest.mark.parametrize(("alpha", "min_count"), [(1, 1), (0.5, 20), (0, 1), (1, 999)])
-@pytest.mark.parametrize("sparse_from", [0, 10**9])
-def test_aode_is_the_mean_of_its_usable_members(cli, monkeypatch, alpha, min_count, sparse_from):
-    monkeypatch.setattr(superparents, "SPARSE_FROM", sparse_from)
+@pytest.mark.parametrize(("pack_rows", "safe_log"), [(1, -600), (10**9, 0)])
+def test_aode_is_the_mean_of_its_usable_members(
+    cli, monkeypatch, alpha, min_count, pack_rows, safe_log
+):
+    monkeypatch.setattr(packing, "SCORED_ROWS", pack_rows)
+    monkeypatch.setattr(superparents, "SAFE_LOG", safe_log)
     expected = [[oracle.aode_joint(ROWS, q, c, alpha, min_count) for c in CLASSES] for q in QUERIES]
     flags = f"--model aode --alpha {alpha} --min-count {min_count}"
     found = joints(cli, flags, test=pd.concat([TEST] * 150))  # enough rows for columns to be packed

@@ -29,7 +29,10 @@ class Outcome:
 def first_best(values: Array) -> Array:
     """The column of each row's highest value. Ties go to the first."""
     columns = np.ascontiguousarray(values.T)
-    return (columns >= columns.max(axis=0) - TIE).argmax(axis=0)
+    # This is an argmax, which NumPy is slow to take along the first axis.
+    countdown = np.arange(len(columns), 0, -1, dtype=np.int16)[:, None]
+    highest = ((columns >= columns.max(axis=0) - TIE) * countdown).max(axis=0, initial=1)
+    return len(columns) - highest.astype(np.intp)
 
 
 def decide(scores: Array, log_prior: Array, losses: Array | None) -> Outcome:

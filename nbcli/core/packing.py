@@ -1,20 +1,25 @@
 """Several small columns packed into one code, so that one pass over the rows serves them all."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from nbcli.core.arrays import Array
+from nbcli.core.arrays import CACHE_CELLS, Array, slices
+
+MOST_MEMBERS = 8
+SCORED_CODES = 256  # of a pack that is looked up in a table; larger ones fall out of the cache
+SCORED_ROWS = 64  # for each such code; with fewer, the packed table costs more than it saves
 
 
 @dataclass(frozen=True)
 class Pack:
-    """Neighbouring columns as the digits of one number. A column with gaps has a digit for them."""
+    """Some columns as the digits of one number. A column with gaps has a digit for them."""
 
-    members: range
+    members: tuple[int, ...]
     sizes: tuple[int, ...]
     gaps: tuple[bool, ...]
 
@@ -39,13 +44,15 @@ class Pack:
         return packed
 
     @cached_property
+    def values(self) -> Array:
+        """Each member's value in each packed code, or -1 for a gap, (members, packed codes)."""
+        digits = np.unravel_index(np.arange(self.size), self.radices)
+        return np.array(digits) - np.array(self.gaps)[:, None]
+
+    @cached_property
     def indicator(self) -> Array:
         """(values of all members, packed codes): 1 where the packed code has that value."""
-        digits = np.unravel_index(np.arange(self.size), self.radices)
-        blocks = [
-            np.arange(size)[:, None] + gap == digit
-            for size, gap, digit in zip(self.sizes, self.gaps, digits)
-        ]
+        blocks = [np.arange(size)[:, None] == own for size, own in zip(self.sizes, self.values)]
         return np.concatenate(blocks).astype(float)
 
     def unpack(self, counts: Array) -> Array:
@@ -56,16 +63,35 @@ class Pack:
 
 
 def pack(columns: Sequence[Array], sizes: Sequence[int], limit: int) -> list[Pack]:
-    """Pack neighbouring columns for as long as a pack has at most `limit` codes."""
+    """Fill each pack with the largest columns that keep it within `limit` codes.
+
+    >>> [own.members for own in pack([np.zeros(1)] * 4, [2, 3, 20, 6], 18)]
+    [(2,), (3, 1), (0,)]
+    """
     gaps = [bool(column.min(initial=0) < 0) for column in columns]
-    bounds, product = [0], 1
-    for j, (size, gap) in enumerate(zip(sizes, gaps)):
-        if j and (product * (size + gap) > limit or j - bounds[-1] == 16):
-            bounds.append(j)
-            product = 1
-        product *= size + gap
-    return [
-        Pack(range(low, high), tuple(sizes[low:high]), tuple(gaps[low:high]))
-        for low, high in zip(bounds, [*bounds[1:], len(sizes)])
-        if high > low
-    ]
+    left, packs = sorted((size + gap, j) for j, (size, gap) in enumerate(zip(sizes, gaps))), []
+    while left:
+        product, first = left.pop()
+        members = [first]
+        while len(members) < MOST_MEMBERS and (
+            fitting := bisect_right(left, (limit // product, len(sizes)))
+        ):
+            radix, member = left.pop(fitting - 1)
+            product *= radix
+            members.append(member)
+        packs.append(Pack(*zip(*((j, sizes[j], gaps[j]) for j in members))))
+    return packs
+
+
+def code_limit(n_rows: int) -> int:
+    """The size of pack that scores so many rows fastest."""
+    return min(n_rows // SCORED_ROWS, SCORED_CODES)
+
+
+def sum_lines(table: Array, lines: Array) -> Array:
+    """table[lines].sum(axis=0), with no more gathered at once than the cache holds."""
+    total = table.take(lines[0], axis=0, mode="clip")
+    for part in slices(len(lines) - 1, CACHE_CELLS // max(total.size, 1)):
+        found = table.take(lines[1:][part], axis=0, mode="clip")
+        total += found[0] if len(found) == 1 else found.sum(axis=0)
+    return total

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nbcli.core.arrays import Array, ratio, slices, starts_of, xlogy
+from nbcli.core.arrays import Array, ratio, slices, spans, starts_of, xlogy
 from nbcli.core.packing import Pack, pack
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Domain, Rows
@@ -61,7 +61,7 @@ class Pairs:
 
     def _count_by_products(self, rows: Rows, columns: list[Array]) -> None:
         """In each class, the matrix of indicators times itself. It suits many small columns."""
-        width, owner = self.starts[-1], np.repeat(np.arange(len(self.sizes)), self.sizes)
+        width, owner = self.starts[-1], self._owners
         codes, lower = np.stack(columns, axis=1), owner[:, None] > owner
         for c in np.flatnonzero(np.bincount(rows.labels)):
             own = np.flatnonzero(rows.labels == c)
@@ -76,13 +76,15 @@ class Pairs:
 
     def _count_by_packs(self, rows: Rows, columns: list[Array], packs: list[Pack]) -> None:
         """Count each pair of packs once, then unpack it into the pairs of their members."""
-        k = self.n_classes
-        with_class = [own.code(columns) * np.int32(k) + rows.labels for own in packs]
-        cells = np.empty(len(rows), np.intp)
-        for position, own in enumerate(packs):
-            code, blocks = own.code(columns).astype(np.intp), []
+        k, codes = self.n_classes, [own.code(columns) for own in packs]
+        with_class = [code * np.int32(k) + rows.labels for code in codes]
+        members = np.concatenate([own.members for own in packs])
+        values = spans(self.starts[members], np.array(self.sizes)[members])
+        ends = starts_of([sum(own.sizes) for own in packs])
+        for position, (own, code) in enumerate(zip(packs, codes)):
+            blocks = []
             for other, tail in zip(packs[:position], with_class):
-                np.multiply(code, other.size * k, out=cells)
+                cells = code * np.int32(other.size * k)
                 cells += tail
                 table = np.bincount(cells, rows.weights, own.size * other.size * k)
                 table = own.unpack(table.reshape(own.size, other.size, k).astype(float))
@@ -91,10 +93,27 @@ class Pairs:
                 alone = np.bincount(with_class[position], rows.weights, own.size * k)
                 blocks.append(own.unpack(own.indicator.T[:, :, None] * alone.reshape(-1, 1, k)))
             if blocks:
-                band, first = np.concatenate(blocks, axis=1), self.starts[own.members[0]]
-                for m in own.members:
-                    low, high = self.starts[m : m + 2]
-                    self.strip(m)[:] = band[low - first : high - first, :low]
+                band = np.concatenate(blocks, axis=1)
+                self._put(
+                    values[slice(*ends[position : position + 2])], values[: band.shape[1]], band
+                )
+
+    def _put(self, first: Array, second: Array, counts: Array) -> None:
+        """Store the counts of some values against others, but not of a feature against itself."""
+        later, earlier = np.maximum.outer(first, second), np.minimum.outer(first, second)
+        is_pair = self._owners[first, None] != self._owners[second]
+        places = self._lines[later[is_pair]] + earlier[is_pair]
+        self.counts.reshape(-1, self.n_classes)[places] = counts[is_pair]
+
+    @cached_property
+    def _owners(self) -> Array:
+        """The position of each value's feature."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @cached_property
+    def _lines(self) -> Array:
+        """Where each value's line of the triangle starts, in pairs of values."""
+        return starts_of(self.starts[self._owners])[:-1]
 
     @cached_property
     def starts(self) -> Array:
@@ -126,14 +145,9 @@ class Pairs:
 
     def children(self, position: int) -> Array:
         """Counts of all other features against one, (their values, its values, classes)."""
-        k, starts = self.n_classes, self.starts
-        width = self.sizes[position] * k
-        later = np.arange(position + 1, len(self.sizes))
-        sizes = np.diff(starts)[later]
-        owner = np.repeat(later, sizes)
-        value = np.arange(starts[position + 1], starts[-1]) - starts[owner]
-        first = self.offsets[owner] + (value * starts[owner] + starts[position]) * k
-        below = self.counts[first[:, None] + np.arange(width)].reshape(-1, self.sizes[position], k)
+        low, high = self.starts[position : position + 2]
+        places = self._lines[high:, None] + np.arange(low, high)
+        below = self.counts.reshape(-1, self.n_classes).take(places, axis=0)
         return np.concatenate([self.strip(position).swapaxes(0, 1), below])
 
     @cached_property

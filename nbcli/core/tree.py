@@ -11,9 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
-from nbcli.core.arrays import Array, log, slices, softmax, xlogy
-from nbcli.core.graph import Parents, walk
+from nbcli.core.arrays import CACHE_CELLS, Array, log, slices, softmax, xlogy
+from nbcli.core.graph import Parents, children_of, walk
 from nbcli.core.network import Factor, Term
+from nbcli.core.packing import code_limit, pack, sum_lines
 from nbcli.core.rows import Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.core.statistics import Statistics
@@ -71,13 +72,28 @@ class Tree(Factor):
     def total(self, rows: Rows) -> Array | float:
         if not self.tables:
             return 0.0
-        totals = []
-        for part in self._slices(rows):
-            logs = (own for _, own in self._walk(rows[part], {}))
-            totals.append(next(logs))
-            for own in logs:
-                totals[-1] += own
-        return np.concatenate(totals)
+        total, lacks_parent = self._looked_up(rows), np.zeros(len(rows), bool)
+        for j in self._inner:
+            lacks_parent |= rows.array(j) < 0
+        index = np.flatnonzero(lacks_parent)
+        for part in self._slices(rows[index]) if len(index) else ():
+            total[index[part]] = sum(logs for _, logs in self._walk(rows[index[part]], {}))
+        return total
+
+    def _looked_up(self, rows: Rows) -> Array:
+        """The total in the rows that have every parent. Siblings are looked up together."""
+        tables, lines, start = [], [], 0
+        for siblings in children_of(self.parents).values():
+            logs, columns = [self._logs[j] for j in siblings], [rows.array(j) for j in siblings]
+            width, parent = logs[0].shape[1], self._parent_codes(rows, siblings[0])
+            for own in pack(columns, [len(table) - 1 for table in logs], code_limit(len(rows))):
+                table = np.sum([logs[i][x + 1] for i, x in zip(own.members, own.values)], axis=0)
+                tables.append(table.reshape(-1, table.shape[2]))
+                lines.append(own.code(columns) * np.int32(width) + np.int32(start + 1) + parent)
+                start += len(tables[-1])
+        table, stacked = np.concatenate(tables), np.stack(lines)
+        parts = slices(len(rows), CACHE_CELLS // table.shape[1])
+        return np.concatenate([sum_lines(table, stacked[:, part]) for part in parts])
 
     def terms(self, rows: Rows) -> Iterator[Term]:
         parts = [dict(self._walk(rows[part], {})) for part in self._slices(rows)]

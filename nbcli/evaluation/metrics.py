@@ -91,8 +91,7 @@ def by_class(confusion: Array, n_classes: int) -> tuple[Array, Array, Array]:
 def reliability(rows: Predictions) -> tuple[Array, Array, Array]:
     """In equal bins of the likeliest class's posterior: its mean, the share of rows that are of
     that class, and the weight of the rows."""
-    likeliest = first_best(rows.posteriors)
-    confidence = rows.posteriors[np.arange(len(rows)), likeliest]
+    likeliest, confidence = first_best(rows.posteriors), rows.posteriors.max(axis=1)
     bins = np.clip(
         np.ceil(confidence * CALIBRATION_BINS).astype(np.intp) - 1, 0, CALIBRATION_BINS - 1
     )
@@ -116,20 +115,26 @@ def _mean_auc(rows: Predictions, truths: Array) -> float:
 def auc(scores: Array, positive: Array, weights: Array | None = None) -> float:
     """The chance that a positive row outscores a negative one, with ties counting half.
 
+    The scores are probabilities.
+
     >>> auc(np.array([0.1, 0.4, 0.4, 0.8]), np.array([False, False, True, True]))
     0.875
     """
     if weights is None:
-        ranked, positives = np.sort(scores), np.sort(scores[np.flatnonzero(positive)])
-        own, total = len(positives), len(scores)
-        ranks = (ranked.searchsorted(positives) + ranked.searchsorted(positives, "right")).sum() / 2
-    else:
-        order = np.argsort(scores)
-        ranked, positive, weights = scores[order], positive[order], weights[order]
-        below, positives = np.append(0.0, np.cumsum(weights)), ranked[positive]
-        own, total = weights[positive].sum(), below[-1]
-        sides = (
-            below[ranked.searchsorted(positives)] + below[ranked.searchsorted(positives, "right")]
+        # A float ≥ 0 sorts as its bits do, which leaves room for the label in the lowest bit.
+        keys = scores.view(np.uint64) << np.uint64(1)
+        keys |= positive
+        keys.sort()
+        ranks = np.flatnonzero(keys & np.uint64(1) != 0)
+        tied = keys[ranks[keys[ranks] - keys[ranks - 1] == 1]]
+        low, middle, high = (
+            keys.searchsorted(tied - np.uint64(1) + np.uint64(i)) for i in range(3)
         )
-        ranks = weights[positive] @ sides / 2
-    return float((ranks - own * own / 2) / (own * (total - own)))  # Mann and Whitney's U
+        own, others = len(ranks), len(keys) - len(ranks)
+        wins = ranks.sum() - own * (own - 1) / 2 - (middle - low) @ (high - middle) / 2
+        return float(wins / (own * others))
+    order = np.argsort(scores)
+    ranked, positive, weights = scores[order], positive[order], weights[order]
+    below, positives = np.append(0.0, np.cumsum(weights * ~positive)), ranked[positive]
+    sides = below[ranked.searchsorted(positives)] + below[ranked.searchsorted(positives, "right")]
+    return float(weights[positive] @ sides / 2 / (weights[positive].sum() * below[-1]))

@@ -65,6 +65,7 @@ class Fold(Dataset):
 
     whole: Shared
     tested: Shared
+    index: Array
     saved: list[float] = field(default_factory=list)
 
     @classmethod
@@ -72,7 +73,19 @@ class Fold(Dataset):
         """The training rows of one split."""
         data = replace(whole.data, workers=workers)
         rest, tested = data.select(split.train), Shared(data.select(split.test).held())
-        return cls(data.schema, rest.n_rows, rest.pieces, workers, whole=whole, tested=tested)
+        return cls(
+            data.schema,
+            rest.n_rows,
+            rest.pieces,
+            workers,
+            whole=whole,
+            tested=tested,
+            index=split.train,
+        )
+
+    def select(self, index: Array) -> Dataset:
+        """Straight from all rows, so that a small sample does not copy the fold first."""
+        return replace(self.whole.data, workers=self.workers).select(self.index[index])
 
     def count(self, domain: Domain, plan: Plan) -> Statistics:
         share = self.tested.data.n_rows / self.whole.data.n_rows

@@ -28,9 +28,11 @@ class Aode(Family):
         positions = {paired.index(j): j for j in members}
         mixture = Mixture(
             pairs=stats.pairs,
-            roots={i: _root(stats, j, task) for i, j in positions.items()},
             usable={i: _usable(stats.singles[j], task) for i, j in positions.items()},
-            tables={i: child_table(stats, i, task.smoothing) for i in positions},
+            tables={
+                i: child_table(stats, i, task.smoothing, _root(stats, j, task))
+                for i, j in positions.items()
+            },
             fallback=Tree.estimate(stats, dict.fromkeys(paired, ()), task.smoothing),
         )
         rest = parts.table_factors(stats, {}, task, without=set(paired))
@@ -52,12 +54,12 @@ def _usable(counts: Array, task: Task) -> Array:
 
 
 def _root(stats: Statistics, j: int, task: Task) -> Array:
-    """log P(c, x_p) - log P(c), since the scorer adds the prior. The last row is for gaps."""
+    """log P(c, x_p) - log P(c), since the scorer adds the prior."""
     counts, log_prior = stats.singles[j], task.smoothing.log_prior(stats.classes)
     if task.smoothing.backoff:
-        return np.pad(log(task.smoothing.tables([j], counts)[:, 0]), ((0, 1), (0, 0)))
+        return log(task.smoothing.tables([j], counts)[:, 0])
     # What the classes' pseudo-counts have beyond alpha is shared among the parent's values.
     beyond = (task.smoothing.classes - task.settings.alpha) / len(counts)
     alphas = np.maximum(task.smoothing.alphas[j][:, None] + beyond, 0.0)
     joint = ratio(counts + alphas, (counts + alphas).sum())
-    return np.pad(log(joint) - np.where(np.isinf(log_prior), 0.0, log_prior), ((0, 1), (0, 0)))
+    return log(joint) - np.where(np.isinf(log_prior), 0.0, log_prior)

@@ -66,27 +66,23 @@ def left_out_losses(rows: Rows, stats: Statistics, task: Task) -> Array:
     naive Bayes stands in.
     """
     assert stats.pairs is not None
-    own, smoothing = (np.arange(len(rows)), rows.labels), task.smoothing
-
-    def alone(j: int) -> Array:
-        whole, less = (
-            np.pad(log(smoothing.tables([j], stats.singles[j], None, out)[:, 0]), ((0, 1), (0, 0)))
-            for out in (0.0, 1.0)
-        )
-        logs = whole[rows.array(j)]
-        logs[own] = less[rows.array(j), rows.labels]
-        return logs
-
-    prior = np.tile(log(stats.classes + smoothing.classes), (len(rows), 1))
-    prior[own] = log(np.maximum(stats.classes - 1, 0) + smoothing.classes)[rows.labels]
-    naive = sum(map(alone, stats.pairs.features), prior)
+    own, smoothing, k = (np.arange(len(rows)), rows.labels), task.smoothing, len(stats.classes)
+    naive = np.tile(log(stats.classes + smoothing.classes), (len(rows), 1))
+    naive[own] = log(np.maximum(stats.classes - 1, 0) + smoothing.classes)[rows.labels]
+    prior, alone = naive.copy(), {}
+    for j in stats.pairs.features:
+        alone[j] = [log(smoothing.tables([j], stats.singles[j], None, out)[:, 0]) for out in (0, 1)]
+        logs = alone[j][0].take(rows.array(j), axis=0)
+        logs[own] = alone[j][1][rows.array(j), rows.labels]
+        naive += np.where(rows.observed(j)[:, None], logs, 0.0)
     children, losses = Children(rows, stats.pairs), []
     for j in parts.candidates(stats, task):
         position = stats.pairs.features.index(j)
-        scores = children.total(position, child_table(stats, position, smoothing))
-        less = child_table(stats, position, smoothing, left_out=1.0)
-        cells = children.cells(position) * np.intp(less.shape[2]) + rows.labels[:, None]
-        scores[own] = less.take(cells).sum(axis=1)
-        scores = np.where(rows.observed(j)[:, None], scores + prior + alone(j), naive)
+        whole, less = (child_table(stats, position, smoothing, alone[j][n], n) for n in (0, 1))
+        scores = np.concatenate([logs for _, logs in children.totals(position, whole)])
+        cells = children.lines * less[0].size
+        cells += np.maximum(rows.array(j), 0) * np.intp(k) + rows.labels
+        scores[own] = less.take(cells).sum(axis=0)
+        scores = np.where(rows.observed(j)[:, None], scores + prior, naive)
         losses.append(np.average(log_losses(scores, rows.labels), weights=rows.mass))
     return np.array(losses)
