@@ -10,6 +10,7 @@ import pytest
 from tables import categories, mixed, posteriors, saved, stories
 
 from nbcli.data import loading, table
+from nbcli.evaluation import validation
 from nbcli.learning import dataset
 
 ADDITIVE = {
@@ -158,6 +159,17 @@ def test_fast_cross_validation_equals_retraining_on_each_fold(cli, model, make):
             cli, frame[~tested].drop(columns="fold"), frame[tested], f"--model {model}"
         )
         assert found[tested, : expected.shape[1]] == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("flags", ["--repeats 2", "--time-column when", "--group-column when"])
+def test_folds_that_run_side_by_side_and_share_counts_change_nothing(cli, monkeypatch, flags):
+    frame = categories(240, gaps=0.1).assign(when=np.arange(240) // 8)
+    frame.loc[::17, "y"] = None
+    command = f"compare {saved(frame)} --target y --models nb,spode,aode --cv 4 {flags}"
+    cli(f"{command} --jobs 1 --predictions alone.csv")
+    monkeypatch.setattr(validation, "SHARED_FROM", 10)
+    cli(f"{command} --jobs 2 --predictions shared.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("shared.csv"), pd.read_csv("alone.csv"), atol=1e-12)
 
 
 def test_dask_survives_the_loss_of_a_worker(cli, small_chunks, monkeypatch):

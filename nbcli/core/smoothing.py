@@ -27,10 +27,12 @@ def smooth(
     (n + alpha) / (N + mass), and the level before serves only where that is 0 / 0. `size` is the
     number of values. `left_out` is taken from every count, which gives leave-one-out estimates.
     """
-    if strength is None and np.min(mass) > 0:
-        levels = [levels[0], levels[-1]]
+    is_simple = strength is None and np.min(mass) > 0  # no level is 0 / 0, so only the last counts
+    levels = levels[-1:] if is_simple else levels
     if left_out:
         levels = [(np.maximum(n - left_out, 0), np.maximum(N - left_out, 0)) for n, N in levels]
+    if is_simple:
+        return (levels[0][0] + alpha) / (levels[0][1] + mass)
     probability = (levels[0][0] + 1) / (levels[0][1] + size)
     for count, total in levels[1:]:
         if strength is None:

@@ -59,7 +59,7 @@ def scheme_of(table: Table, labels: Array, classes: tuple[str, ...], settings: S
         sizes = np.bincount(own, minlength=len(classes))
         if small := [f"{shown(c)} ({n})" for c, n in zip(classes, sizes) if 0 < n < n_folds]:
             notice(f"Some folds lack a class with fewer rows than folds: {listed(small)}.")
-    if len(np.unique(folds[0])) < 2:
+    if not len(own) or folds[0].min() == folds[0].max():
         raise DataError(f"{table.name} gives only one fold, so nothing is left to train on.")
     if len(folds) < settings.repeats:
         warn("--repeats has no effect: these folds are not drawn at random.")

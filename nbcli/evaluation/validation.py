@@ -1,6 +1,5 @@
 """Training and testing each entry on each fold."""
 
-import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from nbcli.parallel import Workers
 from nbcli.settings import Settings
 
 FOLDS_AT_ONCE = 4  # each holds a model in training, so memory grows with this
+KEPT_FOLDS = 20  # the most whose rows and counts are all kept
 
 
 @dataclass(frozen=True)
@@ -48,18 +48,20 @@ def trials(
 ) -> Iterator[dict[str, Trial | NbcliError]]:
     """For each fold in turn, each entry's trial or why it failed. The caller may drop entries.
 
-    The first fold makes the counts that all share. The others then run side by side, where the
-    rows are in memory and are enough to keep the threads out of each other's way.
+    Folds run side by side where the rows are in memory, and are enough to keep the threads out of
+    each other's way.
     """
     all_splits = (own for folds in scheme.folds for own in splits(folds, scheme.past_only))
-    datasets = [entry.rows.data for entry in entries.values()]
-    is_ready = all(data.in_memory and data.n_rows >= SHARED_FROM for data in datasets)
-    at_once = min(workers.jobs, FOLDS_AT_ONCE) if is_ready and workers.client is None else 1
+    shared = {entry.rows for entry in entries.values()}
+    is_large = all(own.data.in_memory and own.data.n_rows >= SHARED_FROM for own in shared)
+    is_local = is_large and workers.client is None
+    at_once = min(workers.jobs, FOLDS_AT_ONCE) if is_local else 1
     each = Workers(workers.jobs // at_once, workers.client)
+    if is_local and scheme.n_folds <= KEPT_FOLDS and not scheme.past_only:
+        for own in shared:
+            own.divide(scheme.folds[0])
     with progress("Comparing", len(scheme.folds) * scheme.n_folds, "folds") as advance:
-        first = _test(entries, workers, next(all_splits), remarks=True)
-        others = Workers(at_once).map(partial(_test, entries, each), all_splits)
-        for found in itertools.chain([first], others):
+        for found in Workers(at_once).map(partial(_test, entries, each), enumerate(all_splits)):
             advance(1)
             yield found
 
@@ -74,21 +76,23 @@ def tested_rows(scheme: Scheme) -> Array:
 
 
 def _test(
-    entries: dict[str, Entry], workers: Workers, split: Split, remarks: bool = False
+    entries: dict[str, Entry], workers: Workers, numbered: tuple[int, Split]
 ) -> dict[str, Trial | NbcliError]:
+    """Remarks on the models are made in the first fold only."""
+    number, split = numbered
     found: dict[str, Trial | NbcliError] = {}
     folds: dict[Shared, Fold] = {}
     for name, entry in list(entries.items()):
         if entry.rows not in folds:
-            folds[entry.rows] = Fold.of(entry.rows, split, workers)
+            folds[entry.rows] = Fold.of(entry.rows, split, number, workers)
         try:
             fitted, found[name] = _trial(entry, folds[entry.rows])
         except NbcliError as error:
             found[name] = error
             continue
-        for note in fitted.model.learned.notes if remarks else ():
+        for note in fitted.model.learned.notes if number == 0 else ():
             notice(f"{shown(name)}: {note}")
-        if remarks and len(found) == 1:
+        if number == 0 and len(found) == 1:
             warn_of_leaks(fitted.model)
     return found
 

@@ -1,17 +1,23 @@
 """Dividing rows into folds, and the training rows of one fold."""
 
+import operator
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from nbcli.core.arrays import Array
+from nbcli.core.pairs import pair_cells
 from nbcli.core.rows import Domain
 from nbcli.core.statistics import Plan, Statistics
 from nbcli.learning.dataset import Dataset
 from nbcli.parallel import Workers
+
+KEPT_CELLS = 1 << 24  # in the counts of all folds together
 
 
 class Split(NamedTuple):
@@ -38,17 +44,39 @@ def splits(folds: Array, past_only: bool = False) -> Iterator[Split]:
 
 @dataclass(eq=False)
 class Shared:
-    """Rows whose counts are made once, for all folds and models."""
+    """Rows whose counts are made once, for all folds and models.
+
+    If they are divided into `parts`, whose counts are needed anyway, theirs are the sum of those.
+    """
 
     data: Dataset
+    parts: list["Shared"] = field(default_factory=list)
     counted: dict[Plan, tuple[Statistics, float]] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def part(self, index: Array, workers: Workers) -> "Shared":
+        """The rows with these rising indices."""
+        return Shared(replace(self.data, workers=workers).select(index).held())
+
+    def divide(self, folds: Array) -> None:
+        """Make a part of each fold. Every row that counts must be in one."""
+        tested = (split.test for split in splits(folds))
+        self.parts = list(self.data.workers.map(partial(self.part, workers=Workers()), tested))
 
     def count(self, domain: Domain, plan: Plan) -> tuple[Statistics, float]:
         """The statistics, and the seconds that they took to count."""
-        if plan not in self.counted:
-            start = time.perf_counter()
-            self.counted[plan] = self.data.count(domain, plan), time.perf_counter() - start
-        return self.counted[plan]
+        with self.lock:
+            if plan not in self.counted:
+                start = time.perf_counter()
+                self.counted[plan] = self._count(domain, plan), time.perf_counter() - start
+            return self.counted[plan]
+
+    def _count(self, domain: Domain, plan: Plan) -> Statistics:
+        cells = pair_cells([domain.sizes[j] for j in plan.pairs], domain.n_classes)
+        if not self.parts or cells * len(self.parts) > KEPT_CELLS:
+            return self.data.count(domain, plan)
+        each = self.data.workers.map(lambda part: part.count(domain, plan)[0], self.parts)
+        return reduce(operator.add, each)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,19 +97,13 @@ class Fold(Dataset):
     saved: list[float] = field(default_factory=list)
 
     @classmethod
-    def of(cls, whole: Shared, split: Split, workers: Workers) -> "Fold":
-        """The training rows of one split."""
-        data = replace(whole.data, workers=workers)
-        rest, tested = data.select(split.train), Shared(data.select(split.test).held())
-        return cls(
-            data.schema,
-            rest.n_rows,
-            rest.pieces,
-            workers,
-            whole=whole,
-            tested=tested,
-            index=split.train,
-        )
+    def of(cls, whole: Shared, split: Split, number: int, workers: Workers) -> "Fold":
+        """The training rows of the split that has this place among all."""
+        data = replace(whole.data, workers=workers).select(split.train)
+        is_part = number < len(whole.parts)
+        tested = whole.parts[number] if is_part else whole.part(split.test, workers)
+        fields = data.schema, data.n_rows, data.pieces, workers
+        return cls(*fields, whole=whole, tested=tested, index=split.train)
 
     def select(self, index: Array) -> Dataset:
         """Straight from all rows, so that a small sample does not copy the fold first."""
