@@ -1,8 +1,9 @@
 """Every feature in turn as the parent of all others: AODE's mixture, and SPODE's choice."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from nbcli.core.rows import Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.core.statistics import Statistics
 
+LINES_AT_ONCE = 16
 SAFE_LOG = -600.0  # the exp of any higher log keeps its full precision
 
 
@@ -22,21 +24,17 @@ def child_table(
 ) -> Array:
     """The log terms under the feature at this position among the pairs as the parent.
 
-    The shape is (1 + the values of all features, its values, classes). The first row is zeros,
-    for gaps. The children's rows hold log P(x | c, parent), and the parent's hold `own`.
+    The shape is (lines, its values, classes). Line 0 is zeros, for gaps, and line 1 is the parent's
+    `own` term. The others hold log P(x | c, parent) for each value of each child.
     """
     assert stats.pairs is not None
-    counts, (low, high) = (
-        stats.pairs.children(position),
-        stats.pairs.starts[position : position + 2],
-    )
-    table = np.zeros((1 + stats.pairs.starts[-1], *counts.shape[1:]))
-    table[1 + low : 1 + high] = own[:, None]
+    counts = stats.pairs.children(position)
+    table = np.empty((2 + len(counts), *counts.shape[1:]))
+    table[0], table[1] = 0.0, own
     if len(counts):
         children = [j for i, j in enumerate(stats.pairs.features) if i != position]
         singles = np.concatenate([stats.singles[j] for j in children])
-        logs = log(smoothing.tables(children, singles, counts, left_out))
-        table[1 : 1 + low], table[1 + high :] = logs[:low], logs[low:]
+        table[2:] = log(smoothing.tables(children, singles, counts, left_out))
     return table
 
 
@@ -46,38 +44,47 @@ class Children:
     def __init__(self, rows: Rows, pairs: Pairs) -> None:
         self.columns, self.pairs = [rows.array(j) for j in pairs.features], pairs
 
-    def _lines(self, values: Array, positions: Array) -> Array:
-        """The table's line for each value, (features, values)."""
+    def _numbers(self, values: Array, positions: Array) -> Array:
+        """Values, (features, values), numbered from 1 through all features. A gap is 0."""
         return np.where(values < 0, 0, values + self.pairs.starts[positions, None] + 1)
 
     @cached_property
-    def lines(self) -> Array:
-        """The table's line for each cell, (features, rows)."""
-        return self._lines(np.stack(self.columns), np.arange(len(self.columns)))
+    def _cells(self) -> Array:
+        return self._numbers(np.stack(self.columns), np.arange(len(self.columns)))
 
     @cached_property
     def _packed(self) -> tuple[Array, Array]:
-        """The rows' packed codes, (packs, rows), and the lines that each code is the sum of."""
+        """The rows' packed codes, (packs, rows), and the numbers that each code stands for."""
         packs = pack(self.columns, self.pairs.sizes, code_limit(len(self.columns[0])))
         starts = starts_of([own.size for own in packs])
         parts = np.zeros((max(len(own.members) for own in packs), starts[-1]), np.intp)
         for own, start in zip(packs, starts):
-            lines = self._lines(own.values, np.array(own.members))
-            parts[: len(lines), start : start + own.size] = lines
+            numbers = self._numbers(own.values, np.array(own.members))
+            parts[: len(numbers), start : start + own.size] = numbers
         return np.stack([own.code(self.columns) + at for own, at in zip(packs, starts)]), parts
 
+    def _line_of(self, position: int) -> Array:
+        """The line of each numbered value in this parent's table."""
+        children = 2 + np.arange(self.pairs.starts[-1] - self.pairs.sizes[position])
+        own = np.ones(self.pairs.sizes[position], np.intp)
+        return np.concatenate([[0], np.insert(children, self.pairs.starts[position], own)])
+
+    def lines(self, position: int) -> Array:
+        """The line of each cell in this parent's table, (features, rows)."""
+        return self._line_of(position).take(self._cells)
+
     def totals(self, position: int, table: Array) -> Iterator[tuple[slice, Array]]:
-        """The sum of each row's terms, a few rows at a time. Meaningless where the parent is
-        missing."""
-        (codes, parts), (size, k) = self._packed, table.shape[1:]
-        if parts.size * size < (len(self.columns) - len(codes)) * codes.shape[1]:
-            table = sum_lines(table, parts)
+        """The sum of each row's terms, a few rows at a time. A row must have the parent."""
+        (lines, parts), (size, k) = self._packed, table.shape[1:]
+        if parts.size * size < (len(self.columns) - len(lines)) * lines.shape[1]:
+            table = sum_lines(table, self._line_of(position).take(parts))
         else:
-            codes = self.lines
+            lines = self.lines(position)
         parent = np.maximum(self.columns[position], 0) * np.intp(len(table))
         table = table.swapaxes(0, 1).reshape(-1, k)
-        for part in slices(len(parent), CACHE_CELLS // max(k, len(codes) // 8)):
-            yield part, sum_lines(table, codes[:, part] + parent[part])
+        for part in slices(len(parent), CACHE_CELLS // k):
+            groups = (lines[own, part] + parent[part] for own in slices(len(lines), LINES_AT_ONCE))
+            yield part, reduce(operator.iadd, (sum_lines(table, own) for own in groups))
 
 
 @dataclass(frozen=True)
@@ -125,7 +132,9 @@ class Mixture(Factor):
         active = self._active(children)
 
         def members() -> Iterator[Array]:
-            return (table[children.lines, children.columns[i]] for i, table in self.tables.items())
+            return (
+                table[children.lines(i), children.columns[i]] for i, table in self.tables.items()
+            )
 
         scores = np.where(active[..., None], [own.sum(axis=0) for own in members()], -np.inf)
         used = active.sum(axis=0)

@@ -80,7 +80,7 @@ def left_out_losses(rows: Rows, stats: Statistics, task: Task) -> Array:
         position = stats.pairs.features.index(j)
         whole, less = (child_table(stats, position, smoothing, alone[j][n], n) for n in (0, 1))
         scores = np.concatenate([logs for _, logs in children.totals(position, whole)])
-        cells = children.lines * less[0].size
+        cells = children.lines(position) * less[0].size
         cells += np.maximum(rows.array(j), 0) * np.intp(k) + rows.labels
         scores[own] = less.take(cells).sum(axis=0)
         scores = np.where(rows.observed(j)[:, None], scores + prior, naive)
