@@ -11,7 +11,7 @@ from tables import categories, mixed, posteriors, saved, stories
 
 from nbcli.data import loading, table
 from nbcli.evaluation import validation
-from nbcli.learning import dataset
+from nbcli.learning import dataset, jobs
 
 ADDITIVE = {
     "nb": "nb",
@@ -118,6 +118,7 @@ def small_chunks(monkeypatch):
         monkeypatch.setattr(table, "BATCH_ROWS", 97)
         monkeypatch.setattr(dataset, "SHARED_FROM", 10)
         monkeypatch.setattr(dataset, "CHUNK_ROWS", 61)
+        monkeypatch.setattr(jobs, "HELD_BYTES", 0)
 
     return shrink
 

@@ -56,10 +56,8 @@ class Pack:
         return np.concatenate(blocks).astype(float)
 
     def unpack(self, counts: Array) -> Array:
-        """Turn a first axis of packed codes into one of all the members' values."""
-        if len(self.members) == 1:
-            return counts[self.gaps[0] :]
-        return (self.indicator @ counts.reshape(self.size, -1)).reshape(-1, *counts.shape[1:])
+        """Turn a last axis of packed codes into one of all the members' values."""
+        return counts[..., self.gaps[0] :] if len(self.members) == 1 else counts @ self.indicator.T
 
 
 def pack(columns: Sequence[Array], sizes: Sequence[int], limit: int) -> list[Pack]:

@@ -76,27 +76,27 @@ class Pairs:
 
     def _count_by_packs(self, rows: Rows, columns: list[Array], packs: list[Pack]) -> None:
         """Count each pair of packs once, then unpack it into the pairs of their members."""
-        k, codes = self.n_classes, [own.code(columns) for own in packs]
-        with_class = [code * np.int32(k) + rows.labels for code in codes]
-        members = np.concatenate([own.members for own in packs])
+        k, members = self.n_classes, np.concatenate([own.members for own in packs])
         values = spans(self.starts[members], np.array(self.sizes)[members])
         ends = starts_of([sum(own.sizes) for own in packs])
-        for position, (own, code) in enumerate(zip(packs, codes)):
-            blocks = []
-            for other, tail in zip(packs[:position], with_class):
-                cells = code * np.int32(other.size * k)
-                cells += tail
-                table = np.bincount(cells, rows.weights, own.size * other.size * k)
-                table = own.unpack(table.reshape(own.size, other.size, k).astype(float))
-                blocks.append(other.unpack(table.swapaxes(0, 1)).swapaxes(0, 1))
+        narrowest = np.min_scalar_type(k * math.prod(sorted(own.size for own in packs)[-2:]))
+        labels, codes = (
+            rows.labels.astype(narrowest),
+            [own.code(columns).astype(narrowest) for own in packs],
+        )
+        for position, own in enumerate(packs):
+            with_class, blocks = labels * own.size + codes[position], []
+            for other, code in zip(packs[:position], codes):
+                cells = with_class * other.size + code
+                table = np.bincount(cells, rows.weights, k * own.size * other.size)
+                blocks.append(other.unpack(table.reshape(k, own.size, other.size).astype(float)))
             if len(own.members) > 1:
-                alone = np.bincount(with_class[position], rows.weights, own.size * k)
-                blocks.append(own.unpack(own.indicator.T[:, :, None] * alone.reshape(-1, 1, k)))
+                alone = np.bincount(with_class, rows.weights, k * own.size)
+                blocks.append(alone.reshape(k, -1, 1) * own.indicator.T)
             if blocks:
-                band = np.concatenate(blocks, axis=1)
-                self._put(
-                    values[slice(*ends[position : position + 2])], values[: band.shape[1]], band
-                )
+                band = own.unpack(np.concatenate(blocks, axis=2).swapaxes(1, 2)).T
+                first = values[ends[position] : ends[position + 1]]
+                self._put(first, values[: band.shape[1]], band)
 
     def _put(self, first: Array, second: Array, counts: Array) -> None:
         """Store the counts of some values against others, but not of a feature against itself."""

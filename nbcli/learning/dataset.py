@@ -115,10 +115,10 @@ class Dataset:
         drawn = np.random.default_rng(seed).choice(self.n_rows, size, replace=False)
         return self.select(np.sort(drawn)).rows()
 
-    def held(self) -> "Dataset":
+    def held(self, limit: int = MEMORY_BYTES) -> "Dataset":
         """In memory if the rows fit there, so that many passes are cheap."""
         first = next(iter(self.pieces()))
-        if first.load().nbytes * self.n_rows > MEMORY_BYTES * max(first.n_rows, 1):
+        if first.load().nbytes * self.n_rows > limit * max(first.n_rows, 1):
             return self
         if self.n_rows <= CHUNK_ROWS or first.n_rows < SHARED_FROM:
             return Dataset.of_rows(self.rows(), self.schema, self.workers)

@@ -35,6 +35,8 @@ from nbcli.settings import (
     replaced,
 )
 
+HELD_BYTES = 64 << 20  # encoded rows up to this size are kept for the later passes
+
 
 def train(table: Table, settings: Settings, workers: Workers, partial: bool = False) -> Model:
     """The model of a table. With `partial`, more rows will come, so one class is enough."""
@@ -42,7 +44,8 @@ def train(table: Table, settings: Settings, workers: Workers, partial: bool = Fa
     schema = detect(table, own, partial=partial)
     warn_of_unused([(settings, schema)])
     Policy.of(schema, own)  # a wrong class name should fail before the work, not after
-    model = learn(Dataset.of_table(table, schema, workers), own).model
+    data = Dataset.of_table(table, schema, workers)
+    model = learn(data.held(HELD_BYTES) if workers.client is None else data, own).model
     model.family.parents(model.learned, model.task)  # likewise a wrong column name
     for note in model.learned.notes:
         notice(note)
