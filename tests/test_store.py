@@ -32,6 +32,11 @@ def entries(path):
         return dict(arrays)
 
 
+def test_the_file_is_what_joblib_writes(trained):
+    wrap(Path("by-joblib"), store.payload_of(trained.read_bytes(), trained))
+    assert Path("by-joblib").read_bytes() == trained.read_bytes()
+
+
 def rewrite(path, change):
     arrays, buffer = entries(path), io.BytesIO()
     header = json.loads(arrays["header"].tobytes())

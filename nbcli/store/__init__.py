@@ -5,6 +5,7 @@ Every saved file names `nbcli.store.restore`, so that name can never change.
 
 import itertools
 import os
+import pickle
 import pickletools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,14 +42,13 @@ class _Pickled:
 
 def save(saved: Saved, path: Path, data: Sequence[str] = ()) -> None:
     """Write a model file. It names its training `data` relative to itself, so a folder can move."""
-    import joblib
-
     folder = path.resolve().parent
     data = [relative(name, folder) for name in data]
     model = replace(saved.model, settings=replaced(saved.model.settings, data=tuple(data)))
     pickled = _Pickled(pack(Saved(model, saved.python)))
     with replacing(path) as stream:
-        joblib.dump(pickled, stream, protocol=4)
+        # The bytes are those of joblib.dump, whose import would be a tenth of the start-up time.
+        pickle.dump(pickled, stream, protocol=4)
 
 
 def read(path: Path) -> Saved:
