@@ -211,13 +211,22 @@ def grow(
     while True:
         contexts, firm = Contexts.grow(path, columns, width, least)
         shape = 1 if child is None else sizes[child], len(contexts), sample.n_classes
-        table, found = Table(contexts, child, shape, firm[:0], firm[:0]), contexts.find(columns)
-        cells = table.places(columns, found) * shape[2] + sample.rows.labels
-        table, filled = table._of(cells, sample.rows.weights), 0.0
-        if sample.share < 1:  # other rows fill new cells as often as these were alone in theirs
-            filled = np.count_nonzero(np.bincount(cells) == 1) * (1 / sample.share - 1)
-        filled = min(filled + len(table.cells), table.size)
-        excess = max(filled / budget.filled, table.size / budget.cells)
+        table = Table(contexts, child, shape, firm[:0], firm[:0])
+        excess = table.size / budget.cells
         if excess <= 1 or len(contexts) == 1:
-            return table, firm.take(found[: sample.n_fit])
+            found = contexts.find(columns)
+            cells = table.places(columns, found) * shape[2] + sample.rows.labels
+            table = table._of(cells, sample.rows.weights)
+            excess = _filled(table, cells, sample.share) / budget.filled
+            if excess <= 1 or len(contexts) == 1:
+                return table, firm.take(found[: sample.n_fit])
         least = int(least * min(max(excess, 1.3), 8)) + 1
+
+
+def _filled(table: Table, cells: Array, share: float) -> float:
+    """How many cells all rows will fill, if these are the cells of a share of them.
+
+    Other rows fill new cells as often as these were alone in theirs (Good, 1953).
+    """
+    alone = np.count_nonzero(np.bincount(cells) == 1) if share < 1 else 0
+    return min(len(table.cells) + alone * (1 / share - 1), table.size)
