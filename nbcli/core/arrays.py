@@ -41,7 +41,8 @@ def logsumexp(logs: Array, axis: int = -1) -> Array:
 def softmax(logs: Array, axis: int = -1) -> Array:
     """Shares in proportion to exp(logs). All zero where every log is -inf."""
     logs = np.ascontiguousarray(np.moveaxis(logs, axis, 0))
-    shares = np.exp(logs - logs.max(axis=0, initial=LOWEST))
+    shares = logs - logs.max(axis=0, initial=LOWEST)
+    np.exp(shares, out=shares)
     shares /= np.maximum(shares.sum(axis=0), 1.0)
     return np.moveaxis(shares, 0, axis)
 

@@ -86,10 +86,10 @@ def code_limit(n_rows: int) -> int:
     return min(n_rows // SCORED_ROWS, SCORED_CODES)
 
 
-def sum_lines(table: Array, lines: Array) -> Array:
-    """table[lines].sum(axis=0), with no more gathered at once than the cache holds."""
+def join_lines(table: Array, lines: Array, join: np.ufunc = np.add) -> Array:
+    """join.reduce(table[lines]), with no more gathered at once than the cache holds."""
     total = table.take(lines[0], axis=0, mode="clip")
     for part in slices(len(lines) - 1, CACHE_CELLS // max(total.size, 1)):
         found = table.take(lines[1:][part], axis=0, mode="clip")
-        total += found[0] if len(found) == 1 else found.sum(axis=0)
+        join(total, found[0] if len(found) == 1 else join.reduce(found), out=total)
     return total

@@ -1,6 +1,5 @@
 """Every feature in turn as the parent of all others: AODE's mixture, and SPODE's choice."""
 
-import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -9,7 +8,7 @@ import numpy as np
 
 from nbcli.core.arrays import CACHE_CELLS, Array, log, slices, softmax, starts_of, xlogy
 from nbcli.core.network import Factor, Term
-from nbcli.core.packing import code_limit, pack, sum_lines
+from nbcli.core.packing import code_limit, pack, join_lines
 from nbcli.core.pairs import Pairs
 from nbcli.core.rows import Rows
 from nbcli.core.smoothing import Smoothing
@@ -73,18 +72,20 @@ class Children:
         """The line of each cell in this parent's table, (features, rows)."""
         return self._line_of(position).take(self._cells)
 
-    def totals(self, position: int, table: Array) -> Iterator[tuple[slice, Array]]:
-        """The sum of each row's terms, a few rows at a time. A row must have the parent."""
+    def totals(
+        self, position: int, table: Array, join: np.ufunc = np.add
+    ) -> Iterator[tuple[slice, Array]]:
+        """Each row's terms joined, a few rows at a time. A row must have the parent."""
         (lines, parts), (size, k) = self._packed, table.shape[1:]
         if parts.size * size < (len(self.columns) - len(lines)) * lines.shape[1]:
-            table = sum_lines(table, self._line_of(position).take(parts))
+            table = join_lines(table, self._line_of(position).take(parts), join)
         else:
             lines = self.lines(position)
         parent = np.maximum(self.columns[position], 0) * np.intp(len(table))
         table = table.swapaxes(0, 1).reshape(-1, k)
         for part in slices(len(parent), CACHE_CELLS // k):
             groups = (lines[own, part] + parent[part] for own in slices(len(lines), LINES_AT_ONCE))
-            yield part, reduce(operator.iadd, (sum_lines(table, own) for own in groups))
+            yield part, reduce(join, (join_lines(table, own, join) for own in groups))
 
 
 @dataclass(frozen=True)
@@ -104,15 +105,26 @@ class Mixture(Factor):
         """Whether each member is used in each row, (members, rows)."""
         return np.array([own.take(children.columns[i]) for i, own in self.usable.items()])
 
+    @cached_property
+    def _products(self) -> dict[int, Array]:
+        """As probabilities, the tables in which no row's product can underflow. Multiplying those
+        spares an exp for each row, member and class."""
+        least = SAFE_LOG / len(self.pairs.features)
+        return {i: np.exp(own) for i, own in self.tables.items() if own.min() > least}
+
     def total(self, rows: Rows) -> Array:
         children = Children(rows, self.pairs)
         active, shape = self._active(children), (len(rows), self.pairs.n_classes)
         plain, tiny = np.zeros(shape), np.full(shape, -np.inf)  # the second sum is kept as a log
         for (position, table), is_used in zip(self.tables.items(), active):
+            if position in self._products:
+                for part, found in children.totals(position, self._products[position], np.multiply):
+                    found[np.flatnonzero(~is_used[part])] = 0.0
+                    plain[part] += found
+                continue
             for part, logs in children.totals(position, table):
-                unused = np.flatnonzero(~is_used[part])
                 is_safe = logs.min(initial=0) > SAFE_LOG
-                logs[unused] = -np.inf
+                logs[np.flatnonzero(~is_used[part])] = -np.inf
                 if is_safe:
                     plain[part] += np.exp(logs, out=logs)
                 else:

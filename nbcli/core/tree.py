@@ -14,7 +14,7 @@ import numpy as np
 from nbcli.core.arrays import CACHE_CELLS, Array, log, slices, softmax, xlogy
 from nbcli.core.graph import Parents, children_of, walk
 from nbcli.core.network import Factor, Term
-from nbcli.core.packing import code_limit, pack, sum_lines
+from nbcli.core.packing import code_limit, pack, join_lines
 from nbcli.core.rows import Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.core.statistics import Statistics
@@ -93,7 +93,7 @@ class Tree(Factor):
                 start += len(tables[-1])
         table, stacked = np.concatenate(tables), np.stack(lines)
         parts = slices(len(rows), CACHE_CELLS // table.shape[1])
-        return np.concatenate([sum_lines(table, stacked[:, part]) for part in parts])
+        return np.concatenate([join_lines(table, stacked[:, part]) for part in parts])
 
     def terms(self, rows: Rows) -> Iterator[Term]:
         parts = [dict(self._walk(rows[part], {})) for part in self._slices(rows)]

@@ -1,7 +1,9 @@
 """Cross-validation of several models on the same folds."""
 
 import math
+import operator
 from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from nbcli.data.table import Table
 from nbcli.errors import NbcliError, SpecError
 from nbcli.evaluation.entries import entries
 from nbcli.evaluation.gates import metric_named
-from nbcli.evaluation.metrics import METRICS, Predictions, measure
+from nbcli.evaluation.metrics import METRICS, Predictions, pooled
 from nbcli.evaluation.schemes import Scheme, scheme_of
 from nbcli.evaluation.significance import Lead, corrected_test
 from nbcli.evaluation.validation import Entry, Trial, tested_rows, trials
@@ -34,7 +36,12 @@ class Result:
     settings: Settings
     metrics: dict[str, float]
     by_fold: dict[str, Array]
-    predictions: Predictions  # of the tested rows, fold after fold
+    parts: list[Predictions]  # of each fold's tested rows
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        """Of all tested rows, fold after fold."""
+        return Predictions.joined(self.parts)
 
     def spread(self, metric: str) -> float:
         """The standard deviation between folds."""
@@ -91,8 +98,8 @@ def compare(table: Table, settings: Settings, workers: Workers) -> Comparison:
     for name, error in failures.items():
         warn(f"{name} is left out. {error}")
     threads = Workers(workers.jobs if workers.client is None else 1)
-    pooled = threads.map(lambda name: _result(name, running[name], done.pop(name)), running)
-    results, lead = sorted(pooled, key=lambda result: _rank(metric, result)), None
+    unranked = threads.map(lambda name: _result(name, running[name], done[name]), running)
+    results, lead = sorted(unranked, key=lambda result: _rank(metric, result)), None
     if len(results) > 1:
         by_fold = [result.by_fold[metric] for result in results[:2]]
         lead = corrected_test(by_fold[0] - by_fold[1], scheme.n_folds, scheme.past_only)
@@ -132,9 +139,10 @@ def _usable_labels(rows: Rows) -> Array:
 
 def _result(name: str, entry: Entry, done: list[Trial]) -> Result:
     by_fold = {key: np.array([own.metrics[key] for own in done]) for key in done[0].metrics}
-    pooled = Predictions.joined([own.predictions for own in done])
-    metrics = measure(pooled, entry.policy.losses) | {"seconds": float(by_fold["seconds"].sum())}
-    return Result(name, entry.settings, metrics, by_fold, pooled)
+    parts = [own.predictions for own in done]
+    metrics = pooled(parts, reduce(operator.add, (own.sums for own in done)), entry.policy.losses)
+    metrics["seconds"] = float(by_fold["seconds"].sum())
+    return Result(name, entry.settings, metrics, by_fold, parts)
 
 
 def _rank(metric: str, result: Result) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """How good predictions are."""
 
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,28 +55,57 @@ class Predictions:
         return np.bincount(cells, self.weights, n_labels * n_decisions).reshape(n_labels, -1)
 
 
+@dataclass(frozen=True)
+class Sums:
+    """What adds up from fold to fold, weighted: all that is needed for any metric but AUC."""
+
+    confusion: Array
+    log_loss: float
+    squared_error: float
+    bins: Array  # see `_bins`
+
+    @classmethod
+    def of(cls, rows: Predictions, losses: Array | None) -> "Sums":
+        """`losses` tell how many decisions there are."""
+        k = rows.posteriors.shape[1]
+        n_labels = max(k, int(rows.labels.max()) + 1)
+        own = rows.posteriors[np.arange(len(rows)), np.minimum(rows.labels, k - 1)]
+        own *= rows.labels < k
+        squares = np.einsum("rc,rc->r", rows.posteriors, rows.posteriors)
+        return cls(
+            rows.confusion(n_labels, k if losses is None else losses.shape[1]),
+            float(-rows.weights @ np.log(np.maximum(own, CLIP))),
+            float(rows.weights @ (squares - 2 * own + 1)),
+            _bins(rows),
+        )
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(*map(operator.add, vars(self).values(), vars(other).values()))
+
+
 def measure(rows: Predictions, losses: Array | None = None) -> dict[str, float]:
     """Every metric but time. One that these rows cannot give, as AUC with one class, is NaN."""
-    k, weights = rows.posteriors.shape[1], rows.weights / rows.weights.sum()
-    n_labels = max(k, int(rows.labels.max()) + 1)
-    confusion = rows.confusion(n_labels, k if losses is None else losses.shape[1])
+    return pooled([rows], Sums.of(rows, losses), losses)
+
+
+def pooled(parts: Sequence[Predictions], sums: Sums, losses: Array | None) -> dict[str, float]:
+    """As `measure`, for the rows of several parts, whose sums are known."""
+    k, confusion = parts[0].posteriors.shape[1], sums.confusion
     truths, (_, recall, f1) = confusion.sum(axis=1), by_class(confusion, k)
-    own = rows.posteriors[np.arange(len(rows)), np.minimum(rows.labels, k - 1)] * (rows.labels < k)
-    squares = np.einsum("rc,rc->r", rows.posteriors, rows.posteriors)
-    confidence, hits, mass = reliability(rows)
+    (_, stated, hits), total = sums.bins, truths.sum()
     found = {
-        "accuracy": confusion[:k, :k].trace() / truths.sum(),
+        "accuracy": confusion[:k, :k].trace() / total,
         "balanced_accuracy": np.nanmean(recall),
         "macro_f1": np.nanmean(f1),
-        "log_loss": -weights @ np.log(np.maximum(own, CLIP)),
+        "log_loss": sums.log_loss / total,
         # For two classes the convention is one class's squared error, which is half the sum.
-        "brier": weights @ (squares - 2 * own + 1) / (2 if n_labels == 2 else 1),
-        "auc": _mean_auc(rows, truths[:k]),
-        "calibration_error": mass @ np.abs(confidence - hits) / mass.sum(),
+        "brier": sums.squared_error / total / (2 if len(truths) == 2 else 1),
+        "auc": _mean_auc(parts, truths[:k]),
+        "calibration_error": np.abs(stated - hits).sum() / total,
     }
     if losses is not None:
         unseen = confusion[k:].sum()  # their mistakes are unnamed, so each costs 1
-        found["cost"] = ((confusion[:k] * losses).sum() + unseen) / truths.sum()
+        found["cost"] = ((confusion[:k] * losses).sum() + unseen) / total
     return {name: float(value) + 0.0 for name, value in found.items()}
 
 
@@ -91,25 +122,33 @@ def by_class(confusion: Array, n_classes: int) -> tuple[Array, Array, Array]:
 def reliability(rows: Predictions) -> tuple[Array, Array, Array]:
     """In equal bins of the likeliest class's posterior: its mean, the share of rows that are of
     that class, and the weight of the rows."""
+    mass, stated, hits = _bins(rows)
+    return ratio(stated, mass), ratio(hits, mass), mass
+
+
+def _bins(rows: Predictions) -> Array:
+    """In each bin of `reliability`, the weighted sums of 1, of the posterior and of the hits."""
     likeliest, confidence = first_best(rows.posteriors), rows.posteriors.max(axis=1)
     bins = np.clip(
         np.ceil(confidence * CALIBRATION_BINS).astype(np.intp) - 1, 0, CALIBRATION_BINS - 1
     )
-    mass, stated, hits = (
-        np.bincount(bins, rows.weights * own, CALIBRATION_BINS)
-        for own in (1.0, confidence, likeliest == rows.labels)
-    )
-    return ratio(stated, mass), ratio(hits, mass), mass
+    summed = 1.0, confidence, likeliest == rows.labels
+    return np.array([np.bincount(bins, rows.weights * own, CALIBRATION_BINS) for own in summed])
 
 
-def _mean_auc(rows: Predictions, truths: Array) -> float:
+def _mean_auc(parts: Sequence[Predictions], truths: Array) -> float:
     """Each class against the rest, averaged over the classes that have rows."""
     classes = np.flatnonzero(truths > 0)
     if len(classes) < 2:
         return np.nan
-    weights = None if (rows.weights == rows.weights[0]).all() else rows.weights
-    areas = [auc(rows.posteriors[:, c], rows.labels == c, weights) for c in classes]
-    return float(areas[1] if rows.posteriors.shape[1] == 2 else np.mean(areas))
+    labels, first = np.concatenate([own.labels for own in parts]), parts[0].weights[0]
+    is_even = all((own.weights == first).all() for own in parts)
+    weights = None if is_even else np.concatenate([own.weights for own in parts])
+    areas = [
+        auc(np.concatenate([own.posteriors[:, c] for own in parts]), labels == c, weights)
+        for c in (classes[1:] if len(truths) == 2 else classes)
+    ]
+    return float(np.mean(areas))
 
 
 def auc(scores: Array, positive: Array, weights: Array | None = None) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from nbcli.core.arrays import Array
 from nbcli.core.rows import Rows
 from nbcli.errors import NbcliError, shown
-from nbcli.evaluation.metrics import Predictions, measure
+from nbcli.evaluation.metrics import Predictions, Sums, pooled
 from nbcli.evaluation.schemes import Scheme
 from nbcli.learning.dataset import SHARED_FROM
 from nbcli.learning.folds import Fold, Shared, Split, splits
@@ -40,6 +40,7 @@ class Trial:
     """One entry on one fold."""
 
     predictions: Predictions
+    sums: Sums
     metrics: dict[str, float]
 
 
@@ -104,7 +105,9 @@ def _trial(entry: Entry, fold: Fold) -> tuple[Fitted, Trial]:
     parts = fold.tested.data.map(partial(_predictions, fitted, entry.policy, log_prior))
     rows = Predictions.joined(list(parts))
     seconds = time.perf_counter() + sum(fold.saved) - start
-    return fitted, Trial(rows, measure(rows, entry.policy.losses) | {"seconds": seconds})
+    sums = Sums.of(rows, entry.policy.losses)
+    metrics = pooled([rows], sums, entry.policy.losses) | {"seconds": seconds}
+    return fitted, Trial(rows, sums, metrics)
 
 
 def _predictions(fitted: Fitted, policy: Policy, log_prior: Array, rows: Rows) -> Predictions:
