@@ -33,8 +33,17 @@ def distinct_keys(keys: Array, space: int) -> tuple[Array, Array]:
     """The sorted distinct keys, and each key's place among them."""
     if space > 4 * len(keys):
         return np.unique(keys, return_inverse=True)
-    seen = np.bincount(keys, minlength=space) > 0
-    return np.flatnonzero(seen), (np.cumsum(seen) - 1)[keys]
+    seen = np.zeros(space, bool)
+    seen[keys] = True
+    distinct = np.flatnonzero(seen)
+    return distinct, places_among(distinct, keys, space)
+
+
+def places_among(distinct: Array, keys: Array, space: int) -> Array:
+    """Each key's place among the distinct ones, all of which are below `space`."""
+    places = np.empty(space, np.intp)
+    places[distinct] = np.arange(len(distinct))
+    return places.take(keys)
 
 
 def cells_of(keys: Array, sizes: Sequence[int]) -> Array:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from nbcli.core.arrays import Array
-from nbcli.core.joint import distinct_keys
+from nbcli.core.joint import distinct_keys, places_among
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Rows
 from nbcli.models.auto.grid import Views
@@ -37,12 +37,8 @@ class Contexts:
         """Those that at least `least` rows have, and for each the narrowest one around it that
         would still be kept with one row fewer."""
         active = np.arange(len(columns[0]))
-        own, keys, starts, firm = (
-            np.zeros_like(active),
-            [active[:0]],
-            [0, 1],
-            [np.zeros(1, np.intp)],
-        )
+        own, keys = np.zeros_like(active), [active[:0]]
+        starts, firm = [0, 1], [np.zeros(1, np.intp)]
         for view in path:
             wanted = own * width + columns[view].take(active)
             sizes = np.bincount(wanted)
@@ -50,15 +46,14 @@ class Contexts:
             if not len(kept := np.flatnonzero(is_kept)):
                 break
             stays = is_kept.take(wanted)
-            active, own = active[stays], (np.cumsum(is_kept) - 1).take(wanted[stays])
+            active, own = active[stays], places_among(kept, wanted[stays], len(sizes))
             numbers = starts[-1] + np.arange(len(kept))
             firm.append(np.where(sizes[kept] > least, numbers, firm[-1][kept // width]))
             keys.append(kept + starts[-2] * width)
             starts.append(starts[-1] + len(kept))
         used = tuple(path[: len(starts) - 2])
-        return cls(used, width, np.concatenate(keys, dtype=np.int32), tuple(starts)), np.hstack(
-            firm
-        )
+        contexts = cls(used, width, np.concatenate(keys, dtype=np.int32), tuple(starts))
+        return contexts, np.hstack(firm)
 
     def __len__(self) -> int:
         return self.starts[-1]
