@@ -15,7 +15,7 @@ import numpy as np
 
 with atheris.instrument_imports(include=["nbcli"]):
     from nbcli.data.arrow import strings
-    from nbcli.data.census import Tally
+    from nbcli.data.census import SpellingTally
     from nbcli.data.schema import EPOCH, Column
     from nbcli.data.spellings import Reading
     from nbcli.data.survey import Survey
@@ -31,7 +31,7 @@ PIECES = [*"0019.,-/: %€−５²年月日TZe()", "000", "12", "2024", "Mar", "
 def check(data):
     cells = "".join(chr(b) if b < 128 else PIECES[b % len(PIECES)] for b in data).split("\n")[:12]
     words = strings(cells)
-    Survey().add_words(Tally(words, np.ones(len(cells), int)), ())
+    Survey().add_words(SpellingTally(words, np.ones(len(cells), int)), ())
     values = {reading: reading.of_words(words)[0] for reading in (NUMBERS, DATES, *OTHERS)}
     for reading, together in values.items():
         alone, _ = reading.of_words(strings(cells[-1:]))

@@ -36,6 +36,12 @@ class NbcliWarning(UserWarning):
     """The work went on, but its result may not be what was meant."""
 
 
+def require(condition: object, what: str) -> None:
+    """A check of a model file. Its reader reports `what` as the part that is damaged."""
+    if not condition:
+        raise ValueError(what)
+
+
 def shown(text: str, width: int = 60) -> str:
     """A user's text, quoted and cut to fit in a message."""
     return repr(text if len(text) <= width else text[: width - 1] + "…")

@@ -7,8 +7,9 @@ from typing import Any
 import msgspec
 
 from nbcli import limits
+from nbcli.conversion import parse
 from nbcli.errors import SpecError, shown
-from nbcli.settings import GATES, Names, Settings, declared, in_groups, parse
+from nbcli.settings import GATES, Names, Settings, declared, in_groups
 
 DEFAULT_SPEC = Path("nbcli.yaml")
 

@@ -15,7 +15,7 @@ from nbcli import store
 from nbcli.core.rows import Domain, Rows
 from nbcli.data.table import open_table
 from nbcli.learning.dataset import Dataset
-from nbcli.models.auto import chains, densities, naive, networks, sample, tables
+from nbcli.models.auto import chains, densities, naive, networks, sample, student, tables
 from nbcli.models.auto.weights import fit_weights
 from nbcli.parallel import Workers
 from nbcli.settings import Settings
@@ -106,7 +106,7 @@ def test_the_densities_equal_scipys_with_the_row_and_without(drawn):
     assert len(members["mixture"].owners) > 4
 
     for density in members.values():
-        scorer = densities.DensityScorer(density, 1.0, np.ones(5, bool))
+        scorer = student.DensityScorer(density, 1.0, np.ones(5, bool))
         points, whole = density.points(drawn.codes), np.zeros((120, 4))
         scorer.add(drawn.codes, whole)
         left_out = scorer.left_out(drawn.codes, labels, mass)

@@ -13,10 +13,11 @@ from typing import Annotated, Any
 import typer
 
 from nbcli.cli.session import session
+from nbcli.conversion import parse
 from nbcli.errors import SpecError, UsageError, import_extra, listed
 from nbcli.messages import notice
 from nbcli.parallel import Workers, workers
-from nbcli.settings import Declared, Settings, declared, flag, parse
+from nbcli.settings import Declared, Settings, declared, flag
 from nbcli.spec import find_spec, load_yaml, read_spec
 
 TYPES = ("categorical", "continuous", "text")
@@ -145,9 +146,7 @@ def _option(setting: Declared) -> Any:
     """Values come as text, so that a flag is checked just as the spec's key is."""
     names, description = [flag(setting.name)], setting.description
     if setting.type is bool:
-        off = flag(
-            setting.name.removeprefix("no_") if "no_" in setting.name else f"no_{setting.name}"
-        )
+        off = flag(f"no_{setting.name}".removeprefix("no_no_"))
         option = typer.Option(f"{names[0]}/{off}", help=description, rich_help_panel=setting.group)
         return Annotated[bool | None, option]
     if setting.metavar == "NAME" and setting.choices:

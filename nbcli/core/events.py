@@ -32,11 +32,11 @@ def inverse_frequency(tally: Tally) -> Array:
 @dataclass(frozen=True)
 class Events:
     """What one use of each word adds to each class's score, and under Bernoulli what its absence
-    adds, (words, classes). `log_prior` is Σ α log θ."""
+    adds, (words, classes). `log_smoothing_prior` is Σ α log θ."""
 
     present: Array
     absent: Array | None
-    log_prior: float
+    log_smoothing_prior: float
 
     @classmethod
     def estimate(cls, model: EventModel, tally: Tally, alpha: Array, used: Array) -> "Events":
@@ -91,7 +91,7 @@ class Text(Factor):
         return {self.feature: self._gains}
 
     def log_smoothing_prior(self) -> float:
-        return self.events.log_prior
+        return self.events.log_smoothing_prior
 
 
 @dataclass(frozen=True)
@@ -113,4 +113,4 @@ class Counts(Factor):
             yield Term(j, logs)
 
     def log_smoothing_prior(self) -> float:
-        return self.events.log_prior
+        return self.events.log_smoothing_prior

@@ -48,6 +48,13 @@ class Bag:
             starts_of(lengths), self.words[entries], self.counts[entries], self.present[index]
         )
 
+    @classmethod
+    def joined(cls, bags: Sequence["Bag"]) -> "Bag":
+        """The rows of all bags, in order."""
+        fields = zip(*((np.diff(own.starts), own.words, own.counts, own.present) for own in bags))
+        lengths, *rest = map(np.concatenate, fields)
+        return cls(starts_of(lengths), *rest)
+
     @property
     def owners(self) -> Array:
         """The row of each entry."""
@@ -143,10 +150,7 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
     columns: list[Array | Bag] = []
     for j, column in enumerate(parts[0].columns):
         if isinstance(column, Bag):
-            bags = [part.bag(j) for part in parts]
-            fields = zip(*((np.diff(b.starts), b.words, b.counts, b.present) for b in bags))
-            lengths, words, counts, present = map(np.concatenate, fields)
-            columns.append(Bag(starts_of(lengths), words, counts, present))
+            columns.append(Bag.joined([part.bag(j) for part in parts]))
         else:
             columns.append(np.concatenate([part.array(j) for part in parts]))
     weighted = any(part.weights is not None for part in parts)

@@ -8,7 +8,7 @@ import numpy as np
 
 from nbcli.core.arrays import CACHE_CELLS, Array, log, slices, softmax, starts_of, xlogy
 from nbcli.core.network import Factor, Term
-from nbcli.core.packing import code_limit, pack, join_lines
+from nbcli.core.packing import code_limit, join_lines, pack
 from nbcli.core.pairs import Pairs
 from nbcli.core.rows import Rows
 from nbcli.core.smoothing import Smoothing

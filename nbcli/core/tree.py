@@ -14,7 +14,7 @@ import numpy as np
 from nbcli.core.arrays import CACHE_CELLS, Array, log, slices, softmax, xlogy
 from nbcli.core.graph import Parents, children_of, walk
 from nbcli.core.network import Factor, Term
-from nbcli.core.packing import code_limit, pack, join_lines
+from nbcli.core.packing import code_limit, join_lines, pack
 from nbcli.core.rows import Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.core.statistics import Statistics

@@ -16,7 +16,7 @@ TALLY_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
-class Tally:
+class SpellingTally:
     """Distinct words, and how many cells have each. It is not `complete` if it hit a limit."""
 
     words: arrow.Strings
@@ -26,30 +26,30 @@ class Tally:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def __getitem__(self, index: Array | slice) -> "Tally":
+    def __getitem__(self, index: Array | slice) -> "SpellingTally":
         chosen = np.arange(len(self))[index]
-        return Tally(arrow.take(self.words, chosen), self.counts[chosen], self.complete)
+        return SpellingTally(arrow.take(self.words, chosen), self.counts[chosen], self.complete)
 
     def items(self) -> Iterator[tuple[str, int]]:
         """Each word with its count."""
         return zip(self.words.to_pylist(), self.counts.tolist())
 
 
-def _sum(parts: Sequence[Tally]) -> Tally:
+def _sum(parts: Sequence[SpellingTally]) -> SpellingTally:
     words, index = arrow.factorized(arrow.concatenated([part.words for part in parts]))
     counts = np.bincount(index, np.concatenate([part.counts for part in parts]), len(words))
-    return Tally(words, counts.astype(np.int64))
+    return SpellingTally(words, counts.astype(np.int64))
 
 
-def tallies(pieces: Iterable[Cells]) -> Iterator[Tally | Numbers]:
+def tallies(pieces: Iterable[Cells]) -> Iterator[SpellingTally | Numbers]:
     """A column's pieces of text added up into a few tallies. Pieces of floats pass through."""
-    waiting: list[Tally] = []
+    waiting: list[SpellingTally] = []
     words = nbytes = 0
     for cells in pieces:
         if isinstance(cells, Numbers):
             yield cells
             continue
-        waiting.append(Tally(cells.words, cells.counts))
+        waiting.append(SpellingTally(cells.words, cells.counts))
         words, nbytes = words + len(cells.words), nbytes + cells.words.get_total_buffer_size()
         if words > TALLY_WORDS or nbytes > TALLY_BYTES:
             yield _sum(waiting)
@@ -58,23 +58,23 @@ def tallies(pieces: Iterable[Cells]) -> Iterator[Tally | Numbers]:
         yield _sum(waiting)
 
 
-def spelled(table: Table, name: str) -> Iterator[Tally]:
+def spelled(table: Table, name: str) -> Iterator[SpellingTally]:
     """Tallies of all of a column's cells as text. A word may be in several."""
     parts = tallies(cells.coded() for cells in table.pieces(name))
-    return (part for part in parts if isinstance(part, Tally))
+    return (part for part in parts if isinstance(part, SpellingTally))
 
 
-def census(table: Table, name: str, most_bytes: int = limits.CATEGORY_BYTES) -> Tally:
+def census(table: Table, name: str, most_bytes: int = limits.CATEGORY_BYTES) -> SpellingTally:
     """One tally of a column, or of its first rows if it has more values than a category may."""
 
-    def count() -> Tally:
+    def count() -> SpellingTally:
         parts = spelled(table, name)
         total = next(parts)
         while len(total) <= limits.CATEGORIES and total.words.nbytes <= most_bytes:
             if (part := next(parts, None)) is None:
                 return total
             total = _sum([total, part])
-        return Tally(total.words, total.counts, complete=False)
+        return SpellingTally(total.words, total.counts, complete=False)
 
     # A count that ended within a smaller bound is the whole count.
     if most_bytes > TALLY_BYTES and (first := census(table, name, TALLY_BYTES)).complete:

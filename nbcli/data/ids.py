@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from nbcli.core.arrays import Array
-from nbcli.data.census import Tally
+from nbcli.data.census import SpellingTally
 from nbcli.data.measures import Extent, Measure
 from nbcli.data.spellings import NUMBER
 from nbcli.data.survey import Survey
@@ -34,7 +34,7 @@ def is_named_like_code(name: str) -> bool:
     return bool(_ID_NAME.search(words := _words(name)) or _POSTAL_NAME.search(words))
 
 
-def is_code(name: str, tally: Tally, n_rows: int) -> bool:
+def is_code(name: str, tally: SpellingTally, n_rows: int) -> bool:
     """Whether a column of words has another value in every row."""
     count = int(tally.counts.sum())
     if tally.complete and count < 0.9 * n_rows:

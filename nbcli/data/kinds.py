@@ -7,7 +7,7 @@ import numpy as np
 
 from nbcli.data import arrow, ids
 from nbcli.data.categories import counted_values, remark_on_values
-from nbcli.data.census import TALLY_BYTES, Tally, census
+from nbcli.data.census import TALLY_BYTES, SpellingTally, census
 from nbcli.data.dates import COMPACT_DATES
 from nbcli.data.keys import natural_order, number_text
 from nbcli.data.measures import Measure, quoted
@@ -131,11 +131,11 @@ class Detector(NamedTuple):
         remark_on_numbers(name, found, column)
         return column, measure
 
-    def _present(self, tally: Tally) -> Tally:
+    def _present(self, tally: SpellingTally) -> SpellingTally:
         missing = marked(tally.words, ("", "?", *self.marks))
         return tally[~missing] if missing.any() else tally
 
-    def _is_text(self, tally: Tally) -> bool:
+    def _is_text(self, tally: SpellingTally) -> bool:
         if len(tally) < 2:
             return False
         sample = tally[:: len(tally) // TEXT_SAMPLE + 1]

@@ -4,10 +4,10 @@ import numpy as np
 
 from nbcli.core.arrays import Array, code_type
 from nbcli.data import arrow
-from nbcli.data.cells import Coded
 from nbcli.data.census import spelled
 from nbcli.data.keys import key, missing_keys, natural_order, without_zeros
 from nbcli.data.measures import Measure
+from nbcli.data.readers import Categories
 from nbcli.data.schema import Column
 from nbcli.data.spellings import DATE
 from nbcli.data.survey import survey
@@ -24,10 +24,7 @@ def group_codes(table: Table, name: str) -> Array:
     groups = natural_order(set(keys) - missing_keys(table.settings.missing, table.case_sensitive))
     place = {group: code for code, group in enumerate(groups)}
     lookup = np.array([place.get(own, -1) for own in keys], code_type(len(groups)))
-    pieces: list[Coded] = [cells.coded() for cells in table.pieces(name)]
-    found = lookup[arrow.index_in(arrow.concatenated([cells.words for cells in pieces]), words)]
-    by_piece = np.split(found, np.cumsum([len(cells.words) for cells in pieces])[:-1])
-    codes = np.concatenate([own[cells.codes] for own, cells in zip(by_piece, pieces)])
+    codes = Categories(name, words, lookup).of_pieces(table.pieces(name))
     _refuse_gaps(table, name, codes < 0, "fold or group")
     return codes
 

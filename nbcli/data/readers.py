@@ -1,7 +1,7 @@
 """For each type of column, what turns a batch's cells into codes, floats or bags."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,7 +11,7 @@ from nbcli.core.rows import MISSING, Bag
 from nbcli.data import arrow
 from nbcli.data.arrow import Strings
 from nbcli.data.categories import gap_labels, say_merged
-from nbcli.data.cells import Coded, Numbers
+from nbcli.data.cells import Cells, Coded, Numbers
 from nbcli.data.census import census, spelled
 from nbcli.data.keys import key, missing_keys, plain_number
 from nbcli.data.kinds import remark_on_numbers
@@ -49,7 +49,11 @@ class Categories(NamedTuple):
     codes: Array
 
     def __call__(self, batch: Batch) -> Array:
-        pieces: list[Coded] = [cells.coded() for cells in batch.pieces[self.name]]
+        return self.of_pieces(batch.pieces[self.name])
+
+    def of_pieces(self, column: Iterable[Cells]) -> Array:
+        """The code of each cell."""
+        pieces = [cells.coded() for cells in column]
         words = arrow.concatenated([cells.words for cells in pieces])
         return _spread(pieces, self.codes[arrow.index_in(words, self.words)])
 
@@ -113,10 +117,7 @@ class Texts(NamedTuple):
         words = arrow.concatenated([tokens.words for tokens in pieces])
         bounds = starts_of([len(tokens.words) for tokens in pieces])
         codes = np.split(self._codes(words), bounds[1:-1])
-        bags = [tokens.bag.renumbered(own) for tokens, own in zip(pieces, codes)]
-        fields = zip(*((np.diff(bag.starts), bag.words, bag.counts, bag.present) for bag in bags))
-        lengths, *rest = map(np.concatenate, fields)
-        return Bag(starts_of(lengths), *rest)
+        return Bag.joined([tokens.bag.renumbered(own) for tokens, own in zip(pieces, codes)])
 
     def _codes(self, words: Strings) -> Array:
         # A batch has few of a large vocabulary's words, so it is those that are hashed.

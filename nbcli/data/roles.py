@@ -1,14 +1,8 @@
-"""Giving each column its role, for a new model or for one that meets more rows."""
-
-from dataclasses import replace
-
-import numpy as np
+"""Giving each column of a training table its role."""
 
 from nbcli import limits
-from nbcli.core.recoding import Recoding
-from nbcli.data.categories import counted_values
 from nbcli.data.census import census
-from nbcli.data.keys import key, natural_order, number_text
+from nbcli.data.keys import key
 from nbcli.data.kinds import Detector
 from nbcli.data.labels import (
     counted_labels,
@@ -17,13 +11,12 @@ from nbcli.data.labels import (
     too_many_classes,
     warn_unlabelled,
 )
-from nbcli.data.matching import feature_columns, marks_for, require, target_column, tokenizer_for
-from nbcli.data.measures import Measure, quoted
+from nbcli.data.matching import require
+from nbcli.data.measures import quoted
 from nbcli.data.schema import Column, Schema, feature_order
 from nbcli.data.survey import survey
 from nbcli.data.table import Table
-from nbcli.data.tokens import vocabulary
-from nbcli.errors import DataError, SpecError, counted, listed, shown
+from nbcli.errors import DataError, SpecError, listed, shown
 from nbcli.messages import notice, warn
 from nbcli.settings import Settings, flag
 
@@ -209,80 +202,3 @@ def _remark_on_header(table: Table, columns: list[Column]) -> None:
     recurring = sum(column.name in column.values for column in columns if column.type == "category")
     if 2 * recurring >= len(columns) and table.origins[0].delimiter:
         notice(f"{table.name}: the header looks like data. If it is, pass --no-header.")
-
-
-def extend(schema: Schema, table: Table, settings: Settings) -> tuple[Schema, Recoding]:
-    """The schema with a table's new classes, values and words, and how the old codes move."""
-    marks, case_sensitive = marks_for(schema, table), schema.case_sensitive
-    names = feature_columns(schema, table)
-    target = schema.target
-    if not schema.latent:
-        name = target_column(schema, table)
-        labels = counted_labels(table, name, marks, case_sensitive, schema.classes)
-        warn_unlabelled(table, name, labels, settings.em or None)
-        target = _with_values(target, list(labels), case_sensitive)
-        if len(target.values) > limits.CLASSES:
-            raise too_many_classes(table, name)
-    features = (
-        column if name is None else _extended(schema, table, name, column)
-        for column, name in zip(schema.features, names)
-    )
-    wider = replace(schema, target=target, features=tuple(features))
-    return wider, schema.recoding_to(wider)
-
-
-def _extended(schema: Schema, table: Table, name: str, column: Column) -> Column:
-    marks = marks_for(schema, table)
-    if column.type == "text":
-        words = vocabulary(table, name, tokenizer_for(schema, table))
-        return column.including(words, schema.case_sensitive)
-    if column.type != "category":
-        return column
-    if column.matching == "number":
-        measure = Measure(table, name, column, marks)
-        measure.extent()
-        numbers = np.empty(0)
-        for part, _ in measure.distinct():
-            numbers = np.union1d(numbers, part[~np.isnan(part)])[: limits.CATEGORIES + 1]
-        values = [number_text(number) for number in numbers.tolist()]
-    else:
-        values = list(counted_values(table, name, column, marks, schema.case_sensitive))
-    wider = _with_values(column, values, schema.case_sensitive)
-    if len(wider.values) > limits.CATEGORIES:
-        raise DataError(
-            f"{table.name}: column {shown(name)} would pass the limit of {limits.CATEGORIES:,} "
-            "categories.",
-            hint="Train anew, and name it in --ignore, --text or --continuous.",
-        )
-    found = survey(table, name, marks)
-    was_too_few = column.matching == "number" or not (column.values or found.strays)
-    if was_too_few and len(wider.values) > max(len(column.values), 2):
-        warn(
-            f"Column {shown(name)} had {counted(len(column.values), 'value')} in training, so it "
-            f"stays a category, now of {len(wider.values):,} numbers. To model it as a number, "
-            f"train anew with --continuous {quoted(name)}."
-        )
-    return wider
-
-
-def _with_values(column: Column, values: list[str], case_sensitive: bool) -> Column:
-    """A column with nothing new keeps its order."""
-    wider = column.including(values, case_sensitive)
-    return wider if len(wider.values) > len(column.values) else column
-
-
-def with_labels(schema: Schema, table: Table) -> Schema:
-    """The schema with the labels that its model never saw, after the model's own classes."""
-    name = target_column(schema, table)
-    labels = counted_labels(
-        table, name, marks_for(schema, table), schema.case_sensitive, schema.classes
-    )
-    known = set(schema.target.keys(schema.case_sensitive))
-    if not labels:
-        raise no_labels(table, name, "Rows with no labels can be predicted, but not evaluated.")
-    warn_unlabelled(table, name, labels, None)
-    new = natural_order(own for own in labels if key(own, schema.case_sensitive) not in known)
-    if new:
-        examples = listed([f"{shown(own)} ({counted(labels[own], 'row')})" for own in new], 5)
-        warn(f"{table.name} has labels that the model never saw, and so gets wrong: {examples}.")
-    return replace(schema, target=replace(schema.target, values=(*schema.classes, *new)))

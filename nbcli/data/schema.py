@@ -10,7 +10,7 @@ import numpy as np
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Domain, Kind
 from nbcli.data.keys import Names, key, natural_order, number_text, plain_number, without_zeros
-from nbcli.errors import NbcliError, SpecError, shown, suggestion
+from nbcli.errors import SpecError, shown, suggestion
 from nbcli.settings import flag
 
 ColumnType = Literal["category", "number", "date", "count", "text"]
@@ -193,67 +193,3 @@ class Schema:
 def feature_order(name: str) -> tuple[str, str]:
     """Sorts features so that neither their order in a file nor letter case matters."""
     return key(name).replace(" ", "_"), name
-
-
-def unite(a: Schema, b: Schema) -> tuple[Schema, Recoding, Recoding]:
-    """A schema with the classes, values and words of both, and how the codes of each move."""
-    for setting in ("case_sensitive", "ngrams", "char_ngrams"):
-        if (first := getattr(a, setting)) != (second := getattr(b, setting)):
-            raise NbcliError(
-                f"The models differ in {setting}: {first} and {second}.",
-                hint=f"Train them with the same {flag(setting)}.",
-            )
-    if not a.is_target(b.target.name):
-        raise NbcliError(
-            f"The models differ in their target: {shown(a.target.name)} and "
-            f"{shown(b.target.name)}.",
-            hint="Train them with the same --target.",
-        )
-    pairs = Names(b.names, a.case_sensitive).pair(a.names)
-    paired = set(pairs.values())
-    lone = [n for n in a.names if n not in pairs] + [n for n in b.names if n not in paired]
-    lone += [own for own, other in zip(a.names, b.names) if pairs.get(own) != other]
-    if lone:
-        raise NbcliError(
-            f"Column {shown(lone[0])} is a feature of one model but not of the other.",
-            hint="Train them on the same columns: --ignore leaves one out.",
-        )
-    features = (_united(x, y, a.case_sensitive) for x, y in zip(a.features, b.features))
-    both = replace(
-        a,
-        target=a.target.including(b.classes, a.case_sensitive),
-        features=tuple(features),
-        missing=tuple(dict.fromkeys(a.missing + b.missing)),
-    )
-    return both, a.recoding_to(both), b.recoding_to(both)
-
-
-def _united(a: Column, b: Column, case_sensitive: bool) -> Column:
-    name = shown(a.name)
-    if a.type != b.type:
-        setting = "continuous"
-        if "text" in (a.type, b.type):
-            setting = "text"
-        elif any(column.values and column.matching != "number" for column in (a, b)):
-            setting = "categorical"
-        raise NbcliError(
-            f"Column {name} is of type {a.type} in one model and {b.type} in the other.",
-            hint=f"Train both with {flag(setting)} {name}.",
-        )
-    if {a.scale, b.scale} == {"fraction", "percent"}:
-        raise NbcliError(
-            f"Column {name} holds percentages in one model and fractions in the other.",
-            hint="Write it the same way in both files.",
-        )
-    if a.unit and b.unit and a.unit != b.unit:
-        raise NbcliError(
-            f"Column {name} is in {a.unit} in one model and in {b.unit} in the other.",
-            hint="Convert it in one of the files.",
-        )
-    # The stricter rule keeps apart all that either model kept apart.
-    rules = [column.matching for column in (a, b) if column.values] or [a.matching]
-    matching = min(rules, key=("typed", "loose", "number").index)
-    scale = b.scale if a.scale == "fraction" else a.scale
-    merged = replace(a, matching=matching, scale=scale, unit=a.unit or b.unit)
-    merged = replace(merged, date_order=a.date_order or b.date_order)
-    return merged.including(b.values, case_sensitive)

@@ -8,7 +8,7 @@ import numpy as np
 from nbcli.core.arrays import Array
 from nbcli.data import arrow
 from nbcli.data.cells import Numbers
-from nbcli.data.census import Tally, tallies
+from nbcli.data.census import SpellingTally, tallies
 from nbcli.data.dates import DateForm
 from nbcli.data.numbers import NumberForm
 from nbcli.data.spellings import DATE, GAP, NUMBER, WORD, Reading, Spellings
@@ -78,7 +78,7 @@ class Survey:
             self.signs.add("")
             self.proofs.update({cells.decimal: count} if cells.decimal else {})
 
-    def add_words(self, tally: Tally, marks: tuple[str, ...]) -> None:
+    def add_words(self, tally: SpellingTally, marks: tuple[str, ...]) -> None:
         """Count cells of text."""
         spellings = Spellings(tally.words, marks)
         if (spellings.kinds == DATE).any():
@@ -107,7 +107,7 @@ class Survey:
             elif form.digits > 15:
                 self.traits.add("long")
 
-    def _add_dates(self, tally: Tally, spellings: Spellings) -> None:
+    def _add_dates(self, tally: SpellingTally, spellings: Spellings) -> None:
         day_first = month_first = spellings.dates("dmy")
         forms = [form for form in spellings.forms if isinstance(form, DateForm) and form.ordered]
         if forms:
@@ -121,7 +121,7 @@ class Survey:
         )
         self._doubt("date_order", tally, is_dmy & is_mdy & (day_first != month_first))
 
-    def _doubt(self, setting: str, tally: Tally, doubtful: Array) -> None:
+    def _doubt(self, setting: str, tally: SpellingTally, doubtful: Array) -> None:
         if doubtful.any():
             cell = tally.words[int(doubtful.argmax())].as_py()
             if setting not in self.doubts or ("," in cell and "," not in self.doubts[setting]):
@@ -139,7 +139,9 @@ def survey_of(table: Table, name: str, origin: int, marks: tuple[str, ...]) -> S
                 continue
             if len(part) > FIRST_LOOK:
                 first = Survey()
-                first.add_words(Tally(part.words[:FIRST_LOOK], np.ones(FIRST_LOOK, int)), marks)
+                first.add_words(
+                    SpellingTally(part.words[:FIRST_LOOK], np.ones(FIRST_LOOK, int)), marks
+                )
                 if first.cells[WORD] > 0.6 * FIRST_LOOK + found.cells[found.main]:
                     return found + first
             found.add_words(part, marks)

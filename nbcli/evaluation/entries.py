@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from nbcli.conversion import parse
 from nbcli.errors import SpecError, shown, suggestion
 from nbcli.models import FAMILIES
-from nbcli.settings import EM, MODEL, TEXT, Settings, flag, in_groups, parse, replaced
+from nbcli.settings import EM, MODEL, TEXT, Settings, flag, in_groups, replaced
 
 DEFAULT_MODELS = ("nb", "spode", "tan", "aode", "auto", "majority")
 VARIABLE = (*in_groups(MODEL, TEXT, EM), "ignore", "categorical", "continuous", "text", "priors")

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from nbcli.core.arrays import Array
-from nbcli.data.roles import with_labels
+from nbcli.data.growth import with_labels
 from nbcli.data.table import Table
 from nbcli.errors import DataError, shown
 from nbcli.evaluation.metrics import Predictions, measure

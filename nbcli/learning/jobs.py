@@ -7,8 +7,8 @@ import numpy as np
 
 from nbcli.core.recoding import Recoding
 from nbcli.data.categories import remark_on_values
-from nbcli.data.roles import detect, extend
-from nbcli.data.schema import unite
+from nbcli.data.growth import extend, unite
+from nbcli.data.roles import detect
 from nbcli.data.table import Table
 from nbcli.errors import NbcliError, listed, shown
 from nbcli.learning.coding import Coded, Coder

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from nbcli.core.arrays import Array
-from nbcli.data.arrow import call, cast, kernels, strings, text_scalar, to_arrow
+from nbcli.data.arrow import bytes_of, call, cast, kernels, strings, text_scalar, to_arrow
 
 _FORMULA = r"^([\t\r]|\s*[=+\-@＝＋－＠])"
 _HARMLESS = r"^ *[+\-]([0-9.,]*[0-9]\.?([eE][+\-]?[0-9]+)?%?)? *$"  # a number, or a sign alone
@@ -32,11 +32,7 @@ def joined(parts: Sequence[Any], separator: str = "") -> Any:
 
 def content(lines: Any) -> bytes:
     """The bytes of all texts of a column, end to end."""
-    if not len(lines):
-        return b""
-    _, offsets, data = lines.buffers()
-    ends = np.frombuffer(offsets, np.int32)[lines.offset :]
-    return data[int(ends[0]) : int(ends[len(lines)])].to_pybytes()
+    return bytes_of(lines)[1].tobytes()
 
 
 def numbers(values: Array, otherwise: str | None = None) -> Any:

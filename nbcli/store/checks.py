@@ -12,42 +12,38 @@ from nbcli.core.moments import Moments
 from nbcli.core.pairs import pair_cells
 from nbcli.core.rows import Bag, Domain, Rows
 from nbcli.core.statistics import Statistics
+from nbcli.errors import require
 from nbcli.learning.model import Model
 
 
 def check(model: Model) -> None:
     """Raise ValueError unless every array has the shape that the schema implies, and it scores."""
     raw, stats = model.schema.domain, model.learned.stats
-    _require(1 <= raw.n_classes <= limits.CLASSES, "classes")
-    _require(len(raw.kinds) <= limits.COLUMNS, "columns")
-    _require(0 < model.scale < math.inf, "temperature")
-    _require(set(model.coder.cuts) <= set(raw.of_kind("number")), "binned columns")
-    _require(set(model.coder.idf) <= set(raw.of_kind("text")), "text columns")
-    _require(all(_are_counts(np.abs(own), own.size) for own in model.coder.cuts.values()), "cuts")
-    _require(all(_are_counts(own, raw.sizes[j]) for j, own in model.coder.idf.items()), "IDF")
+    require(1 <= raw.n_classes <= limits.CLASSES, "classes")
+    require(len(raw.kinds) <= limits.COLUMNS, "columns")
+    require(0 < model.scale < math.inf, "temperature")
+    require(set(model.coder.cuts) <= set(raw.of_kind("number")), "binned columns")
+    require(set(model.coder.idf) <= set(raw.of_kind("text")), "text columns")
+    require(all(_are_counts(np.abs(own), own.size) for own in model.coder.cuts.values()), "cuts")
+    require(all(_are_counts(own, raw.sizes[j]) for j, own in model.coder.idf.items()), "IDF")
     domain = model.coder.domain(raw)
-    _require(_are_counts(stats.classes, raw.n_classes) and stats.classes.any(), "class counts")
-    _require(stats.n_rows > 0, "rows")
+    require(_are_counts(stats.classes, raw.n_classes) and stats.classes.any(), "class counts")
+    require(stats.n_rows > 0, "rows")
     _check_alone(stats, domain)
     _check_together(stats, domain)
-    _require((model.learned.ensemble is not None) <= (model.settings.model == "auto"), "members")
+    require((model.learned.ensemble is not None) <= (model.settings.model == "auto"), "members")
     if model.learned.ensemble is not None:
         model.learned.ensemble.check(domain)
     parents = model.learned.parents or {}
-    _require(stats.singles.keys() >= set(parents).union(*parents.values()), "parents")
-    _require(find_cycle(parents) is None, "cycle")
+    require(stats.singles.keys() >= set(parents).union(*parents.values()), "parents")
+    require(find_cycle(parents) is None, "cycle")
     paired = set(stats.pairs.features if stats.pairs else ())
     for j, own in model.family.parents(model.learned, model.task).items():
         is_counted = (
             stats.joints[j].family == (j, *own) if j in stats.joints else paired >= {j, *own}
         )
-        _require(is_counted, "counts with parents")
-    _require(not np.isnan(model.scores(_probe(raw))).any(), "scores")
-
-
-def _require(condition: object, what: str) -> None:
-    if not condition:
-        raise ValueError(what)
+        require(is_counted, "counts with parents")
+    require(not np.isnan(model.scores(_probe(raw))).any(), "scores")
 
 
 def _are_counts(array: Array, *shape: int) -> bool:
@@ -62,40 +58,38 @@ def _are_moments(moments: Moments, *shape: int) -> bool:
 
 def _check_alone(stats: Statistics, domain: Domain) -> None:
     k, sizes = domain.n_classes, domain.sizes
-    _require(set(stats.singles) == set(domain.of_kind("discrete")), "categories")
-    _require(set(stats.tallies) == {*domain.of_kind("count"), *domain.of_kind("text")}, "words")
-    _require(set(stats.moments) == set(domain.of_kind("number")), "numbers")
-    _require(set(stats.histograms) == set(stats.moments), "distinct values")
-    _require(all(_are_counts(own, sizes[j], k) for j, own in stats.singles.items()), "counts")
-    _require(all(_are_moments(own, k) for own in stats.moments.values()), "moments")
+    require(set(stats.singles) == set(domain.of_kind("discrete")), "categories")
+    require(set(stats.tallies) == {*domain.of_kind("count"), *domain.of_kind("text")}, "words")
+    require(set(stats.moments) == set(domain.of_kind("number")), "numbers")
+    require(set(stats.histograms) == set(stats.moments), "distinct values")
+    require(all(_are_counts(own, sizes[j], k) for j, own in stats.singles.items()), "counts")
+    require(all(_are_moments(own, k) for own in stats.moments.values()), "moments")
     for j, tally in stats.tallies.items():
         by_word = all(_are_counts(own, sizes[j], k) for own in (tally.totals, tally.having))
-        _require(by_word and _are_counts(tally.filled, k), "word counts")
+        require(by_word and _are_counts(tally.filled, k), "word counts")
     for own in stats.histograms.values():
         is_plain = own.counts is None and own.keys.ndim == 1 and own.keys.dtype == np.int64
-        _require(is_plain and 0 <= own.shift < 64 and np.isfinite(own.values).all(), "values")
+        require(is_plain and 0 <= own.shift < 64 and np.isfinite(own.values).all(), "values")
 
 
 def _check_together(stats: Statistics, domain: Domain) -> None:
     def sizes_of(features: tuple[int, ...]) -> tuple[int, ...]:
-        _require(len(stats.singles.keys() & features) == len(features), "features")
+        require(len(stats.singles.keys() & features) == len(features), "features")
         return tuple(domain.sizes[j] for j in features)
 
     k, d, pairs = domain.n_classes, len(stats.moments), stats.pairs
-    _require(stats.scatter is None or _are_moments(stats.scatter, d, d, k), "covariances")
+    require(stats.scatter is None or _are_moments(stats.scatter, d, d, k), "covariances")
     if pairs is not None:
-        _require(pairs.sizes == sizes_of(pairs.features) and pairs.n_classes == k, "pairs")
-        _require(list(pairs.features) == sorted(pairs.features), "order of pairs")
-        _require(pairs.counts.size <= limits.TABLE_CELLS, "size of pairs")
-        _require(_are_counts(pairs.counts, pair_cells(pairs.sizes, k)), "counts of pairs")
+        require(pairs.sizes == sizes_of(pairs.features) and pairs.n_classes == k, "pairs")
+        require(list(pairs.features) == sorted(pairs.features), "order of pairs")
+        require(pairs.counts.size <= limits.TABLE_CELLS, "size of pairs")
+        require(_are_counts(pairs.counts, pair_cells(pairs.sizes, k)), "counts of pairs")
     for j, joint in stats.joints.items():
         sizes, cells = sizes_of(joint.family), joint.cells
-        _require(joint.family[0] == j and joint.sizes == sizes, "families")
-        _require(
-            key_space(sizes) <= MOST_KEYS and _are_counts(joint.counts, len(cells), k), "joint"
-        )
+        require(joint.family[0] == j and joint.sizes == sizes, "families")
+        require(key_space(sizes) <= MOST_KEYS and _are_counts(joint.counts, len(cells), k), "joint")
         is_coded = cells.dtype.kind == "i" and cells.shape[1:] == (len(sizes),)
-        _require(is_coded and ((cells >= -1) & (cells < sizes)).all(), "cells")
+        require(is_coded and ((cells >= -1) & (cells < sizes)).all(), "cells")
 
 
 def _probe(domain: Domain) -> Rows:

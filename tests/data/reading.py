@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from nbcli.conversion import parse
 from nbcli.core.rows import Bag, concatenate
 from nbcli.data.encode import Encoder, carried
 from nbcli.data.roles import detect
@@ -14,7 +15,7 @@ from nbcli.data.schema import Schema
 from nbcli.data.table import open_table
 from nbcli.errors import NbcliWarning
 from nbcli.parallel import Workers
-from nbcli.settings import Settings, parse
+from nbcli.settings import Settings
 
 
 @dataclass

@@ -8,8 +8,8 @@ import pytest
 
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.data.encode import Encoder
-from nbcli.data.roles import extend, with_labels
-from nbcli.data.schema import Schema, unite
+from nbcli.data.growth import extend, unite, with_labels
+from nbcli.data.schema import Schema
 from nbcli.errors import NbcliError
 
 from .reading import csv_of, heard, opened, read

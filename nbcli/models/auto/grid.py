@@ -56,7 +56,7 @@ def codes_of(axes: tuple[Axis, ...], rows: Rows) -> Array:
     return np.array([axis.codes(rows) for axis in axes], np.uint8).reshape(len(axes), len(rows))
 
 
-def quantile_places(weights: Array, shares: Array) -> Array:
+def nearest_places(weights: Array, shares: Array) -> Array:
     """How many of the ordered values lie below the cut that is nearest to each share."""
     middles = (np.cumsum(weights) - weights / 2) / weights.sum()
     return np.searchsorted(middles.round(12), shares).clip(1, len(weights) - 1)
@@ -78,7 +78,7 @@ def find_axis(rows: Rows, feature: int, domain: Domain) -> tuple[Axis, Array] | 
     if len(distinct) > 2:
         sharp = _sharp_places(place, weights, rows.labels[has], rows.mass[has], domain.n_classes)
     if len(above) > len(QUANTILES):
-        above = np.union1d(quantile_places(weights, QUANTILES), sharp)
+        above = np.union1d(nearest_places(weights, QUANTILES), sharp)
     cuts = (distinct[above - 1] + distinct[above]) / 2
     return Axis(feature, has_gaps, cuts=cuts), np.searchsorted(above, sharp) + 1
 
@@ -87,7 +87,7 @@ def _sharp_places(place: Array, weights: Array, labels: Array, mass: Array, k: i
     """The cuts of Fayyad and Irani (1993), as how many distinct values lie below each."""
     above = np.arange(1, len(weights))
     if len(above) > MDL_CELLS:
-        above = np.unique(quantile_places(weights, np.arange(1, MDL_CELLS) / MDL_CELLS))
+        above = np.unique(nearest_places(weights, np.arange(1, MDL_CELLS) / MDL_CELLS))
     cells = np.searchsorted(above, np.arange(len(weights)), side="right")[place]
     counts = by_class(cells, len(above) + 1, labels, k, mass)
     found = np.sort(np.array(mdl_places(counts[:, counts.any(axis=0)]), np.intp))

@@ -8,7 +8,7 @@ import numpy as np
 from nbcli.core.arrays import Array, by_class
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import information
-from nbcli.models.auto.grid import GAP, Axis, Views, bins_at, codes_of, find_axis, quantile_places
+from nbcli.models.auto.grid import GAP, Axis, Views, bins_at, codes_of, find_axis, nearest_places
 from nbcli.models.auto.repeats import observations
 
 STRUCTURE_ROWS = 50_000
@@ -90,7 +90,7 @@ class Sample:
         weights = self.weights[axis]
         if not self.is_ordered(axis) or len(weights) <= bins:
             return np.arange(1, len(weights))
-        return quantile_places(weights, (np.arange(1, bins + (shift > 0)) - shift) / bins)
+        return nearest_places(weights, (np.arange(1, bins + (shift > 0)) - shift) / bins)
 
     def views(self, places: list[Array]) -> Views:
         """One view of each axis."""

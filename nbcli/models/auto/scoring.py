@@ -10,10 +10,10 @@ from nbcli.core.arrays import Array, slices
 from nbcli.core.network import Factor, Term
 from nbcli.core.rows import Rows
 from nbcli.models.auto.chains import ChainScorer
-from nbcli.models.auto.densities import DensityScorer
 from nbcli.models.auto.grid import Axis, codes_of
 from nbcli.models.auto.networks import NetworkScorer
 from nbcli.models.auto.state import Ensemble
+from nbcli.models.auto.student import DensityScorer
 
 SLICE_ROWS = 16_384  # few enough that their bins stay in the processor's cache
 

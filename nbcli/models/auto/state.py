@@ -7,6 +7,7 @@ import numpy as np
 from nbcli.core.arrays import Array
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
+from nbcli.errors import require
 from nbcli.models.auto.densities import Density
 from nbcli.models.auto.grid import CODES, GAP, Axis, codes_of
 from nbcli.models.auto.sample import in_units
@@ -83,28 +84,23 @@ class Ensemble:
         for axis in own.axes:
             _check_axis(axis, domain)
         tables = [table for group in own.networks + own.chains for table in group.tables]
-        _require(sum(table.size for table in tables) <= MOST_CELLS, "size of the tables")
-        _require(sum(len(t.contexts) * t.contexts.width for t in tables) <= MOST_CELLS, "contexts")
+        require(sum(table.size for table in tables) <= MOST_CELLS, "size of the tables")
+        require(sum(len(t.contexts) * t.contexts.width for t in tables) <= MOST_CELLS, "contexts")
         for group in own.networks + own.chains:
             _check_tables(group, n_axes, k)
         for group in own.networks:
-            _require(all(t.child in range(n_axes) for t in group.tables), "networks")
-        _require(all(t.child is None for group in own.chains for t in group.tables), "chains")
+            require(all(t.child in range(n_axes) for t in group.tables), "networks")
+        require(all(t.child is None for group in own.chains for t in group.tables), "chains")
         for density in own.densities:
             _check_density(density, n_axes, k)
         needed = {*own.names, *(["chains"] if own.chains else [])}
-        _require(len(own.names) == len(own.densities) and needed <= set(self.weights), "members")
+        require(len(own.names) == len(own.densities) and needed <= set(self.weights), "members")
         by_axis = _are_finite(self.axis_weights, n_axes) and _are_finite(self.shares, n_axes)
-        _require(by_axis and _are_finite(self.offsets, k) and own.unit > 0, "weights")
-        _require(set(self.strengths) <= set(domain.of_kind("discrete")), "wide categories")
-        _require(set(self.naive) <= {*self.strengths, *domain.of_kind("text")}, "naive terms")
-        _require(all(strength > 0 for strength in self.strengths.values()), "strengths")
-        _require(all(i in features and j in features for i, j, _ in self.dependences), "pairs")
-
-
-def _require(condition: object, what: str) -> None:
-    if not condition:
-        raise ValueError(what)
+        require(by_axis and _are_finite(self.offsets, k) and own.unit > 0, "weights")
+        require(set(self.strengths) <= set(domain.of_kind("discrete")), "wide categories")
+        require(set(self.naive) <= {*self.strengths, *domain.of_kind("text")}, "naive terms")
+        require(all(strength > 0 for strength in self.strengths.values()), "strengths")
+        require(all(i in features and j in features for i, j, _ in self.dependences), "pairs")
 
 
 def _are_finite(array: Array, *shape: int) -> bool:
@@ -117,20 +113,20 @@ def _are_below(array: Array, size: int | Array) -> bool:
 
 
 def _check_axis(axis: Axis, domain: Domain) -> None:
-    _require(axis.feature in range(len(domain.kinds)), "features")
+    require(axis.feature in range(len(domain.kinds)), "features")
     kind, size, places = domain.kinds[axis.feature], domain.sizes[axis.feature], axis.places
     if axis.cuts is not None:
-        _require(kind == "number" and _are_finite(axis.cuts, min(axis.cuts.size, GAP - 1)), "cuts")
+        require(kind == "number" and _are_finite(axis.cuts, min(axis.cuts.size, GAP - 1)), "cuts")
     else:
         fits = places is not None and _are_below(places, CODES) and len(places) == size
-        _require(kind == "discrete" and fits, "values")
+        require(kind == "discrete" and fits, "values")
 
 
 def _check_tables(group: Tables, n_axes: int, k: int) -> None:
     axes, bins = group.views.axes, group.views.bins
     is_shaped = bins.shape == (len(axes), CODES) and bins.dtype == np.uint8
-    _require(_are_below(axes, n_axes) and is_shaped and (bins <= bins[:, GAP:]).all(), "views")
-    _require(0 < len(axes) <= max(n_axes, 4096) and group.tables, "number of views")
+    require(_are_below(axes, n_axes) and is_shaped and (bins <= bins[:, GAP:]).all(), "views")
+    require(0 < len(axes) <= max(n_axes, 4096) and group.tables, "number of views")
     sizes = group.views.sizes
     for table in group.tables:
         _check_table(table, sizes, k)
@@ -139,24 +135,24 @@ def _check_tables(group: Tables, n_axes: int, k: int) -> None:
 def _check_table(table: Table, sizes: list[int], k: int) -> None:
     contexts = table.contexts
     starts, views = np.array(contexts.starts), range(len(sizes))
-    _require(0 < contexts.width <= CODES and len(contexts.path) <= 64, "paths")
-    _require(all(i in views and sizes[i] <= contexts.width for i in contexts.path), "paths")
-    _require(len(starts) == len(contexts.path) + 2 == len(table.strengths) + 1, "levels")
-    _require(contexts.starts[:2] == (0, 1) and (np.diff(starts) > 0).all(), "levels")
-    _require(contexts.keys.shape == (starts[-1] - 1,), "contexts")
+    require(0 < contexts.width <= CODES and len(contexts.path) <= 64, "paths")
+    require(all(i in views and sizes[i] <= contexts.width for i in contexts.path), "paths")
+    require(len(starts) == len(contexts.path) + 2 == len(table.strengths) + 1, "levels")
+    require(contexts.starts[:2] == (0, 1) and (np.diff(starts) > 0).all(), "levels")
+    require(contexts.keys.shape == (starts[-1] - 1,), "contexts")
     first, last = (own.repeat(np.diff(starts[1:])) for own in (starts[:-2], starts[1:-1]))
-    _require(_are_below(contexts.wider[1:] - first, last - first), "contexts")
+    require(_are_below(contexts.wider[1:] - first, last - first), "contexts")
     values = 1 if table.child is None else sizes[table.child]
-    _require(table.shape == (values, len(contexts), k) and min(table.strengths) > 0, "tables")
-    _require(_are_below(table.cells, table.size), "cells")
-    _require(_are_finite(table.counts, len(table.cells)) and table.counts.min() >= 0, "counts")
+    require(table.shape == (values, len(contexts), k) and min(table.strengths) > 0, "tables")
+    require(_are_below(table.cells, table.size), "cells")
+    require(_are_finite(table.counts, len(table.cells)) and table.counts.min() >= 0, "counts")
 
 
 def _check_density(own: Density, n_axes: int, k: int) -> None:
     n, d = len(own.owners), len(own.axes)
-    _require(0 < d <= 256 and _are_below(own.axes, n_axes) and n <= 8 * k, "dimensions")
+    require(0 < d <= 256 and _are_below(own.axes, n_axes) and n <= 8 * k, "dimensions")
     is_sorted = _are_below(own.owners, k) and (np.diff(own.owners) >= 0).all()
-    _require(is_sorted and len(np.unique(own.owners)) == k, "components")
-    _require(_are_finite(own.scores, d, CODES) and _are_finite(own.centres, n, d), "scores")
-    _require(_are_finite(own.counts, n) and _are_finite(own.sums, n, d), "moments")
-    _require(_are_finite(own.squares, 1 if own.pooling is None else n, d, d), "scatter")
+    require(is_sorted and len(np.unique(own.owners)) == k, "components")
+    require(_are_finite(own.scores, d, CODES) and _are_finite(own.centres, n, d), "scores")
+    require(_are_finite(own.counts, n) and _are_finite(own.sums, n, d), "moments")
+    require(_are_finite(own.squares, 1 if own.pooling is None else n, d, d), "scatter")

@@ -12,6 +12,7 @@ from nbcli.models.auto.grid import MOST_VALUES
 from nbcli.models.auto.naive import Category, text_left_out
 from nbcli.models.auto.sample import Sample
 from nbcli.models.auto.state import Ensemble, Members
+from nbcli.models.auto.student import DensityScorer
 from nbcli.models.auto.weights import fit_weights
 from nbcli.models.base import Data, Task
 from nbcli.models.parts import strongest
@@ -121,7 +122,7 @@ def _member_terms(drawn: Drawn, sample: Sample) -> dict[str | int, Array]:
     codes, has_gaps = sample.codes[:, : len(rows)], np.ones(len(sample.axes), bool)
     for name in dict.fromkeys(members.names):
         parts = [i for i, own in enumerate(members.names) if own == name]
-        scorers = (densities.DensityScorer(members.densities[i], 1.0, has_gaps) for i in parts)
+        scorers = (DensityScorer(members.densities[i], 1.0, has_gaps) for i in parts)
         scores = (own.left_out(codes, rows.labels, rows.mass) for own in scorers)
         found[name] = _mean(scores, np.array([drawn.densities_unused[i] for i in parts]))
     return found
