@@ -120,7 +120,9 @@ class Dataset:
         first = next(iter(self.pieces()))
         if first.load().nbytes * self.n_rows > limit * max(first.n_rows, 1):
             return self
-        if self.n_rows <= CHUNK_ROWS or first.n_rows < SHARED_FROM:
+        # Larger chunks count faster, but a text's are large already: a row has many words.
+        is_small = self.n_rows <= CHUNK_ROWS or first.n_rows < SHARED_FROM
+        if is_small and not self.schema.domain.of_kind("text"):
             return Dataset.of_rows(self.rows(), self.schema, self.workers)
         pieces = [Piece(len(rows), partial(_same, rows)) for rows in self.map(_same, "Reading")]
         return replace(self, pieces=lambda: pieces, in_memory=True)
