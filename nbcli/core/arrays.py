@@ -11,7 +11,7 @@ else:
     Array = np.ndarray  # the plain class, which the model file's decoder can recognise
 
 LOWEST = -1e300  # stands in for the log of zero where infinities would be subtracted
-CACHE_CELLS = 1 << 15  # of an array that should stay in the processor's cache, beside a few others
+CACHE_CELLS = 1 << 16  # of an array that should stay in the processor's cache, beside a few others
 
 
 def log(values: Array) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from nbcli.core.arrays import CACHE_CELLS, Array, slices
 
 MOST_MEMBERS = 8
-SCORED_CODES = 256  # of a pack that is looked up in a table; larger ones fall out of the cache
+SCORED_CODES = 400  # of a pack that is looked up in a table; larger ones fall out of the cache
 SCORED_ROWS = 64  # for each such code; with fewer, the packed table costs more than it saves
 
 
