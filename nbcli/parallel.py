@@ -93,7 +93,9 @@ def workers(jobs: int | None, scheduler: str | None = None) -> Iterator[Workers]
             cluster = distributed.LocalCluster(
                 n_workers=jobs,
                 threads_per_worker=1,
-                dashboard_address=None,
+                # With no dashboard there is still a status page, which must not need a fixed port.
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
                 silence_logs=logging.CRITICAL,
             )
             address = stack.enter_context(cluster)
