@@ -209,6 +209,31 @@ def test_being_missing_is_evidence_where_training_had_gaps(cli):
     assert posteriors(cli, frame[:150], frame[150:], "").argmax(axis=1).tolist() == [0, 1] * 25
 
 
+def test_a_row_of_gaps_is_not_said_to_get_the_prior_alone_where_gaps_are_evidence(cli):
+    frame = categories(gaps=0.2)
+    cli(f"train {saved(frame)}")
+    err = cli("predict model.joblib", saved(frame[:1].assign(f0="?", f1="?", f2="?", f3="?"))).err
+    assert "only the prior and what gaps meant" in " ".join(err.split())
+
+
+@pytest.mark.parametrize("first", [["shop"], ["shop", "web"], ["shop", "web", None]])
+def test_a_value_that_an_update_adds_has_a_naive_term_and_leaves_gaps_alone(cli, first):
+    frame = categories(300, classes=2).assign(y=np.arange(300) % 2)
+    frame.insert(0, "channel", np.random.default_rng(1).choice(first, 300))
+    cli(f"train {saved(frame)} --categorical channel")
+    cli("update model.joblib", saved(frame[:100].assign(channel="phone", y=1), "more.csv"))
+    new, gaps = (
+        np.array(cli("predict model.joblib", saved(frame.assign(channel=own))).posteriors)
+        for own in ("phone", "?")
+    )
+
+    odds = np.log(new[:, 1] / new[:, 0]) - np.log(gaps[:, 1] / gaps[:, 0])
+    # Its 100 rows are of class 1, which has 250 of 400, and the strength is 4.
+    expected = math.log((100 / (251 / 402) + 4) / 4)
+    assert odds == pytest.approx(expected, abs=0.5 if None in first else 1e-5)
+    assert gaps[:, 1].mean() == pytest.approx(250 / 400, abs=0.1)
+
+
 def test_a_text_alone_is_weighted(cli):
     test = stories(100, seed=1)
     found = posteriors(cli, stories(), test, "--text story")
@@ -242,6 +267,28 @@ def test_an_oversampled_class_is_a_weighted_class(cli):
     expected = posteriors(cli, frame.assign(w=weights), frame, "--weight w")
     found = posteriors(cli, frame.loc[frame.index.repeat(weights)], frame, "")
     assert found == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_table_of_which_every_row_is_multiplied_is_that_table(cli):
+    frame = mixed()
+    expected = posteriors(cli, frame.assign(w=4), frame, "--weight w")
+    found = posteriors(cli, pd.concat([frame] * 4), frame, "")
+    assert found == pytest.approx(expected, abs=1e-6)
+
+
+def test_rows_that_are_nearly_all_repeats_get_a_notice(cli):
+    frame = mixed()
+    assert "repeat an earlier" not in cli("train", saved(frame)).err
+    many = frame.sample(900, replace=True, random_state=0)
+    share = many.duplicated().mean()
+    assert f"{share:.0%} of the rows repeat an earlier" in cli("train", saved(many)).err
+
+
+def test_calibration_is_skipped_where_its_folds_would_fall_back(cli):
+    frame = mixed(33)
+    expected = posteriors(cli, frame, frame, "")
+    assert "--calibrate has no effect" in cli("train train.csv --calibrate").err
+    assert np.array_equal(cli("predict model.joblib test.csv").posteriors, expected)
 
 
 def test_a_table_of_counts_is_its_rows(cli):

@@ -121,6 +121,17 @@ def test_calibration_undoes_a_column_that_is_counted_five_times(cli):
     assert cli("predict model.joblib test.csv --scores").rows[0]["log_evidence"] == ""
 
 
+def test_a_table_of_counts_is_calibrated_as_its_rows_and_compared_with_a_warning(cli):
+    frame, flags = categories(2000, columns=2), "--model nb --calibrate"
+    counts = frame.value_counts().reset_index()
+    found = posteriors(cli, counts, frame[:30], f"{flags} --weight count")
+    compare = "compare train.csv --target y --models nb --cv 2 --weight count"
+    assert "table of counts" in cli(compare).err
+    assert found == pytest.approx(posteriors(cli, frame, frame[:30], flags), abs=1e-9)
+    saved(frame.assign(count=2))
+    assert "table of counts" not in cli(compare).err
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -8,6 +8,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from nbcli.core.arrays import Array
+from nbcli.core.repeats import are_counts
 from nbcli.core.rows import Rows
 from nbcli.data.roles import detect
 from nbcli.data.schema import Schema
@@ -26,6 +27,8 @@ from nbcli.learning.policy import Policy
 from nbcli.messages import warn
 from nbcli.parallel import Workers
 from nbcli.settings import Settings, replaced
+
+COUNTS_ROWS = 20_000  # that are looked at, to tell a table of counts
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,7 @@ def compare(table: Table, settings: Settings, workers: Workers) -> Comparison:
     warn_of_unused([(entry.given, entry.rows.data.schema) for entry in running.values()])
     labels = np.concatenate(list(first.rows.data.map(_usable_labels, "Reading")))
     scheme = scheme_of(table, labels, schema.classes, settings)
+    _warn_of_counts(first.rows.data, settings)
     done: dict[str, list[Trial]] = {name: [] for name in running}
     for fold in trials(running, scheme, workers):
         for name, trial in fold.items():
@@ -131,6 +135,15 @@ def _require_one(running: dict[str, Entry], failures: dict[str, NbcliError]) -> 
     """The majority class alone is no comparison, so then the first failure is the error."""
     if failures and not running.keys() - {"majority"}:
         raise next(iter(failures.values()))
+
+
+def _warn_of_counts(data: Dataset, settings: Settings) -> None:
+    if data.schema.weight is not None and are_counts(data.sample(COUNTS_ROWS, settings.seed)):
+        warn(
+            "This looks like a table of counts. A fold holds out whole lines, and so all the rows "
+            "of a kind, which makes every model look worse than it is. Compare on a file with a "
+            "line for each row."
+        )
 
 
 def _usable_labels(rows: Rows) -> Array:

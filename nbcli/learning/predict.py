@@ -78,7 +78,11 @@ class Findings:
     def say(self, model: Model) -> None:
         """Give the notices and warnings."""
         if self.blank.size:
-            warn(f"{self.blank} got only the prior: every value is missing or was never seen.")
+            ensemble = model.learned.ensemble
+            gaps = " and what gaps meant in training" if ensemble and ensemble.reads_gaps else ""
+            warn(
+                f"{self.blank} got only the prior{gaps}: every value is missing or was never seen."
+            )
         if self.impossible.size:
             warn(
                 f"{self.impossible} got the prior, being impossible under every class. "

@@ -11,6 +11,7 @@ from nbcli.core.binning import DEFAULT_BINS, find_cuts
 from nbcli.core.decision import fit_scale
 from nbcli.core.events import inverse_frequency, vocabulary
 from nbcli.core.recoding import Recoding, Renumbering
+from nbcli.core.repeats import observations
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import Plan, Statistics
 from nbcli.data.schema import Schema
@@ -144,16 +145,21 @@ def _idf(stats: Statistics, schema: Schema, settings: Settings) -> dict[int, Arr
 def _calibrated(model: Model, coded: Coded) -> Model:
     """With the temperature that suits the scores of an inner cross-validation best."""
     settings, schema = replaced(model.settings, calibrate=False), model.schema
-    rows = coded.recoding.of_rows(coded.data.sample(CALIBRATION_ROWS, settings.seed))
+    rng = np.random.default_rng(settings.seed)
+    drawn = coded.recoding.of_rows(coded.data.sample(CALIBRATION_ROWS, settings.seed))
+    rows = observations(drawn, CALIBRATION_ROWS, rng).rows
     usable = rows.usable
     if usable.sum() < 2:
         return model
     folds = np.full(len(rows), -1)
-    folds[usable] = stratified(
-        rows.labels[usable], CALIBRATION_FOLDS, np.random.default_rng(settings.seed)
-    )
+    folds[usable] = stratified(rows.labels[usable], CALIBRATION_FOLDS, rng)
     scores = np.zeros((len(rows), len(schema.classes)))
     for train, test in splits(folds):
         inner = learn(Dataset.of_rows(rows[train], schema, coded.data.workers), settings)
+        if model.learned.ensemble and not inner.model.learned.ensemble:
+            note = "--calibrate has no effect: a part of these rows is too little for auto."
+            return replace(
+                model, learned=replace(model.learned, notes=(*model.learned.notes, note))
+            )
         scores[test] = inner.scores(rows[test])
     return replace(model, scale=fit_scale(scores[usable], rows.labels[usable], rows.mass[usable]))

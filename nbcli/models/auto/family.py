@@ -17,6 +17,7 @@ from nbcli.models.nb import NaiveBayes
 from nbcli.settings import changed, flag
 
 FEWEST_ROWS = 30
+UNPLACED_STRENGTH = 4.0  # no rows are at hand to choose it on, so a value's first few count little
 KEPT_VALUES = 65  # of a number's distinct values, in the model file
 
 LABELS = {
@@ -49,16 +50,20 @@ class Auto(NaiveBayes):
         if sample is None or not (sample.axes or task.domain.of_kind("text")):
             return _naive(stats, "no column that varies")
         ensemble = train(data, sample, stats, task, rng)
-        return Learned(_thinned(stats), ensemble=ensemble, notes=_smoothing_notes(task))
+        return Learned(
+            _thinned(stats), ensemble=ensemble, notes=sample.notes + _smoothing_notes(task)
+        )
 
     def factors(self, learned: Learned, task: Task) -> list[Factor]:
         if (ensemble := learned.ensemble) is None:
             return super().factors(learned, task)
         factors: list[Factor] = [Joined.of(ensemble)]
+        singles, unit = learned.stats.singles, ensemble.members.unit
+        for j, values in ensemble.unplaced(task.domain).items():
+            factors.append(Category(j, singles[j] / unit, UNPLACED_STRENGTH, values=values))
         for j, weight in ensemble.naive.items():
             if j in ensemble.strengths:
-                counts = learned.stats.singles[j] / ensemble.members.unit
-                factors.append(Category(j, counts, ensemble.strengths[j], weight))
+                factors.append(Category(j, singles[j] / unit, ensemble.strengths[j], weight))
             else:
                 factors.append(text_factor(learned.stats, j, task, weight))
             if not ensemble.members.axes:

@@ -14,7 +14,7 @@ from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 
 CODES = 256
-GAP = CODES - 1  # the code of a missing or unseen value
+GAP = CODES - 1  # the code of a missing number, and of a value that has no place
 MOST_VALUES = 32  # of a category; the rarest values share the last code
 MOST_SHARP = 64  # cuts where the class changes
 MDL_CELLS = 1024  # that those cuts are chosen among
@@ -27,13 +27,15 @@ QUANTILES = np.array([(1 + math.erf(z / math.sqrt(2))) / 2 for z in np.linspace(
 class Axis:
     """A number's `cuts`, or the code in `places` of each of a category's values.
 
-    `has_gaps` if training saw it missing: being missing is then a value of its own.
+    Where training saw it missing, that is a value of its own: a number then `has_gaps`, and a
+    category has a code for being `missing`. Otherwise a gap adds no term.
     """
 
     feature: int
     has_gaps: bool
     cuts: Array | None = None
     places: Array | None = None
+    missing: int = GAP
 
     def codes(self, rows: Rows) -> Array:
         """Each row's byte."""
@@ -41,10 +43,10 @@ class Axis:
         if self.cuts is not None:
             return to_bins(values, self.cuts).astype(np.uint8)  # -1 wraps round to GAP
         assert self.places is not None
-        return np.append(self.places, GAP).astype(np.uint8)[values]
+        return np.append(self.places, self.missing).astype(np.uint8)[values]
 
     def recoded(self, recoding: Recoding) -> "Axis":
-        """Under new codes. A new value has no place, so it reads as a gap."""
+        """Under new codes. A new value has no place."""
         change = recoding.features.get(self.feature)
         if change is None or self.places is None:
             return self
@@ -71,9 +73,11 @@ def find_axis(rows: Rows, feature: int, domain: Domain) -> tuple[Axis, Array] | 
         return None
     weights = np.bincount(place, rows.mass[has])
     if domain.kinds[feature] == "discrete":
-        places = np.full(domain.sizes[feature], min(len(distinct), MOST_VALUES) - 1, np.uint8)
+        unsampled = MOST_VALUES - 1 if len(distinct) > MOST_VALUES else GAP
+        places = np.full(domain.sizes[feature], unsampled, np.uint8)
         places[distinct[ranking(weights)]] = np.arange(len(distinct)).clip(max=MOST_VALUES - 1)
-        return Axis(feature, has_gaps, places=places), sharp
+        missing = min(len(distinct), MOST_VALUES) if has_gaps else GAP
+        return Axis(feature, False, places=places, missing=missing), sharp
     above = np.arange(1, len(distinct))
     if len(distinct) > 2:
         sharp = _sharp_places(place, weights, rows.labels[has], rows.mass[has], domain.n_classes)

@@ -19,12 +19,16 @@ LEAST_ALPHA = 1e-3  # a term of -inf could not be weighted
 
 @dataclass(frozen=True)
 class Category(Factor):
-    """log P(x | c) - log P(x), where P(c | x) backs off to P(c) with the given strength."""
+    """log P(x | c) - log P(x), where P(c | x) backs off to P(c) with the given strength.
+
+    With a mask of `values`, the others have no term.
+    """
 
     feature: int
     counts: Array
     strength: float
     weight: float = 1.0
+    values: Array | None = None
 
     @cached_property
     def _prior(self) -> Array:
@@ -36,7 +40,8 @@ class Category(Factor):
         return logs * rows.observed(self.feature)[:, None]
 
     def terms(self, rows: Rows) -> Iterator[Term]:
-        logs = self._logs(self.counts[rows.array(self.feature)], rows)
+        counts = self.counts if self.values is None else self.counts * self.values[:, None]
+        logs = self._logs(counts[rows.array(self.feature)], rows)
         yield Term(self.feature, self.weight * logs)
 
     def left_out(self, rows: Rows) -> Array:

@@ -104,11 +104,12 @@ def _parts(table: Table) -> tuple[Array, Array, Array]:
 
 @dataclass(frozen=True)
 class NetworkScorer:
-    """One network. `weights` are by axis, and `offsets` are (axes, classes)."""
+    """One network. `weights` and `has_gaps` are by axis, and `offsets` are (axes, classes)."""
 
     network: Tables
     weights: Array
     offsets: Array
+    has_gaps: Array
 
     @cached_property
     def _logs(self) -> list[Array]:
@@ -118,7 +119,7 @@ class NetworkScorer:
             logs = np.log(table.smoothed(counts, totals, base) + TINY)
             logs *= np.float32(self.weights[table.child])
             logs += self.offsets[table.child].astype(np.float32)
-            logs[base.ravel() == 0] = 0  # a gap, where training had none
+            logs[-1] *= self.has_gaps[table.child]
             found.append(logs.reshape(-1, table.shape[2]))
         return found
 

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from nbcli.core.arrays import Array, by_class
+from nbcli.core.repeats import observations
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import information
 from nbcli.models.auto.grid import GAP, Axis, Views, bins_at, codes_of, find_axis, nearest_places
-from nbcli.models.auto.repeats import observations
 
 STRUCTURE_ROWS = 50_000
 STRUCTURE_CELLS = 1 << 24  # rows times features
@@ -51,19 +51,20 @@ class Sample:
     n_fit: int
     unit: float
     share: float
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, rows: Rows, domain: Domain, n_rows: int, rng: np.random.Generator) -> "Sample":
         """From labelled rows, whose order changes nothing."""
         share = len(rows) / n_rows
-        rows, part = observations(rows, sample_size(domain), rng)
+        rows, part, notes = observations(rows, sample_size(domain), rng)
         unit = float(rows.mass.mean())
         rows = in_units(rows, unit)
         features = sorted(domain.of_kind("discrete") + domain.of_kind("number"))
         found = [own for j in features if (own := find_axis(rows, j, domain))]
         axes, sharp, k = tuple(a for a, _ in found), tuple(s for _, s in found), domain.n_classes
         n_fit = min(len(rows), WEIGHT_ROWS, WEIGHT_CELLS // k)
-        return cls(rows, axes, sharp, codes_of(axes, rows), k, n_fit, unit, share * part)
+        return cls(rows, axes, sharp, codes_of(axes, rows), k, n_fit, unit, share * part, notes)
 
     @cached_property
     def fitting(self) -> Rows:

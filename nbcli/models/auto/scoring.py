@@ -43,7 +43,10 @@ class Joined(Factor):
         n, has_gaps = len(own.networks), np.array([axis.has_gaps for axis in own.axes], bool)
         offsets = np.outer(ensemble.shares, ensemble.offsets)
         scorers: list[Scorer] = [
-            *(NetworkScorer(one, ensemble.axis_weights / n, offsets / n) for one in own.networks),
+            *(
+                NetworkScorer(one, ensemble.axis_weights / n, offsets / n, has_gaps)
+                for one in own.networks
+            ),
             *(ChainScorer(one, weights["chains"] / len(one.tables)) for one in own.chains),
             *(
                 DensityScorer(one, weights[name] / own.names.count(name), has_gaps)

@@ -77,6 +77,21 @@ class Ensemble:
     dependences: tuple[tuple[int, int, float], ...]
     n_fit: int
 
+    @property
+    def reads_gaps(self) -> bool:
+        """Whether being missing is evidence in any feature."""
+        return any(axis.has_gaps or axis.missing != GAP for axis in self.members.axes)
+
+    def unplaced(self, domain: Domain) -> dict[int, Array]:
+        """By category, which values no member reads: those that came after the structure."""
+        places = {own.feature: own.places for own in self.members.axes if own.places is not None}
+        found = {
+            j: places.get(j, np.full(domain.sizes[j], GAP)) == GAP
+            for j in domain.varying(domain.of_kind("discrete"))
+            if j not in self.naive
+        }
+        return {j: own for j, own in found.items() if own.any()}
+
     def check(self, domain: Domain) -> None:
         """Raise ValueError unless the arrays fit the domain and each other."""
         own, k = self.members, domain.n_classes
@@ -119,7 +134,7 @@ def _check_axis(axis: Axis, domain: Domain) -> None:
         require(kind == "number" and _are_finite(axis.cuts, min(axis.cuts.size, GAP - 1)), "cuts")
     else:
         fits = places is not None and _are_below(places, CODES) and len(places) == size
-        require(kind == "discrete" and fits, "values")
+        require(kind == "discrete" and fits and axis.missing in range(CODES), "values")
 
 
 def _check_tables(group: Tables, n_axes: int, k: int) -> None:

@@ -16,7 +16,7 @@ BLOCK_CELLS = 1 << 17  # components times rows times dimensions worked on at onc
 
 @dataclass(frozen=True)
 class DensityScorer:
-    """One density with its weight. `has_gaps` says for each axis whether training had any."""
+    """One density with its weight. `has_gaps` says for each axis whether a gap is a value."""
 
     density: Density
     weight: float
