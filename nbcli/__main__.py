@@ -11,6 +11,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own pool holds on to freed blocks, which adds half again to the peak.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Once glibc has freed a block this large, it reuses smaller ones and does not map each afresh.
+    bytes(31 << 20)
     # Imports make many objects and no garbage: collecting among them only delays the start.
     gc.set_threshold(200_000)
     from nbcli.cli.app import make_app
