@@ -94,18 +94,31 @@ def test_a_declared_class_gets_its_pseudo_count(cli):
     assert found["prior"] == pytest.approx({"Maybe": 1 / 17, "No": 6 / 17, "Yes": 10 / 17})
 
 
-def test_the_temperature_minimises_penalised_log_loss():
-    rng = np.random.default_rng(0)
-    labels = rng.integers(3, size=300)
-    scores = 4 * (rng.normal(size=(300, 3)) + np.eye(3)[labels])
+def test_the_temperature_minimises_penalised_log_loss_and_an_outlier_does_not_set_it():
+    rng, priors = np.random.default_rng(0), np.log([0.7, 0.2, 0.1])
+    labels = rng.choice(3, 300, p=np.exp(priors))
+    evidence = 4 * (rng.normal(size=(300, 3)) + np.eye(3)[labels])
 
     def loss(scale):
-        return (
-            -special.log_softmax(scale * scores, 1)[range(300), labels].sum() + (scale - 1) ** 2 / 2
-        )
+        logs = special.log_softmax(priors + scale * evidence, 1)
+        return -logs[range(300), labels].sum() + (scale - 1) ** 2 / 2
 
     expected = optimize.minimize_scalar(loss, bounds=(0, 5), method="bounded").x
-    assert fit_scale(scores, labels, np.ones(300)) == pytest.approx(expected, rel=1e-4)
+    scores = np.vstack([priors + evidence, [-2000, 0, 0]])
+    found = fit_scale(scores, priors, np.append(labels, 0), np.ones(301))
+    assert found == pytest.approx(expected, rel=1e-4)
+
+
+def test_calibration_leaves_the_prior_alone(cli):
+    rng = np.random.default_rng(0)
+    rare = np.arange(998) < 49
+    frame = pd.DataFrame(dict.fromkeys("abcdef", rare + rng.normal(size=998)))
+    cli(f"train {saved(frame.assign(y=np.where(rare, 'fraud', 'ok')))} --model nb --calibrate")
+    for flags, share in [("", 50 / 1000), ("--priors uniform", 0.5)]:
+        (row,) = cli(f"explain model.joblib --set a= --format json {flags}").json["rows"]
+        assert row["posterior"]["fraud"] == pytest.approx(share)
+    found = cli("predict model.joblib train.csv").posteriors
+    assert np.mean(found, axis=0)[0] == pytest.approx(0.05, abs=0.005)
 
 
 def test_calibration_undoes_a_column_that_is_counted_five_times(cli):

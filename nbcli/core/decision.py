@@ -47,23 +47,22 @@ def decide(scores: Array, log_prior: Array, losses: Array | None) -> Outcome:
     return Outcome(scores, posteriors, decisions, risks, impossible)
 
 
-def fit_scale(scores: Array, labels: Array, weights: Array) -> float:
-    """The β ≥ 0 for which softmax(β · scores) has least log loss, plus ½(β - 1)².
+def fit_scale(scores: Array, log_priors: Array, labels: Array, weights: Array) -> float:
+    """The β > 0 for which log prior + β · evidence has least log loss, plus ½(β - 1)².
 
-    The penalty keeps β finite when the classes are separable. The loss is convex, so bisection on
-    its slope finds the minimum. Rows whose own class is impossible say nothing about β.
+    The evidence is what the `scores` add to the `log_priors`. The penalty keeps β finite when the
+    classes are separable. The clipping keeps a few outliers from flattening all other rows, but it
+    can give the loss several minima, so a grid over log β narrows in on the best.
     """
-    own = scores[np.arange(len(labels)), labels]
-    possible = np.isfinite(own)
-    margins, weights = scores[possible] - own[possible, None], weights[possible]
-    finite = np.where(np.isfinite(margins), margins, 0.0)
-    low, high = -14.0, 7.0  # of log β
-    for _ in range(40):
-        middle = (low + high) / 2
-        scale = np.exp(middle)
-        slope = weights @ (softmax(scale * margins) * finite).sum(axis=1) + scale - 1
-        low, high = (low, middle) if slope > 0 else (middle, high)
-    return float(np.exp((low + high) / 2))
+    evidence = scores - np.where(np.isinf(log_priors), 0.0, log_priors)
+
+    def loss(scale: float) -> float:
+        return weights @ log_losses(log_priors + scale * evidence, labels) + (scale - 1) ** 2 / 2
+
+    best = min(np.exp(np.arange(-14, 7, 0.5)), key=loss)
+    for step in 0.5 ** np.arange(2, 15):
+        best = min(best * np.exp([0, -step, step]), key=loss)
+    return float(best)
 
 
 def log_losses(scores: Array, labels: Array) -> Array:

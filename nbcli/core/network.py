@@ -46,7 +46,10 @@ class Factor(ABC):
 
 @dataclass(frozen=True)
 class Network:
-    """Scores are `scale` · (log prior + Σ factors); the scale is 1 / temperature."""
+    """Scores are log prior + `scale` · Σ factors, where the scale is 1 / temperature.
+
+    The prior is not scaled: what a model overstates is the evidence, and not the classes' shares.
+    """
 
     log_prior: Array
     factors: Sequence[Factor]
@@ -60,20 +63,22 @@ class Network:
         for part in slices(len(rows), step):
             own = rows if len(rows) <= step else rows[part]
             for factor in self.factors:
-                scores[part] += factor.total(own)
-        return scores if self.scale == 1 else scores * self.scale
+                total = factor.total(own)
+                scores[part] += total if self.scale == 1 else total * self.scale
+        return scores
 
     def terms(self, rows: Rows) -> list[Term]:
         """The prior, then one term for each source. They add up to `scores`."""
         prior = np.broadcast_to(self.log_prior, (len(rows), len(self.log_prior)))
-        found: dict[int | str, Term] = {"prior": Term("prior", prior)}
+        found: dict[int | str, Term] = {}
         for factor in self.factors:
             for term in factor.terms(rows):
                 if earlier := found.get(term.source):
                     given = tuple(dict.fromkeys(earlier.given + term.given))
                     term = Term(term.source, earlier.log + term.log, given)
                 found[term.source] = term
-        return [replace(term, log=term.log * self.scale) for term in found.values()]
+        scaled = (replace(term, log=term.log * self.scale) for term in found.values())
+        return [Term("prior", prior), *scaled]
 
     def word_weights(self) -> dict[int, Array]:
         """For each text feature, what one use of each word adds to its term, (words, classes)."""

@@ -101,8 +101,7 @@ def _test(
 def _trial(entry: Entry, fold: Fold) -> tuple[Fitted, Trial]:
     start = time.perf_counter() + sum(fold.saved)
     fitted = learn(fold, entry.settings)
-    log_prior = fitted.widened(fitted.model.network.log_prior)
-    parts = fold.tested.data.map(partial(_predictions, fitted, entry.policy, log_prior))
+    parts = fold.tested.data.map(partial(_predictions, fitted, entry.policy))
     rows = Predictions.joined(list(parts))
     seconds = time.perf_counter() + sum(fold.saved) - start
     sums = Sums.of(rows, entry.policy.losses)
@@ -110,6 +109,6 @@ def _trial(entry: Entry, fold: Fold) -> tuple[Fitted, Trial]:
     return fitted, Trial(rows, sums, metrics)
 
 
-def _predictions(fitted: Fitted, policy: Policy, log_prior: Array, rows: Rows) -> Predictions:
-    outcome = policy.decide(fitted.scores(rows), log_prior)
+def _predictions(fitted: Fitted, policy: Policy, rows: Rows) -> Predictions:
+    outcome = policy.decide(fitted.scores(rows), fitted.log_prior)
     return Predictions(rows.labels, outcome.posteriors, outcome.decisions, rows.mass)

@@ -38,6 +38,11 @@ class Fitted(NamedTuple):
         """Log scores under the dataset's codes. A class that the model never saw gets -inf."""
         return self.widened(self.model.scores(self.recoding.of_rows(rows)))
 
+    @property
+    def log_prior(self) -> Array:
+        """Of the dataset's classes."""
+        return self.widened(self.model.network.log_prior)
+
     def widened(self, logs: Array) -> Array:
         """From a last axis of the model's classes to one of the dataset's."""
         if (classes := self.recoding.classes) is None:
@@ -153,7 +158,7 @@ def _calibrated(model: Model, coded: Coded) -> Model:
         return model
     folds = np.full(len(rows), -1)
     folds[usable] = stratified(rows.labels[usable], CALIBRATION_FOLDS, rng)
-    scores = np.zeros((len(rows), len(schema.classes)))
+    scores, priors = np.zeros((2, len(rows), len(schema.classes)))
     for train, test in splits(folds):
         inner = learn(Dataset.of_rows(rows[train], schema, coded.data.workers), settings)
         if model.learned.ensemble and not inner.model.learned.ensemble:
@@ -161,5 +166,6 @@ def _calibrated(model: Model, coded: Coded) -> Model:
             return replace(
                 model, learned=replace(model.learned, notes=(*model.learned.notes, note))
             )
-        scores[test] = inner.scores(rows[test])
-    return replace(model, scale=fit_scale(scores[usable], rows.labels[usable], rows.mass[usable]))
+        scores[test], priors[test] = inner.scores(rows[test]), inner.log_prior
+    scale = fit_scale(scores[usable], priors[usable], rows.labels[usable], rows.mass[usable])
+    return replace(model, scale=scale)
