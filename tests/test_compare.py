@@ -119,6 +119,19 @@ def test_time_order_trains_on_the_past_alone(cli):
     assert sorted(rows.row) == list(range(1, 31))
 
 
+@pytest.mark.parametrize(
+    "flags", ["--cv 3 --time-column", "--cv 4 --group-column", "--fold-column"]
+)
+def test_em_does_not_see_the_unlabelled_rows_of_what_is_held_out(cli, flags):
+    frame = mixed(160).assign(part=np.arange(160) // 40)
+    flags = f"--models nb --em {flags} part"
+    odd = frame[120:].assign(y=None, size=frame["size"] * 3)
+    plain, more = (out_of_fold(cli, own, flags)[1] for own in (frame, pd.concat([frame, odd])))
+    held_out = plain.row > 120
+    assert more.p_c0[held_out].tolist() == pytest.approx(plain.p_c0[held_out].tolist(), abs=1e-9)
+    assert np.allclose(more.p_c0, plain.p_c0) == ("time" in flags)
+
+
 def test_with_no_data_compare_takes_the_models_file_and_columns(cli):
     Path("sub").mkdir()
     Path("sub/data.csv").write_text(Path("play.csv").read_text().replace(",", ";"))
@@ -147,6 +160,18 @@ def test_variants_and_saving_the_winner(cli):
     assert [own["model"] for own in found["models"]] == ["sharp", "blunt"]
     cli("train --alpha 0.5")
     assert cli("predict best.joblib train.csv").out == cli("predict model.joblib train.csv").out
+
+
+def test_a_variants_roles_add_to_the_shared_ones(cli):
+    frame = mixed()
+    saved(frame.assign(leak=frame.y))
+    Path("nbcli.yaml").write_text(
+        "categorical: [f1]\nvariants: {fewer: {model: nb, alpha: 2, ignore: [F1]}}\n"
+    )
+    run = cli("compare train.csv --cv 2 --ignore leak --alpha 5 -o best.joblib")
+    assert "--alpha has no effect: the variants set their own" in run.err
+    features = cli("explain best.joblib --format json").json["features"]
+    assert {own["name"] for own in features} == {"f0", "f2", "size", "mass"}
 
 
 def test_gates(cli):
@@ -185,3 +210,20 @@ def test_drift_is_named_and_chance_is_not(cli, model, command):
     err = cli(f"{command} model.joblib {saved(new.assign(size=new['size'] + 3, f2='a'))}").err
     (line,) = [line for line in err.splitlines() if "drifted" in line]
     assert ("'size'" in line, "'f2'" in line, "'mass'" in line) == (True, True, False)
+
+
+def test_weights_and_alternating_rows_are_no_drift(cli):
+    labels = np.arange(44_000) % 10 == 0
+    frame = pd.DataFrame({"eye": ["L", "R"] * 22_000, "x": np.where(labels, "a", "b")})
+    saved(frame.assign(z=labels * 9 + np.arange(44_000) % 7 / 7, w=labels * 8 + 1, y=labels))
+    cli("train train.csv --model nb --weight w")
+    assert "drifted" not in cli("evaluate model.joblib train.csv --strict").err
+    assert "rows were weighted" in cli("predict model.joblib train.csv --strict -o out.csv").err
+
+
+def test_the_gaps_that_em_filled_in_are_no_drift(cli):
+    frame = categories(600, gaps=0.5)
+    cli(f"train {saved(frame)} --model tan --em")
+    assert "drifted" not in cli("evaluate model.joblib train.csv").err
+    moved = saved(frame.assign(**dict.fromkeys(["f0", "f1", "f2", "f3"], "a")))
+    assert "'f1' (" in cli(f"evaluate model.joblib {moved}").err

@@ -55,20 +55,22 @@ def compare(
     from nbcli.data.sources import expand
     from nbcli.data.table import open_table
     from nbcli.evaluation.compare import compare as compare_models
-    from nbcli.evaluation.entries import entries
+    from nbcli.evaluation.entries import entries, overridden
     from nbcli.evaluation.gates import failures, gates
     from nbcli.learning import jobs
     from nbcli.render import measures
 
     settings = _settings(job, data)
     try:
-        names = list(entries(settings))
+        compared = entries(settings)
     except SpecError as error:
         raise (UsageError(*error.args) if "models" in job.flags else error) from None
-    if output is not None and names == ["majority"]:
+    if output is not None and list(compared) == ["majority"]:
         raise UsageError("The baseline majority cannot be saved.", "Compare a model with it.")
-    if "model" in job.flags and settings.model not in names and not settings.variants:
-        warn("--model has no effect: --models says which are compared.")
+    why = "the variants set their own" if settings.variants else "--models says which are compared"
+    for name in job.flags:
+        if overridden(name, settings, compared):
+            warn(f"{flag(name)} has no effect: {why}.")
     files, outputs = expand(settings.data), [output, predictions, report]
     for i, path in enumerate(outputs):
         read = [DEFAULT_MODEL] if i and not (data or job.settings.data) else []

@@ -116,10 +116,12 @@ def _prepare(
 ) -> tuple[dict[str, Entry], dict[str, NbcliError]]:
     """Entries that read the table alike share its encoded rows."""
     ready, failures, shared = {}, {}, list[Shared]()
-    for name, given in entries(settings).items():
+    compared = entries(settings)
+    has_em = any(own.em for own in (settings, *compared.values()))
+    for name, given in compared.items():
         try:
             own = applied(given)
-            schema = detect(table, replaced(own, em=own.em or settings.em))
+            schema = detect(table, replaced(own, em=own.em or has_em))
             rows = next((known for known in shared if known.data.schema == schema), None)
             if rows is None:
                 shared.append(rows := Shared(Dataset.of_table(table, schema, workers).held()))

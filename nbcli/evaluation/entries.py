@@ -1,14 +1,17 @@
 """What `compare` compares: models and the spec's named variants."""
 
+from functools import partial
 from typing import Any
 
 from nbcli.conversion import parse
+from nbcli.data.keys import key
 from nbcli.errors import SpecError, shown, suggestion
 from nbcli.models import FAMILIES
 from nbcli.settings import EM, MODEL, TEXT, Settings, flag, in_groups, replaced
 
 DEFAULT_MODELS = ("nb", "spode", "tan", "aode", "auto", "majority")
-VARIABLE = (*in_groups(MODEL, TEXT, EM), "ignore", "categorical", "continuous", "text", "priors")
+ROLES = ("ignore", "categorical", "continuous", "text")
+VARIABLE = (*in_groups(MODEL, TEXT, EM), *ROLES, "priors")
 
 
 def entries(settings: Settings) -> dict[str, Settings]:
@@ -20,7 +23,8 @@ def entries(settings: Settings) -> dict[str, Settings]:
     found = {}
     for name in names or variants:
         if name in variants:
-            found[name] = replaced(settings, **_variant(name, variants[name]))
+            given = _variant(name, variants[name])
+            found[name] = replaced(settings, **given | _roles(settings, given))
         elif name.lower() == "majority":
             found["majority"] = replaced(settings, model="majority", em=False, calibrate=False)
         elif name.lower() in FAMILIES:
@@ -33,9 +37,25 @@ def entries(settings: Settings) -> dict[str, Settings]:
 
 def _variant(name: str, given: dict[str, Any]) -> dict[str, Any]:
     values = parse(given, f"variant {shown(name)}")
-    if fixed := [key for key in values if key not in VARIABLE]:
+    if fixed := [setting for setting in values if setting not in VARIABLE]:
         raise SpecError(
             f"Variant {shown(name)} sets {fixed[0]}, which all that are compared must share.",
             hint=f"Set it at the top of the spec, or with {flag(fixed[0])}.",
         )
     return ({"model": name} if name in FAMILIES else {}) | values
+
+
+def _roles(settings: Settings, given: dict[str, Any]) -> dict[str, tuple[str, ...]]:
+    """The shared roles and a variant's. A column that it names has only the role that it gives."""
+    keyed = partial(key, case_sensitive=settings.case_sensitive)
+    named, roles = {keyed(name) for role in ROLES for name in given.get(role, ())}, {}
+    for role in ROLES:
+        shared = [name for name in getattr(settings, role) if keyed(name) not in named]
+        roles[role] = (*shared, *given.get(role, ()))
+    return roles
+
+
+def overridden(name: str, settings: Settings, compared: dict[str, Settings]) -> bool:
+    """Whether every entry replaces a setting with its own."""
+    values = [getattr(own, name) for own in compared.values()]
+    return name not in ROLES and getattr(settings, name) not in values

@@ -1,5 +1,6 @@
 """The ways to fold a table: stratified, leave-one-out, by a column, by group and in time order."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from nbcli.core.arrays import Array
 from nbcli.data.encode import group_codes, time_values
 from nbcli.data.table import Table
 from nbcli.errors import DataError, SpecError, counted, listed, shown
-from nbcli.learning.folds import stratified
+from nbcli.learning.folds import Split, splits, stratified
 from nbcli.messages import notice, warn
 from nbcli.settings import Settings, changed, flag
 
@@ -17,16 +18,33 @@ LOO_ROWS = 20_000
 
 @dataclass(frozen=True)
 class Scheme:
-    """For each repeat, each row's fold. Fold -1 is only trained on."""
+    """For each repeat, each row's fold. Fold -1 is only trained on. `keys` are each row's group or
+    time, where those made the folds."""
 
     name: str
     folds: list[Array]
     past_only: bool = False
+    keys: Array | None = None
 
     @property
     def n_folds(self) -> int:
         """How many folds one repeat has."""
         return int(self.folds[0].max()) + 1
+
+    def splits(self) -> Iterator[Split]:
+        """Of each fold of each repeat."""
+        for folds in self.folds:
+            yield from splits(folds, self.past_only, self._homes(folds))
+
+    def _homes(self, folds: Array) -> Array:
+        """A row with no label is not tested, but is held out with its group or its time."""
+        if self.keys is None or folds.min() >= 0:
+            return folds
+        tested = np.flatnonzero(folds >= 0)
+        tested = tested[np.argsort(self.keys[tested])]
+        place = self.keys[tested].searchsorted(self.keys, "right") - 1
+        belongs = place >= 0 if self.past_only else self.keys[tested[place]] == self.keys
+        return np.where(belongs, folds[tested[place]], -1)
 
 
 def scheme_of(table: Table, labels: Array, classes: tuple[str, ...], settings: Settings) -> Scheme:
@@ -35,19 +53,22 @@ def scheme_of(table: Table, labels: Array, classes: tuple[str, ...], settings: S
     if len(columns) > 1:
         raise SpecError(f"{' and '.join(map(flag, columns))} cannot both make the folds.")
     usable, rng = labels >= 0, np.random.default_rng(settings.seed)
-    own, repeats = labels[usable], range(settings.repeats)
+    own, repeats, keys = labels[usable], range(settings.repeats), None
     if settings.fold_column is not None:
-        folds = [_ranks(group_codes(table, settings.fold_column)[usable])]
+        keys = group_codes(table, settings.fold_column)
+        folds = [_ranks(keys[usable])]
         name = f"from the column {settings.fold_column}"
         if changed(settings, ["cv"]) and settings.cv != folds[0].max() + 1:
             warn("--cv has no effect: --fold-column makes the folds.")
     elif settings.group_column is not None:
-        groups = _ranks(group_codes(table, settings.group_column)[usable])
+        keys = group_codes(table, settings.group_column)
+        groups = _ranks(keys[usable])
         n_folds = _how_many(settings, int(groups.max(initial=0)) + 1, "group")
         folds = [_by_group(groups, own, n_folds, rng) for _ in repeats]
         name = f"grouped by {settings.group_column}"
     elif settings.time_column is not None:
-        times = time_values(table, settings.time_column)[usable]
+        keys = time_values(table, settings.time_column)
+        times = keys[usable]
         n_folds = _how_many(settings, len(np.unique(times)) - 1, "later time")
         folds = [_ranks(np.sort(times).searchsorted(times) * (n_folds + 1) // len(times)) - 1]
         name = f"in the order of {settings.time_column}"
@@ -65,7 +86,7 @@ def scheme_of(table: Table, labels: Array, classes: tuple[str, ...], settings: S
         warn("--repeats has no effect: these folds are not drawn at random.")
     whole = np.full((len(folds), len(labels)), -1, np.int32)
     whole[:, usable] = folds
-    return Scheme(name, list(whole), settings.time_column is not None)
+    return Scheme(name, list(whole), settings.time_column is not None, keys)
 
 
 def _ranks(codes: Array) -> Array:

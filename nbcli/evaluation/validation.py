@@ -13,7 +13,7 @@ from nbcli.errors import NbcliError, shown
 from nbcli.evaluation.metrics import Predictions, Sums, pooled
 from nbcli.evaluation.schemes import Scheme
 from nbcli.learning.dataset import SHARED_FROM
-from nbcli.learning.folds import Fold, Shared, Split, splits
+from nbcli.learning.folds import Fold, Shared, Split
 from nbcli.learning.information import warn_of_leaks
 from nbcli.learning.policy import Policy
 from nbcli.learning.train import Fitted, learn
@@ -52,7 +52,6 @@ def trials(
     Folds run side by side where the rows are in memory, and are enough to keep the threads out of
     each other's way.
     """
-    all_splits = (own for folds in scheme.folds for own in splits(folds, scheme.past_only))
     shared = {entry.rows for entry in entries.values()}
     is_large = all(own.data.in_memory and own.data.n_rows >= SHARED_FROM for own in shared)
     is_local = is_large and workers.client is None
@@ -62,7 +61,8 @@ def trials(
         for own in shared:
             own.divide(scheme.folds[0])
     with progress("Comparing", len(scheme.folds) * scheme.n_folds, "folds") as advance:
-        for found in Workers(at_once).map(partial(_test, entries, each), enumerate(all_splits)):
+        numbered = enumerate(scheme.splits())
+        for found in Workers(at_once).map(partial(_test, entries, each), numbered):
             advance(1)
             yield found
 

@@ -75,8 +75,8 @@ class Findings:
     def __add__(self, other: "Findings") -> "Findings":
         return Findings(*(a + b for a, b in zip(vars(self).values(), vars(other).values())))
 
-    def say(self, model: Model) -> None:
-        """Give the notices and warnings."""
+    def say(self, model: Model, weighted: bool = False) -> None:
+        """Give the notices and warnings, for rows that may have been `weighted`."""
         if self.blank.size:
             ensemble = model.learned.ensemble
             gaps = " and what gaps meant in training" if ensemble and ensemble.reads_gaps else ""
@@ -90,7 +90,7 @@ class Findings:
             )
         if self.overruled.size:
             notice(f"In {self.overruled} the cheapest decision is not the likeliest class.")
-        warn_of_drift(model, self.margins)
+        warn_of_drift(model, self.margins, weighted)
 
 
 def predict(
@@ -119,7 +119,7 @@ def predict(
             advance(n_rows)
             yield result
     if findings is not None:
-        findings.say(model)
+        findings.say(model, weighted=encoder.weights is not None)
 
 
 def _score(
