@@ -53,7 +53,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     bins: Annotated[Annotated[int, Meta(ge=2, le=1000)] | None, _doc(MODEL, "N",
         "How many quantile or equal-width bins. Default: 5.")] = None
     cuts: Annotated[dict[str, tuple[float, ...]] | None, _doc(MODEL, "YAML",
-        "Your own cut points, such as {age: [30, 50]}. Models with equal cuts can merge.")] = None
+        "Your own cut points, as plain numbers, such as {age: [30, 50]}. For a date, give its "
+        "serial number in a spreadsheet. Models with equal cuts can merge.")] = None
     variance: Annotated[Literal["mle", "unbiased"] | None, _doc(MODEL, "NAME",
         "Divide a Gaussian's squares by n or by n - 1. Default: mle.")] = None
     shrinkage: Annotated[Share | None, _doc(MODEL, "NUMBER",

@@ -143,6 +143,16 @@ def test_parquet_gives_the_same_model(cli):
     )
 
 
+def test_a_parquet_column_of_lists_can_be_ignored(cli):
+    frame = mixed()
+    expected = posteriors(cli, frame, frame, "--model nb")
+    frame.assign(tags=[["a", "b"]] * len(frame)).to_parquet("train.parquet")
+    assert "--ignore" in cli("train train.parquet --target y", code=1).err
+    cli("train train.parquet --model nb --ignore tags")
+    found = cli("predict model.joblib train.parquet").posteriors
+    assert found == pytest.approx(expected, abs=1e-12)
+
+
 @pytest.mark.parametrize("model", ["nb", "spode", "tan", "aode", "kdb", "multinomial", "auto"])
 @pytest.mark.parametrize("make", [categories, mixed])
 def test_fast_cross_validation_equals_retraining_on_each_fold(cli, model, make):

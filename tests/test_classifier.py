@@ -230,8 +230,11 @@ class TestLabels:
 
     def test_latent_classes_need_none(self):
         X = np.array([["a"] * 3, ["b"] * 3]).repeat(10, axis=0)
-        found = BayesClassifier("nb", classes=2).fit(X).partial_fit(X).predict(X)
+        model = BayesClassifier("nb", classes=2).fit(X)
+        found = model.predict(X)
         assert set(found[:10]) | set(found[10:]) == {"1", "2"} and found[0] != found[-1]
+        with pytest.raises(NbcliError, match="cannot be updated"):
+            model.partial_fit(X)
 
     def test_letter_case_merges_them_unless_it_is_meant(self):
         y = ["a", "A", "b", "b"]
@@ -335,6 +338,14 @@ class TestBatches:
         model = BayesClassifier("nb").partial_fit(SKY[2:], [1, 1], classes=[0, 1, 2])
         assert model.classes_.tolist() == [0, 1, 2]
         assert model.predict_proba(SUN) == close([[1 / 5, 3 / 5, 1 / 5]])
+
+    def test_a_new_class_takes_its_share_of_given_priors(self):
+        model = BayesClassifier("nb", priors={0: 3, 1: 1}).fit(SKY, [0, 0, 1, 1])
+        with pytest.warns(NbcliWarning, match="share of the rows"):
+            model.partial_fit(SKY[:1], [2])
+        with pytest.warns(NbcliWarning, match="only the prior"):
+            found = copy.copy(model).predict_proba(pd.DataFrame({"sky": [None]}))
+        assert found == close([[0.6, 0.2, 0.2]])
 
     def test_a_declared_category_stays_one(self):
         X = pd.DataFrame({"grade_a": [1.5, 2.5], "flag": [0, 1], "size": [1.5, 2.5]})

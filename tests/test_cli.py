@@ -274,6 +274,18 @@ def test_a_long_table_says_how_many_rows_it_left_out(cli):
     assert "295 more rows left out" in cli("explain model.joblib train.csv").out
 
 
+def test_set_reaches_a_column_with_an_equals_sign_in_its_name(cli):
+    Path("odd.csv").write_text("x,x=1,y\na,u,p\nb,v,q\n")
+    cli("train odd.csv --model nb")
+    (row,) = cli("explain model.joblib --set x=1=v --format json").json["rows"]
+    assert row["posterior"]["q"] == pytest.approx(2 / 3)
+
+
+def test_the_spec_from_init_leaves_the_choice_of_model_open(cli):
+    cli("init play.csv")
+    assert cli("train --em --format json").json["model"] == "nb"
+
+
 def test_explain_orders_by_influence_and_asks_what_if(cli):
     cli("train play.csv --model tan --alpha 1")
     row = cli("explain model.joblib new.csv --row 2 --set outlook=sunny --format json").json[

@@ -77,9 +77,12 @@ class BayesClassifier:
     ) -> Self:
         """Add rows. The first call fixes the columns' types and bins, and may name `classes`."""
         frame, settings = frame_of(X), self._settings()
-        if self.__sklearn_is_fitted__():
-            return self._adopt(fitting.update(self._fit, frame, y, sample_weight, settings))
-        return self._adopt(fitting.train(frame, y, sample_weight, settings, True, classes))
+        if not self.__sklearn_is_fitted__():
+            return self._adopt(fitting.train(frame, y, sample_weight, settings, True, classes))
+        fit = fitting.update(self._fit, frame, y, sample_weight, settings)
+        if fit.model.settings.priors != settings.priors:  # a new class has taken its share
+            self.set_params(priors=fit.model.settings.priors)
+        return self._adopt(fit)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's likeliest class, or under `costs` its decision of least risk."""

@@ -114,6 +114,7 @@ def update(fit: Fit, frame: pd.DataFrame, y: Any, weights: Any, settings: Settin
     """With more rows added."""
     own, schema = reading(settings), fit.model.schema
     source, labels = (fit.source(frame), None) if schema.latent else fit.labelled(frame, y)
+    model = replace(fit.model, settings=replaced(fit.model.settings, priors=settings.priors))
     if weights is not None:
         source, own = _with_weights(source, weights, own)
         schema = replace(schema, weight=own.weight, columns=(*schema.columns, source.names[-1]))
@@ -121,7 +122,7 @@ def update(fit: Fit, frame: pd.DataFrame, y: Any, weights: Any, settings: Settin
         workers(settings.jobs, settings.scheduler) as pool,
         open_table([source], own, pool, schema) as table,
     ):
-        model = jobs.update(replace(fit.model, schema=schema), table, own, pool)
+        model = jobs.update(replace(model, schema=schema), table, own, pool)
     schema = replace(model.schema, weight=fit.model.schema.weight, columns=fit.model.schema.columns)
     label_type = fit.label_type if labels is None else fit.label_type.including(labels, schema)
     return replace(fit, model=replace(model, schema=schema), label_type=label_type)

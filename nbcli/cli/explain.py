@@ -1,7 +1,7 @@
 """nbcli explain"""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -67,9 +67,12 @@ def explain(
         raise UsageError("--row needs a file.", "Name it after the model.")
     if style == Style.dot and (data or changes):
         raise UsageError("--format dot draws a model, not rows.", "Leave out the data and --set.")
-    cells, settings = dict(map(_change, changes or ())), job.settings
+    if wrong := [text for text in changes or () if "=" not in text]:
+        hint = "Give a column and a value: --set age=40."
+        raise UsageError(f"--set cannot be {shown(wrong[0])}.", hint)
     check_output(report, [data, model_file, job.spec])
-    model = store.read(model_file).model
+    model, settings = store.read(model_file).model, job.settings
+    cells = dict(_change(text, model.schema.names) for text in changes or ())
     policy = Policy.of(model.schema, settings, model.settings)
     if data is None and not cells:
         for name in job.flags.keys() - {"jobs"}:
@@ -103,13 +106,11 @@ def explain(
         _write_rows(itertools.chain([first], parts), policy, style, everything, hidden)
 
 
-def _change(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise UsageError(
-            f"--set cannot be {shown(text)}.", "Give a column and a value: --set age=40."
-        )
-    return name.strip(), value
+def _change(text: str, names: Sequence[str]) -> tuple[str, str]:
+    """The column and the value. Either may contain an equals sign."""
+    known = [name for name in names if text.startswith(f"{name}=")]
+    name = max(known, key=len, default=text.partition("=")[0])
+    return name.strip(), text[len(name) + 1 :]
 
 
 def _write_rows(

@@ -96,14 +96,19 @@ def load_parquet(
         for batch in reader.iter_batches(rows, columns=list(chosen)):
             columns = {}
             for column, given in chosen.items():
-                columns[given] = from_arrow(batch.column(column))
+                try:
+                    columns[given] = from_arrow(batch.column(column))
+                except pa.ArrowException:
+                    if given not in needs.ignored(origin.names):
+                        raise
+                    columns[given] = Coded.empty(batch.num_rows)
             origin.add(range(start, start + batch.num_rows), columns, spool.put)
             start, column = start + batch.num_rows, ""
             tick()
     except pa.ArrowException as error:
         if column:
             message = f"{name}: column {shown(column)} holds neither text, numbers nor dates."
-            raise DataError(message, "Save the file without it.") from error
+            raise DataError(message, "Leave it out with --ignore.") from error
         raise DataError(f"{name} is a damaged Parquet file.", "Copy or export it again.") from error
     return origin
 

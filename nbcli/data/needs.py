@@ -52,6 +52,11 @@ class Needs(NamedTuple):
                 )
         return names
 
+    def ignored(self, names: Sequence[str]) -> set[str]:
+        """The columns that the settings leave out."""
+        own = Names(names, self.case_sensitive)
+        return {name for pattern in self.settings.ignore for name in own.match(pattern)}
+
     def wanted(self, names: Sequence[str]) -> dict[str, bool]:
         """The columns to parse, each with whether its cells' spelling matters."""
         settings, schema, own = self.settings, self.schema, Names(names, self.case_sensitive)

@@ -72,6 +72,11 @@ def _remark(model: Model) -> None:
 
 def update(model: Model, table: Table, settings: Settings, workers: Workers) -> Model:
     """With a table's labelled rows added. `settings` say how to read it."""
+    if model.schema.latent:
+        raise NbcliError(
+            "Latent classes (--classes) cannot be updated: they are found in all the rows at once.",
+            hint="Train again, on the earlier rows and the new ones.",
+        )
     schema, recoding = extend(model.schema, table, settings)
     coder = _recoded(model.coder, recoding)
     task = task_of(model.settings, schema, coder)

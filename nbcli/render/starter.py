@@ -19,8 +19,10 @@ def starter_spec(schema: Schema, settings: Settings) -> str:
         "",
         f"data: {_value(list(settings.data))}",
         f"target: {_value(schema.target.name)}  # {_about(schema.target, 'class')}",
-        f"model: {settings.model}  # or {listed([m for m in _MODELS if m != settings.model], 20)}",
     ]
+    # Left unsaid, the default gives way to nb under --em.
+    model = f"{'' if changed(settings, ['model']) else '# '}model: {settings.model}"
+    lines.append(f"{model}  # or {listed([m for m in _MODELS if m != settings.model], 20)}")
     others = changed(settings, [*in_groups(FILE, CELLS), "weight"])
     lines += [f"{name}: {_value(value)}" for name, value in others.items()]
     columns = {column.name: column for column in schema.features}
