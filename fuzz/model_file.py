@@ -1,4 +1,4 @@
-"""Fuzz the model file: `python fuzz/model_file.py CORPUS -max_total_time=600`.
+"""Fuzz the model file: `python fuzz/model_file.py CORPUS -max_total_time=600 -rss_limit_mb=8000`.
 
 Checksums stop nearly every random change, so most inputs edit the header or the arrays of a real
 model, which is then packed properly. It must be refused, or else work. Needs `pip install atheris`.

@@ -130,7 +130,7 @@ def test_a_texts_leave_one_out_terms_equal_a_recount(cli, tmp_path):
     model, workers = store.read(tmp_path / "model.joblib").model, Workers()
     with open_table(["train.csv"], Settings(), workers, model.schema) as table:
         rows = Dataset.of_table(table, model.schema, workers).rows()
-    found = naive.text_left_out(model.learned.stats, 0, model.task, rows, 1.0)
+    found = naive.text_left_out(model.learned.stats, 0, model.task, rows, 1.0, 1.0)
 
     vocabulary = set(" ".join(frame.story).split())
     for row in range(0, 40, 9):
@@ -267,6 +267,31 @@ def test_an_oversampled_class_is_a_weighted_class(cli):
     expected = posteriors(cli, frame.assign(w=weights), frame, "--weight w")
     found = posteriors(cli, frame.loc[frame.index.repeat(weights)], frame, "")
     assert found == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_rare_class_that_is_oversampled_is_weighted_too(cli):
+    frame = mixed(400)
+    frame = frame[(frame.y != "c0") | (frame.groupby("y").cumcount() < 12)]
+    weights = np.where(frame.y == "c0", 3, 1)
+    expected = posteriors(cli, frame.assign(w=weights), frame, "--weight w")
+    assert "copies" not in cli("compare train.csv --target y --weight w --models nb --cv 2").err
+    found = posteriors(cli, frame.loc[frame.index.repeat(weights)], frame, "")
+    assert found == pytest.approx(expected, abs=1e-6)
+    assert "copies" in cli("compare train.csv --models nb --cv 2").err
+
+
+def test_a_small_class_is_not_smoothed_out_of_a_large_vocabulary(cli):
+    """Three words tell each story's class. Up to 100 more say nothing, and follow Zipf's law."""
+    rng, rare = np.random.default_rng(0), np.arange(1500) % 25 == 0
+    words = [
+        [f"key{own:d}"] * 3 + [f"w{i}" for i in rng.zipf(1.3, rng.integers(100))] for own in rare
+    ]
+    frame = pd.DataFrame({"story": map(" ".join, words), "y": rare})
+    chosen, given = (
+        (posteriors(cli, frame[:1000], frame[1000:], flags)[rare[1000:], 1] > 0.5).mean()
+        for flags in ("--text story", "--text story --alpha 2")
+    )
+    assert given < 0.5 and chosen > 0.9
 
 
 def test_a_table_of_which_every_row_is_multiplied_is_that_table(cli):

@@ -129,6 +129,12 @@ def test_others_refuse(cli, flags):
     assert "--em" in cli(f"train play.csv --em {flags}", code=1).err
 
 
+def test_latent_classes_are_not_said_to_be_calibrated(cli):
+    run = cli("train play.csv --classes 2 --calibrate")
+    assert "--calibrate has no effect" in run.err
+    assert "Calibrated" not in run.out
+
+
 def test_latent_classes_do_not_take_the_name_of_a_column(cli):
     run = cli("train lihang.csv --model nb --classes 2 --format json")
     assert (run.json["target"], run.json["classes"]) == ("latent class", ["1", "2"])

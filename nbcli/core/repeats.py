@@ -13,8 +13,10 @@ from nbcli.core.arrays import Array
 from nbcli.core.rows import Bag, Rows
 
 CHANCE = 0.1  # twins that independent features would give; a rarer twin is taken for a copy
-# A smaller share does no harm. With a larger they are the rule, unless all rows were multiplied.
-COPIES = 0.15, 2 / 3
+# Tables have some twins by nature. These are the shares, of all rows or of a class, past that.
+MANY, MANY_IN_CLASS = 0.15, 1 / 3
+FEWEST = 10  # copies, for a class's share to mean anything
+MOST = 2 / 3  # with more, and many in every class, twins are the rule
 
 
 class Observations(NamedTuple):
@@ -50,10 +52,33 @@ class _Sorted(NamedTuple):
         shared = mass @ (self.alike | np.roll(self.alike, -1)) > mass.sum() / 2
         return bool(shared and not self.twins.any() and (mass % 1 == 0).all())
 
+    @property
+    def copies(self) -> Array | None:
+        """The twins that chance does not explain, if they are many."""
+        if not self._are_many(self.twins):
+            return None
+        copies = self.twins & (_expected_twins(self.keys) < CHANCE)
+        return copies if self._are_many(copies) else None
+
+    def by_class(self, marked: Array) -> tuple[Array, Array]:
+        """How many rows are marked, and how many there are: with no label, then in each class."""
+        classes = self.rows.labels.astype(np.intp) + 1
+        return np.bincount(classes, marked), np.bincount(classes)
+
+    def _are_many(self, marked: Array) -> bool:
+        counts, sizes = self.by_class(marked)
+        in_class = (counts >= FEWEST) & (counts > MANY_IN_CLASS * sizes)
+        return bool(marked.mean() > MANY or in_class.any())
+
 
 def are_counts(rows: Rows) -> bool:
     """Whether rows are a table of counts, which lists each combination once for each class."""
     return rows.weights is not None and _Sorted.of(rows).are_counts
+
+
+def has_copies(rows: Rows) -> bool:
+    """Whether many rows, or many of one class, are copies of others."""
+    return _Sorted.of(rows).copies is not None
 
 
 def observations(rows: Rows, most: int, rng: np.random.Generator) -> Observations:
@@ -74,12 +99,12 @@ def _spelled_out(rows: Rows, most: int) -> Observations:
 
 
 def _without_copies(own: _Sorted) -> Observations:
-    rows, twins = own.rows, own.twins
-    copies = twins & (_expected_twins(own.keys) < CHANCE) if twins.mean() > COPIES[0] else None
-    if copies is None or copies.mean() <= COPIES[0]:
+    rows, twins, copies = own.rows, own.twins, own.copies
+    if copies is None:
         return Observations(rows)
-    sizes = np.diff(np.flatnonzero(~twins), append=len(rows))
-    if copies.mean() < COPIES[1] or np.gcd.reduce(sizes) > 1:
+    counts, sizes = own.by_class(copies)
+    is_the_rule = copies.mean() >= MOST and (counts + FEWEST > MANY * sizes).all()
+    if not is_the_rule or np.gcd.reduce(np.diff(np.flatnonzero(~twins), append=len(rows))) > 1:
         firsts = np.flatnonzero(~copies)
         return Observations(replace(rows[firsts], weights=np.add.reduceat(rows.mass, firsts)))
     note = (

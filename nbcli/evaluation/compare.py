@@ -8,7 +8,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from nbcli.core.arrays import Array
-from nbcli.core.repeats import are_counts
+from nbcli.core.repeats import are_counts, has_copies
 from nbcli.core.rows import Rows
 from nbcli.data.roles import detect
 from nbcli.data.schema import Schema
@@ -24,11 +24,11 @@ from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import Shared
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.learning.policy import Policy
-from nbcli.messages import warn
+from nbcli.messages import notice, warn
 from nbcli.parallel import Workers
 from nbcli.settings import Settings, replaced
 
-COUNTS_ROWS = 20_000  # that are looked at, to tell a table of counts
+REPEATS_ROWS = 20_000  # that are looked at, to tell copies or a table of counts
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def compare(table: Table, settings: Settings, workers: Workers) -> Comparison:
     warn_of_unused([(entry.given, entry.rows.data.schema) for entry in running.values()])
     labels = np.concatenate(list(first.rows.data.map(_usable_labels, "Reading")))
     scheme = scheme_of(table, labels, schema.classes, settings)
-    _warn_of_counts(first.rows.data, settings)
+    _remark_on_repeats(first.rows.data, scheme, settings)
     done: dict[str, list[Trial]] = {name: [] for name in running}
     for fold in trials(running, scheme, workers):
         for name, trial in fold.items():
@@ -139,8 +139,15 @@ def _require_one(running: dict[str, Entry], failures: dict[str, NbcliError]) -> 
         raise next(iter(failures.values()))
 
 
-def _warn_of_counts(data: Dataset, settings: Settings) -> None:
-    if data.schema.weight is not None and are_counts(data.sample(COUNTS_ROWS, settings.seed)):
+def _remark_on_repeats(data: Dataset, scheme: Scheme, settings: Settings) -> None:
+    rows = data.sample(REPEATS_ROWS, settings.seed).labelled()
+    if len(rows) and scheme.keys is None and has_copies(rows):
+        notice(
+            "Many rows are copies of others, as after oversampling. A copy in another fold gives "
+            "the answer away, so unless new rows will repeat these too, remove the copies and "
+            "give the rows a --weight."
+        )
+    if len(rows) and are_counts(rows):
         warn(
             "This looks like a table of counts. A fold holds out whole lines, and so all the rows "
             "of a kind, which makes every model look worse than it is. Compare on a file with a "

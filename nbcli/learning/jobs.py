@@ -66,7 +66,7 @@ def _remark(model: Model) -> None:
     if schema.weight is not None and not (model.settings.em or 0.2 <= mean <= 5):
         notice(
             f"A weight counts as that many rows, and these average {mean:.3g}. Unless they are "
-            "counts, scale them to average 1, or the smoothing and the bins will be off."
+            "counts, scale them to average 1, or the prior, the smoothing and the bins will be off."
         )
 
 

@@ -155,17 +155,19 @@ def _calibrated(model: Model, coded: Coded) -> Model:
     rows = observations(drawn, CALIBRATION_ROWS, rng).rows
     usable = rows.usable
     if usable.sum() < 2:
-        return model
+        return _uncalibrated(model, "it needs rows with labels")
     folds = np.full(len(rows), -1)
     folds[usable] = stratified(rows.labels[usable], CALIBRATION_FOLDS, rng)
     scores, priors = np.zeros((2, len(rows), len(schema.classes)))
     for train, test in splits(folds):
         inner = learn(Dataset.of_rows(rows[train], schema, coded.data.workers), settings)
         if model.learned.ensemble and not inner.model.learned.ensemble:
-            note = "--calibrate has no effect: a part of these rows is too little for auto."
-            return replace(
-                model, learned=replace(model.learned, notes=(*model.learned.notes, note))
-            )
+            return _uncalibrated(model, "a part of these rows is too little for auto")
         scores[test], priors[test] = inner.scores(rows[test]), inner.log_prior
     scale = fit_scale(scores[usable], priors[usable], rows.labels[usable], rows.mass[usable])
     return replace(model, scale=scale)
+
+
+def _uncalibrated(model: Model, why: str) -> Model:
+    notes = (*model.learned.notes, f"--calibrate has no effect: {why}.")
+    return replace(model, learned=replace(model.learned, notes=notes))

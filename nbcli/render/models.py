@@ -79,7 +79,7 @@ def _structure(own: Overview) -> Iterator[Cell]:
     for name, given in own.decisions.items():
         if given:
             yield Cell(f"It decides with the {name} {json.dumps(given, ensure_ascii=False)}.")
-    if own.temperature is not None:
+    if own.temperature not in (None, 1):
         yield Cell(f"Calibrated with a temperature of {own.temperature:.4g}.")
     if own.likelihoods:
         steps = counted(len(own.likelihoods) - 1, "step")

@@ -62,10 +62,11 @@ class Auto(NaiveBayes):
         for j, values in ensemble.unplaced(task.domain).items():
             factors.append(Category(j, singles[j] / unit, UNPLACED_STRENGTH, values=values))
         for j, weight in ensemble.naive.items():
-            if j in ensemble.strengths:
-                factors.append(Category(j, singles[j] / unit, ensemble.strengths[j], weight))
+            strength = ensemble.strengths.get(j, 1.0)
+            if task.domain.kinds[j] == "text":
+                factors.append(text_factor(learned.stats, j, task, strength, weight))
             else:
-                factors.append(text_factor(learned.stats, j, task, weight))
+                factors.append(Category(j, singles[j] / unit, strength, weight))
             if not ensemble.members.axes:
                 factors.append(Offset(j, ensemble.offsets / len(ensemble.naive)))
         return factors

@@ -15,6 +15,7 @@ from nbcli.core.statistics import Statistics, Tally
 from nbcli.models.base import Task
 
 LEAST_ALPHA = 1e-3  # a term of -inf could not be weighted
+TEXT_STRENGTHS = 4.0 ** -np.arange(5)  # what the words' pseudo-counts may be multiplied by
 
 
 @dataclass(frozen=True)
@@ -67,22 +68,28 @@ class Offset(Factor):
         yield Term(self.feature, self.logs * rows.observed(self.feature)[:, None])
 
 
-def _words(stats: Statistics, feature: int, task: Task) -> tuple[Tally, Array, Array]:
+def _words(
+    stats: Statistics, feature: int, task: Task, strength: float
+) -> tuple[Tally, Array, Array]:
     """A text's counts, its pseudo-counts and which of its words are used."""
     tally, settings = stats.tallies[feature], task.settings
     used = vocabulary(tally, settings.min_frequency, settings.max_words)
-    return tally, np.maximum(task.smoothing.alphas[feature], LEAST_ALPHA), used
+    return tally, np.maximum(task.smoothing.alphas[feature], LEAST_ALPHA) * strength, used
 
 
-def text_factor(stats: Statistics, feature: int, task: Task, weight: float) -> Text:
+def text_factor(
+    stats: Statistics, feature: int, task: Task, strength: float, weight: float
+) -> Text:
     """A multinomial bag of words, weighted."""
-    events = Events.estimate("multinomial", *_words(stats, feature, task))
+    events = Events.estimate("multinomial", *_words(stats, feature, task, strength))
     return Text(feature, replace(events, present=events.present * weight))
 
 
-def text_left_out(stats: Statistics, feature: int, task: Task, rows: Rows, unit: float) -> Array:
+def text_left_out(
+    stats: Statistics, feature: int, task: Task, rows: Rows, unit: float, strength: float
+) -> Array:
     """Each row's term from the counts without it. A word that no other row has is unseen."""
-    tally, alpha, used = _words(stats, feature, task)
+    tally, alpha, used = _words(stats, feature, task, strength)
     bag, k = rows.bag(feature), len(stats.classes)
     owners, mass = bag.owners, rows.mass * unit
     removed = bag.counts * used[bag.words] * mass[owners]

@@ -63,8 +63,8 @@ class Ensemble:
 
     `weights` are by member, and `axis_weights` are the networks' weight for each axis. `offsets`
     are by class, and each axis carries its part in `shares` of them. `naive` has the weight of
-    each text and wide category, and `strengths` the smoothing of the latter. `dependences` are
-    (feature, feature, nats), and `n_fit` rows chose the weights.
+    each text and wide category, and `strengths` its smoothing, which is 1 if absent. `dependences`
+    are (feature, feature, nats), and `n_fit` rows chose the weights.
     """
 
     members: Members
@@ -112,8 +112,8 @@ class Ensemble:
         require(len(own.names) == len(own.densities) and needed <= set(self.weights), "members")
         by_axis = _are_finite(self.axis_weights, n_axes) and _are_finite(self.shares, n_axes)
         require(by_axis and _are_finite(self.offsets, k) and own.unit > 0, "weights")
-        require(set(self.strengths) <= set(domain.of_kind("discrete")), "wide categories")
-        require(set(self.naive) <= {*self.strengths, *domain.of_kind("text")}, "naive terms")
+        alone = {*domain.of_kind("discrete"), *domain.of_kind("text")}
+        require(set(self.strengths) <= set(self.naive) <= alone, "naive terms")
         require(all(strength > 0 for strength in self.strengths.values()), "strengths")
         require(all(i in features and j in features for i, j, _ in self.dependences), "pairs")
 

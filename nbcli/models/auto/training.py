@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nbcli.core.arrays import Array, ranking, ratio
+from nbcli.core.decision import log_losses
 from nbcli.core.statistics import Statistics
 from nbcli.models.auto import chains, densities, networks
 from nbcli.models.auto.grid import MOST_VALUES
-from nbcli.models.auto.naive import Category, text_left_out
+from nbcli.models.auto.naive import TEXT_STRENGTHS, Category, text_left_out
 from nbcli.models.auto.sample import Sample
 from nbcli.models.auto.state import Ensemble, Members
 from nbcli.models.auto.student import DensityScorer
 from nbcli.models.auto.weights import fit_weights
 from nbcli.models.base import Data, Task
 from nbcli.models.parts import strongest
+from nbcli.settings import changed
 
 MEMBER_PENALTY = 3.0
 AXIS_PENALTY = 5.0
@@ -53,9 +55,10 @@ def train(
         if np.count_nonzero(counts.any(axis=1)) > MOST_VALUES
     ]
     terms.update({own.feature: own.left_out(sample.fitting) for own in wide})
-    for j in task.domain.of_kind("text"):
-        terms[j] = text_left_out(stats, j, task, sample.fitting, sample.unit)
+    strengths = {own.feature: own.strength for own in wide}
     log_prior = np.maximum(task.smoothing.log_prior(stats.classes), -50)
+    for j in task.domain.of_kind("text"):
+        strengths[j], terms[j] = _text_terms(stats, j, task, sample, log_prior)
     weights, slot_weights, offsets = _weigh(terms, by_slot, log_prior, sample)
     shares = sample.information if sample.axes else np.zeros(0)
     return Ensemble(
@@ -65,7 +68,7 @@ def train(
         offsets=offsets,
         shares=ratio(shares, shares.sum()),
         naive={j: own for j, own in weights.items() if isinstance(j, int)},
-        strengths={own.feature: own.strength for own in wide},
+        strengths=strengths,
         dependences=tuple(drawn.dependences),
         n_fit=sample.n_fit,
     )
@@ -126,6 +129,26 @@ def _member_terms(drawn: Drawn, sample: Sample) -> dict[str | int, Array]:
         scores = (own.left_out(codes, rows.labels, rows.mass) for own in scorers)
         found[name] = _mean(scores, np.array([drawn.densities_unused[i] for i in parts]))
     return found
+
+
+def _text_terms(
+    stats: Statistics, j: int, task: Task, sample: Sample, log_prior: Array
+) -> tuple[float, Array]:
+    """The strength of smoothing with which a text alone classifies best, and its terms with that.
+
+    A whole pseudo-count for each word swamps a small class, and more so with n-grams or TF-IDF.
+    """
+    rows, is_given = sample.fitting, changed(task.settings, ["alpha", "pseudo_counts"])
+    tried = [1.0] if is_given else (TEXT_STRENGTHS * sample.unit).tolist()
+    terms = {own: text_left_out(stats, j, task, rows, sample.unit, own) for own in tried}
+
+    def loss(strength: float) -> float:
+        weights, _, offsets = _weigh({j: terms[strength]}, np.zeros(0), log_prior, sample)
+        scores = log_prior + offsets + weights[j] * terms[strength]
+        return float(log_losses(scores, rows.labels) @ rows.mass)
+
+    best = min(tried, key=loss)
+    return best, terms[best]
 
 
 def _mean(scores: Iterable[Array], unused: Array) -> Array:
