@@ -30,8 +30,13 @@ DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2.5, 2.5), (8, 2))
 SIDES = (ORANGE, BLUE)  # of the first and the second of two classes, in every chart
 INK, GREY, PALE = "#1f2933", "#616e7c", "#c5ccd3"
 
-# How much wider than a digit some letters are in Helvetica, in ems.
-_EXTRA_WIDTHS = {"[W@…]": 0.45, "[Mm%]": 0.3, "[A-HK-LN-VX-Zw&]": 0.18, "[Iijlft.,:;' ]": -0.25}
+# How much wider than a digit some signs are in Helvetica or DejaVu Sans, in ems.
+_EXTRA_WIDTHS = {
+    "[W@…]": 0.45,
+    "[Mm%]": 0.3,
+    "[A-HK-LN-VX-Zw&#+<=>^~]": 0.18,
+    "[Iijlft.,:;' ]": -0.25,
+}
 
 _STYLE: Any = {
     "svg.fonttype": "none",
