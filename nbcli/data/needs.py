@@ -1,6 +1,7 @@
 """Which of a file's columns a command needs, and which of them exactly as typed."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from nbcli.data.keys import Names, key
@@ -54,16 +55,12 @@ class Needs(NamedTuple):
 
     def ignored(self, names: Sequence[str]) -> set[str]:
         """The columns that the settings leave out."""
-        own = Names(names, self.case_sensitive)
-        return {name for pattern in self.settings.ignore for name in own.match(pattern)}
+        return set(_named(Names(names, self.case_sensitive), *self.settings.ignore))
 
     def wanted(self, names: Sequence[str]) -> dict[str, bool]:
         """The columns to parse, each with whether its cells' spelling matters."""
         settings, schema, own = self.settings, self.schema, Names(names, self.case_sensitive)
-
-        def named(*patterns: str | None) -> list[str]:
-            return [name for pattern in patterns if pattern for name in own.match(pattern)]
-
+        named = partial(_named, own)
         typed = named(*settings.keep, settings.fold_column, settings.group_column)
         if schema is None:
             typed += named(*settings.categorical, *settings.text, settings.target or names[-1])
@@ -75,3 +72,7 @@ class Needs(NamedTuple):
         numeric = [pairs[name] for name in schema.names if name in pairs]
         numeric += named(schema.weight, settings.weight, settings.time_column)
         return dict.fromkeys(numeric, False) | dict.fromkeys(typed, True)
+
+
+def _named(names: Names, *patterns: str | None) -> list[str]:
+    return [name for pattern in patterns if pattern for name in names.match(pattern)]

@@ -59,8 +59,9 @@ def maximise(coded: Coded, blank: Model) -> Model:
         parents = best.family.parents(learned, best.task)
         best = _run(data, replace(best, learned=replace(learned, parents=parents)))
     if len(best.likelihoods) > settings.em_iterations:
-        note = "EM reached its last step before it settled. --em-iterations allows more."
-        best = replace(best, learned=replace(best.learned, notes=(*best.learned.notes, note)))
+        best = best.noted(
+            "EM reached its last step before it settled. --em-iterations allows more."
+        )
     return best
 
 

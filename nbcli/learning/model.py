@@ -1,6 +1,6 @@
 """A trained model: all that its file holds, and the scorer that is estimated from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,6 +56,10 @@ class Model:
         """Whether each word of a text is used."""
         tally = self.learned.stats.tallies[feature]
         return vocabulary(tally, self.settings.min_frequency, self.settings.max_words)
+
+    def noted(self, note: str) -> "Model":
+        """With one more remark on how it was learned."""
+        return replace(self, learned=replace(self.learned, notes=(*self.learned.notes, note)))
 
     def scores(self, rows: Rows) -> Array:
         """The log scores of rows that are encoded under the model's schema."""

@@ -169,5 +169,4 @@ def _calibrated(model: Model, coded: Coded) -> Model:
 
 
 def _uncalibrated(model: Model, why: str) -> Model:
-    notes = (*model.learned.notes, f"--calibrate has no effect: {why}.")
-    return replace(model, learned=replace(model.learned, notes=notes))
+    return model.noted(f"--calibrate has no effect: {why}.")
