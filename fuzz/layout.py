@@ -12,13 +12,13 @@ import atheris
 
 with atheris.instrument_imports(include=["nbcli"]):
     from nbcli.core.rows import concatenate
-    from nbcli.data import loading
-    from nbcli.data.encode import Encoder
-    from nbcli.data.roles import detect
-    from nbcli.data.table import open_table
-    from nbcli.errors import NbcliError
-    from nbcli.parallel import Workers
+    from nbcli.data.detect.roles import detect
+    from nbcli.data.encode.encoder import Encoder
+    from nbcli.data.read import loading
+    from nbcli.data.read.table import open_table
     from nbcli.settings import Settings
+    from nbcli.support.errors import NbcliError
+    from nbcli.support.parallel import Workers
 
 SETTINGS = [
     Settings(),

@@ -16,14 +16,14 @@ import numpy as np
 
 with atheris.instrument_imports(include=["nbcli.store", "nbcli.models.auto.state"]):
     from nbcli import store
-    from nbcli.data.encode import pick
-    from nbcli.errors import NbcliError
-    from nbcli.learning.describe import describe
-    from nbcli.learning.explain import explain
+    from nbcli.data.encode.encoder import pick
+    from nbcli.explaining.description import describe
+    from nbcli.explaining.terms import explain
     from nbcli.learning.policy import Policy
     from nbcli.render import explanations, models
     from nbcli.settings import Settings
     from nbcli.store.payload import unpack
+    from nbcli.support.errors import NbcliError
 
 FILES = [path.read_bytes() for path in sorted(Path("tests/fixtures/format1").glob("*.joblib"))]
 VALUES = [None, True, 0, 1, 2, -1, 7, 2**31, 2**70, 0.5, 1e308, "", "nb", "text", "i1", [], {}, [0]]

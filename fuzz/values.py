@@ -15,10 +15,10 @@ import numpy as np
 
 with atheris.instrument_imports(include=["nbcli"]):
     from nbcli.data.arrow import strings
-    from nbcli.data.census import SpellingTally
+    from nbcli.data.notation.spellings import Reading
+    from nbcli.data.profile.census import SpellingTally
+    from nbcli.data.profile.survey import Survey
     from nbcli.data.schema import EPOCH, Column
-    from nbcli.data.spellings import Reading
-    from nbcli.data.survey import Survey
 
 NUMBERS, DATES = Reading(), Reading(dates=True)
 OTHERS = [Reading(decimal=",", fraction=True, unit="kg"), Reading(True, order="dmy", marks=("9",))]

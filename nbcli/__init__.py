@@ -5,7 +5,7 @@ The names in `__all__` are the public Python interface. Every submodule is inter
 
 from typing import TYPE_CHECKING, Any
 
-from nbcli.errors import NbcliError, NbcliWarning
+from nbcli.support.errors import NbcliError, NbcliWarning
 
 if TYPE_CHECKING:
     from nbcli.classifier import BayesClassifier, load

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from tables import categories, mixed, posteriors, saved, stories
 
-from nbcli.data import loading, table
+from nbcli.data.read import loading, table
 from nbcli.evaluation import validation
 from nbcli.learning import dataset, jobs
 
@@ -223,7 +223,7 @@ def test_a_local_cluster_starts_and_stops(cli):
 
 def test_an_unreachable_scheduler_is_a_clear_error(cli, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("nbcli.parallel.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("nbcli.support.parallel.CONNECT_SECONDS", 0.5)
     with socket.socket() as closed:  # bound, so that the port is ours, but not listening
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

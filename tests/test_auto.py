@@ -13,12 +13,12 @@ from tables import categories, mixed, posteriors, saved, stories
 
 from nbcli import store
 from nbcli.core.rows import Domain, Rows
-from nbcli.data.table import open_table
+from nbcli.data.read.table import open_table
 from nbcli.learning.dataset import Dataset
 from nbcli.models.auto import chains, densities, naive, networks, sample, student, tables
 from nbcli.models.auto.weights import fit_weights
-from nbcli.parallel import Workers
 from nbcli.settings import Settings
+from nbcli.support.parallel import Workers
 
 
 @pytest.fixture(params=["plain", "weighted"])

@@ -17,8 +17,9 @@ from conftest import ROOT
 from rich.cells import cell_len
 from tables import categories, mixed, saved
 
-from nbcli import __version__, messages
+from nbcli import __version__
 from nbcli.cli import progress
+from nbcli.support import messages
 
 
 def test_the_main_job_needs_neither_pandas_nor_scipy_nor_scikit_learn(cli):

@@ -19,10 +19,10 @@ from sklearn import metrics
 
 from nbcli.evaluation.evaluate import Evaluation
 from nbcli.evaluation.metrics import Predictions, measure
-from nbcli.learning.explain import Explanation, Reason
+from nbcli.explaining.terms import Explanation, Reason
 from nbcli.learning.policy import Policy
-from nbcli.render.report import evaluation_page, layouts, sweep, waterfall
 from nbcli.render.report.canvas import drawing
+from nbcli.render.report.evaluation_pages import evaluation_page, layouts, sweep, waterfall
 
 SCRIPT = "<script>alert(1)</script>"
 CURVES = {"ROC curve", "Precision and recall", "Reliability"}

@@ -17,7 +17,8 @@ import numpy as np
 import pytest
 from tables import mixed, saved
 
-from nbcli import limits, store
+from nbcli import store
+from nbcli.support import limits
 
 
 @pytest.fixture

@@ -15,18 +15,18 @@ from nbcli.classifier import explaining, fitting, keywords, saving
 from nbcli.classifier.inputs import frame_of, weights_of
 from nbcli.core.arrays import Array, log, logsumexp
 from nbcli.core.decision import Outcome
-from nbcli.data.encode import pick
-from nbcli.data.sources import MemoryTable
-from nbcli.data.table import open_table
-from nbcli.errors import DataError, NbcliError
-from nbcli.files import check_output
-from nbcli.learning.describe import describe
-from nbcli.learning.explain import explain
+from nbcli.data.encode.encoder import pick
+from nbcli.data.read.sources import MemoryTable
+from nbcli.data.read.table import open_table
+from nbcli.explaining.description import describe
+from nbcli.explaining.terms import explain
 from nbcli.learning.policy import Policy
 from nbcli.learning.predict import predict
-from nbcli.parallel import Workers, workers
 from nbcli.settings import Settings
 from nbcli.store.payload import pack
+from nbcli.support.errors import DataError, NbcliError
+from nbcli.support.files import check_output
+from nbcli.support.parallel import Workers, workers
 
 __all__ = ["BayesClassifier", "from_saved", "load"]
 
@@ -161,7 +161,7 @@ class BayesClassifier:
     def _settings(self) -> Settings:
         return keywords.settings_of({name: getattr(self, name) for name in keywords.DEFAULTS})
 
-    def _adopt(self, fit: fitting.Fit) -> Self:
+    def _adopt(self, fit: fitting.EstimatorState) -> Self:
         labels = fit.label_type.labels(fit.model.schema.classes)
         self._fit, self._order = fit, np.argsort(labels)
         self.classes_, self.n_features_in_ = labels[self._order], len(fit.columns)
@@ -170,7 +170,7 @@ class BayesClassifier:
             self.feature_names_in_ = np.array(fit.columns, object)
         return self
 
-    def _fitted(self) -> fitting.Fit:
+    def _fitted(self) -> fitting.EstimatorState:
         if self.__sklearn_is_fitted__():
             return self._fit
         error = NbcliError

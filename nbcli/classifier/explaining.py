@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from nbcli.core.arrays import Array
-from nbcli.learning.describe import Description
-from nbcli.learning.explain import Explanation
+from nbcli.explaining.description import Description
+from nbcli.explaining.terms import Explanation
 
 
 def terms(

@@ -9,25 +9,25 @@ import pandas as pd
 from nbcli.classifier.inputs import aligned, column_of, is_named, source_of, weights_of, with_column
 from nbcli.classifier.labels import Labels, LabelType
 from nbcli.data import arrow
-from nbcli.data.cells import Coded, Numbers
-from nbcli.data.keys import Names
+from nbcli.data.cells import DictionaryCells, Numbers
+from nbcli.data.notation.keys import Names
+from nbcli.data.read.sources import MemoryTable
+from nbcli.data.read.table import open_table
 from nbcli.data.schema import Schema
-from nbcli.data.sources import MemoryTable
-from nbcli.data.table import open_table
-from nbcli.errors import DataError, SpecError, shown, suggestion
 from nbcli.learning import jobs
-from nbcli.learning.model import Model
-from nbcli.parallel import workers
+from nbcli.learning.model import TrainedModel
 from nbcli.settings import READING, Settings, changed, replaced
+from nbcli.support.errors import DataError, SpecError, shown, suggestion
+from nbcli.support.parallel import workers
 
 TELLING_ROWS = 20  # in fewer, a column of whole numbers may have only two values by chance
 
 
 @dataclass(frozen=True)
-class Fit:
+class EstimatorState:
     """A model, with the type of its labels and the `columns` of X, which may not be `named`."""
 
-    model: Model
+    model: TrainedModel
     label_type: LabelType
     columns: tuple[str, ...]
     named: bool
@@ -62,7 +62,7 @@ def train(
     settings: Settings,
     partial: bool,
     classes: Any = None,
-) -> Fit:
+) -> EstimatorState:
     """The model of a table. With `partial` more rows will come, which may be of these `classes`."""
     source, own = source_of(frame), settings
     names, columns = Names(source.names, settings.case_sensitive), list(map(str, frame.columns))
@@ -107,10 +107,12 @@ def train(
         if labels.distinct.dtype.kind in "iuf":  # so that 1.0 in a file is the class 1
             schema = replace(schema, target=replace(schema.target, matching="loose"))
     model = replace(model, schema=schema, settings=replaced(model.settings, **kept))
-    return Fit(model, label_type, tuple(columns), is_named(frame))
+    return EstimatorState(model, label_type, tuple(columns), is_named(frame))
 
 
-def update(fit: Fit, frame: pd.DataFrame, y: Any, weights: Any, settings: Settings) -> Fit:
+def update(
+    fit: EstimatorState, frame: pd.DataFrame, y: Any, weights: Any, settings: Settings
+) -> EstimatorState:
     """With more rows added."""
     own, schema = reading(settings), fit.model.schema
     source, labels = (fit.source(frame), None) if schema.latent else fit.labelled(frame, y)
@@ -141,7 +143,7 @@ def _with_labels(
     source: MemoryTable, name: str, labels: Labels, schema: Schema | None = None
 ) -> MemoryTable:
     words = arrow.strings([text.strip() for text in labels.texts(schema)])
-    return with_column(source, name, Coded.of(words, labels.codes))
+    return with_column(source, name, DictionaryCells.of(words, labels.codes))
 
 
 def _with_weights(

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nbcli import limits
 from nbcli.core.arrays import Array
 from nbcli.data.cells import Cells
-from nbcli.data.frames import from_frame
-from nbcli.data.sources import MemoryTable
-from nbcli.errors import DataError, counted
+from nbcli.data.read.frames import from_frame
+from nbcli.data.read.sources import MemoryTable
+from nbcli.support import limits
+from nbcli.support.errors import DataError, counted
 
 # Several messages here hold a phrase that scikit-learn's estimator checks look for.
 

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from nbcli.classifier.labels import text_of
-from nbcli.conversion import parse
-from nbcli.errors import SpecError, shown, suggestion
 from nbcli.settings import TRAINING, Settings, declared
+from nbcli.settings.conversion import parse
+from nbcli.support.errors import SpecError, shown, suggestion
 
 DEFAULTS = {name: declared()[name].default for name in TRAINING}
 

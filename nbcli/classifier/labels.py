@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from nbcli.core.arrays import Array
-from nbcli.data.keys import key, missing_keys, plain_number, without_zeros
+from nbcli.data.notation.keys import key, missing_keys, plain_number, without_zeros
 from nbcli.data.schema import Schema
-from nbcli.errors import DataError, listed, shown
-from nbcli.messages import warn
+from nbcli.support.errors import DataError, listed, shown
+from nbcli.support.messages import warn
 
 
 def text_of(label: object) -> str:

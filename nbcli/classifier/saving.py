@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from nbcli.classifier.fitting import Fit
+from nbcli.classifier.fitting import EstimatorState
 from nbcli.classifier.keywords import DEFAULTS, settings_of
 from nbcli.classifier.labels import LabelType
 from nbcli.settings import FILE, RUN, Settings, changed, in_groups, replaced
@@ -28,14 +28,14 @@ class _Python:
     keywords: dict[str, Any] | None = None
 
 
-def saved_of(fit: Fit, settings: Settings) -> Saved:
+def saved_of(fit: EstimatorState, settings: Settings) -> Saved:
     """The model with the estimator's present priors and costs, which the command line then uses."""
     own = replaced(fit.model.settings, priors=settings.priors, costs=settings.costs, data=())
     python = _Python(fit.label_type, fit.columns, fit.named, changed(settings, _KEPT))
     return Saved(replace(fit.model, settings=own), msgspec.to_builtins(python))
 
 
-def fit_of(saved: Saved) -> tuple[Fit, dict[str, Any]]:
+def fit_of(saved: Saved) -> tuple[EstimatorState, dict[str, Any]]:
     """The inverse of `saved_of`: the fit, and the estimator's keywords."""
     model, schema = saved.model, saved.model.schema
     try:
@@ -47,4 +47,4 @@ def fit_of(saved: Saved) -> tuple[Fit, dict[str, Any]]:
     except (ValueError, TypeError, msgspec.ValidationError) as error:
         raise damaged("The model", f"its Python part is wrong ({str(error)[:100]})") from None
     columns = tuple(name for name in schema.columns if schema.latent or name != schema.target.name)
-    return Fit(model, python.labels, python.columns or columns, python.named), keywords
+    return EstimatorState(model, python.labels, python.columns or columns, python.named), keywords

@@ -4,8 +4,8 @@ from typing import Any
 
 from sklearn import exceptions, utils
 
-from nbcli.data.kinds import COUNT_MODELS
-from nbcli.errors import NbcliError, NbcliWarning
+from nbcli.data.detect.kinds import COUNT_MODELS
+from nbcli.support.errors import NbcliError, NbcliWarning
 
 
 class NotFittedError(NbcliError, exceptions.NotFittedError):  # type: ignore[misc]

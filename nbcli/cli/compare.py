@@ -9,9 +9,6 @@ from nbcli.cli.options import Format, Formatted, Job, Report, TrainingFiles, com
 from nbcli.cli.output import emit, write
 from nbcli.cli.session import gated
 from nbcli.cli.train import DEFAULT_MODEL
-from nbcli.errors import NbcliError, SpecError, UsageError, listed
-from nbcli.files import check_output
-from nbcli.messages import notice, warn
 from nbcli.settings import (
     CELLS,
     COLUMNS,
@@ -26,6 +23,9 @@ from nbcli.settings import (
     in_groups,
     replaced,
 )
+from nbcli.support.errors import NbcliError, SpecError, UsageError, listed
+from nbcli.support.files import check_output
+from nbcli.support.messages import notice, warn
 
 EXAMPLES = (
     "nbcli compare --cv 10",
@@ -51,9 +51,9 @@ def compare(
     With no DATA it takes the spec's, else the files and columns of ./model.joblib.
     """
     from nbcli import store
-    from nbcli.data.encode import carried
-    from nbcli.data.sources import expand
-    from nbcli.data.table import open_table
+    from nbcli.data.encode.encoder import carried
+    from nbcli.data.read.sources import expand
+    from nbcli.data.read.table import open_table
     from nbcli.evaluation.compare import compare as compare_models
     from nbcli.evaluation.entries import entries, overridden
     from nbcli.evaluation.gates import failures, gates
@@ -90,7 +90,7 @@ def compare(
                 measures.out_of_fold(result, table, carried(table, result.schema, ())), predictions
             )
     if report is not None:
-        from nbcli.render.report import comparison_page
+        from nbcli.render.report.evaluation_pages import comparison_page
 
         write([comparison_page(result).encode()], report)
     with gated(failed):

@@ -3,8 +3,8 @@
 from nbcli.cli.options import DataFiles, Format, Formatted, Job, ModelFile, Report, command
 from nbcli.cli.output import emit, write
 from nbcli.cli.session import gated
-from nbcli.files import check_output
 from nbcli.settings import DECISION, GATES, READING, RUN, in_groups
+from nbcli.support.files import check_output
 
 EXAMPLES = ("nbcli evaluate model.joblib play.csv --fail-under accuracy=0.7",)
 
@@ -19,8 +19,8 @@ def evaluate(
 ) -> None:
     """Measure a saved model on labelled rows."""
     from nbcli import store
-    from nbcli.data.sources import expand
-    from nbcli.data.table import open_table
+    from nbcli.data.read.sources import expand
+    from nbcli.data.read.table import open_table
     from nbcli.evaluation.evaluate import evaluate as evaluate_table
     from nbcli.evaluation.gates import failures, gates
     from nbcli.learning.policy import Policy
@@ -34,7 +34,7 @@ def evaluate(
     with job.workers() as workers, open_table(files, settings, workers, model.schema) as table:
         result = evaluate_table(model, table, policy, workers)
     if report is not None:
-        from nbcli.render.report import evaluation_page
+        from nbcli.render.report.evaluation_pages import evaluation_page
 
         write([evaluation_page(result).encode()], report)
     failed = failures(own_gates, result.metrics)

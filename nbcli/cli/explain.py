@@ -10,15 +10,15 @@ import typer
 
 from nbcli.cli.options import Job, ModelFile, Report, command
 from nbcli.cli.output import emit, show, write
-from nbcli.errors import DataError, UsageError, counted, shown
-from nbcli.files import check_output
-from nbcli.messages import warn
 from nbcli.render.blocks import Block, Cell, left_out
 from nbcli.settings import DECISION, READING, flag, in_groups
+from nbcli.support.errors import DataError, UsageError, counted, shown
+from nbcli.support.files import check_output
+from nbcli.support.messages import warn
 
 if TYPE_CHECKING:
-    from nbcli.learning.explain import Explanation
-    from nbcli.learning.model import Model
+    from nbcli.explaining.terms import Explanation
+    from nbcli.learning.model import TrainedModel
     from nbcli.learning.policy import Policy
 
 EXAMPLES = (
@@ -58,9 +58,9 @@ def explain(
 ) -> None:
     """Break a row's posterior down term by term, or show what a model has learned."""
     from nbcli import store
-    from nbcli.data.encode import pick
-    from nbcli.data.table import open_table
-    from nbcli.learning.explain import explain as explain_rows
+    from nbcli.data.encode.encoder import pick
+    from nbcli.data.read.table import open_table
+    from nbcli.explaining.terms import explain as explain_rows
     from nbcli.learning.policy import Policy
 
     if rows and data is None:
@@ -140,9 +140,9 @@ def _write_rows(
 
 
 def _explain_model(
-    model: "Model", style: str, everything: bool, report: Report, policy: "Policy"
+    model: "TrainedModel", style: str, everything: bool, report: Report, policy: "Policy"
 ) -> None:
-    from nbcli.learning.describe import describe
+    from nbcli.explaining.description import describe
     from nbcli.render import models
 
     described = describe(model)
@@ -157,7 +157,9 @@ def _explain_model(
     )
 
 
-def _report(path: Report, model: "Model", policy: "Policy", rows: list["Explanation"]) -> None:
-    from nbcli.render.report import explanation_page
+def _report(
+    path: Report, model: "TrainedModel", policy: "Policy", rows: list["Explanation"]
+) -> None:
+    from nbcli.render.report.explanation_page import explanation_page
 
     write([explanation_page(model, policy, rows).encode()], path)

@@ -7,11 +7,11 @@ import typer
 
 from nbcli.cli.options import DataFiles, Job, command, output_option
 from nbcli.cli.output import write
-from nbcli.errors import NbcliError
-from nbcli.files import check_output, relative
-from nbcli.messages import notice
 from nbcli.settings import CELLS, COLUMNS, FILE, in_groups, replaced
-from nbcli.spec import DEFAULT_SPEC
+from nbcli.settings.spec import DEFAULT_SPEC
+from nbcli.support.errors import NbcliError
+from nbcli.support.files import check_output, relative
+from nbcli.support.messages import notice
 
 EXAMPLES = ("nbcli init play.csv -o play.yaml",)
 
@@ -26,9 +26,9 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace a spec that is there.")] = False,
 ) -> None:
     """Write a commented spec, with the role that is detected for each column."""
-    from nbcli.data.roles import detect
-    from nbcli.data.sources import expand
-    from nbcli.data.table import open_table
+    from nbcli.data.detect.roles import detect
+    from nbcli.data.read.sources import expand
+    from nbcli.data.read.table import open_table
     from nbcli.render.starter import starter_spec
 
     files, path = expand(data), None if output == Path("-") else output

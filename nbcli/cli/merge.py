@@ -8,7 +8,7 @@ import typer
 
 from nbcli.cli.options import Format, Formatted, Job, command, output_option
 from nbcli.cli.output import emit_overview
-from nbcli.files import check_output
+from nbcli.support.files import check_output
 
 EXAMPLES = ("nbcli merge north.joblib south.joblib -o both.joblib",)
 
@@ -22,7 +22,7 @@ def merge(
 ) -> None:
     """Join models that were trained apart into the model of all their rows."""
     from nbcli import store
-    from nbcli.data.sources import expand
+    from nbcli.data.read.sources import expand
     from nbcli.learning import jobs
 
     names = expand(models)

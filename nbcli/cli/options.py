@@ -13,12 +13,12 @@ from typing import Annotated, Any
 import typer
 
 from nbcli.cli.session import session
-from nbcli.conversion import parse
-from nbcli.errors import SpecError, UsageError, import_extra, listed
-from nbcli.messages import notice
-from nbcli.parallel import Workers, workers
 from nbcli.settings import Declared, Settings, declared, flag
-from nbcli.spec import find_spec, load_yaml, read_spec
+from nbcli.settings.conversion import parse
+from nbcli.settings.spec import find_spec, load_yaml, read_spec
+from nbcli.support.errors import SpecError, UsageError, import_extra, listed
+from nbcli.support.messages import notice
+from nbcli.support.parallel import Workers, workers
 
 TYPES = ("categorical", "continuous", "text")
 

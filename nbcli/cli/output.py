@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nbcli.files import replacing
 from nbcli.render.blocks import Block, visible
+from nbcli.support.files import replacing
 
 if TYPE_CHECKING:
-    from nbcli.learning.model import Model
+    from nbcli.learning.model import TrainedModel
 
 
 def write(pieces: Iterable[bytes], path: Path | None = None) -> None:
@@ -57,9 +57,9 @@ def emit(
         show(blocks(), style)
 
 
-def emit_overview(model: "Model", verb: str, path: Path, style: str) -> None:
+def emit_overview(model: "TrainedModel", verb: str, path: Path, style: str) -> None:
     """Say what a model that was just saved is."""
-    from nbcli.learning.describe import overview
+    from nbcli.explaining.description import overview
     from nbcli.render import models
 
     own = overview(model)

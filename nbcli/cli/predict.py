@@ -8,9 +8,9 @@ import typer
 
 from nbcli.cli.options import DataFiles, Format, Job, ModelFile, command, output_option
 from nbcli.cli.output import show, write
-from nbcli.files import check_output
-from nbcli.messages import warn
 from nbcli.settings import DECISION, READING, RUN, in_groups, replaced
+from nbcli.support.files import check_output
+from nbcli.support.messages import warn
 
 EXAMPLES = (
     "nbcli predict model.joblib new.csv",
@@ -38,9 +38,9 @@ def predict(
 ) -> None:
     """Give each row's class, and the posterior of every class."""
     from nbcli import store
-    from nbcli.data.encode import carried
-    from nbcli.data.sources import expand
-    from nbcli.data.table import open_table
+    from nbcli.data.encode.encoder import carried
+    from nbcli.data.read.sources import expand
+    from nbcli.data.read.table import open_table
     from nbcli.learning.policy import Policy
     from nbcli.learning.predict import predict as predict_table
     from nbcli.render.predictions import Writer, json_rows

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from nbcli.messages import Advance
 from nbcli.render.blocks import visible
+from nbcli.support.messages import Advance
 
 DELAY_SECONDS = 0.3
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from nbcli.cli.options import Job, command, output_option
 from nbcli.cli.output import write
-from nbcli.files import check_output
-from nbcli.spec import json_schema
+from nbcli.settings.spec import json_schema
+from nbcli.support.files import check_output
 
 EXAMPLES = ("nbcli schema -o nbcli.schema.json",)
 

@@ -14,9 +14,9 @@ from typing import Any
 
 import typer
 
-from nbcli import messages
-from nbcli.errors import NbcliError, NbcliWarning, UsageError
 from nbcli.render.blocks import visible
+from nbcli.support import messages
+from nbcli.support.errors import NbcliError, NbcliWarning, UsageError
 
 _COLOURS = {"Note": "cyan", "Warning": "yellow", "Error": "red", "Failed": "red"}
 

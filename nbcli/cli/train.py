@@ -5,10 +5,10 @@ from typing import Annotated
 
 from nbcli.cli.options import Format, Formatted, Job, TrainingFiles, command, output_option
 from nbcli.cli.output import emit_overview
-from nbcli.errors import UsageError
-from nbcli.files import check_output
-from nbcli.messages import notice
 from nbcli.settings import TRAINING, replaced
+from nbcli.support.errors import UsageError
+from nbcli.support.files import check_output
+from nbcli.support.messages import notice
 
 EXAMPLES = (
     "nbcli train play.csv --model tan",
@@ -26,8 +26,8 @@ def train(
 ) -> None:
     """Learn a model from labelled rows, and save it."""
     from nbcli import store
-    from nbcli.data.sources import expand
-    from nbcli.data.table import open_table
+    from nbcli.data.read.sources import expand
+    from nbcli.data.read.table import open_table
     from nbcli.learning import jobs
 
     if not (data or job.settings.data):

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from nbcli.cli.options import DataFiles, Format, Formatted, Job, ModelFile, command, output_option
 from nbcli.cli.output import emit_overview
-from nbcli.errors import counted
-from nbcli.files import check_output
-from nbcli.messages import notice
 from nbcli.settings import READING, RUN, in_groups
+from nbcli.support.errors import counted
+from nbcli.support.files import check_output
+from nbcli.support.messages import notice
 
 EXAMPLES = ("nbcli update model.joblib play.csv -o updated.joblib",)
 
@@ -24,8 +24,8 @@ def update(
 ) -> None:
     """Add labelled rows to a saved model. New values and new classes are welcome."""
     from nbcli import store
-    from nbcli.data.sources import expand
-    from nbcli.data.table import open_table
+    from nbcli.data.read.sources import expand
+    from nbcli.data.read.table import open_table
     from nbcli.learning import jobs
 
     files, output = expand(data), output or model_file

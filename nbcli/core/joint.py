@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nbcli import limits
 from nbcli.core.arrays import Array, by_class, sum_by, xlogy
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
+from nbcli.support import limits
 
 MOST_KEYS = 2**62
 

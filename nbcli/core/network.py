@@ -4,8 +4,8 @@ Prediction, explanation and cross-validation all read these terms, so they canno
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,11 +17,27 @@ SLICE_CELLS = 3 << 18  # rows times classes scored at once
 
 @dataclass(frozen=True)
 class Term:
-    """One summand of the log score, (rows, classes): a feature's, or a named one."""
+    """One summand of the log score, (rows, classes): a feature's, or a named one.
+
+    `given` are the feature's parents. `parts` are the portions of `log` that came through
+    something derived from the feature, by its name in the user's words, such as "hour of created".
+    """
 
     source: int | str
     log: Array
     given: tuple[int, ...] = ()
+    parts: Mapping[str, Array] = field(default_factory=dict)
+
+    def __add__(self, other: "Term") -> "Term":
+        given = tuple(dict.fromkeys(self.given + other.given))
+        parts = dict(self.parts)
+        for name, log in other.parts.items():
+            parts[name] = parts[name] + log if name in parts else log
+        return Term(self.source, self.log + other.log, given, parts)
+
+    def __mul__(self, scale: float) -> "Term":
+        parts = {name: log * scale for name, log in self.parts.items()}
+        return replace(self, log=self.log * scale, parts=parts)
 
 
 class Factor(ABC):
@@ -74,10 +90,9 @@ class Network:
         for factor in self.factors:
             for term in factor.terms(rows):
                 if earlier := found.get(term.source):
-                    given = tuple(dict.fromkeys(earlier.given + term.given))
-                    term = Term(term.source, earlier.log + term.log, given)
+                    term = earlier + term
                 found[term.source] = term
-        scaled = (replace(term, log=term.log * self.scale) for term in found.values())
+        scaled = (term if self.scale == 1 else term * self.scale for term in found.values())
         return [Term("prior", prior), *scaled]
 
     def word_weights(self) -> dict[int, Array]:

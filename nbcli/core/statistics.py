@@ -19,7 +19,7 @@ Features = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Plan:
+class CountingPlan:
     """Which features to count, for each part of `Statistics`."""
 
     singles: Features = ()
@@ -32,7 +32,7 @@ class Plan:
     families: tuple[Features, ...] = ()
 
     @classmethod
-    def naive(cls, domain: Domain) -> "Plan":
+    def naive(cls, domain: Domain) -> "CountingPlan":
         """What each feature needs in order to stand alone."""
         numbers = domain.of_kind("number")
         tallies = domain.of_kind("count") + domain.of_kind("text")
@@ -41,7 +41,7 @@ class Plan:
     @property
     def subtracts(self) -> bool:
         """Whether unweighted rows can be taken out of these statistics exactly."""
-        return self == Plan(singles=self.singles, pairs=self.pairs)
+        return self == CountingPlan(singles=self.singles, pairs=self.pairs)
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Statistics:
     joints: dict[int, Joint] = field(default_factory=dict)  # by child
 
     @classmethod
-    def count(cls, rows: Rows, domain: Domain, plan: Plan) -> "Statistics":
+    def count(cls, rows: Rows, domain: Domain, plan: CountingPlan) -> "Statistics":
         """Count the labelled rows."""
         rows, k = rows.labelled(), domain.n_classes
         classed = rows.labels.astype(np.intp), k, rows.weights
@@ -116,9 +116,9 @@ class Statistics:
         )
 
     @property
-    def plan(self) -> Plan:
+    def plan(self) -> CountingPlan:
         """What to count in other rows, so that they can be added."""
-        return Plan(
+        return CountingPlan(
             singles=tuple(self.singles),
             tallies=tuple(self.tallies),
             moments=tuple(self.moments),

@@ -16,7 +16,7 @@ _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 @dataclass(frozen=True)
-class Coded:
+class DictionaryCells:
     """Cell i is words[codes[i]], and word w is in counts[w] cells. An empty cell is ""."""
 
     words: Strings
@@ -24,7 +24,7 @@ class Coded:
     counts: Array
 
     @classmethod
-    def of(cls, words: Strings, codes: Array) -> "Coded":
+    def of(cls, words: Strings, codes: Array) -> "DictionaryCells":
         """The cells with these codes, of which -1 is an empty cell."""
         if len(codes) and codes.min() < 0:
             codes = np.where(codes < 0, len(words), codes)
@@ -37,22 +37,22 @@ class Coded:
         return cls(words, codes.astype(np.min_scalar_type(len(words))), counts)
 
     @classmethod
-    def empty(cls, length: int) -> "Coded":
+    def empty(cls, length: int) -> "DictionaryCells":
         """Cells with nothing in them."""
         return cls.of(arrow.strings([""]), np.zeros(length, np.uint8))
 
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, index: Array | slice) -> "Coded":
-        return Coded.of(self.words, self.codes[index])
+    def __getitem__(self, index: Array | slice) -> "DictionaryCells":
+        return DictionaryCells.of(self.words, self.codes[index])
 
     @property
     def nbytes(self) -> int:
         """The memory that the cells take."""
         return self.words.get_total_buffer_size() + self.codes.nbytes + self.counts.nbytes
 
-    def coded(self) -> "Coded":
+    def coded(self) -> "DictionaryCells":
         """The cells as text."""
         return self
 
@@ -79,7 +79,7 @@ class Numbers:
         """The memory that the cells take."""
         return self.values.nbytes
 
-    def coded(self) -> Coded:
+    def coded(self) -> DictionaryCells:
         """The cells as text, each in its shortest spelling."""
         present = ~np.isnan(self.values)
         distinct, inverse = np.unique(self.values[present], return_inverse=True)
@@ -89,31 +89,33 @@ class Numbers:
             micros = np.round((distinct - UNIX_DAY) * DAY_SECONDS * 1e3).astype(np.int64) * 1000
             stamps = arrow.cast(arrow.to_arrow(micros).view(pa.timestamp("us")), pa.string())
             zeros = arrow.kernels.ReplaceSubstringOptions(r"( 00:00:00)?\.0+$", "")
-            return Coded.of(arrow.call("replace_substring_regex", stamps, options=zeros), codes)
+            return DictionaryCells.of(
+                arrow.call("replace_substring_regex", stamps, options=zeros), codes
+            )
         if (np.abs(distinct) < 2**53).all() and (distinct == np.floor(distinct)).all():
             distinct = distinct.astype(np.int64)
-        return Coded.of(arrow.cast(arrow.to_arrow(distinct), pa.string()), codes)
+        return DictionaryCells.of(arrow.cast(arrow.to_arrow(distinct), pa.string()), codes)
 
 
-Cells: TypeAlias = Coded | Numbers
+Cells: TypeAlias = DictionaryCells | Numbers
 
 
 def from_arrow(array: Any) -> Cells:
     """The cells of an Arrow array of text, numbers, booleans, dates or times."""
     kind, types = array.type, pa.types
     if types.is_null(kind):
-        return Coded.empty(len(array))
+        return DictionaryCells.empty(len(array))
     if types.is_dictionary(kind) and types.is_string(kind.value_type):
         if array.dictionary.null_count:
             return from_arrow(array.dictionary_decode())
         words = arrow.call("utf8_trim_whitespace", array.dictionary)
         codes = array.indices if kind.index_type == pa.int32() else array.indices.cast(pa.int32())
-        return Coded.of(words, arrow.to_numpy(codes, -1))
+        return DictionaryCells.of(words, arrow.to_numpy(codes, -1))
     if types.is_dictionary(kind):
         return from_arrow(array.dictionary_decode())
     if types.is_boolean(kind):
         codes = arrow.to_numpy(arrow.cast(array, pa.int8()), -1)
-        return Coded.of(arrow.strings(["False", "True"]), codes)
+        return DictionaryCells.of(arrow.strings(["False", "True"]), codes)
     if types.is_temporal(kind):
         return _from_temporal(array)
     if kind == pa.float32() or types.is_decimal(kind):  # by their digits, as a CSV file has them

@@ -9,14 +9,21 @@ import numpy as np
 
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Domain, Kind
-from nbcli.data.keys import Names, key, natural_order, number_text, plain_number, without_zeros
-from nbcli.errors import SpecError, shown, suggestion
+from nbcli.data.notation.dates import DateOrder
+from nbcli.data.notation.keys import (
+    Names,
+    key,
+    natural_order,
+    number_text,
+    plain_number,
+    without_zeros,
+)
 from nbcli.settings import flag
+from nbcli.support.errors import SpecError, shown, suggestion
 
 ColumnType = Literal["category", "number", "date", "count", "text"]
 Matching = Literal["typed", "loose", "number"]
 Scale = Literal["plain", "fraction", "percent"]
-DateOrder = Literal["dmy", "mdy"]
 
 EPOCH = datetime(1899, 12, 30)  # day 0 of a spreadsheet
 _KINDS: dict[ColumnType, Kind] = {

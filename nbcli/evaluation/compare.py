@@ -10,10 +10,9 @@ import numpy as np
 from nbcli.core.arrays import Array
 from nbcli.core.repeats import are_counts, has_copies
 from nbcli.core.rows import Rows
-from nbcli.data.roles import detect
+from nbcli.data.detect.roles import detect
+from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Schema
-from nbcli.data.table import Table
-from nbcli.errors import NbcliError, SpecError
 from nbcli.evaluation.entries import entries
 from nbcli.evaluation.gates import metric_named
 from nbcli.evaluation.metrics import METRICS, Predictions, pooled
@@ -24,9 +23,10 @@ from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import Shared
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.learning.policy import Policy
-from nbcli.messages import notice, warn
-from nbcli.parallel import Workers
 from nbcli.settings import Settings, replaced
+from nbcli.support.errors import NbcliError, SpecError
+from nbcli.support.messages import notice, warn
+from nbcli.support.parallel import Workers
 
 REPEATS_ROWS = 20_000  # that are looked at, to tell copies or a table of counts
 
@@ -77,7 +77,7 @@ class Comparison:
         return self.tested.shape[1] // len(self.scheme.folds)
 
 
-def compare(table: Table, settings: Settings, workers: Workers) -> Comparison:
+def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Comparison:
     """Cross-validate every entry. One that cannot run is left out, unless none can."""
     if settings.classes is not None:
         raise SpecError("Latent classes (--classes) have no labels to be compared with.")
@@ -112,7 +112,7 @@ def compare(table: Table, settings: Settings, workers: Workers) -> Comparison:
 
 
 def _prepare(
-    table: Table, settings: Settings, workers: Workers
+    table: ParsedTable, settings: Settings, workers: Workers
 ) -> tuple[dict[str, Entry], dict[str, NbcliError]]:
     """Entries that read the table alike share its encoded rows."""
     ready, failures, shared = {}, {}, list[Shared]()

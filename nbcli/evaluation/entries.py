@@ -3,11 +3,11 @@
 from functools import partial
 from typing import Any
 
-from nbcli.conversion import parse
-from nbcli.data.keys import key
-from nbcli.errors import SpecError, shown, suggestion
+from nbcli.data.notation.keys import key
 from nbcli.models import FAMILIES
 from nbcli.settings import EM, MODEL, TEXT, Settings, flag, in_groups, replaced
+from nbcli.settings.conversion import parse
+from nbcli.support.errors import SpecError, shown, suggestion
 
 DEFAULT_MODELS = ("nb", "spode", "tan", "aode", "auto", "majority")
 ROLES = ("ignore", "categorical", "continuous", "text")

@@ -4,15 +4,15 @@ import time
 from dataclasses import dataclass
 
 from nbcli.core.arrays import Array
-from nbcli.data.growth import with_labels
-from nbcli.data.table import Table
-from nbcli.errors import DataError, shown
+from nbcli.data.encode.growth import with_labels
+from nbcli.data.read.table import ParsedTable
 from nbcli.evaluation.metrics import Predictions, measure
-from nbcli.learning.model import Model
+from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.learning.predict import Scored, predict
-from nbcli.messages import notice
-from nbcli.parallel import Workers
+from nbcli.support.errors import DataError, shown
+from nbcli.support.messages import notice
+from nbcli.support.parallel import Workers
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,9 @@ class Evaluation:
         return self.predictions.confusion(len(self.labels), len(self.policy.decisions))
 
 
-def evaluate(model: Model, table: Table, policy: Policy, workers: Workers) -> Evaluation:
+def evaluate(
+    model: TrainedModel, table: ParsedTable, policy: Policy, workers: Workers
+) -> Evaluation:
     """The metrics on the table's labelled rows."""
     schema, start = with_labels(model.schema, table), time.perf_counter()
     rows = Predictions.joined(list(predict(model, table, policy, workers, _labelled, schema)))

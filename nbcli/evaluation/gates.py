@@ -4,9 +4,9 @@ import math
 import re
 from dataclasses import dataclass
 
-from nbcli.errors import SpecError, shown, suggestion
 from nbcli.evaluation.metrics import METRICS
 from nbcli.settings import Settings, flag
+from nbcli.support.errors import SpecError, shown, suggestion
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from nbcli.core.arrays import Array
-from nbcli.data.encode import group_codes, time_values
-from nbcli.data.table import Table
-from nbcli.errors import DataError, SpecError, counted, listed, shown
+from nbcli.data.encode.encoder import group_codes, time_values
+from nbcli.data.read.table import ParsedTable
 from nbcli.learning.folds import Split, splits, stratified
-from nbcli.messages import notice, warn
 from nbcli.settings import Settings, changed, flag
+from nbcli.support.errors import DataError, SpecError, counted, listed, shown
+from nbcli.support.messages import notice, warn
 
 LOO_ROWS = 20_000
 
@@ -47,7 +47,9 @@ class Scheme:
         return np.where(belongs, folds[tested[place]], -1)
 
 
-def scheme_of(table: Table, labels: Array, classes: tuple[str, ...], settings: Settings) -> Scheme:
+def scheme_of(
+    table: ParsedTable, labels: Array, classes: tuple[str, ...], settings: Settings
+) -> Scheme:
     """The folds that the settings ask for. A row whose label is -1 is never tested."""
     columns = changed(settings, ["fold_column", "group_column", "time_column"])
     if len(columns) > 1:

@@ -9,17 +9,17 @@ import numpy as np
 
 from nbcli.core.arrays import Array
 from nbcli.core.rows import Rows
-from nbcli.errors import NbcliError, shown
 from nbcli.evaluation.metrics import Predictions, Sums, pooled
 from nbcli.evaluation.schemes import Scheme
 from nbcli.learning.dataset import SHARED_FROM
 from nbcli.learning.folds import Fold, Shared, Split
 from nbcli.learning.information import warn_of_leaks
 from nbcli.learning.policy import Policy
-from nbcli.learning.train import Fitted, learn
-from nbcli.messages import notice, progress
-from nbcli.parallel import Workers
+from nbcli.learning.train import RecodedModel, learn
 from nbcli.settings import Settings
+from nbcli.support.errors import NbcliError, shown
+from nbcli.support.messages import notice, progress
+from nbcli.support.parallel import Workers
 
 FOLDS_AT_ONCE = 4  # each holds a model in training, so memory grows with this
 KEPT_FOLDS = 20  # the most whose rows and counts are all kept
@@ -98,7 +98,7 @@ def _test(
     return found
 
 
-def _trial(entry: Entry, fold: Fold) -> tuple[Fitted, Trial]:
+def _trial(entry: Entry, fold: Fold) -> tuple[RecodedModel, Trial]:
     start = time.perf_counter() + sum(fold.saved)
     fitted = learn(fold, entry.settings)
     parts = fold.tested.data.map(partial(_predictions, fitted, entry.policy))
@@ -109,6 +109,6 @@ def _trial(entry: Entry, fold: Fold) -> tuple[Fitted, Trial]:
     return fitted, Trial(rows, sums, metrics)
 
 
-def _predictions(fitted: Fitted, policy: Policy, rows: Rows) -> Predictions:
+def _predictions(fitted: RecodedModel, policy: Policy, rows: Rows) -> Predictions:
     outcome = policy.decide(fitted.scores(rows), fitted.log_prior)
     return Predictions(rows.labels, outcome.posteriors, outcome.decisions, rows.mass)

@@ -11,7 +11,7 @@ from nbcli.core.arrays import Array
 from nbcli.core.binning import to_bins
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
-from nbcli.core.statistics import Plan, Statistics
+from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.learning.dataset import Dataset
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class Coder:
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedDataset:
     """A dataset as a family of models reads it. `usable` is the share of rows with a label."""
 
     data: Dataset
@@ -57,7 +57,7 @@ class Coded:
             return self.data
         return self.data.changed(partial(_code, self.recoding, self.coder))
 
-    def count(self, plan: Plan) -> Statistics:
+    def count(self, plan: CountingPlan) -> Statistics:
         """The statistics of all rows."""
         if self.coder.cuts or self.coder.idf or not self.recoding:
             return self.dataset.count(self.domain, plan)

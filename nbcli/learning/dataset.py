@@ -10,12 +10,12 @@ import numpy as np
 
 from nbcli.core.arrays import Array, slices
 from nbcli.core.rows import Domain, Rows, concatenate
-from nbcli.core.statistics import Plan, Statistics
-from nbcli.data.encode import Encoder
+from nbcli.core.statistics import CountingPlan, Statistics
+from nbcli.data.encode.encoder import Encoder
+from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Schema
-from nbcli.data.table import Table
-from nbcli.messages import progress
-from nbcli.parallel import Workers
+from nbcli.support.messages import progress
+from nbcli.support.parallel import Workers
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ class Dataset:
     @classmethod
     def of_table(
         cls,
-        table: Table,
+        table: ParsedTable,
         schema: Schema,
         workers: Workers,
         purpose: Literal["train", "evaluate", "predict"] = "train",
@@ -78,7 +78,7 @@ class Dataset:
         """The sum of the function's results."""
         return reduce(operator.add, self.map(function))
 
-    def count(self, domain: Domain, plan: Plan) -> Statistics:
+    def count(self, domain: Domain, plan: CountingPlan) -> Statistics:
         """The statistics of the labelled rows."""
         return self.total(partial(Statistics.count, domain=domain, plan=plan))
 

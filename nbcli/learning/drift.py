@@ -8,10 +8,10 @@ import numpy as np
 
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.rows import Domain, Rows
-from nbcli.core.statistics import Plan, Statistics
-from nbcli.errors import listed, shown
-from nbcli.learning.model import Model
-from nbcli.messages import notice, warn
+from nbcli.core.statistics import CountingPlan, Statistics
+from nbcli.learning.model import TrainedModel
+from nbcli.support.errors import listed, shown
+from nbcli.support.messages import notice, warn
 
 LEAST_ROWS = 30
 MOVED_SHARE = 0.25  # of the rows, beyond twice what chance would move
@@ -25,12 +25,14 @@ def margins(rows: Rows, domain: Domain) -> Statistics:
     if len(rows) >= 2 * SAMPLE_ROWS:
         rows = rows[np.sort(np.random.default_rng(0).integers(len(rows), size=SAMPLE_ROWS))]
     counts = domain.of_kind("count")
-    plan = Plan(domain.of_kind("discrete"), tallies=counts, moments=domain.of_kind("number"))
+    plan = CountingPlan(
+        domain.of_kind("discrete"), tallies=counts, moments=domain.of_kind("number")
+    )
     together = Rows(rows.columns, np.zeros(len(rows), np.int8), rows.weights)
     return Statistics.count(together, replace(domain, n_classes=1), plan)
 
 
-def warn_of_drift(model: Model, new: Statistics, weighted: bool) -> None:
+def warn_of_drift(model: TrainedModel, new: Statistics, weighted: bool) -> None:
     """Warn of the columns whose distribution in the new rows' `margins` is far from training's.
 
     If only the training rows were `weighted`, that may be the cause, so it is a notice.
@@ -45,7 +47,7 @@ def warn_of_drift(model: Model, new: Statistics, weighted: bool) -> None:
         warn(message)
 
 
-def _drifted(model: Model, new: Statistics) -> Iterator[tuple[int, str]]:
+def _drifted(model: TrainedModel, new: Statistics) -> Iterator[tuple[int, str]]:
     old = model.learned.stats
     tables = {j: (old.singles[j], own) for j, own in new.singles.items()}
     tables |= {j: (old.tallies[j].having, own.having) for j, own in new.tallies.items()}
@@ -72,7 +74,7 @@ def _shares(counts: Array, total: Array) -> Array:
     return np.append(shares, max(1 - shares.sum(), 0.0))
 
 
-def _moved(model: Model, j: int, new: Statistics) -> str | None:
+def _moved(model: TrainedModel, j: int, new: Statistics) -> str | None:
     stats, show = model.learned.stats, model.schema.features[j].show
     n, mean, variance = stats.moments[j].overall()
     weight, new_mean, new_variance = new.moments[j].overall()

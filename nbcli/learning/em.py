@@ -17,15 +17,15 @@ from nbcli.core.joint import Joint
 from nbcli.core.network import Network
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
-from nbcli.core.statistics import Plan, Statistics
+from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.core.tree import Tree
-from nbcli.errors import DataError
-from nbcli.learning.coding import Coded, Coder
+from nbcli.learning.coding import CodedDataset, Coder
 from nbcli.learning.dataset import Dataset
-from nbcli.learning.model import Model
-from nbcli.messages import progress
-from nbcli.models.base import Learned
+from nbcli.learning.model import TrainedModel
+from nbcli.models.base import FamilyState
 from nbcli.settings import replaced
+from nbcli.support.errors import DataError
+from nbcli.support.messages import progress
 
 START_ROWS = 2_000  # the sample that starting points are made from
 SEED_ROWS = 5  # for each class: rows that get random shares in a restart
@@ -42,7 +42,7 @@ class Expectation:
         return Expectation(self.stats + other.stats, self.likelihood + other.likelihood)
 
 
-def maximise(coded: Coded, blank: Model) -> Model:
+def maximise(coded: CodedDataset, blank: TrainedModel) -> TrainedModel:
     """The best of several runs. `blank` has the settings, and the first pass's statistics.
 
     A model with parents takes its structure from the classes that naive Bayes finds first.
@@ -54,8 +54,10 @@ def maximise(coded: Coded, blank: Model) -> Model:
     best = replace(max(runs, key=lambda run: round(run.likelihoods[-1], 6)), settings=settings)
     if naive == "nb":
         labelled = data.changed(partial(_label, replace(best, settings=simple.settings).network))
-        filled = Coded(labelled, Recoding(None, {}), Coder(), coded.domain)
-        learned = best.family.learn(filled, filled.count(Plan.naive(coded.domain)), best.task)
+        filled = CodedDataset(labelled, Recoding(None, {}), Coder(), coded.domain)
+        learned = best.family.learn(
+            filled, filled.count(CountingPlan.naive(coded.domain)), best.task
+        )
         parents = best.family.parents(learned, best.task)
         best = _run(data, replace(best, learned=replace(learned, parents=parents)))
     if len(best.likelihoods) > settings.em_iterations:
@@ -70,7 +72,7 @@ def _label(network: Network, rows: Rows) -> Rows:
     return replace(rows, labels=np.where(rows.labels < 0, likeliest, rows.labels))
 
 
-def _starts(data: Dataset, blank: Model) -> Iterator[Model]:
+def _starts(data: Dataset, blank: TrainedModel) -> Iterator[TrainedModel]:
     """First the labelled rows alone, if there are any, then with a few others in random classes.
 
     A faint even share of a sample is added to each, so that every class has a sensible spread.
@@ -89,10 +91,10 @@ def _starts(data: Dataset, blank: Model) -> Iterator[Model]:
             shares[seeds] += rng.dirichlet(np.full(k, 0.2), len(seeds))
         stats = labelled + _shared_out(sample, shares, domain)
         stats = replace(stats, n_rows=counted.n_rows, histograms=counted.histograms)
-        yield replace(blank, learned=Learned(stats))
+        yield replace(blank, learned=FamilyState(stats))
 
 
-def _run(data: Dataset, model: Model) -> Model:
+def _run(data: Dataset, model: TrainedModel) -> TrainedModel:
     settings, fixed, history = model.settings, model.learned.stats, list[float]()
     with progress("EM", None, "steps") as advance:
         while True:
@@ -133,8 +135,8 @@ def _expect(network: Network, domain: Domain, unlabelled_weight: float, rows: Ro
     return Expectation(stats, float(weights[~impossible] @ likelihood[~impossible]))
 
 
-def _plan(domain: Domain) -> Plan:
-    return replace(Plan.naive(domain), distinct=())
+def _plan(domain: Domain) -> CountingPlan:
+    return replace(CountingPlan.naive(domain), distinct=())
 
 
 def _shared_out(rows: Rows, shares: Array, domain: Domain) -> Statistics:

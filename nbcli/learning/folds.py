@@ -13,9 +13,9 @@ import numpy as np
 from nbcli.core.arrays import Array
 from nbcli.core.pairs import pair_cells
 from nbcli.core.rows import Domain
-from nbcli.core.statistics import Plan, Statistics
+from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.learning.dataset import Dataset
-from nbcli.parallel import Workers
+from nbcli.support.parallel import Workers
 
 KEPT_CELLS = 1 << 24  # in the counts of all folds together
 
@@ -55,7 +55,7 @@ class Shared:
 
     data: Dataset
     parts: list["Shared"] = field(default_factory=list)
-    counted: dict[Plan, tuple[Statistics, float]] = field(default_factory=dict)
+    counted: dict[CountingPlan, tuple[Statistics, float]] = field(default_factory=dict)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def part(self, index: Array, workers: Workers) -> "Shared":
@@ -67,7 +67,7 @@ class Shared:
         tested = (split.test for split in splits(folds))
         self.parts = list(self.data.workers.map(partial(self.part, workers=Workers()), tested))
 
-    def count(self, domain: Domain, plan: Plan) -> tuple[Statistics, float]:
+    def count(self, domain: Domain, plan: CountingPlan) -> tuple[Statistics, float]:
         """The statistics, and the seconds that they took to count."""
         with self.lock:
             if plan not in self.counted:
@@ -75,7 +75,7 @@ class Shared:
                 self.counted[plan] = self._count(domain, plan), time.perf_counter() - start
             return self.counted[plan]
 
-    def _count(self, domain: Domain, plan: Plan) -> Statistics:
+    def _count(self, domain: Domain, plan: CountingPlan) -> Statistics:
         cells = pair_cells([domain.sizes[j] for j in plan.pairs], domain.n_classes)
         if not self.parts or cells * len(self.parts) > KEPT_CELLS:
             return self.data.count(domain, plan)
@@ -113,7 +113,7 @@ class Fold(Dataset):
         """Straight from all rows, so that a small sample does not copy the fold first."""
         return replace(self.whole.data, workers=self.workers).select(self.index[index])
 
-    def count(self, domain: Domain, plan: Plan) -> Statistics:
+    def count(self, domain: Domain, plan: CountingPlan) -> Statistics:
         share = self.tested.data.n_rows / self.whole.data.n_rows
         is_rest = self.n_rows + self.tested.data.n_rows == self.whole.data.n_rows
         if not (plan.subtracts and is_rest) or self.schema.weight is not None:

@@ -5,9 +5,9 @@ import numpy as np
 from nbcli.core.arrays import Array, log, ratio, softmax, xlogy
 from nbcli.core.gaussian import Gaussians
 from nbcli.core.statistics import Statistics, information
-from nbcli.errors import shown
-from nbcli.learning.model import Model
-from nbcli.messages import warn
+from nbcli.learning.model import TrainedModel
+from nbcli.support.errors import shown
+from nbcli.support.messages import warn
 
 LEAK_SHARE = 0.98  # of the class's entropy
 LEAK_ROWS = 4  # for each value; with fewer, a perfect fit may be chance
@@ -52,7 +52,7 @@ def edge_strength(stats: Statistics, parent: int, child: int) -> float:
     return float(stats.pairs.dependence[tuple(map(stats.pairs.features.index, (parent, child)))])
 
 
-def warn_of_leaks(model: Model) -> None:
+def warn_of_leaks(model: TrainedModel) -> None:
     """Warn of each feature that by itself, or by being missing, all but settles the class."""
     stats = model.learned.stats
     shares = stats.classes / stats.classes.sum()

@@ -6,20 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from nbcli.core.recoding import Recoding
-from nbcli.data.categories import remark_on_values
-from nbcli.data.growth import extend, unite
-from nbcli.data.roles import detect
-from nbcli.data.table import Table
-from nbcli.errors import NbcliError, listed, shown
-from nbcli.learning.coding import Coded, Coder
+from nbcli.data.detect.roles import detect
+from nbcli.data.encode.growth import extend, unite
+from nbcli.data.profile.categories import remark_on_values
+from nbcli.data.read.table import ParsedTable
+from nbcli.learning.coding import CodedDataset, Coder
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.information import warn_of_leaks
-from nbcli.learning.model import Model, task_of
+from nbcli.learning.model import TrainedModel, task_of
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.learning.policy import Policy
 from nbcli.learning.train import learn
-from nbcli.messages import notice, warn
-from nbcli.parallel import Workers
 from nbcli.settings import (
     COMPARE,
     DECISION,
@@ -34,11 +31,16 @@ from nbcli.settings import (
     in_groups,
     replaced,
 )
+from nbcli.support.errors import NbcliError, listed, shown
+from nbcli.support.messages import notice, warn
+from nbcli.support.parallel import Workers
 
 HELD_BYTES = 64 << 20  # encoded rows up to this size are kept for the later passes
 
 
-def train(table: Table, settings: Settings, workers: Workers, partial: bool = False) -> Model:
+def train(
+    table: ParsedTable, settings: Settings, workers: Workers, partial: bool = False
+) -> TrainedModel:
     """The model of a table. With `partial`, more rows will come, so one class is enough."""
     own = applied(settings)
     schema = detect(table, own, partial=partial)
@@ -56,7 +58,7 @@ def train(table: Table, settings: Settings, workers: Workers, partial: bool = Fa
     return replace(model, settings=replaced(own, **passing | folding))
 
 
-def _remark(model: Model) -> None:
+def _remark(model: TrainedModel) -> None:
     """Say where the settings leave a text with no words, or make the rows count oddly."""
     stats, schema = model.learned.stats, model.schema
     for j in schema.domain.of_kind("text"):
@@ -70,7 +72,9 @@ def _remark(model: Model) -> None:
         )
 
 
-def update(model: Model, table: Table, settings: Settings, workers: Workers) -> Model:
+def update(
+    model: TrainedModel, table: ParsedTable, settings: Settings, workers: Workers
+) -> TrainedModel:
     """With a table's labelled rows added. `settings` say how to read it."""
     if model.schema.latent:
         raise NbcliError(
@@ -80,13 +84,15 @@ def update(model: Model, table: Table, settings: Settings, workers: Workers) -> 
     schema, recoding = extend(model.schema, table, settings)
     coder = _recoded(model.coder, recoding)
     task = task_of(model.settings, schema, coder)
-    data = Coded(Dataset.of_table(table, schema, workers), Recoding(None, {}), coder, task.domain)
+    data = CodedDataset(
+        Dataset.of_table(table, schema, workers), Recoding(None, {}), coder, task.domain
+    )
     learned = model.family.updated(model.learned, recoding, data, task)
     _notice_what_stayed(model)
     return _with_new_classes(replace(model, schema=schema, coder=coder, learned=learned), model)
 
 
-def merge(models: Sequence[Model], names: Sequence[str]) -> Model:
+def merge(models: Sequence[TrainedModel], names: Sequence[str]) -> TrainedModel:
     """The model of all their rows. It keeps the first one's costs, priors and temperature."""
     merged = models[0]
     for other, name in zip(models[1:], names[1:]):
@@ -102,7 +108,7 @@ def merge(models: Sequence[Model], names: Sequence[str]) -> Model:
     return _with_new_classes(merged, models[0])
 
 
-def _merge_two(first: Model, second: Model) -> Model:
+def _merge_two(first: TrainedModel, second: TrainedModel) -> TrainedModel:
     update_instead = "Add the rows to one of them with nbcli update."
     for name in in_groups(MODEL, TEXT, EM):
         own, theirs = (_effective(model, name) for model in (first, second))
@@ -143,7 +149,7 @@ def _merge_two(first: Model, second: Model) -> Model:
     return replace(first, schema=schema, coder=coders[0], learned=learned)
 
 
-def _with_new_classes(model: Model, earlier: Model) -> Model:
+def _with_new_classes(model: TrainedModel, earlier: TrainedModel) -> TrainedModel:
     """Say which classes are new. Under given priors, each takes its share of the rows."""
     known, classes = earlier.schema, model.schema.classes
     new = [c for c, name in enumerate(classes) if known.code(known.target, name) is None]
@@ -164,7 +170,7 @@ def _with_new_classes(model: Model, earlier: Model) -> Model:
     return model
 
 
-def _effective(model: Model, name: str) -> object:
+def _effective(model: TrainedModel, name: str) -> object:
     """A setting's value, with the defaults that depend on other things filled in."""
     defaults = {"prior_alpha": model.settings.alpha, "numeric": model.family.numeric}
     value = getattr(model.settings, name)
@@ -178,7 +184,7 @@ def _recoded(coder: Coder, recoding: Recoding) -> Coder:
     return replace(coder, idf=idf)
 
 
-def _notice_what_stayed(model: Model) -> None:
+def _notice_what_stayed(model: TrainedModel) -> None:
     given = model.schema.match(list(model.settings.cuts or ()), "cuts")
     stayed = {
         "the bins": set(model.coder.cuts) - set(given),

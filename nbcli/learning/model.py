@@ -11,21 +11,21 @@ from nbcli.core.network import Network
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.data.schema import Column, Schema
-from nbcli.errors import SpecError, shown, suggestion
 from nbcli.learning.coding import Coder
 from nbcli.models import family
-from nbcli.models.base import Family, Learned, Task
+from nbcli.models.base import Family, FamilyState, Task
 from nbcli.settings import Settings
+from nbcli.support.errors import SpecError, shown, suggestion
 
 
 @dataclass(frozen=True)
-class Model:
+class TrainedModel:
     """`scale` is one over the temperature. `likelihoods` are EM's objective after each step."""
 
     settings: Settings
     schema: Schema
     coder: Coder
-    learned: Learned
+    learned: FamilyState
     scale: float = 1.0
     likelihoods: tuple[float, ...] = ()
 
@@ -57,7 +57,7 @@ class Model:
         tally = self.learned.stats.tallies[feature]
         return vocabulary(tally, self.settings.min_frequency, self.settings.max_words)
 
-    def noted(self, note: str) -> "Model":
+    def noted(self, note: str) -> "TrainedModel":
         """With one more remark on how it was learned."""
         return replace(self, learned=replace(self.learned, notes=(*self.learned.notes, note)))
 
@@ -70,7 +70,8 @@ def task_of(settings: Settings, schema: Schema, coder: Coder) -> Task:
     """The settings, with their names looked up."""
     domain = coder.domain(schema.domain)
     names = tuple(feature.name for feature in schema.features)
-    return Task(settings, domain, _smoothing(settings, schema, domain), names, schema)
+    dates = frozenset(j for j, feature in enumerate(schema.features) if feature.type == "date")
+    return Task(settings, domain, _smoothing(settings, schema, domain), names, schema, dates)
 
 
 def _smoothing(settings: Settings, schema: Schema, domain: Domain) -> Smoothing:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from nbcli.data.schema import Schema
-from nbcli.errors import SpecError, listed
-from nbcli.messages import warn
 from nbcli.models import FAMILIES, family
 from nbcli.settings import EM, MODEL, TEXT, Settings, changed, declared, flag, in_groups, replaced
+from nbcli.support.errors import SpecError, listed
+from nbcli.support.messages import warn
 
 UNIVERSAL = {"model", "values", "calibrate", "seed"}
 

@@ -7,10 +7,10 @@ import numpy as np
 from nbcli.core.arrays import Array, log, logsumexp
 from nbcli.core.decision import Outcome, decide
 from nbcli.data.schema import Schema
-from nbcli.errors import SpecError, listed, nearest, shown
 from nbcli.learning.model import code_of
-from nbcli.messages import notice
 from nbcli.settings import Settings
+from nbcli.support.errors import SpecError, listed, nearest, shown
+from nbcli.support.messages import notice
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,15 @@ import numpy as np
 from nbcli.core.decision import Outcome
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import Statistics
-from nbcli.data.encode import Encoder
+from nbcli.data.encode.encoder import Encoder
+from nbcli.data.read.table import Batch, ParsedTable
 from nbcli.data.schema import Schema
-from nbcli.data.table import Batch, Table
-from nbcli.errors import counted, listed
 from nbcli.learning.drift import margins, warn_of_drift
-from nbcli.learning.model import Model
+from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
-from nbcli.messages import notice, progress, warn
-from nbcli.parallel import Workers
+from nbcli.support.errors import counted, listed
+from nbcli.support.messages import notice, progress, warn
+from nbcli.support.parallel import Workers
 
 T = TypeVar("T")
 
@@ -59,7 +59,9 @@ class Findings:
     margins: Statistics
 
     @classmethod
-    def of(cls, model: Model, coded: Rows, outcome: Outcome, numbers: Sequence[int]) -> "Findings":
+    def of(
+        cls, model: TrainedModel, coded: Rows, outcome: Outcome, numbers: Sequence[int]
+    ) -> "Findings":
         """Of coded rows, whose `numbers` are those that the user knows them by."""
         blank = np.ones(len(coded), bool)
         for j, kind in enumerate(model.task.domain.kinds):
@@ -75,7 +77,7 @@ class Findings:
     def __add__(self, other: "Findings") -> "Findings":
         return Findings(*(a + b for a, b in zip(vars(self).values(), vars(other).values())))
 
-    def say(self, model: Model, weighted: bool = False) -> None:
+    def say(self, model: TrainedModel, weighted: bool = False) -> None:
         """Give the notices and warnings, for rows that may have been `weighted`."""
         if self.blank.size:
             ensemble = model.learned.ensemble
@@ -94,8 +96,8 @@ class Findings:
 
 
 def predict(
-    model: Model,
-    table: Table,
+    model: TrainedModel,
+    table: ParsedTable,
     policy: Policy,
     workers: Workers,
     finish: Callable[[Scored], T],
@@ -123,7 +125,11 @@ def predict(
 
 
 def _score(
-    model: Model, policy: Policy, encoder: Encoder, finish: Callable[[Scored], T], batch: Batch
+    model: TrainedModel,
+    policy: Policy,
+    encoder: Encoder,
+    finish: Callable[[Scored], T],
+    batch: Batch,
 ) -> tuple[T, int, Findings]:
     rows = encoder(batch)
     coded = model.coder(rows)

@@ -13,25 +13,25 @@ from nbcli.core.events import inverse_frequency, vocabulary
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.repeats import observations
 from nbcli.core.rows import Rows
-from nbcli.core.statistics import Plan, Statistics
+from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.data.schema import Schema
-from nbcli.errors import DataError, SpecError, shown
-from nbcli.learning.coding import Coded, Coder
+from nbcli.learning.coding import CodedDataset, Coder
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import splits, stratified
-from nbcli.learning.model import Model, code_of, task_of
+from nbcli.learning.model import TrainedModel, code_of, task_of
 from nbcli.models import family
-from nbcli.models.base import Learned
+from nbcli.models.base import FamilyState
 from nbcli.settings import Settings, replaced
+from nbcli.support.errors import DataError, SpecError, shown
 
 CALIBRATION_ROWS = 50_000
 CALIBRATION_FOLDS = 5
 
 
-class Fitted(NamedTuple):
+class RecodedModel(NamedTuple):
     """A model, and the way from its dataset's codes to its own."""
 
-    model: Model
+    model: TrainedModel
     recoding: Recoding
 
     def scores(self, rows: Rows) -> Array:
@@ -50,7 +50,7 @@ class Fitted(NamedTuple):
         return np.where(classes.codes < 0, -np.inf, logs[..., classes.codes])
 
 
-def learn(data: Dataset, settings: Settings) -> Fitted:
+def learn(data: Dataset, settings: Settings) -> RecodedModel:
     """The model of these rows. It knows only the classes, values and words that they have."""
     given = _given_cuts(data.schema, settings)
     binned = [j for j in _binned(data.schema, settings) if j not in given]
@@ -66,17 +66,19 @@ def learn(data: Dataset, settings: Settings) -> Fitted:
     cuts = {j: find_cuts(stats.histograms[j], method, bins, k) for j in binned}
     coder = Coder(dict(sorted((cuts | given).items())), _idf(stats, schema, settings))
     task = task_of(settings, schema, coder)
-    coded = Coded(data, recoding, coder, task.domain, stats.n_rows / data.n_rows)
+    coded = CodedDataset(data, recoding, coder, task.domain, stats.n_rows / data.n_rows)
     stats = replace(stats, histograms={j: stats.histograms[j] for j in stats.moments})
     if settings.em:
         from nbcli.learning.em import maximise
 
-        model = maximise(coded, Model(settings, schema, coder, Learned(stats)))
+        model = maximise(coded, TrainedModel(settings, schema, coder, FamilyState(stats)))
     else:
         if coder.cuts or coder.idf:
-            stats |= coded.count(Plan(singles=tuple(coder.cuts), tallies=tuple(coder.idf)))
-        model = Model(settings, schema, coder, family(settings.model).learn(coded, stats, task))
-    return Fitted(_calibrated(model, coded) if settings.calibrate else model, recoding)
+            stats |= coded.count(CountingPlan(singles=tuple(coder.cuts), tallies=tuple(coder.idf)))
+        model = TrainedModel(
+            settings, schema, coder, family(settings.model).learn(coded, stats, task)
+        )
+    return RecodedModel(_calibrated(model, coded) if settings.calibrate else model, recoding)
 
 
 def _given_cuts(schema: Schema, settings: Settings) -> dict[int, Array]:
@@ -102,7 +104,7 @@ def _first_pass(
 ) -> Statistics:
     """Each feature's own statistics, with a histogram of the numbers that are to be binned."""
     domain = data.schema.domain
-    plan = Plan.naive(domain)
+    plan = CountingPlan.naive(domain)
     gaussian = tuple(sorted(set(plan.moments) - {*binned, *given}))
     plan = replace(plan, moments=gaussian, distinct=gaussian, histograms=tuple(binned))
     if settings.em:
@@ -147,7 +149,7 @@ def _idf(stats: Statistics, schema: Schema, settings: Settings) -> dict[int, Arr
     }
 
 
-def _calibrated(model: Model, coded: Coded) -> Model:
+def _calibrated(model: TrainedModel, coded: CodedDataset) -> TrainedModel:
     """With the temperature that suits the scores of an inner cross-validation best."""
     settings, schema = replaced(model.settings, calibrate=False), model.schema
     rng = np.random.default_rng(settings.seed)
@@ -168,5 +170,5 @@ def _calibrated(model: Model, coded: Coded) -> Model:
     return replace(model, scale=scale)
 
 
-def _uncalibrated(model: Model, why: str) -> Model:
+def _uncalibrated(model: TrainedModel, why: str) -> TrainedModel:
     return model.noted(f"--calibrate has no effect: {why}.")

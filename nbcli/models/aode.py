@@ -7,9 +7,9 @@ from nbcli.core.network import Factor
 from nbcli.core.statistics import Statistics
 from nbcli.core.superparents import Mixture, child_table
 from nbcli.core.tree import Tree
-from nbcli.errors import counted
 from nbcli.models import parts
-from nbcli.models.base import Data, Family, Learned, Summary, Task
+from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
+from nbcli.support.errors import counted
 
 
 class Aode(Family):
@@ -17,10 +17,10 @@ class Aode(Family):
 
     options = Family.options | {"min_count"}
 
-    def learn(self, data: Data, stats: Statistics, task: Task) -> Learned:
+    def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         return parts.count_pairs(data, stats, task)
 
-    def factors(self, learned: Learned, task: Task) -> list[Factor]:
+    def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
         stats, members = learned.stats, parts.candidates(learned.stats, task)
         if stats.pairs is None or not members:
             return parts.network_factors(stats, {}, task)
@@ -38,9 +38,9 @@ class Aode(Family):
         rest = parts.table_factors(stats, {}, task, without=set(paired))
         return [mixture, *rest, *parts.other_factors(stats, task)]
 
-    def summary(self, learned: Learned, task: Task) -> Summary:
+    def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         members = parts.candidates(learned.stats, task)
-        return Summary(
+        return StructureSummary(
             f"the mean of {counted(len(members), 'network')}, each with one feature as the "
             "parent of all others",
             lambda: parts.strongest(parts.dependence(learned.stats.pairs, members), members),

@@ -10,10 +10,10 @@ from nbcli.core.network import Factor
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.smoothing import Smoothing
-from nbcli.core.statistics import Plan, Statistics
-from nbcli.errors import SpecError, shown
+from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.models.auto.state import Ensemble
 from nbcli.settings import Settings, flag
+from nbcli.support.errors import SpecError, require, shown
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ NUMBER_OPTIONS = frozenset({"numeric", "bins", "cuts", "variance"})
 class Data(Protocol):
     """The training rows, which may be too many to hold. Each call reads them once."""
 
-    def count(self, plan: Plan) -> Statistics:
+    def count(self, plan: CountingPlan) -> Statistics:
         """The statistics of all rows."""
 
     def total(self, count: Callable[[Rows], T]) -> T:
@@ -51,6 +51,7 @@ class Task:
     smoothing: Smoothing
     names: tuple[str, ...]
     lookup: Lookup
+    dates: frozenset[int] = frozenset()  # the numeric features that are dates or times
 
     def discrete(self, features: Sequence[int], setting: str) -> tuple[int, ...]:
         """The features that a setting puts into a structure, where only discrete ones can be."""
@@ -68,7 +69,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Learned:
+class FamilyState:
     """What a model file keeps: raw statistics, and what was chosen by looking at the rows."""
 
     stats: Statistics
@@ -78,7 +79,7 @@ class Learned:
 
 
 @dataclass(frozen=True)
-class Summary:
+class StructureSummary:
     """A structure in words and figures. `dependences` works out the strongest pairs, as
     (feature, feature, nats), only when they are wanted."""
 
@@ -96,32 +97,62 @@ class Family(ABC):
     is_joint = True  # whether a score is log P(class, row)
     has_prior = True
     learns_by_em = False
+    em_start: str | None = None  # the simpler family that EM finds the classes with first
+    learns_structure_after_em = False  # whether those classes then choose its parents
+    counts_absent_words = False  # whether a word's absence is evidence, and its repeats are none
 
-    def learn(self, data: Data, stats: Statistics, task: Task) -> Learned:
+    @property
+    def reads_counts(self) -> bool:
+        """Whether every numeric column is a count of something, as a word's is."""
+        return self.numeric == "count"
+
+    def is_gaussian(self, learned: FamilyState) -> bool:
+        """Whether the model scores its unbinned numbers with Gaussians."""
+        return not self.reads_counts
+
+    def reads_gaps(self, learned: FamilyState) -> bool:
+        """Whether being missing is evidence in any feature."""
+        return False
+
+    def fell_back(self, learned: FamilyState) -> bool:
+        """Whether the rows were too few for this family, so that a simpler one stands in."""
+        return False
+
+    def merge_obstacle(self, learned: FamilyState) -> str | None:
+        """A sentence on why this model cannot be added to another, if it cannot."""
+        return None
+
+    def check(self, learned: FamilyState, domain: Domain) -> None:
+        """Raise ValueError unless the state that only this family keeps fits the domain."""
+        require(learned.ensemble is None, "members")
+
+    def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         """Count and choose whatever is needed beyond `stats`, those of each feature alone."""
-        return Learned(stats)
+        return FamilyState(stats)
 
     @abstractmethod
-    def factors(self, learned: Learned, task: Task) -> list[Factor]:
+    def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
         """The factors that score every feature."""
 
-    def parents(self, learned: Learned, task: Task) -> Parents:
+    def parents(self, learned: FamilyState, task: Task) -> Parents:
         """The parents, besides the class, of the features that have any."""
         return learned.parents or {}
 
     @abstractmethod
-    def summary(self, learned: Learned, task: Task) -> Summary:
+    def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         """The structure, for people."""
 
-    def chosen(self, learned: Learned, task: Task) -> str | None:
+    def chosen(self, learned: FamilyState, task: Task) -> str | None:
         """What more rows will not change, though training afresh might."""
         return None
 
-    def updated(self, learned: Learned, recoding: Recoding, data: Data, task: Task) -> Learned:
+    def updated(
+        self, learned: FamilyState, recoding: Recoding, data: Data, task: Task
+    ) -> FamilyState:
         """With the rows of `data` added. `recoding` leads from the old codes to theirs."""
         stats = learned.stats.recoded(recoding)
         return replace(learned, stats=stats + data.count(stats.plan))
 
-    def details(self, learned: Learned, task: Task) -> dict[str, Any]:
+    def details(self, learned: FamilyState, task: Task) -> dict[str, Any]:
         """Further parameters, for machines."""
         return {}

@@ -9,10 +9,10 @@ from nbcli.core.arrays import ranking, xlogy
 from nbcli.core.graph import Parents, find_cycle, is_ancestor
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import Statistics
-from nbcli.errors import SpecError, counted
 from nbcli.models import parts
-from nbcli.models.base import Data, Family, Learned, Summary, Task
+from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
 from nbcli.models.nb import OneNetwork
+from nbcli.support.errors import SpecError, counted
 
 NEIGHBOURS = 20  # the parents that are tried for a feature: those it depends on most
 
@@ -24,9 +24,9 @@ class BayesNet(OneNetwork):
 
     options = Family.options | {"edges", "k"}
 
-    def learn(self, data: Data, stats: Statistics, task: Task) -> Learned:
+    def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         if task.settings.edges is not None:
-            return parts.count_families(data, Learned(stats), _given(task), task)
+            return parts.count_families(data, FamilyState(stats), _given(task), task)
         learned = parts.count_pairs(data, stats, task)
         features = parts.candidates(learned.stats, task)
         neighbours = {
@@ -37,11 +37,13 @@ class BayesNet(OneNetwork):
         parents = climb(score, neighbours, parts.most_parents(task))
         return parts.count_families(data, learned, parents, task)
 
-    def summary(self, learned: Learned, task: Task) -> Summary:
+    def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         edges = counted(sum(map(len, self.parents(learned, task).values())), "edge")
-        return Summary(f"{edges}, {'found by BIC' if task.settings.edges is None else 'as given'}")
+        return StructureSummary(
+            f"{edges}, {'found by BIC' if task.settings.edges is None else 'as given'}"
+        )
 
-    def chosen(self, learned: Learned, task: Task) -> str | None:
+    def chosen(self, learned: FamilyState, task: Task) -> str | None:
         return "the structure" if task.settings.edges is None else None
 
 

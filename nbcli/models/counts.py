@@ -6,7 +6,7 @@ from nbcli.core.events import Counts, EventModel, Events
 from nbcli.core.network import Factor
 from nbcli.core.statistics import Tally
 from nbcli.models import parts
-from nbcli.models.base import TABLE_OPTIONS, Family, Learned, Summary, Task
+from nbcli.models.base import TABLE_OPTIONS, Family, FamilyState, StructureSummary, Task
 
 
 class Multinomial(Family):
@@ -21,7 +21,7 @@ class Multinomial(Family):
     events: EventModel = "multinomial"
     description = "each use of a word is one draw from its class's vocabulary"
 
-    def factors(self, learned: Learned, task: Task) -> list[Factor]:
+    def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
         stats, counts = learned.stats, task.domain.of_kind("count")
         factors = parts.table_factors(stats, {}, task)
         factors += parts.text_factors(stats, task, self.events)
@@ -33,13 +33,14 @@ class Multinomial(Family):
             factors.append(Counts(counts, Events.estimate(self.events, tally, alphas, used)))
         return factors
 
-    def summary(self, learned: Learned, task: Task) -> Summary:
-        return Summary(self.description)
+    def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
+        return StructureSummary(self.description)
 
 
 class Bernoulli(Multinomial):
     """P(c) Π θ or 1 - θ, as each word is present or absent."""
 
+    counts_absent_words = True
     events = "bernoulli"
     description = "each word is present or absent, whatever the others are"
 
@@ -50,5 +51,6 @@ class Complement(Multinomial):
     options = TABLE_OPTIONS - {"prior_alpha"}
     is_joint = False
     has_prior = False
+    em_start = "multinomial"
     events = "complement"
     description = "a class scores by how badly the other classes explain the words"

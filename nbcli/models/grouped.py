@@ -10,9 +10,9 @@ from nbcli.core.decision import log_losses
 from nbcli.core.network import Factor
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import Statistics
-from nbcli.errors import SpecError, listed, shown
 from nbcli.models import parts
-from nbcli.models.base import Data, Family, Learned, Summary, Task
+from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
+from nbcli.support.errors import SpecError, listed, shown
 
 JOINS_TRIED = 60  # at each step: those of the most dependent pairs of features
 
@@ -24,16 +24,16 @@ class Grouped(Family):
 
     options = Family.options | {"groups"}
 
-    def learn(self, data: Data, stats: Statistics, task: Task) -> Learned:
+    def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         if task.settings.groups is not None:
-            learned, groups = Learned(stats), _given(task)
+            learned, groups = FamilyState(stats), _given(task)
         else:
             learned = parts.count_pairs(data, stats, task)
             groups = _search(data.sample(parts.SEARCH_ROWS, task.settings.seed), learned, task)
         parents = {j: group[:i] for group in groups if len(group) > 1 for i, j in enumerate(group)}
         return parts.count_families(data, learned, parents, task)
 
-    def factors(self, learned: Learned, task: Task) -> list[Factor]:
+    def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
         stats, sizes = learned.stats, task.domain.sizes
         chains = [
             Conditional(
@@ -45,15 +45,17 @@ class Grouped(Family):
         alone = parts.table_factors(stats, {}, task, without=stats.joints)
         return [*chains, *alone, *parts.other_factors(stats, task)]
 
-    def summary(self, learned: Learned, task: Task) -> Summary:
+    def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         groups = [" + ".join(task.names[j] for j in group) for group in _groups(learned)]
-        return Summary(f"the groups are {listed(groups)}" if groups else "no features are grouped")
+        return StructureSummary(
+            f"the groups are {listed(groups)}" if groups else "no features are grouped"
+        )
 
-    def chosen(self, learned: Learned, task: Task) -> str | None:
+    def chosen(self, learned: FamilyState, task: Task) -> str | None:
         return "the groups" if task.settings.groups is None else None
 
 
-def _groups(learned: Learned) -> list[Group]:
+def _groups(learned: FamilyState) -> list[Group]:
     chains = sorted(((*own, j) for j, own in (learned.parents or {}).items()), key=len)
     return sorted({chain[0]: chain for chain in chains}.values())
 
@@ -72,7 +74,7 @@ def _given(task: Task) -> list[Group]:
     return groups
 
 
-def _search(rows: Rows, learned: Learned, task: Task) -> list[Group]:
+def _search(rows: Rows, learned: FamilyState, task: Task) -> list[Group]:
     """Join the two groups that lower the leave-one-out log loss most, for as long as the gain is
     more than its standard error."""
     features = parts.candidates(learned.stats, task)

@@ -3,10 +3,10 @@
 from nbcli.core.arrays import ranking
 from nbcli.core.graph import Parents
 from nbcli.core.statistics import Statistics
-from nbcli.errors import counted
 from nbcli.models import parts
-from nbcli.models.base import Data, Family, Learned, Summary, Task
+from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
 from nbcli.models.nb import OneNetwork
+from nbcli.support.errors import counted
 
 
 class Kdb(OneNetwork):
@@ -14,7 +14,7 @@ class Kdb(OneNetwork):
 
     options = Family.options | {"k"}
 
-    def learn(self, data: Data, stats: Statistics, task: Task) -> Learned:
+    def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         learned = parts.count_pairs(data, stats, task)
         features = parts.candidates(learned.stats, task)
         nats = parts.dependence(learned.stats.pairs, features)
@@ -28,8 +28,10 @@ class Kdb(OneNetwork):
                     parents[child] = own
         return parts.count_families(data, learned, parents, task)
 
-    def summary(self, learned: Learned, task: Task) -> Summary:
-        return Summary(f"each feature has up to {counted(parts.most_parents(task), 'parent')}")
+    def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
+        return StructureSummary(
+            f"each feature has up to {counted(parts.most_parents(task), 'parent')}"
+        )
 
-    def chosen(self, learned: Learned, task: Task) -> str | None:
+    def chosen(self, learned: FamilyState, task: Task) -> str | None:
         return "the structure"

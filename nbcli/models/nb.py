@@ -1,14 +1,14 @@
 """Naive Bayes, and the majority class that every model should beat."""
 
 from nbcli.core.network import Factor
-from nbcli.models.base import Family, Learned, Summary, Task
+from nbcli.models.base import Family, FamilyState, StructureSummary, Task
 from nbcli.models.parts import network_factors
 
 
 class OneNetwork(Family):
     """A family whose models are one network. It has only to choose the parents."""
 
-    def factors(self, learned: Learned, task: Task) -> list[Factor]:
+    def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
         return network_factors(learned.stats, self.parents(learned, task), task)
 
 
@@ -18,8 +18,8 @@ class NaiveBayes(OneNetwork):
     numeric = "gaussian"
     learns_by_em = True
 
-    def summary(self, learned: Learned, task: Task) -> Summary:
-        return Summary("every feature depends on the class alone")
+    def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
+        return StructureSummary("every feature depends on the class alone")
 
 
 class Majority(Family):
@@ -28,8 +28,8 @@ class Majority(Family):
     options = frozenset({"prior_alpha"})
     numeric = "gaussian"
 
-    def factors(self, learned: Learned, task: Task) -> list[Factor]:
+    def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
         return []
 
-    def summary(self, learned: Learned, task: Task) -> Summary:
-        return Summary("the prior alone")
+    def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
+        return StructureSummary("the prior alone")

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbcli import limits
 from nbcli.core.arrays import Array, by_class, ranking
 from nbcli.core.conditional import Conditional
 from nbcli.core.events import EventModel, Events, Text, vocabulary
@@ -15,17 +14,18 @@ from nbcli.core.joint import MOST_KEYS, distinct_keys, key_space, keys_of
 from nbcli.core.network import Factor
 from nbcli.core.pairs import Pairs, pair_cells
 from nbcli.core.rows import Rows
-from nbcli.core.statistics import Plan, Statistics, information
+from nbcli.core.statistics import CountingPlan, Statistics, information
 from nbcli.core.tree import Tree
-from nbcli.errors import SpecError, listed, shown
-from nbcli.models.base import Data, Learned, Task
+from nbcli.models.base import Data, FamilyState, Task
+from nbcli.support import limits
+from nbcli.support.errors import SpecError, listed, shown
 
 PAIR_CELLS = 20_000_000  # past this, the widest columns are left out of the pairs
 WIDE = 256  # values; a column with no more is never left out
 SEARCH_ROWS = 20_000  # the sample that a structure is searched on
 
 
-def count_pairs(data: Data, stats: Statistics, task: Task) -> Learned:
+def count_pairs(data: Data, stats: Statistics, task: Task) -> FamilyState:
     """Add the counts of all pairs of discrete features, as far as they fit."""
     sizes, k = task.domain.sizes, task.domain.n_classes
     features = sorted(task.domain.of_kind("discrete"), key=lambda j: sizes[j])
@@ -35,7 +35,7 @@ def count_pairs(data: Data, stats: Statistics, task: Task) -> Learned:
             break
         alone.append(shown(task.names[features.pop()]))
     if not features:
-        return Learned(stats)
+        return FamilyState(stats)
     limits.check_cells(
         pair_cells([sizes[j] for j in features], k),
         f"Counting the pairs of {len(features):,} columns, of which "
@@ -43,11 +43,11 @@ def count_pairs(data: Data, stats: Statistics, task: Task) -> Learned:
         hint="Leave columns out with --ignore, or use --model nb.",
     )
     note = f"With too many values to pair, {listed(alone)} will depend on the class alone."
-    pairs = data.count(Plan(pairs=tuple(sorted(features))))
-    return Learned(stats | pairs, notes=(note,) if alone else ())
+    pairs = data.count(CountingPlan(pairs=tuple(sorted(features))))
+    return FamilyState(stats | pairs, notes=(note,) if alone else ())
 
 
-def count_families(data: Data, learned: Learned, parents: Parents, task: Task) -> Learned:
+def count_families(data: Data, learned: FamilyState, parents: Parents, task: Task) -> FamilyState:
     """Count each of these features with its parents. The pairs are no longer needed."""
     for child, own in parents.items():
         if not fits(task, child, *own):
@@ -59,7 +59,7 @@ def count_families(data: Data, learned: Learned, parents: Parents, task: Task) -
     families = tuple((child, *parents[child]) for child in sorted(parents))
     stats = replace(learned.stats, pairs=None)
     if families:
-        stats |= data.count(Plan(families=families))
+        stats |= data.count(CountingPlan(families=families))
     return replace(learned, stats=stats, parents=parents)
 
 

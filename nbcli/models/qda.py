@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from nbcli import limits
 from nbcli.core.gaussian import Multivariate
 from nbcli.core.network import Factor
-from nbcli.core.statistics import Plan, Statistics
-from nbcli.errors import counted
+from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.models import parts
-from nbcli.models.base import TABLE_OPTIONS, Data, Family, Learned, Summary, Task
+from nbcli.models.base import TABLE_OPTIONS, Data, Family, FamilyState, StructureSummary, Task
+from nbcli.support import limits
+from nbcli.support.errors import counted
 
 
 class Qda(Family):
@@ -19,34 +19,34 @@ class Qda(Family):
     options = TABLE_OPTIONS | {"variance", "shrinkage"}
     numeric = "gaussian"
 
-    def learn(self, data: Data, stats: Statistics, task: Task) -> Learned:
+    def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         numbers = task.domain.of_kind("number")
         if not numbers:
-            return Learned(stats, notes=("With no numeric column, qda is naive Bayes.",))
+            return FamilyState(stats, notes=("With no numeric column, qda is naive Bayes.",))
         limits.check_cells(
             3 * len(numbers) ** 2 * task.domain.n_classes,
             f"The covariances of {len(numbers):,} numeric columns",
             hint="Leave columns out with --ignore, or use --model nb.",
         )
-        return Learned(stats | data.count(Plan(scatter=numbers)))
+        return FamilyState(stats | data.count(CountingPlan(scatter=numbers)))
 
-    def factors(self, learned: Learned, task: Task) -> list[Factor]:
+    def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
         stats, gaussian = learned.stats, _gaussian(learned, task)
         naive = [*parts.table_factors(stats, {}, task), *parts.text_factors(stats, task)]
         return naive if gaussian is None else [gaussian, *naive]
 
-    def summary(self, learned: Learned, task: Task) -> Summary:
+    def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         if (gaussian := _gaussian(learned, task)) is None:
-            return Summary("every feature depends on the class alone")
+            return StructureSummary("every feature depends on the class alone")
         # Two Gaussians with correlation r share -½ log(1 - r²) nats.
         nats = -0.5 * np.log(np.maximum(1 - gaussian.correlations**2, 1e-12))
         nats = np.average(nats, axis=0, weights=learned.stats.classes)
-        return Summary(
+        return StructureSummary(
             f"a Gaussian over {counted(len(gaussian.features), 'column')} for each class",
             lambda: parts.strongest(nats, gaussian.features),
         )
 
-    def details(self, learned: Learned, task: Task) -> dict[str, Any]:
+    def details(self, learned: FamilyState, task: Task) -> dict[str, Any]:
         if (gaussian := _gaussian(learned, task)) is None:
             return {}
         scales = gaussian.scales.T
@@ -55,7 +55,7 @@ class Qda(Family):
         return {"covariance": {"features": names, "by_class": matrices.tolist()}}
 
 
-def _gaussian(learned: Learned, task: Task) -> Multivariate | None:
+def _gaussian(learned: FamilyState, task: Task) -> Multivariate | None:
     if not any(len(own.keys) > 1 for own in learned.stats.histograms.values()):
         return None
     settings = task.settings

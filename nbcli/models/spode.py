@@ -11,7 +11,7 @@ from nbcli.core.rows import Rows
 from nbcli.core.statistics import Statistics
 from nbcli.core.superparents import Children, child_table
 from nbcli.models import parts
-from nbcli.models.base import Data, Family, Learned, Summary, Task
+from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
 from nbcli.models.nb import OneNetwork
 
 SAMPLE_ROWS = 4_000  # that the parent is chosen on; down to 500 when there are many columns
@@ -23,12 +23,14 @@ class Spode(OneNetwork):
 
     options = Family.options | {"parent"}
     learns_by_em = True
+    em_start = "nb"
+    learns_structure_after_em = True
 
-    def learn(self, data: Data, stats: Statistics, task: Task) -> Learned:
+    def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         choice = task.settings.parent or "cv"
         if choice not in ("cv", "mi"):
             star = _star(task.named(choice, "parent"), task.domain.of_kind("discrete"))
-            return parts.count_families(data, Learned(stats), star, task)
+            return parts.count_families(data, FamilyState(stats), star, task)
         learned = parts.count_pairs(data, stats, task)
         features = parts.candidates(learned.stats, task)
         if choice == "mi" or len(features) < 2:
@@ -37,21 +39,23 @@ class Spode(OneNetwork):
         losses = left_out_losses(data.sample(size, task.settings.seed), learned.stats, task)
         return replace(learned, parents=_star(features[ranking(-losses)[0]], features))
 
-    def parents(self, learned: Learned, task: Task) -> Parents:
+    def parents(self, learned: FamilyState, task: Task) -> Parents:
         features = parts.candidates(learned.stats, task)
         if learned.parents is not None or not features:
             return learned.parents or {}
         return _star(parts.by_information(learned.stats, features)[0], features)
 
-    def summary(self, learned: Learned, task: Task) -> Summary:
+    def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         parents = self.parents(learned, task)
         if not parents:
-            return Summary("no edges")
+            return StructureSummary("no edges")
         how = {"cv": ", chosen by leave-one-out", "mi": ", chosen by mutual information"}
         name = task.names[next(iter(parents.values()))[0]]
-        return Summary(f"the superparent is {name}{how.get(task.settings.parent or 'cv', '')}")
+        return StructureSummary(
+            f"the superparent is {name}{how.get(task.settings.parent or 'cv', '')}"
+        )
 
-    def chosen(self, learned: Learned, task: Task) -> str | None:
+    def chosen(self, learned: FamilyState, task: Task) -> str | None:
         return "the superparent" if task.settings.parent in (None, "cv") else None
 
 

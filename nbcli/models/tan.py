@@ -2,7 +2,7 @@
 
 from nbcli.core.graph import Parents, children_of, spanning_tree
 from nbcli.core.statistics import Statistics
-from nbcli.models.base import Data, Family, Learned, Summary, Task
+from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
 from nbcli.models.nb import OneNetwork
 from nbcli.models.parts import by_information, candidates, count_pairs, dependence
 
@@ -12,11 +12,13 @@ class Tan(OneNetwork):
 
     options = Family.options | {"root"}
     learns_by_em = True
+    em_start = "nb"
+    learns_structure_after_em = True
 
-    def learn(self, data: Data, stats: Statistics, task: Task) -> Learned:
+    def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         return count_pairs(data, stats, task)
 
-    def parents(self, learned: Learned, task: Task) -> Parents:
+    def parents(self, learned: FamilyState, task: Task) -> Parents:
         if learned.parents is not None:
             return learned.parents
         features = candidates(learned.stats, task)
@@ -28,7 +30,9 @@ class Tan(OneNetwork):
         tree = spanning_tree(dependence(learned.stats.pairs, features), features.index(root))
         return {features[child]: (features[parent],) for child, parent in sorted(tree.items())}
 
-    def summary(self, learned: Learned, task: Task) -> Summary:
+    def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         parents = self.parents(learned, task)
         roots = [j for j in children_of(parents) if j is not None and j not in parents]
-        return Summary(f"a tree with the root {task.names[roots[0]]}" if roots else "no edges")
+        return StructureSummary(
+            f"a tree with the root {task.names[roots[0]]}" if roots else "no edges"
+        )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nbcli.core.arrays import Array
-from nbcli.learning.explain import Explanation, Reason
+from nbcli.explaining.terms import Explanation, Reason
 from nbcli.learning.policy import Policy
 from nbcli.render import machine
 from nbcli.render.blocks import Block, Cell, Grid, brief, figure, fitting, left_out, probability

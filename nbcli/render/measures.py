@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from nbcli.data.arrow import strings, to_arrow
-from nbcli.data.table import Table
-from nbcli.errors import counted
+from nbcli.data.read.table import ParsedTable
 from nbcli.evaluation.compare import Comparison, Result
 from nbcli.evaluation.evaluate import Evaluation
 from nbcli.evaluation.metrics import METRICS, by_class
 from nbcli.render import machine
 from nbcli.render.blocks import Block, Cell, Grid, amount, figure
+from nbcli.support.errors import counted
 
 HEADINGS = {
     "balanced_accuracy": "bal. acc.",
@@ -110,7 +110,7 @@ def comparison_blocks(own: Comparison) -> Iterator[Block]:
     yield from (Cell(f"{name} is left out. {why}") for name, why in own.skipped.items())
 
 
-def out_of_fold(own: Comparison, table: Table, carried: list[str]) -> Iterator[bytes]:
+def out_of_fold(own: Comparison, table: ParsedTable, carried: list[str]) -> Iterator[bytes]:
     """CSV: each model's prediction for each tested row, with the table's carried columns."""
     kept = {name: pa.concat_arrays([b.text(name) for b in table.batches()]) for name in carried}
     policy, (repeats, folds, index) = own.policy, own.tested

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nbcli.core.arrays import Array
-from nbcli.errors import counted, listed
-from nbcli.learning.describe import Description, FeatureView, Overview
+from nbcli.explaining.description import Description, FeatureView, Overview
 from nbcli.render import machine
 from nbcli.render.blocks import (
     Block,
@@ -24,6 +23,7 @@ from nbcli.render.blocks import (
     probability,
     visible,
 )  # fmt: skip
+from nbcli.support.errors import counted, listed
 
 SHOWN_COLUMNS = 40
 SHOWN_LEAVES = 8  # of a tree with no edges between features

@@ -5,9 +5,9 @@ from typing import Any
 import yaml
 
 from nbcli.data.schema import Column, Schema
-from nbcli.errors import counted, listed
 from nbcli.render.blocks import brief, visible
 from nbcli.settings import CELLS, FILE, Settings, changed, declared, in_groups
+from nbcli.support.errors import counted, listed
 
 
 def starter_spec(schema: Schema, settings: Settings) -> str:

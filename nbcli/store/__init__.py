@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from nbcli import limits
-from nbcli.errors import ModelFileError
-from nbcli.files import relative, replacing
-from nbcli.learning.model import Model
+from nbcli.learning.model import TrainedModel
 from nbcli.settings import replaced
 from nbcli.store.payload import Saved, damaged, pack, unpack
+from nbcli.support import limits
+from nbcli.support.errors import ModelFileError
+from nbcli.support.files import relative, replacing
 
 __all__ = ["Saved", "read", "restore", "save", "training_files"]
 
@@ -71,7 +71,7 @@ def read(path: Path) -> Saved:
     return unpack(payload, str(path))
 
 
-def training_files(model: Model, path: Path) -> tuple[str, ...]:
+def training_files(model: TrainedModel, path: Path) -> tuple[str, ...]:
     """The files that the model in this file was trained on, relative to the working folder."""
     folder = path.resolve().parent
     return tuple(

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from nbcli import limits
 from nbcli.core.arrays import Array
 from nbcli.core.graph import find_cycle
 from nbcli.core.joint import MOST_KEYS, key_space
@@ -12,11 +11,12 @@ from nbcli.core.moments import Moments
 from nbcli.core.pairs import pair_cells
 from nbcli.core.rows import Bag, Domain, Rows
 from nbcli.core.statistics import Statistics
-from nbcli.errors import require
-from nbcli.learning.model import Model
+from nbcli.learning.model import TrainedModel
+from nbcli.support import limits
+from nbcli.support.errors import require
 
 
-def check(model: Model) -> None:
+def check(model: TrainedModel) -> None:
     """Raise ValueError unless every array has the shape that the schema implies, and it scores."""
     raw, stats = model.schema.domain, model.learned.stats
     require(1 <= raw.n_classes <= limits.CLASSES, "classes")

@@ -1,6 +1,6 @@
 """A model as a NumPy .npz: a JSON header, and all arrays of each type laid end to end.
 
-The header mirrors the dataclasses under `Model`, so their fields are the format. A new field
+The header mirrors the dataclasses under `TrainedModel`, so their fields are the format. A new field
 needs a default, and any other change needs a new `FORMAT` and a migration.
 """
 
@@ -16,11 +16,12 @@ import msgspec
 import numpy as np
 from numpy.lib import format as npy
 
-from nbcli import __version__, limits
+from nbcli import __version__
 from nbcli.core.arrays import Array
-from nbcli.errors import ModelFileError
-from nbcli.learning.model import Model
+from nbcli.learning.model import TrainedModel
 from nbcli.store.checks import check
+from nbcli.support import limits
+from nbcli.support.errors import ModelFileError
 
 FORMAT = 1
 DEFLATED_BYTES = 32 << 20  # a larger entry would take too long to compress
@@ -33,7 +34,7 @@ Size = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 class Saved:
     """A model, and what the Python estimator remembers beside it."""
 
-    model: Model
+    model: TrainedModel
     python: dict[str, Any] = field(default_factory=dict)
     format: int = FORMAT
     nbcli: str = __version__

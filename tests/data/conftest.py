@@ -1,6 +1,6 @@
 import pytest
 
-from nbcli.data import loading, spool, table
+from nbcli.data.read import loading, spool, table
 
 
 @pytest.fixture

@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from nbcli.conversion import parse
 from nbcli.core.rows import Bag, concatenate
-from nbcli.data.encode import Encoder, carried
-from nbcli.data.roles import detect
+from nbcli.data.detect.roles import detect
+from nbcli.data.encode.encoder import Encoder, carried
+from nbcli.data.read.table import open_table
 from nbcli.data.schema import Schema
-from nbcli.data.table import open_table
-from nbcli.errors import NbcliWarning
-from nbcli.parallel import Workers
 from nbcli.settings import Settings
+from nbcli.settings.conversion import parse
+from nbcli.support.errors import NbcliWarning
+from nbcli.support.parallel import Workers
 
 
 @dataclass

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from nbcli.data.encode import group_codes, pick, time_values
-from nbcli.errors import DataError, SpecError
+from nbcli.data.encode.encoder import group_codes, pick, time_values
+from nbcli.support.errors import DataError, SpecError
 
 from .reading import csv_of, day, opened, plain, read
 

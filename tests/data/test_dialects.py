@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from nbcli.errors import DataError, SpecError
+from nbcli.support.errors import DataError, SpecError
 
 from .reading import read
 

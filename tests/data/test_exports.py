@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from nbcli.errors import DataError
+from nbcli.support.errors import DataError
 
 from .reading import csv_of, day, read
 from .test_columns import beside

@@ -6,7 +6,7 @@ import tempfile
 
 import pytest
 
-from nbcli.errors import DataError, SpecError
+from nbcli.support.errors import DataError, SpecError
 
 from .reading import csv_of, read
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nbcli.data.frames import from_frame
-from nbcli.errors import DataError
+from nbcli.data.read.frames import from_frame
+from nbcli.support.errors import DataError
 
 from .reading import day, read
 
@@ -81,7 +81,7 @@ def test_errors_name_the_row():
 def test_reading_a_file_imports_no_pandas(frame, write):
     script = (
         "import sys; from nbcli.data import encode, roles, table; "
-        "from nbcli.parallel import Workers; from nbcli.settings import Settings\n"
+        "from nbcli.support.parallel import Workers; from nbcli.settings import Settings\n"
         "with table.open_table(sys.argv[1:], Settings(ngrams=2), Workers()) as rows:\n"
         "    schema = roles.detect(rows, rows.settings)\n"
         "    list(map(encode.Encoder(schema, rows, 'train'), rows.batches()))\n"

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from nbcli.core.recoding import Recoding, Renumbering
-from nbcli.data.encode import Encoder
-from nbcli.data.growth import extend, unite, with_labels
+from nbcli.data.encode.encoder import Encoder
+from nbcli.data.encode.growth import extend, unite, with_labels
 from nbcli.data.schema import Schema
-from nbcli.errors import NbcliError
+from nbcli.support.errors import NbcliError
 
 from .reading import csv_of, heard, opened, read
 

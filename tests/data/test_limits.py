@@ -7,18 +7,18 @@ import sys
 
 import pytest
 
-from nbcli import limits
-from nbcli.errors import DataError
+from nbcli.support import limits
+from nbcli.support.errors import DataError
 
 from .reading import csv_of, read
 
 # Its data may grow by 500 MB, and it may compute for a minute. It prints each refusal.
 CAPPED = """
 import json, re, resource, sys
-from nbcli.data.roles import detect
-from nbcli.data.table import open_table
-from nbcli.errors import DataError
-from nbcli.parallel import Workers
+from nbcli.data.detect.roles import detect
+from nbcli.data.read.table import open_table
+from nbcli.support.errors import DataError
+from nbcli.support.parallel import Workers
 from nbcli.settings import Settings
 
 def attempt(file, **given):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nbcli.errors import DataError
+from nbcli.support.errors import DataError
 
 from .reading import csv_of, day, read
 

@@ -15,7 +15,7 @@ from nbcli.core.arrays import Array, ranking, ratio
 from nbcli.core.joint import distinct_keys
 from nbcli.models.auto.grid import Views, bins_at
 from nbcli.models.auto.sample import Half, Sample, drawn
-from nbcli.models.auto.tables import Budget, Table, Tables, grow
+from nbcli.models.auto.tables import Budget, CountTable, CountTables, grow
 
 CHAINS = 64
 LINKS = 16
@@ -86,7 +86,7 @@ def _others(groups: Array, columns: Array, mass: Array | None) -> Array:
     return np.maximum(np.bincount(keys.ravel(), np.tile(mass, len(columns))).take(keys) - mass, 0)
 
 
-def draw(sample: Sample, rng: np.random.Generator) -> tuple[Tables, list[Array], Array]:
+def draw(sample: Sample, rng: np.random.Generator) -> tuple[CountTables, list[Array], Array]:
     """The chains, the fitting rows' contexts in each, and which of those rows each was chosen
     without, (chains, rows). Later chains attend more to the rows that earlier ones miss."""
     rows, budget = sample.fitting, BUDGET.shared(CHAINS)
@@ -113,7 +113,7 @@ def draw(sample: Sample, rng: np.random.Generator) -> tuple[Tables, list[Array],
     columns, sizes = views.columns(sample.codes), views.sizes
     grown = [grow(None, path, columns, sizes, sample, budget) for path in paths]
     tables = [replace(t, strengths=(STRENGTH,) * (len(t.contexts.path) + 1)) for t, _ in grown]
-    return Tables(views, tuple(tables)), [own for _, own in grown], unused
+    return CountTables(views, tuple(tables)), [own for _, own in grown], unused
 
 
 def _search(
@@ -145,7 +145,7 @@ def _followed(groups: _Groups, columns: Array, mass: Array | None) -> Array:
     return groups.posterior
 
 
-def left_out(table: Table, contexts: Array, labels: Array, mass: Array) -> Array:
+def left_out(table: CountTable, contexts: Array, labels: Array, mass: Array) -> Array:
     """The sum of a chain's terms for each row from the counts without it, (rows, classes)."""
     (counts,) = table.dense()
     prior, totals, own = _prior(counts), counts.sum(axis=1), (np.arange(len(labels)), labels)
@@ -173,7 +173,7 @@ def _logs(posteriors: Array) -> Array:
 class ChainScorer:
     """All chains, each with this weight."""
 
-    chains: Tables
+    chains: CountTables
     weight: float
 
     @cached_property

@@ -6,15 +6,16 @@ import numpy as np
 
 from nbcli.core.network import Factor
 from nbcli.core.recoding import Recoding
+from nbcli.core.rows import Domain
 from nbcli.core.statistics import Statistics
-from nbcli.errors import counted
 from nbcli.models.auto.naive import Category, Offset, text_factor
 from nbcli.models.auto.sample import Sample, sample_size
 from nbcli.models.auto.scoring import Joined
 from nbcli.models.auto.training import train
-from nbcli.models.base import Data, Learned, Summary, Task
+from nbcli.models.base import Data, FamilyState, StructureSummary, Task
 from nbcli.models.nb import NaiveBayes
 from nbcli.settings import changed, flag
+from nbcli.support.errors import counted
 
 FEWEST_ROWS = 30
 UNPLACED_STRENGTH = 4.0  # no rows are at hand to choose it on, so a value's first few count little
@@ -39,7 +40,7 @@ class Auto(NaiveBayes):
     is_joint = False
     learns_by_em = False
 
-    def learn(self, data: Data, stats: Statistics, task: Task) -> Learned:
+    def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         if stats.n_rows < FEWEST_ROWS:
             return _naive(stats, f"only {counted(stats.n_rows, 'row')}, fewer than {FEWEST_ROWS}")
         if np.count_nonzero(stats.classes) < 2:
@@ -50,11 +51,11 @@ class Auto(NaiveBayes):
         if sample is None or not (sample.axes or task.domain.of_kind("text")):
             return _naive(stats, "no column that varies")
         ensemble = train(data, sample, stats, task, rng)
-        return Learned(
+        return FamilyState(
             _thinned(stats), ensemble=ensemble, notes=sample.notes + _smoothing_notes(task)
         )
 
-    def factors(self, learned: Learned, task: Task) -> list[Factor]:
+    def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
         if (ensemble := learned.ensemble) is None:
             return super().factors(learned, task)
         factors: list[Factor] = [Joined.of(ensemble)]
@@ -71,13 +72,13 @@ class Auto(NaiveBayes):
                 factors.append(Offset(j, ensemble.offsets / len(ensemble.naive)))
         return factors
 
-    def summary(self, learned: Learned, task: Task) -> Summary:
+    def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         if (ensemble := learned.ensemble) is None:
-            return Summary("naive Bayes: every feature depends on the class alone")
+            return StructureSummary("naive Bayes: every feature depends on the class alone")
         members = [(LABELS.get(name, name), own) for name, own in ensemble.weights.items()]
         members += [(f"{task.names[j]} alone", own) for j, own in ensemble.naive.items()]
         features = [axis.feature for axis in ensemble.members.axes]
-        return Summary(
+        return StructureSummary(
             f"{counted(sum(own > 0 for _, own in members), 'member')}, weighted by leaving out "
             f"each of {counted(ensemble.n_fit, 'row')}",
             lambda: list(ensemble.dependences),
@@ -85,12 +86,32 @@ class Auto(NaiveBayes):
             ensemble.naive | dict(zip(features, ensemble.axis_weights.tolist())),
         )
 
-    def chosen(self, learned: Learned, task: Task) -> str:
+    def is_gaussian(self, learned: FamilyState) -> bool:
+        return learned.ensemble is None
+
+    def reads_gaps(self, learned: FamilyState) -> bool:
+        return learned.ensemble is not None and learned.ensemble.reads_gaps
+
+    def fell_back(self, learned: FamilyState) -> bool:
+        return learned.ensemble is None
+
+    def merge_obstacle(self, learned: FamilyState) -> str | None:
+        if learned.ensemble is None:
+            return None
+        return "The members and weights of model auto are chosen from each one's own rows."
+
+    def check(self, learned: FamilyState, domain: Domain) -> None:
+        if learned.ensemble is not None:
+            learned.ensemble.check(domain)
+
+    def chosen(self, learned: FamilyState, task: Task) -> str:
         if learned.ensemble is None:
             return "the choice of naive Bayes"
         return "the members' structure and weights"
 
-    def updated(self, learned: Learned, recoding: Recoding, data: Data, task: Task) -> Learned:
+    def updated(
+        self, learned: FamilyState, recoding: Recoding, data: Data, task: Task
+    ) -> FamilyState:
         found = super().updated(learned, recoding, data, task)
         if (ensemble := learned.ensemble) is None:
             return found
@@ -100,8 +121,8 @@ class Auto(NaiveBayes):
         return replace(found, stats=_thinned(found.stats), ensemble=ensemble)
 
 
-def _naive(stats: Statistics, reason: str) -> Learned:
-    return Learned(stats, notes=(f"With {reason}, auto falls back to naive Bayes.",))
+def _naive(stats: Statistics, reason: str) -> FamilyState:
+    return FamilyState(stats, notes=(f"With {reason}, auto falls back to naive Bayes.",))
 
 
 def _smoothing_notes(task: Task) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from nbcli.core.pairs import Pairs, pair_cells
 from nbcli.core.rows import Domain
 from nbcli.core.smoothing import STRENGTHS
 from nbcli.models.auto.sample import Sample, drawn
-from nbcli.models.auto.tables import Budget, Table, Tables, grow
+from nbcli.models.auto.tables import Budget, CountTable, CountTables, grow
 
 NETWORKS = 16
 MOST_TABLES = 2048  # in all networks, unless one alone has more
@@ -37,7 +37,7 @@ def dependence(sample: Sample) -> tuple[Array, Array]:
 
 def draw(
     sample: Sample, hubs: Array, nats: Array, rng: np.random.Generator
-) -> Iterator[tuple[Tables, list[Array]]]:
+) -> Iterator[tuple[CountTables, list[Array]]]:
     """Each network, and for each of its tables the fitting rows' contexts.
 
     A network shifts the bins of every number, orders the axes by their information, and gives
@@ -56,12 +56,12 @@ def draw(
             earlier = np.flatnonzero(position[hubs] < position[child])
             parents = hubs[earlier[drawn(affinity[child, earlier], rng)[:PARENTS]]]
             grown.append(grow(child, parents.tolist(), columns, sizes, sample, budget))
-        yield Tables(views, tuple(table for table, _ in grown)), [own for _, own in grown]
+        yield CountTables(views, tuple(table for table, _ in grown)), [own for _, own in grown]
 
 
 def left_out(
-    table: Table, columns: Sequence[Array], contexts: Array, labels: Array, mass: Array
-) -> tuple[Table, Array]:
+    table: CountTable, columns: Sequence[Array], contexts: Array, labels: Array, mass: Array
+) -> tuple[CountTable, Array]:
     """The table with the strengths of highest leave-one-out likelihood, and each row's
     log P(x | c, parents) from the counts without it, (rows, classes)."""
     assert table.child is not None
@@ -94,7 +94,7 @@ def _strengths(top: Array, bottom: Array, before: Array, mass: Array) -> tuple[f
     return float(STRENGTHS[total.argmax()]), grid.take(by_row, axis=0)
 
 
-def _parts(table: Table) -> tuple[Array, Array, Array]:
+def _parts(table: CountTable) -> tuple[Array, Array, Array]:
     """The counts, their sums over the values, and P(x), to which every estimate backs off."""
     counts = table.dense()
     values = counts[:, :1].sum(axis=2, keepdims=True)
@@ -106,7 +106,7 @@ def _parts(table: Table) -> tuple[Array, Array, Array]:
 class NetworkScorer:
     """One network. `weights` and `has_gaps` are by axis, and `offsets` are (axes, classes)."""
 
-    network: Tables
+    network: CountTables
     weights: Array
     offsets: Array
     has_gaps: Array

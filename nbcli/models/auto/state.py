@@ -7,11 +7,11 @@ import numpy as np
 from nbcli.core.arrays import Array
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
-from nbcli.errors import require
 from nbcli.models.auto.densities import Density
 from nbcli.models.auto.grid import CODES, GAP, Axis, codes_of
 from nbcli.models.auto.sample import in_units
-from nbcli.models.auto.tables import Table, Tables
+from nbcli.models.auto.tables import CountTable, CountTables
+from nbcli.support.errors import require
 
 MOST_CELLS = 1 << 29  # in all tables of a file; training stays far below, but classes can be added
 
@@ -23,8 +23,8 @@ class Members:
 
     axes: tuple[Axis, ...]
     unit: float
-    networks: tuple[Tables, ...] = ()
-    chains: tuple[Tables, ...] = ()
+    networks: tuple[CountTables, ...] = ()
+    chains: tuple[CountTables, ...] = ()
     densities: tuple[Density, ...] = ()
     names: tuple[str, ...] = ()
 
@@ -137,7 +137,7 @@ def _check_axis(axis: Axis, domain: Domain) -> None:
         require(kind == "discrete" and fits and axis.missing in range(CODES), "values")
 
 
-def _check_tables(group: Tables, n_axes: int, k: int) -> None:
+def _check_tables(group: CountTables, n_axes: int, k: int) -> None:
     axes, bins = group.views.axes, group.views.bins
     is_shaped = bins.shape == (len(axes), CODES) and bins.dtype == np.uint8
     require(_are_below(axes, n_axes) and is_shaped and (bins <= bins[:, GAP:]).all(), "views")
@@ -147,7 +147,7 @@ def _check_tables(group: Tables, n_axes: int, k: int) -> None:
         _check_table(table, sizes, k)
 
 
-def _check_table(table: Table, sizes: list[int], k: int) -> None:
+def _check_table(table: CountTable, sizes: list[int], k: int) -> None:
     contexts = table.contexts
     starts, views = np.array(contexts.starts), range(len(sizes))
     require(0 < contexts.width <= CODES and len(contexts.path) <= 64, "paths")

@@ -92,7 +92,7 @@ class Contexts:
 
 
 @dataclass(frozen=True)
-class Table:
+class CountTable:
     """The weight of the rows by value of the view `child`, narrowest context and class.
 
     `cells` are the flat indices of those that are not empty. With no child there is one value.
@@ -106,7 +106,7 @@ class Table:
     counts: Array
     strengths: tuple[float, ...] = ()
 
-    def counted(self, columns: Sequence[Array], rows: Rows) -> "Table":
+    def counted(self, columns: Sequence[Array], rows: Rows) -> "CountTable":
         """The same table for these rows alone."""
         cells = self.places(columns, self.contexts.find(columns)) * self.shape[2] + rows.labels
         return self._of(cells, rows.weights)
@@ -117,7 +117,7 @@ class Table:
             return contexts
         return columns[self.child] * np.intp(self.shape[1]) + contexts
 
-    def _of(self, cells: Array, weights: Array | None) -> "Table":
+    def _of(self, cells: Array, weights: Array | None) -> "CountTable":
         kept, place = distinct_keys(cells, self.size)
         counts = np.bincount(place, weights, len(kept)).astype(np.float32)
         return replace(self, cells=kept.astype(np.int32), counts=counts)
@@ -127,10 +127,10 @@ class Table:
         """How many cells it has, empty ones included."""
         return self.shape[0] * self.shape[1] * self.shape[2]
 
-    def __add__(self, other: "Table") -> "Table":
+    def __add__(self, other: "CountTable") -> "CountTable":
         return self._of(np.append(self.cells, other.cells), np.append(self.counts, other.counts))
 
-    def recoded(self, recoding: Recoding) -> "Table":
+    def recoded(self, recoding: Recoding) -> "CountTable":
         """Under new class codes."""
         if (classes := recoding.classes) is None:
             return self
@@ -160,21 +160,21 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Tables:
+class CountTables:
     """Tables, and the views that they read."""
 
     views: Views
-    tables: tuple[Table, ...]
+    tables: tuple[CountTable, ...]
 
-    def counted(self, codes: Array, rows: Rows) -> "Tables":
+    def counted(self, codes: Array, rows: Rows) -> "CountTables":
         """The same tables for these rows alone."""
         columns = self.views.columns(codes)
         return replace(self, tables=tuple(own.counted(columns, rows) for own in self.tables))
 
-    def __add__(self, other: "Tables") -> "Tables":
+    def __add__(self, other: "CountTables") -> "CountTables":
         return replace(self, tables=tuple(a + b for a, b in zip(self.tables, other.tables)))
 
-    def recoded(self, recoding: Recoding) -> "Tables":
+    def recoded(self, recoding: Recoding) -> "CountTables":
         """Under new class codes."""
         return replace(self, tables=tuple(own.recoded(recoding) for own in self.tables))
 
@@ -199,14 +199,14 @@ def grow(
     sizes: Sequence[int],
     sample: Sample,
     budget: Budget,
-) -> tuple[Table, Array]:
+) -> tuple[CountTable, Array]:
     """The sample's table, without as many of the rarest contexts as the budget demands, and the
     context that each fitting row would have if the table had been grown without it."""
     least, width = LEAST_ROWS, max((sizes[view] for view in path), default=1)
     while True:
         contexts, firm = Contexts.grow(path, columns, width, least)
         shape = 1 if child is None else sizes[child], len(contexts), sample.n_classes
-        table = Table(contexts, child, shape, firm[:0], firm[:0])
+        table = CountTable(contexts, child, shape, firm[:0], firm[:0])
         excess = table.size / budget.cells
         if excess <= 1 or len(contexts) == 1:
             found = contexts.find(columns)
@@ -218,7 +218,7 @@ def grow(
         least = int(least * min(max(excess, 1.3), 8)) + 1
 
 
-def _filled(table: Table, cells: Array, share: float) -> float:
+def _filled(table: CountTable, cells: Array, share: float) -> float:
     """How many cells all rows will fill, if these are the cells of a share of them.
 
     Other rows fill new cells as often as these were alone in theirs (Good, 1953).

@@ -8,7 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from nbcli import __version__
-from nbcli.render.blocks import Cell, Grid, left_out, visible
+from nbcli.render.blocks import Block, Cell, Grid, left_out, visible
 from nbcli.render.models import ALL
 from nbcli.render.report.canvas import WIDTH, Chart
 from nbcli.render.report.svg import inline
@@ -89,3 +89,9 @@ def _trimmed(grid: Grid) -> Grid:
         rows=[[row[i] for i in kept if row] for row in grid.rows[:MOST_ROWS]],
         footer=f"{grid.footer} {rest}".replace(ALL, "the command prints all with --all").strip(),
     )
+
+
+def sentences_and_tables(blocks: Iterable[Block]) -> tuple[list[Cell], list[Grid]]:
+    """The sentences and the tables. A tree is dropped, as a chart takes its place."""
+    own = list(blocks)
+    return [b for b in own if isinstance(b, Cell)], [b for b in own if isinstance(b, Grid)]

@@ -7,8 +7,8 @@ import numpy as np
 from nbcli.core.arrays import Array, log, logsumexp, ranking
 from nbcli.core.tree import Tree
 from nbcli.data.schema import Column
-from nbcli.learning.describe import Description, FeatureView, bin_names
-from nbcli.learning.model import Model
+from nbcli.explaining.description import Description, FeatureView, bin_names
+from nbcli.learning.model import TrainedModel
 from nbcli.render.blocks import Cell, figure, left_out
 from nbcli.render.report import marks
 from nbcli.render.report.canvas import (
@@ -42,7 +42,7 @@ def information_chart(described: Description) -> Chart:
     return Chart(f"What tells most about {quoted(described.overview.target)}", axes, caption)
 
 
-def effects(model: Model, described: Description) -> Iterator[Chart | Cell]:
+def effects(model: TrainedModel, described: Description) -> Iterator[Chart | Cell]:
     """A chart for each of the most informative features. Columns of counts share one."""
     index = {name: j for j, name in enumerate(model.task.names)}
     singles = model.learned.stats.singles
@@ -69,13 +69,13 @@ def effects(model: Model, described: Description) -> Iterator[Chart | Cell]:
         yield Cell(left_out(len(views) - MOST_FEATURES, "feature", "they tell less"), "dim")
 
 
-def log_likelihoods(model: Model, j: int) -> Array:
+def log_likelihoods(model: TrainedModel, j: int) -> Array:
     """log P(value | class) of a discrete feature, whatever its parents, (values, classes)."""
     table = Tree.estimate(model.learned.stats, {j: ()}, model.task.smoothing).tables[j]
     return log(table[:, 0])
 
 
-def _values(model: Model, j: int, described: Description) -> Chart:
+def _values(model: TrainedModel, j: int, described: Description) -> Chart:
     column, cuts = model.schema.features[j], model.coder.cuts.get(j)
     names = list(column.values or [""]) if cuts is None else bin_names(column, cuts)
     kept = np.sort(ranking(model.learned.stats.singles[j].sum(axis=1))[:MOST_VALUES])

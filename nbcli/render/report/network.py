@@ -1,10 +1,10 @@
 """Which graph of a model to show, and how much of it."""
 
-from nbcli.errors import listed
-from nbcli.learning.describe import Description
+from nbcli.explaining.description import Description
 from nbcli.render.blocks import left_out
 from nbcli.render.report.canvas import Chart, quoted
 from nbcli.render.report.layouts import Link, arcs, forest
+from nbcli.support.errors import listed
 
 MOST_NODES = 40
 FEW_LINKS = 20  # with more, arcs are hard to follow

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbcli.errors import counted
-from nbcli.learning.explain import Explanation, Reason
+from nbcli.explaining.terms import Explanation, Reason
 from nbcli.learning.policy import Policy
 from nbcli.render.blocks import left_out, probability
 from nbcli.render.explanations import label_of
@@ -24,6 +23,7 @@ from nbcli.render.report.canvas import (
     quoted,
     text_width,
 )
+from nbcli.support.errors import counted
 
 MOST_STEPS = 16
 MOST_CLASSES = 12

@@ -1,0 +1,1 @@
+"""A column's type and role."""

@@ -1,0 +1,91 @@
+"""The target: its classes, and the rows that have none."""
+
+from nbcli.data.notation.keys import key, plain_number
+from nbcli.data.notation.spellings import DATE, NUMBER
+from nbcli.data.profile.categories import counted_values, gap_labels, remark_on_values
+from nbcli.data.profile.census import census
+from nbcli.data.profile.measures import quoted
+from nbcli.data.profile.survey import survey
+from nbcli.data.read.table import ParsedTable
+from nbcli.data.schema import Column
+from nbcli.support import limits
+from nbcli.support.errors import DataError, counted, shown
+from nbcli.support.messages import notice, warn
+
+
+def counted_labels(
+    table: ParsedTable,
+    name: str,
+    marks: tuple[str, ...],
+    case_sensitive: bool,
+    known: tuple[str, ...] = (),
+) -> dict[str, int]:
+    """The usual spelling of each label, with its number of rows. `known` are a model's."""
+    if not census(table, name).complete:
+        raise too_many_classes(table, name)
+    labels = counted_values(table, name, Column(name, "category"), marks, case_sensitive)
+    gaps = gap_labels([*labels, *known])
+    labels = {label: count for label, count in labels.items() if key(label) not in gaps}
+    if len(labels) > limits.CLASSES:
+        raise too_many_classes(table, name)
+    remark_on_values(name, labels, is_target=True)
+    return labels
+
+
+def too_many_classes(table: ParsedTable, name: str) -> DataError:
+    """The error for a target past the limit."""
+    return DataError(
+        f"{table.name}: the target {shown(name)} has more than the limit of "
+        f"{limits.CLASSES:,} classes.",
+        hint="Name the column to predict with --target, or group the rare classes.",
+    )
+
+
+def refuse_measurement(table: ParsedTable, name: str, marks: tuple[str, ...]) -> None:
+    """A target with many different numbers calls for regression, or is the wrong column."""
+    found, tally = survey(table, name, marks), census(table, name)
+    count, distinct = found.cells[found.main], len(tally)
+    if 9 * found.strays > count or "padded" in found.traits:
+        return
+    numbers = (plain_number(str(example)) for example in found.examples[NUMBER])
+    has_fractions = any(number is None or not number.is_integer() for number in numbers)
+    if has_fractions or found.main == DATE:
+        is_measure = distinct > 20 or (distinct >= 6 and 2 * distinct > count)
+    else:
+        labels = (plain_number(word) or 0 for word, _ in tally[: limits.CLASSES].items())
+        is_numbered = max(labels) <= distinct  # classes 0, 1, 2 …
+        is_measure = (
+            (distinct > 20 and 2 * distinct > count)
+            or distinct > max(100, count / 10)
+            or (distinct >= max(8, 0.9 * count) and not is_numbered)
+        )
+        if distinct > 20 and not (is_measure or is_numbered):
+            notice(
+                f"The target {shown(name)} has {distinct:,} different numbers, and each is a "
+                "class. If it is a measurement, group it into ranges, or name another with "
+                "--target."
+            )
+    if is_measure:
+        many = f"{'' if tally.complete else 'over '}{distinct:,}"
+        raise DataError(
+            f"{table.name}: the target {shown(name)} looks like a measurement, with {many} "
+            f"different {'dates' if found.main == DATE else 'numbers'}. nbcli predicts classes, "
+            "not continuous values.",
+            hint="Name another column with --target, or group the values into ranges. If they "
+            f"are classes, pass --categorical {quoted(name)}.",
+        )
+
+
+def warn_unlabelled(table: ParsedTable, name: str, labels: dict[str, int], em: bool | None) -> None:
+    """Say how many rows are skipped. `em` is None where it is no option."""
+    if (skipped := table.n_rows - sum(labels.values())) and not em:
+        advice = "" if em is None else " With --em they are learned from too."
+        warn(
+            f"{table.name}: skipped {counted(skipped, 'row')} with no label in column "
+            f"{shown(name)}.{advice}"
+        )
+
+
+def no_labels(table: ParsedTable, name: str, hint: str) -> DataError:
+    """The error for a target that is empty in every row."""
+    return DataError(f"{table.name}: the target {shown(name)} is empty in every row.", hint)

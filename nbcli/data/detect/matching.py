@@ -1,0 +1,101 @@
+"""Finding a model's columns in a table."""
+
+from collections.abc import Sequence
+
+from nbcli.data.notation.keys import Names
+from nbcli.data.profile.tokens import Tokenizer
+from nbcli.data.read.table import ParsedTable
+from nbcli.data.schema import Schema
+from nbcli.support.errors import DataError, listed, nearest, shown
+
+
+def marks_for(schema: Schema, table: ParsedTable) -> tuple[str, ...]:
+    """The marks of a missing value: the model's, and those given for this table."""
+    return tuple(dict.fromkeys(schema.missing + table.settings.missing))
+
+
+def tokenizer_for(schema: Schema, table: ParsedTable) -> Tokenizer:
+    """What splits this table's texts as the model's were split."""
+    marks = marks_for(schema, table)
+    return Tokenizer(schema.ngrams, schema.char_ngrams, schema.case_sensitive, marks)
+
+
+def pairs(schema: Schema, table: ParsedTable) -> dict[str, str]:
+    """The table's name for each of the model's columns that it has."""
+    known = tuple(dict.fromkeys((*schema.columns, *schema.names, schema.target.name)))
+    return table.memo(("pairs", known), lambda: table.index.pair(known))
+
+
+def require(table: ParsedTable, name: str) -> str:
+    """A column of the table, which each of its files must have."""
+    if (file := table.lacking(name)) is not None:
+        raise DataError(
+            f"{file} has no column {shown(name)}, which the other files have.",
+            hint="Files are matched by their headers. To train without it, name it in --ignore.",
+        )
+    return name
+
+
+def feature_columns(schema: Schema, table: ParsedTable) -> list[str | None]:
+    """The table's name for each feature. Only one that was always empty may be absent."""
+    found = pairs(schema, table)
+    needed = [c.name for c in schema.features if c.values or c.type != "category"]
+    if absent := [name for name in needed if name not in found]:
+        names = listed([shown(name) for name in absent], 5)
+        message = f"{table.name} has no column {names}, which the model needs."
+        hint = "Add it; if it is empty, it counts as missing."
+        if not found:
+            hint = (
+                f"Its columns are {listed([shown(name) for name in table.names], 5)}. If it has no "
+                "header, pass --no-header; if it is not split right, --delimiter."
+            )
+        raise DataError(message, _misspelt(absent[0], schema, table) or hint)
+    for name in needed:
+        require(table, found[name])
+    return [found.get(name) for name in schema.names]
+
+
+def target_column(schema: Schema, table: ParsedTable) -> str:
+    """The table's name for the target, which it must have. Under EM one of its files will do."""
+    name = pairs(schema, table).get(schema.target.name)
+    if name is None or schema.target.name in schema.names:
+        raise DataError(
+            f"{table.name} has no column {shown(schema.target.name)} with the true labels.",
+            hint=_misspelt(schema.target.name, schema, table)
+            or "Add it. Rows with no labels can only be predicted.",
+        )
+    return name if table.settings.em else require(table, name)
+
+
+def weight_column(schema: Schema, table: ParsedTable, required: bool) -> str | None:
+    """The table's name for the weights, if it has any."""
+    if table.settings.weight is not None and not required and schema.weight is None:
+        return require(table, table.find(table.settings.weight, "weight"))
+    if schema.weight is None:
+        return None
+    if (name := pairs(schema, table).get(schema.weight)) is not None:
+        return require(table, name)
+    if required:
+        raise DataError(
+            f"{table.name} has no column {shown(schema.weight)}, which holds the model's weights.",
+            hint=_misspelt(schema.weight, schema, table) or "Add it, with 1 for an ordinary row.",
+        )
+    return None
+
+
+def carried(table: ParsedTable, schema: Schema, keep: Sequence[str]) -> list[str]:
+    """The table's names for the columns to copy into predictions, in its own order."""
+    found = pairs(schema, table)
+    names = {found[name] for name in schema.carried if name in found}
+    # A spec's `keep` may name a column of the training file that this one lacks.
+    trained = Names(schema.carried, schema.case_sensitive)
+    names.update(
+        table.match([p for p in keep if table.index.match(p) or not trained.match(p)], "keep")
+    )
+    return [name for name in table.names if name in names]
+
+
+def _misspelt(name: str, schema: Schema, table: ParsedTable) -> str | None:
+    taken = set(pairs(schema, table).values())
+    close = nearest(name, (own for own in table.names if own not in taken))
+    return close and f"Is {shown(close)} meant to be {shown(name)}? Then rename it."

@@ -1,0 +1,204 @@
+"""Giving each column of a training table its role."""
+
+from nbcli.data.detect.kinds import Detector
+from nbcli.data.detect.labels import (
+    counted_labels,
+    no_labels,
+    refuse_measurement,
+    too_many_classes,
+    warn_unlabelled,
+)
+from nbcli.data.detect.matching import require
+from nbcli.data.notation.keys import key
+from nbcli.data.profile.census import census
+from nbcli.data.profile.measures import quoted
+from nbcli.data.profile.survey import survey
+from nbcli.data.read.table import ParsedTable
+from nbcli.data.schema import Column, Schema, feature_order
+from nbcli.settings import Settings, flag
+from nbcli.support import limits
+from nbcli.support.errors import DataError, SpecError, listed, shown
+from nbcli.support.messages import notice, warn
+
+_SINGLE_ROLES = {
+    "weight": "weight", "fold_column": "folds", "group_column": "groups", "time_column": "time",
+}  # fmt: skip
+
+
+def detect(table: ParsedTable, settings: Settings, partial: bool = False) -> Schema:
+    """The target, the features and the other roles. With `partial`, one class is enough."""
+    aside = dict.fromkeys(table.match(settings.ignore, "ignore"), "ignored")
+    kept = table.match(settings.keep, "keep")
+    aside |= dict.fromkeys(kept, "kept")
+    for setting, role in _SINGLE_ROLES.items():
+        if (given := getattr(settings, setting)) is not None:
+            aside[table.find(given, setting)] = role
+    name = _target_name(table, settings, aside)
+    aside.pop(name or "", None)
+    for own in table.names:
+        if aside.get(own) not in ("ignored", "kept") and not (settings.em and own == name):
+            require(table, own)
+    declared = _declared(table, settings)
+    values = {table.find(own, "values"): more for own, more in (settings.values or {}).items()}
+    target = _target(table, name, settings, declared, values.pop(name or "", ()), partial)
+    names = [own for own in table.names if own != name and own not in aside]
+    features, ids = _features(Detector(table, settings), names, declared, values)
+    aside |= dict.fromkeys(ids, "ID")
+    carried = {*kept, *ids}
+    if not features:
+        raise _no_features(table, aside)
+    if not settings.no_header:
+        _remark_on_header(table, [target, *features])
+    return Schema(
+        target,
+        tuple(sorted(features, key=lambda column: feature_order(column.name))),
+        table.names,
+        weight=None if settings.weight is None else table.find(settings.weight, "weight"),
+        carried=tuple(own for own in table.names if own in carried),
+        set_aside={own: aside[own] for own in table.names if own in aside},
+        missing=settings.missing,
+        case_sensitive=settings.case_sensitive,
+        ngrams=settings.ngrams,
+        char_ngrams=settings.char_ngrams,
+    )
+
+
+def _target_name(table: ParsedTable, settings: Settings, aside: dict[str, str]) -> str | None:
+    if settings.target is not None:
+        name = table.find(settings.target, "target")
+        is_named = any(table.index.find(own) == name for own in settings.ignore)
+        if is_named or aside.get(name) in _SINGLE_ROLES.values():
+            raise SpecError(
+                f"Column {shown(name)} cannot be both the target and set aside ({aside[name]}).",
+                hint="Give it one role.",
+            )
+        return name
+    if settings.classes is not None:
+        return None
+    for name in reversed(table.names):
+        # Labels may be kept, to stand beside the predictions. A kept code is no target.
+        if name not in aside or (
+            aside[name] == "kept" and 2 * len(census(table, name)) <= table.n_rows
+        ):
+            return name
+    raise _no_features(table, aside)
+
+
+def _declared(table: ParsedTable, settings: Settings) -> dict[str, str]:
+    """The setting that gives each column its type, where one does. A name beats a pattern."""
+    found: dict[str, tuple[bool, str]] = {}
+    for setting in ("categorical", "continuous", "text"):
+        for pattern in getattr(settings, setting):
+            exact = table.index.find(pattern) is not None
+            for name in table.match([pattern], setting):
+                was_exact, other = found.setdefault(name, (exact, setting))
+                if exact == was_exact and other != setting:
+                    raise SpecError(
+                        f"Column {shown(name)} is named by both {flag(other)} and {flag(setting)}.",
+                        hint="Give it one type.",
+                    )
+                found[name] = max(found[name], (exact, setting))
+    labelled = {name: "categorical" for origin in table.origins for name in origin.categorical}
+    return labelled | {name: setting for name, (_, setting) in found.items()}
+
+
+def _target(
+    table: ParsedTable,
+    name: str | None,
+    settings: Settings,
+    declared: dict[str, str],
+    more: tuple[str, ...],
+    partial: bool,
+) -> Column:
+    labels: dict[str, int] = {}
+    if name is not None:
+        if declared.get(name) != "categorical" and not more:
+            refuse_measurement(table, name, settings.missing)
+        labels = counted_labels(table, name, settings.missing, settings.case_sensitive)
+    if settings.classes is not None and not labels:
+        numbered = tuple(str(number + 1) for number in range(settings.classes))
+        if name is None:
+            notice("With --classes and no --target, no column is taken for the labels.")
+            name = "class" if table.index.find("class") is None else "latent class"
+        return Column(name, "category", numbered)
+    assert name is not None
+    if not labels:
+        hint = "Name another with --target, or find latent classes with --em --classes N."
+        raise no_labels(table, name, hint)
+    target = Column(name, "category").including([*labels, *more], settings.case_sensitive)
+    if len(target.values) > limits.CLASSES:
+        raise too_many_classes(table, name)
+    if len(target.values) < 2 and not partial:
+        raise DataError(
+            f"{table.name}: the target {shown(name)} has only one class, "
+            f"{shown(target.values[0])}.",
+            hint="Add rows of another class, or name the column to predict with --target.",
+        )
+    if len(labels) >= 20 and 2 * len(labels) > table.n_rows:
+        warn(
+            f"The target {shown(name)} has {len(labels):,} classes in {table.n_rows:,} rows. If "
+            "it is not the column to predict, name that with --target."
+        )
+    warn_unlabelled(table, name, labels, settings.em)
+    return target
+
+
+def _features(
+    detector: Detector,
+    names: list[str],
+    declared: dict[str, str],
+    values: dict[str, tuple[str, ...]],
+) -> tuple[list[Column], list[str]]:
+    """The features, and the names of the IDs."""
+    table, features, ids = detector.table, [], []
+    for name in names:
+        column: Column | None
+        if declared.get(name) == "text":
+            column = detector.text(name)
+        elif declared.get(name) == "continuous":
+            column, _ = detector.measured(name, survey(table, name, detector.marks), detected=False)
+        elif name in declared or name in values:
+            column = detector.category(name, "typed" if name in declared else "loose")
+        else:
+            column = detector.detect(name)
+        if column is None:
+            ids.append(name)
+            continue
+        if name in values and column.type not in ("category", "text"):
+            message = f"--values names {shown(name)}, which --continuous makes a number."
+            raise SpecError(message, "Only categories and texts have values.")
+        if name in values:
+            case_sensitive = detector.settings.case_sensitive
+            more = values[name]
+            if column.type == "text":
+                more = tuple(key(word, case_sensitive) for word in more)
+            column = column.including(more, case_sensitive)
+        features.append(column)
+    for name in ids:
+        notice(
+            f"Column {shown(name)} looks like an ID, so it is set aside and copied into the "
+            f"predictions. To learn from it, pass --continuous or --categorical {quoted(name)}."
+        )
+    if empty := [shown(c.name) for c in features if c.type == "category" and not c.values]:
+        notice(f"Empty in every row, and so of no effect: {listed(empty)}.")
+    return features, ids
+
+
+def _no_features(table: ParsedTable, aside: dict[str, str]) -> DataError:
+    if len(table.names) == 1:
+        return DataError(
+            f"{table.name} has only one column, {shown(table.names[0])}.",
+            hint="It needs a target and a feature. If it has more columns, pass --delimiter.",
+        )
+    roles = listed([f"{shown(name)} ({role})" for name, role in aside.items()])
+    return DataError(
+        f"{table.name} has no column left to learn from. Set aside: {roles}.",
+        hint="To use an ID as a feature, name it in --continuous, --categorical or --text.",
+    )
+
+
+def _remark_on_header(table: ParsedTable, columns: list[Column]) -> None:
+    """Where the first row is data, many names are among their own column's values."""
+    recurring = sum(column.name in column.values for column in columns if column.type == "category")
+    if 2 * recurring >= len(columns) and table.origins[0].delimiter:
+        notice(f"{table.name}: the header looks like data. If it is, pass --no-header.")

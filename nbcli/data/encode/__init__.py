@@ -1,0 +1,1 @@
+"""From cells to a model's codes."""

@@ -1,0 +1,166 @@
+"""Widening a model's schema, by the new values of a table or by another model's."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nbcli.core.recoding import Recoding
+from nbcli.data.detect.labels import (
+    counted_labels,
+    no_labels,
+    too_many_classes,
+    warn_unlabelled,
+)
+from nbcli.data.detect.matching import feature_columns, marks_for, target_column, tokenizer_for
+from nbcli.data.notation.keys import Names, key, natural_order, number_text
+from nbcli.data.profile.categories import counted_values
+from nbcli.data.profile.measures import Measure, quoted
+from nbcli.data.profile.survey import survey
+from nbcli.data.profile.tokens import vocabulary
+from nbcli.data.read.table import ParsedTable
+from nbcli.data.schema import Column, Schema
+from nbcli.settings import Settings, flag
+from nbcli.support import limits
+from nbcli.support.errors import DataError, NbcliError, counted, listed, shown
+from nbcli.support.messages import warn
+
+
+def extend(schema: Schema, table: ParsedTable, settings: Settings) -> tuple[Schema, Recoding]:
+    """The schema with a table's new classes, values and words, and how the old codes move."""
+    marks, case_sensitive = marks_for(schema, table), schema.case_sensitive
+    names = feature_columns(schema, table)
+    target = schema.target
+    if not schema.latent:
+        name = target_column(schema, table)
+        labels = counted_labels(table, name, marks, case_sensitive, schema.classes)
+        warn_unlabelled(table, name, labels, settings.em or None)
+        target = _with_values(target, list(labels), case_sensitive)
+        if len(target.values) > limits.CLASSES:
+            raise too_many_classes(table, name)
+    features = (
+        column if name is None else _extended(schema, table, name, column)
+        for column, name in zip(schema.features, names)
+    )
+    wider = replace(schema, target=target, features=tuple(features))
+    return wider, schema.recoding_to(wider)
+
+
+def _extended(schema: Schema, table: ParsedTable, name: str, column: Column) -> Column:
+    marks = marks_for(schema, table)
+    if column.type == "text":
+        words = vocabulary(table, name, tokenizer_for(schema, table))
+        return column.including(words, schema.case_sensitive)
+    if column.type != "category":
+        return column
+    if column.matching == "number":
+        measure = Measure(table, name, column, marks)
+        measure.extent()
+        numbers = np.empty(0)
+        for part, _ in measure.distinct():
+            numbers = np.union1d(numbers, part[~np.isnan(part)])[: limits.CATEGORIES + 1]
+        values = [number_text(number) for number in numbers.tolist()]
+    else:
+        values = list(counted_values(table, name, column, marks, schema.case_sensitive))
+    wider = _with_values(column, values, schema.case_sensitive)
+    if len(wider.values) > limits.CATEGORIES:
+        raise DataError(
+            f"{table.name}: column {shown(name)} would pass the limit of {limits.CATEGORIES:,} "
+            "categories.",
+            hint="Train anew, and name it in --ignore, --text or --continuous.",
+        )
+    found = survey(table, name, marks)
+    was_too_few = column.matching == "number" or not (column.values or found.strays)
+    if was_too_few and len(wider.values) > max(len(column.values), 2):
+        warn(
+            f"Column {shown(name)} had {counted(len(column.values), 'value')} in training, so it "
+            f"stays a category, now of {len(wider.values):,} numbers. To model it as a number, "
+            f"train anew with --continuous {quoted(name)}."
+        )
+    return wider
+
+
+def _with_values(column: Column, values: list[str], case_sensitive: bool) -> Column:
+    """A column with nothing new keeps its order."""
+    wider = column.including(values, case_sensitive)
+    return wider if len(wider.values) > len(column.values) else column
+
+
+def with_labels(schema: Schema, table: ParsedTable) -> Schema:
+    """The schema with the labels that its model never saw, after the model's own classes."""
+    name = target_column(schema, table)
+    labels = counted_labels(
+        table, name, marks_for(schema, table), schema.case_sensitive, schema.classes
+    )
+    known = set(schema.target.keys(schema.case_sensitive))
+    if not labels:
+        raise no_labels(table, name, "Rows with no labels can be predicted, but not evaluated.")
+    warn_unlabelled(table, name, labels, None)
+    new = natural_order(own for own in labels if key(own, schema.case_sensitive) not in known)
+    if new:
+        examples = listed([f"{shown(own)} ({counted(labels[own], 'row')})" for own in new], 5)
+        warn(f"{table.name} has labels that the model never saw, and so gets wrong: {examples}.")
+    return replace(schema, target=replace(schema.target, values=(*schema.classes, *new)))
+
+
+def unite(a: Schema, b: Schema) -> tuple[Schema, Recoding, Recoding]:
+    """A schema with the classes, values and words of both, and how the codes of each move."""
+    for setting in ("case_sensitive", "ngrams", "char_ngrams"):
+        if (first := getattr(a, setting)) != (second := getattr(b, setting)):
+            raise NbcliError(
+                f"The models differ in {setting}: {first} and {second}.",
+                hint=f"Train them with the same {flag(setting)}.",
+            )
+    if not a.is_target(b.target.name):
+        raise NbcliError(
+            f"The models differ in their target: {shown(a.target.name)} and "
+            f"{shown(b.target.name)}.",
+            hint="Train them with the same --target.",
+        )
+    pairs = Names(b.names, a.case_sensitive).pair(a.names)
+    paired = set(pairs.values())
+    lone = [n for n in a.names if n not in pairs] + [n for n in b.names if n not in paired]
+    lone += [own for own, other in zip(a.names, b.names) if pairs.get(own) != other]
+    if lone:
+        raise NbcliError(
+            f"Column {shown(lone[0])} is a feature of one model but not of the other.",
+            hint="Train them on the same columns: --ignore leaves one out.",
+        )
+    features = (_united(x, y, a.case_sensitive) for x, y in zip(a.features, b.features))
+    both = replace(
+        a,
+        target=a.target.including(b.classes, a.case_sensitive),
+        features=tuple(features),
+        missing=tuple(dict.fromkeys(a.missing + b.missing)),
+    )
+    return both, a.recoding_to(both), b.recoding_to(both)
+
+
+def _united(a: Column, b: Column, case_sensitive: bool) -> Column:
+    name = shown(a.name)
+    if a.type != b.type:
+        setting = "continuous"
+        if "text" in (a.type, b.type):
+            setting = "text"
+        elif any(column.values and column.matching != "number" for column in (a, b)):
+            setting = "categorical"
+        raise NbcliError(
+            f"Column {name} is of type {a.type} in one model and {b.type} in the other.",
+            hint=f"Train both with {flag(setting)} {name}.",
+        )
+    if {a.scale, b.scale} == {"fraction", "percent"}:
+        raise NbcliError(
+            f"Column {name} holds percentages in one model and fractions in the other.",
+            hint="Write it the same way in both files.",
+        )
+    if a.unit and b.unit and a.unit != b.unit:
+        raise NbcliError(
+            f"Column {name} is in {a.unit} in one model and in {b.unit} in the other.",
+            hint="Convert it in one of the files.",
+        )
+    # The stricter rule keeps apart all that either model kept apart.
+    rules = [column.matching for column in (a, b) if column.values] or [a.matching]
+    matching = min(rules, key=("typed", "loose", "number").index)
+    scale = b.scale if a.scale == "fraction" else a.scale
+    merged = replace(a, matching=matching, scale=scale, unit=a.unit or b.unit)
+    merged = replace(merged, date_order=a.date_order or b.date_order)
+    return merged.including(b.values, case_sensitive)

@@ -1,0 +1,48 @@
+"""The columns that say how rows fall into folds: by group, or in time."""
+
+import numpy as np
+
+from nbcli.core.arrays import Array, code_type
+from nbcli.data import arrow
+from nbcli.data.encode.readers import Categories
+from nbcli.data.notation.keys import key, missing_keys, natural_order, without_zeros
+from nbcli.data.notation.spellings import DATE
+from nbcli.data.profile.census import spelled
+from nbcli.data.profile.measures import Measure
+from nbcli.data.profile.survey import survey
+from nbcli.data.read.table import ParsedTable
+from nbcli.data.schema import Column
+from nbcli.support.errors import DataError, shown
+
+
+def group_codes(table: ParsedTable, name: str) -> Array:
+    """Each row's group, numbered in the natural order of the values."""
+    setting = "fold_column" if name == table.settings.fold_column else "group_column"
+    name = table.find(name, setting)
+    words = arrow.call("unique", arrow.concatenated([part.words for part in spelled(table, name)]))
+    keys = [without_zeros(key(word, table.case_sensitive)) for word in words.to_pylist()]
+    groups = natural_order(set(keys) - missing_keys(table.settings.missing, table.case_sensitive))
+    place = {group: code for code, group in enumerate(groups)}
+    lookup = np.array([place.get(own, -1) for own in keys], code_type(len(groups)))
+    codes = Categories(name, words, lookup).of_pieces(table.pieces(name))
+    _refuse_gaps(table, name, codes < 0, "fold or group")
+    return codes
+
+
+def time_values(table: ParsedTable, name: str) -> Array:
+    """Each row's time: a date, or any number."""
+    name, marks = table.find(name, "time_column"), table.settings.missing
+    is_dates = survey(table, name, marks).main == DATE
+    measure = Measure(table, name, Column(name, "date" if is_dates else "number"), marks)
+    measure.extent()
+    values = measure.values()
+    _refuse_gaps(table, name, np.isnan(values), "time")
+    return values
+
+
+def _refuse_gaps(table: ParsedTable, name: str, missing: Array, what: str) -> None:
+    if missing.any():
+        raise DataError(
+            f"{table.where(int(missing.argmax()))}: column {shown(name)} is empty.",
+            hint=f"Give every row its {what}.",
+        )

@@ -1,0 +1,244 @@
+"""For each type of column, what turns a batch's cells into codes, floats or bags."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from nbcli.core.arrays import Array, code_type, starts_of
+from nbcli.core.rows import MISSING, Bag
+from nbcli.data import arrow
+from nbcli.data.arrow import Strings
+from nbcli.data.cells import Cells, DictionaryCells, Numbers
+from nbcli.data.detect.kinds import remark_on_numbers
+from nbcli.data.detect.matching import marks_for, tokenizer_for
+from nbcli.data.notation.keys import key, missing_keys, plain_number
+from nbcli.data.notation.spellings import NUMBER, Reading
+from nbcli.data.profile.categories import gap_labels, say_merged
+from nbcli.data.profile.census import census, spelled
+from nbcli.data.profile.measures import Measure
+from nbcli.data.profile.survey import survey
+from nbcli.data.profile.tokens import Tokenizer, Tokens
+from nbcli.data.read.table import Batch, ParsedTable
+from nbcli.data.schema import Column, Schema
+from nbcli.support.errors import DataError, shown
+from nbcli.support.messages import notice, warn
+
+UNSEEN_EXAMPLES = 1000
+
+
+class Reader(Protocol):
+    """Encodes one column."""
+
+    def __call__(self, batch: Batch) -> Array | Bag: ...
+
+
+class Absent:
+    """A category that the table does not have."""
+
+    def __call__(self, batch: Batch) -> Array:
+        return np.full(len(batch), MISSING, np.int8)
+
+
+class Categories(NamedTuple):
+    """The spelling words[i] has the code codes[i]. The last code, -1, is for any other."""
+
+    name: str
+    words: Strings
+    codes: Array
+
+    def __call__(self, batch: Batch) -> Array:
+        return self.of_pieces(batch.pieces[self.name])
+
+    def of_pieces(self, column: Iterable[Cells]) -> Array:
+        """The code of each cell."""
+        pieces = [cells.coded() for cells in column]
+        words = arrow.concatenated([cells.words for cells in pieces])
+        return _spread(pieces, self.codes[arrow.index_in(words, self.words)])
+
+
+def _spread(pieces: Sequence[DictionaryCells], by_word: Array) -> Array:
+    """From a value for each word of each piece to a value for each cell."""
+    values = np.empty(sum(map(len, pieces)), by_word.dtype)
+    row = word = 0
+    for cells in pieces:
+        by_word[word:].take(cells.codes, out=values[row : row + len(cells)], mode="wrap")
+        row, word = row + len(cells), word + len(cells.words)
+    return values
+
+
+class Floats(NamedTuple):
+    """Numbers or dates, with a reading for each source."""
+
+    name: str
+    readings: list[Reading]
+
+    def __call__(self, batch: Batch) -> Array:
+        pieces = batch.pieces[self.name]
+        readings = [self.readings[origin] for origin in batch.origins]
+        if len(set(readings)) == 1 and not any(isinstance(cells, Numbers) for cells in pieces):
+            words = arrow.concatenated([cells.words for cells in pieces])
+            return _spread(pieces, readings[0].of_words(words)[0])
+        return np.concatenate([how.of_cells(cells)[0] for how, cells in zip(readings, pieces)])
+
+
+class NumberedCategories(NamedTuple):
+    """Categories that are numbers, however these are written."""
+
+    floats: Floats
+    values: Array  # ascending
+
+    def __call__(self, batch: Batch) -> Array:
+        return self.codes(self.floats(batch))
+
+    def codes(self, numbers: Array) -> Array:
+        """The code of each number."""
+        codes = np.full(len(numbers), MISSING, code_type(len(self.values)))
+        if len(self.values) <= 4:
+            for code, value in enumerate(self.values.tolist()):
+                codes += (numbers == value).view(np.int8) * np.int8(code + 1)
+            return codes
+        places = np.searchsorted(self.values, numbers).clip(max=len(self.values) - 1)
+        return np.where(self.values[places] == numbers, places.astype(codes.dtype), codes)
+
+
+class Texts(NamedTuple):
+    """Bags of the words that are in a vocabulary."""
+
+    name: str
+    tokenizer: Tokenizer
+    vocabulary: Strings
+
+    def __call__(self, batch: Batch) -> Bag:
+        pieces: list[Tokens] = batch.pieces.get((self.name, self.tokenizer)) or [
+            self.tokenizer(cells) for cells in batch.pieces[self.name]
+        ]
+        words = arrow.concatenated([tokens.words for tokens in pieces])
+        bounds = starts_of([len(tokens.words) for tokens in pieces])
+        codes = np.split(self._codes(words), bounds[1:-1])
+        return Bag.joined([tokens.bag.renumbered(own) for tokens, own in zip(pieces, codes)])
+
+    def _codes(self, words: Strings) -> Array:
+        # A batch has few of a large vocabulary's words, so it is those that are hashed.
+        distinct, index = arrow.factorized(words)
+        codes = np.full(len(distinct) + 1, MISSING, np.int32)
+        codes[arrow.index_in(self.vocabulary, distinct)] = np.arange(len(self.vocabulary))
+        return codes[index]
+
+
+def reader_for(
+    schema: Schema, table: ParsedTable, name: str, column: Column, unseen: Counter[str]
+) -> Reader:
+    """Check the table's column `name` as a model's `column`. New values are counted in `unseen`."""
+    if column.type == "text":
+        return Texts(name, tokenizer_for(schema, table), arrow.strings(column.values))
+    if column.type != "category":
+        return _floats(table, name, column, marks_for(schema, table))
+    if column.matching == "number":
+        return _numbered(table, name, column, marks_for(schema, table), unseen)
+    return categories(schema, table, name, column, unseen)
+
+
+def categories(
+    schema: Schema, table: ParsedTable, name: str, column: Column, unseen: Counter[str]
+) -> Categories:
+    """Match each spelling in the table to a value."""
+    case_sensitive, marks = schema.case_sensitive, marks_for(schema, table)
+    codes = {own: code for code, own in enumerate(column.keys(case_sensitive))}
+    missing = missing_keys(marks, case_sensitive) | {column.key(m, case_sensitive) for m in marks}
+    gaps = gap_labels(column.values) if column is schema.target else ()
+    by_number: dict[float | None, int] = {}
+    if not all(origin.delimiter for origin in table.origins):  # a float has no spelling of its own
+        by_number = {plain_number(value): code for code, value in enumerate(column.values)}
+        by_number.pop(None, None)
+    found: dict[str, int] = {}
+    for word, count in _spellings(table, name):
+        if (folded := column.key(word, case_sensitive)) in missing:
+            continue
+        code = codes.get(folded)
+        if code is None and by_number:
+            code = by_number.get(plain_number(word))
+        if code is not None:
+            found[word] = code
+        elif key(word) not in gaps:
+            _count_unseen(unseen, word, count)
+    others = [[column.values[code], word] for word, code in found.items()]
+    others = [
+        [a, b] for a, b in others if a != b and a not in found and a.casefold() == b.casefold()
+    ]
+    if others:
+        say_merged(name, sorted(others))
+    lookup = np.array([*found.values(), MISSING], code_type(column.size))
+    return Categories(name, arrow.strings(list(found)), lookup)
+
+
+def _count_unseen(unseen: Counter[str], word: str, count: int) -> None:
+    """Past a bound on examples, cells are counted under ""."""
+    unseen[word if word in unseen or len(unseen) < UNSEEN_EXAMPLES else ""] += count
+
+
+def _spellings(table: ParsedTable, name: str) -> Iterator[tuple[str, int]]:
+    tally = census(table, name)
+    for part in [tally] if tally.complete else spelled(table, name):
+        yield from part.items()
+
+
+def _numbered(
+    table: ParsedTable, name: str, column: Column, marks: tuple[str, ...], unseen: Counter[str]
+) -> NumberedCategories:
+    measure = Measure(table, name, column, marks)
+    values = np.array([float(value) for value in column.values])
+    reader = NumberedCategories(Floats(name, measure.readings), values)
+
+    def is_new(numbers: Array, strays: Array) -> Array:
+        return strays | ((reader.codes(numbers) < 0) & ~np.isnan(numbers))
+
+    if any(is_new(*part).any() for part in measure.distinct()):
+        for origin, reading in enumerate(measure.readings):
+            for cells in table.pieces(name, origin):
+                coded = cells[is_new(*reading.of_cells(cells))].coded()
+                for word, count in zip(coded.words.to_pylist(), coded.counts.tolist()):
+                    _count_unseen(unseen, word, count)
+    return reader
+
+
+def _floats(table: ParsedTable, name: str, column: Column, marks: tuple[str, ...]) -> Floats:
+    found = survey(table, name, marks)
+    measure = Measure(table, name, column, marks)
+    extent = measure.extent()
+    if column.type == "count" and extent.low < 0:
+        where, cell = measure.first(lambda values, _: values < 0)
+        raise DataError(
+            f"{where}: column {shown(name)} holds counts, but {shown(cell)} is negative.",
+            hint="Negative values in data need a model for measurements, such as nb, or one that "
+            "is trained with the column in --ignore.",
+        )
+    if column.type == "date" and found.cells[NUMBER]:
+        notice(
+            f"Column {shown(name)} holds dates, so its numbers are read as a spreadsheet saves "
+            "dates: 45720 and 20250304 are both 2025-03-04."
+        )
+    elif column.type != "date":
+        remark_on_numbers(name, found, column)
+    if column.scale == "percent" and found.signs == {""} and 0 < extent.high <= 1:
+        warn(
+            f"Column {shown(name)} had percent signs in training, and has none in {table.name}. "
+            f"{extent.high:g} is read as {extent.high:g}%."
+        )
+    return Floats(name, measure.readings)
+
+
+def weights(table: ParsedTable, name: str, marks: tuple[str, ...]) -> Floats:
+    """Check a column of row weights."""
+    measure = Measure(table, name, Column(name, "number", scale="fraction"), marks)
+    if measure.extent().low < 0:
+        problem, (where, cell) = "negative", measure.first(lambda values, _: values < 0)
+    elif any(np.isnan(values).any() for values, _ in measure.distinct()):
+        problem, (where, cell) = "missing", measure.first(lambda values, _: np.isnan(values))
+    else:
+        return Floats(name, measure.readings)
+    raise DataError(
+        f"{where}: the weight in column {shown(name)} is {problem} ({shown(cell)}).",
+        hint="Give every row a weight of 0 or more. An ordinary row has 1.",
+    )

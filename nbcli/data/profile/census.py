@@ -1,0 +1,82 @@
+"""Counting a column's distinct spellings, in bounded memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbcli.core.arrays import Array
+from nbcli.data import arrow
+from nbcli.data.cells import Cells, Numbers
+from nbcli.data.read.table import ParsedTable
+from nbcli.support import limits
+
+TALLY_WORDS = 1 << 16
+TALLY_BYTES = 2 << 20
+
+
+@dataclass(frozen=True)
+class SpellingTally:
+    """Distinct words, and how many cells have each. It is not `complete` if it hit a limit."""
+
+    words: arrow.Strings
+    counts: Array
+    complete: bool = True
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __getitem__(self, index: Array | slice) -> "SpellingTally":
+        chosen = np.arange(len(self))[index]
+        return SpellingTally(arrow.take(self.words, chosen), self.counts[chosen], self.complete)
+
+    def items(self) -> Iterator[tuple[str, int]]:
+        """Each word with its count."""
+        return zip(self.words.to_pylist(), self.counts.tolist())
+
+
+def _sum(parts: Sequence[SpellingTally]) -> SpellingTally:
+    words, index = arrow.factorized(arrow.concatenated([part.words for part in parts]))
+    counts = np.bincount(index, np.concatenate([part.counts for part in parts]), len(words))
+    return SpellingTally(words, counts.astype(np.int64))
+
+
+def tallies(pieces: Iterable[Cells]) -> Iterator[SpellingTally | Numbers]:
+    """A column's pieces of text added up into a few tallies. Pieces of floats pass through."""
+    waiting: list[SpellingTally] = []
+    words = nbytes = 0
+    for cells in pieces:
+        if isinstance(cells, Numbers):
+            yield cells
+            continue
+        waiting.append(SpellingTally(cells.words, cells.counts))
+        words, nbytes = words + len(cells.words), nbytes + cells.words.get_total_buffer_size()
+        if words > TALLY_WORDS or nbytes > TALLY_BYTES:
+            yield _sum(waiting)
+            waiting, words, nbytes = [], 0, 0
+    if waiting:
+        yield _sum(waiting)
+
+
+def spelled(table: ParsedTable, name: str) -> Iterator[SpellingTally]:
+    """Tallies of all of a column's cells as text. A word may be in several."""
+    parts = tallies(cells.coded() for cells in table.pieces(name))
+    return (part for part in parts if isinstance(part, SpellingTally))
+
+
+def census(table: ParsedTable, name: str, most_bytes: int = limits.CATEGORY_BYTES) -> SpellingTally:
+    """One tally of a column, or of its first rows if it has more values than a category may."""
+
+    def count() -> SpellingTally:
+        parts = spelled(table, name)
+        total = next(parts)
+        while len(total) <= limits.CATEGORIES and total.words.nbytes <= most_bytes:
+            if (part := next(parts, None)) is None:
+                return total
+            total = _sum([total, part])
+        return SpellingTally(total.words, total.counts, complete=False)
+
+    # A count that ended within a smaller bound is the whole count.
+    if most_bytes > TALLY_BYTES and (first := census(table, name, TALLY_BYTES)).complete:
+        return first
+    return table.memo(("census", name, most_bytes), count)

@@ -1,0 +1,142 @@
+"""Reading a whole column as numbers or dates, and saying which cell is at fault if one is."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.core.arrays import Array
+from nbcli.data import arrow
+from nbcli.data.cells import Cells, Numbers
+from nbcli.data.notation.numbers import NumberForm
+from nbcli.data.notation.spellings import DATE, NUMBER, Reading, Spellings
+from nbcli.data.profile.census import tallies
+from nbcli.data.profile.conventions import readings
+from nbcli.data.read.table import ParsedTable
+from nbcli.data.schema import Column
+from nbcli.support import limits
+from nbcli.support.errors import DataError, shown
+
+
+class Extent(NamedTuple):
+    """The range of some numbers. `few` are all their distinct values, if there are under three."""
+
+    low: float = np.inf
+    high: float = -np.inf
+    few: frozenset[float] = frozenset()
+    whole: bool = True
+
+    def including(self, values: Array) -> "Extent":
+        """The extent of these values too, of which NaN is none."""
+        low, high = (float(end.reduce(values, initial=np.nan)) for end in (np.fmin, np.fmax))
+        if np.isnan(low):
+            return self
+        few = self.few
+        if len(few) < 3:
+            few |= {low, high, *values[(values > low) & (values < high)][:1].tolist()}
+        whole = self.whole and not (np.floor(values) < values).any()
+        return Extent(min(self.low, low), max(self.high, high), few, whole)
+
+
+class Measure:
+    """The table's column `name`, read as a model's numeric `column`."""
+
+    def __init__(
+        self, table: ParsedTable, name: str, column: Column, marks: tuple[str, ...]
+    ) -> None:
+        self.table, self.name = table, name
+        self.readings = readings(table, name, column, marks)
+
+    def distinct(self) -> Iterator[tuple[Array, Array]]:
+        """Values and strays, as `Reading.of_words` gives them. Each comes at least once."""
+        for origin, reading in enumerate(self.readings):
+            for part in tallies(self.table.pieces(self.name, origin)):
+                if isinstance(part, Numbers):
+                    yield reading.of_cells(part)
+                else:
+                    yield reading.of_words(part.words)
+
+    def values(self, origin: int | None = None) -> Array:
+        """The value of each row, of one source or of all."""
+        parts = [
+            reading.of_cells(cells)[0]
+            for index, reading in enumerate(self.readings)
+            if origin in (None, index)
+            for cells in self.table.pieces(self.name, index)
+        ]
+        return np.concatenate([np.empty(0), *parts])
+
+    def extent(self, may_be_categories: bool = False) -> Extent:
+        """The range of the values. Every cell must be missing, or a number of a sane size."""
+
+        def scan() -> Extent:
+            extent = Extent()
+            for values, strays in self.distinct():
+                if strays.any():
+                    raise self._stray(may_be_categories)
+                extent = extent.including(values)
+            if max(-extent.low, extent.high) > limits.MAGNITUDE:
+                where, cell = self.first(lambda values, _: np.abs(values) > limits.MAGNITUDE)
+                raise DataError(
+                    f"{where}: column {shown(self.name)} contains {shown(cell)}, which is infinite "
+                    f"or past the limit of ±{limits.MAGNITUDE:g}.",
+                    hint=f"Correct the cell, or pass {missing_flag(cell)} to leave it out.",
+                )
+            return extent
+
+        return self.table.memo(("extent", self.name, *self.readings), scan)
+
+    def first(self, test: Callable[[Array, Array], Array]) -> tuple[str, str]:
+        """The place and text of the first cell whose value and strayness pass a test."""
+        row, _ = self._find(test)
+        return self.table.where(row), self.table.cell(self.name, row)
+
+    def _find(self, test: Callable[[Array, Array], Array]) -> tuple[int, Reading]:
+        def passes(reading: Reading, cells: Cells) -> Array:
+            return test(*reading.of_cells(cells))
+
+        return next(
+            (row, reading)
+            for origin, reading in enumerate(self.readings)
+            for row in self.table.rows_where(self.name, partial(passes, reading), origin)
+        )
+
+    def _stray(self, may_be_categories: bool) -> DataError:
+        row, reading = self._find(lambda _, strays: strays)
+        cell = self.table.cell(self.name, row)
+        spellings = Spellings(arrow.strings([cell]), ())
+        start = f"{self.table.where(row)}: column {shown(self.name)}"
+        kind = spellings.kinds[0]
+        exists = np.isfinite([spellings.dates("dmy"), spellings.dates("mdy")]).any()
+        hint = f"Correct it, or if that marks a missing value, pass {missing_flag(cell)}."
+        if isinstance(form := spellings.forms[0], NumberForm) and form.unit not in (
+            "",
+            reading.unit,
+        ):
+            others = f"are in {reading.unit}" if reading.unit else "have no unit"
+            message = f"{start} has {shown(cell)}, but its values {others}."
+            hint = "Write all in one unit."
+        elif kind == NUMBER and not reading.dates:
+            message = f"{start} has {shown(cell)}, but its decimal mark is '{reading.decimal}'."
+            hint = "Write its numbers in one way, or check --decimal."
+        elif kind == DATE and reading.dates and exists:
+            message = f"{start} has {shown(cell)}, but its dates are in the order {reading.order}."
+            hint = "Write its dates in one way, or check --date-order."
+        else:
+            holds = "holds dates" if reading.dates else "is numeric"
+            message = f"{start} {holds} but contains {shown(cell)}."
+        if may_be_categories:
+            hint += f" If its values are categories, pass --categorical {quoted(self.name)}."
+        return DataError(message, hint)
+
+
+def quoted(text: str) -> str:
+    """A name or a cell, as it would be typed after a flag."""
+    return shlex.quote(text) if text.isprintable() and len(text) <= 60 else shown(text)
+
+
+def missing_flag(cell: str) -> str:
+    """The flag that makes a cell a missing value."""
+    return f"--missing{'=' if cell.startswith('-') else ' '}{quoted(cell)}"

@@ -1,0 +1,1 @@
+"""From bytes to cells: sources, layout, blocks and parsing."""

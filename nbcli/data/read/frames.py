@@ -1,0 +1,57 @@
+"""pandas DataFrames as sources. Only the Python API imports this."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from nbcli.data import arrow
+from nbcli.data.cells import Cells, DictionaryCells, Numbers, from_arrow
+from nbcli.data.read.sources import MemoryTable, Source
+from nbcli.support.errors import DataError, shown
+
+
+def from_frame(frame: pd.DataFrame, name: str = "the data", detect_ids: bool = True) -> Source:
+    """A frame's columns, which are read as those of its CSV file would be. The index is not used.
+
+    Numbers in a categorical column stay categories.
+    """
+    if not frame.shape[1]:
+        raise DataError(f"{name} has no columns.")
+    names = tuple(" ".join(str(label).split()) for label in frame.columns)
+    columns, categorical = [], set()
+    for own, (_, series) in zip(names, frame.items()):
+        if series.dtype.kind == "c":
+            raise DataError(
+                f"{name}: column {shown(own)} holds complex numbers.", "Split it in two."
+            )
+        columns.append(_cells(series))
+        if (
+            isinstance(series.dtype, pd.CategoricalDtype)
+            and series.cat.categories.dtype.kind in "iuf"
+        ):
+            categorical.add(own)
+    return MemoryTable(name, names, tuple(columns), len(frame), detect_ids, frozenset(categorical))
+
+
+def _cells(series: "pd.Series[Any]") -> Cells:
+    if series.dtype == np.float64:
+        return Numbers(series.to_numpy())
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        values = _cells(pd.Series(series.cat.categories)).coded()
+        return DictionaryCells.of(
+            values.words, np.append(values.codes.astype(int), -1)[series.cat.codes]
+        )
+    if not isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype | pd.SparseDtype):
+        try:
+            array = pa.array(series, from_pandas=True)
+            if isinstance(array, pa.ChunkedArray):
+                array = array.combine_chunks()
+            return from_arrow(array)
+        except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+            pass  # objects of several types, or of one that Arrow does not know
+    missing = series.isna().tolist()
+    return from_arrow(
+        arrow.strings(["" if gap else str(cell) for cell, gap in zip(series, missing)])
+    )

@@ -1,0 +1,127 @@
+"""The YAML spec: reading it within its limits, and its JSON Schema."""
+
+import glob
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from nbcli.settings import GATES, Names, Settings, declared, in_groups
+from nbcli.settings.conversion import parse
+from nbcli.support import limits
+from nbcli.support.errors import SpecError, shown
+
+DEFAULT_SPEC = Path("nbcli.yaml")
+
+
+def load_yaml(text: str, where: str) -> Any:
+    """Lists, mappings and text. Nothing else, so that `no`, `01` and `1.10` stay as typed."""
+    import yaml
+
+    if len(text) > limits.SPEC_BYTES:
+        raise SpecError(
+            f"{where} is larger than the limit of {limits.SPEC_BYTES:,} bytes.",
+            hint="A pattern such as word_* can stand for many columns.",
+        )
+    try:
+        _check_shape(text, where)
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise SpecError(
+            f"{where}{line} is not valid YAML: {error.problem}.",
+            hint="Indent with spaces, and quote text that starts with * or has a colon in it.",
+        ) from None
+    except yaml.YAMLError as error:
+        raise SpecError(f"{where} is not valid YAML: {error}") from None
+
+
+def _check_shape(text: str, where: str) -> None:
+    """Refuse deep nesting, aliases that multiply and repeated keys, before anything is built."""
+    import yaml
+
+    nodes = aliases = 0
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[Any, int, list[str | None]]] = []  # event, nodes before it, its children
+    for event in yaml.parse(text, yaml.BaseLoader):
+        place = f"{where}, line {event.start_mark.line + 1}" if event.start_mark else where
+        if isinstance(event, yaml.CollectionEndEvent):
+            start, before, children = opened.pop()
+            sizes[start.anchor] = nodes - before
+            keys = children[::2] if isinstance(start, yaml.MappingStartEvent) else []
+            seen: set[str] = set()
+            for key in filter(None, keys):
+                if key in seen:
+                    raise SpecError(f"{where} has the key {shown(key)} twice.", "Keep one.")
+                seen.add(key)
+        elif isinstance(event, yaml.NodeEvent):
+            if opened:
+                opened[-1][2].append(getattr(event, "value", None))
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event, nodes, []))
+            is_alias = isinstance(event, yaml.AliasEvent)
+            aliases += is_alias
+            nodes += sizes.get(event.anchor, 1) if is_alias else 1
+        if len(opened) > limits.SPEC_DEPTH:
+            raise SpecError(f"{place}: nesting is deeper than the limit of {limits.SPEC_DEPTH}.")
+        if aliases > limits.SPEC_ALIASES or nodes > limits.SPEC_NODES:
+            raise SpecError(
+                f"{place}: the limit is {limits.SPEC_ALIASES} aliases, and "
+                f"{limits.SPEC_NODES:,} values with the aliases expanded.",
+                hint="Write the values out, or use a pattern such as word_*.",
+            )
+
+
+def find_spec(config: Path | None) -> Path | None:
+    """The spec that applies: the one named, else ./nbcli.yaml if there is one."""
+    return config or (DEFAULT_SPEC if DEFAULT_SPEC.is_file() else None)
+
+
+def read_spec(path: Path) -> dict[str, Any]:
+    """The checked settings of a spec, with its paths made relative to the working folder."""
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            text = stream.read(limits.SPEC_BYTES + 1)
+    except OSError as error:
+        raise SpecError(f"Cannot read the spec {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SpecError(f"The spec {path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    document = load_yaml(text, str(path)) or {}
+    if not isinstance(document, dict):
+        raise SpecError(f"{path} must be a mapping of settings, such as 'model: tan'.")
+    unset = ("", "~", "null")
+    given = {
+        name: None if value in (unset[:1] if name == "missing" else unset) else value
+        for name, value in document.items()
+    }
+    found = parse(given, str(path))
+    for name, variant in (found.get("variants") or {}).items():
+        parse(variant, f"{path}, variant {shown(name)}")
+    if "data" in found:
+        found["data"] = tuple(_beside(path, name) for name in found["data"])
+    return found
+
+
+def _beside(spec: Path, name: str) -> str:
+    if name == "-":
+        return name
+    plain = spec.parent / Path(name).expanduser()
+    is_pattern = not plain.exists() and glob.has_magic(name)
+    return str(Path(glob.escape(str(spec.parent))) / name if is_pattern else plain)
+
+
+def json_schema() -> dict[str, Any]:
+    """The spec's JSON Schema, for editors."""
+    schema = msgspec.json.schema(Settings)["$defs"]["Settings"]
+    # An editor's YAML parser reads `01` and `no` as a number and a truth value; nbcli does not.
+    scalar = {"type": ["string", "number", "boolean"]}
+    names = {"anyOf": [scalar, {"type": "array", "items": scalar}]}
+    properties = schema["properties"]
+    for name, setting in declared().items():
+        if setting.type == Names:
+            properties[name] = {"description": setting.description, **names}
+    for name in in_groups(GATES):
+        properties[name]["anyOf"] = [*names["anyOf"], {"type": "object"}]
+    properties["values"]["anyOf"][0]["additionalProperties"] = {"type": "array", "items": scalar}
+    properties["variants"]["anyOf"][0]["additionalProperties"] = {"$ref": "#"}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "nbcli"}

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, messages, limits, safe writing, threads and clusters."""

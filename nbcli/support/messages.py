@@ -1,0 +1,47 @@
+"""How the library speaks: notices go to `logging`, warnings to `warnings`, progress to a hook."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from typing import Protocol
+
+from nbcli.support.errors import NbcliWarning
+
+logger = logging.getLogger("nbcli")
+
+
+class Advance(Protocol):
+    """Reports that `steps` more units of work are done."""
+
+    def __call__(self, steps: float, status: str = "") -> None: ...
+
+
+Display = Callable[[str, float | None, str], AbstractContextManager[Advance]]
+display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+
+def notice(message: str) -> None:
+    """Say what was assumed."""
+    logger.info("%s", message)
+
+
+def warn(message: str) -> None:
+    """Say that the result may not be what was meant."""
+    warnings.warn(message, NbcliWarning, stacklevel=2)
+
+
+@contextmanager
+def progress(label: str, total: float | None, unit: str) -> Iterator[Advance]:
+    """Track a piece of long work. Work nested inside it is not shown."""
+    show = display.get()
+    if show is None:
+        yield lambda steps, status="": None
+        return
+    token = display.set(None)
+    try:
+        with show(label, total, unit) as advance:
+            yield advance
+    finally:
+        display.reset(token)
