@@ -1,91 +1,153 @@
-"""Whether new rows look like the training rows, judged by the counts that a model holds."""
+"""Whether new rows look like the training rows, by the population stability index (PSI)."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from nbcli.core.arrays import Array, ratio
-from nbcli.core.rows import Domain, Rows
-from nbcli.core.statistics import CountingPlan, Statistics
+from nbcli.core.rows import Rows
+from nbcli.core.statistics import information
+from nbcli.learning.baseline import effective_rows
+from nbcli.learning.margins import margins, warn_of_drift  # noqa: F401
 from nbcli.learning.model import TrainedModel
+from nbcli.learning.yardsticks import MISSING, Yardstick, yardstick
 from nbcli.support.errors import listed, shown
 from nbcli.support.messages import notice, warn
 
-LEAST_ROWS = 30
-MOVED_SHARE = 0.25  # of the rows, beyond twice what chance would move
-MOVED_MEAN = 0.6  # training standard deviations, beyond three standard errors
-SPREAD_RATIO = 4.0
-SAMPLE_ROWS = 20_000  # that are looked at in a large chunk
+DRIFTED_PSI = 0.25
+FALSE_ALARM_RATE = 0.005  # the share of undrifted tables in which chance may flag any column
+MIN_ROWS_TO_WARN = 30
 
 
-def margins(rows: Rows, domain: Domain) -> Statistics:
-    """Each coded feature's distribution, with all rows in one class."""
-    if len(rows) >= 2 * SAMPLE_ROWS:
-        rows = rows[np.sort(np.random.default_rng(0).integers(len(rows), size=SAMPLE_ROWS))]
-    counts = domain.of_kind("count")
-    plan = CountingPlan(
-        domain.of_kind("discrete"), tallies=counts, moments=domain.of_kind("number")
-    )
-    together = Rows(rows.columns, np.zeros(len(rows), np.int8), rows.weights)
-    return Statistics.count(together, replace(domain, n_classes=1), plan)
+@dataclass(frozen=True)
+class Shift:
+    """The rows in each of a column's `cells`, `before` (in training) and `after` (now).
 
-
-def warn_of_drift(model: TrainedModel, new: Statistics, weighted: bool) -> None:
-    """Warn of the columns whose distribution in the new rows' `margins` is far from training's.
-
-    If only the training rows were `weighted`, that may be the cause, so it is a notice.
+    It is one of `n_tests` that are judged together.
     """
-    if new.n_rows < LEAST_ROWS or model.learned.stats.n_rows < LEAST_ROWS:
-        return
-    found = [f"{shown(model.schema.features[j].name)} ({how})" for j, how in _drifted(model, new)]
-    message = f"These columns have drifted far from the training data: {listed(found, 6)}."
-    if found and model.schema.weight is not None and not weighted:
-        notice(f"{message} That may only be because the training rows were weighted.")
-    elif found:
-        warn(message)
+
+    name: str
+    cells: list[str]
+    before: Array
+    after: Array
+    n_tests: int = 1
+
+    @cached_property
+    def psi(self) -> float:
+        """Σ (q − p) ln(q / p), with half a row added to each cell.
+
+        >>> shift = Shift("x", ["a", "b"], np.array([49.5, 49.5]), np.array([79.5, 19.5]))
+        >>> round(shift.psi, 6) == round(0.3 * math.log(0.8 / 0.5) - 0.3 * math.log(0.2 / 0.5), 6)
+        True
+        """
+        p, q = ((rows + 0.5) / (rows + 0.5).sum() for rows in (self.before, self.after))
+        return float((q - p) @ np.log(q / p))
+
+    @property
+    def beyond_chance(self) -> bool:
+        """Whether a G-test refuses that both sets of rows come from one distribution."""
+        from statistics import NormalDist
+
+        counts = np.stack([self.before, self.after], axis=1)
+        freedom = max(np.count_nonzero(counts.sum(axis=1) > 1e-9) - 1, 1)
+        # Wilson and Hilferty's cube approximates the chi-squared quantile without SciPy.
+        score, variance = -NormalDist().inv_cdf(FALSE_ALARM_RATE / self.n_tests), 2 / (9 * freedom)
+        critical = freedom * (1 - variance + score * math.sqrt(variance)) ** 3
+        return bool(2 * counts.sum() * information(counts) > critical)
+
+    @cached_property
+    def drifted(self) -> bool:
+        """Whether the shift is large, and more than chance gives at these sizes."""
+        return self.psi >= DRIFTED_PSI and self.beyond_chance
+
+    @property
+    def shares(self) -> Array:
+        """Each cell's share of the rows before and after, (2, cells)."""
+        return np.stack([ratio(rows, rows.sum()) for rows in (self.before, self.after)])
+
+    @property
+    def change(self) -> str:
+        """Say which cell gained the most rows."""
+        before, after = self.shares
+        cell = int(np.argmax(after - before))
+        if after[cell] - before[cell] < 0.0005:
+            return "nothing"
+        digits = 0 if after[cell] - before[cell] >= 0.02 else 1
+        name = shown(self.cells[cell], 50)[1:-1]
+        return f"{name}: {before[cell]:.{digits}%} to {after[cell]:.{digits}%} of the rows"
 
 
-def _drifted(model: TrainedModel, new: Statistics) -> Iterator[tuple[int, str]]:
-    old = model.learned.stats
-    tables = {j: (old.singles[j], own) for j, own in new.singles.items()}
-    tables |= {j: (old.tallies[j].having, own.having) for j, own in new.tallies.items()}
-    parents = (model.learned.parents or {}).values() if model.settings.em else ()
-    filled = {j for own in parents for j in own}  # EM has left these no gaps to compare with
-    for j, counts in tables.items():
-        before, after = (
-            _shares(own, (own if j in filled else stats.classes).sum())
-            for own, stats in zip(counts, (old, new))
+@dataclass(frozen=True)
+class CellCounts:
+    """New rows, counted in each feature's cells, with the sums of their weights and squares."""
+
+    n_rows: int
+    weight: float
+    squares: float
+    features: list[Array]
+
+    def __add__(self, other: "CellCounts") -> "CellCounts":
+        return CellCounts(
+            self.n_rows + other.n_rows,
+            self.weight + other.weight,
+            self.squares + other.squares,
+            [first + second for first, second in zip(self.features, other.features)],
         )
-        moved = np.abs(before - after).sum() / 2
-        pooled = (before * old.n_rows + after * new.n_rows) / (old.n_rows + new.n_rows)
-        variances = pooled * np.maximum(1 - pooled, 0) * (1 / old.n_rows + 1 / new.n_rows)
-        if moved > MOVED_SHARE + 2 * np.sqrt(variances / (2 * math.pi)).sum():
-            yield j, f"{moved:.0%} of the rows have moved to other values"
-    for j in new.moments:
-        if how := _moved(model, j, new):
-            yield j, how
 
 
-def _shares(counts: Array, total: Array) -> Array:
-    """Each value's share of the rows, and lastly that of gaps and unseen values."""
-    shares = ratio(counts.sum(axis=1), total)
-    return np.append(shares, max(1 - shares.sum(), 0.0))
+class Monitor:
+    """Counts batches of new rows, and compares their total with a model's training rows."""
 
+    def __init__(self, model: TrainedModel) -> None:
+        self.yardsticks: list[Yardstick] = [
+            yardstick(model, j) for j in range(len(model.schema.features))
+        ]
+        self.trained_with_weights = model.schema.weight is not None
+        self.gaps_unknown: set[int] = set()
+        if model.settings.em and model.baseline is None:  # EM has filled in its parents' gaps
+            self.gaps_unknown.update(*(model.learned.parents or {}).values())
 
-def _moved(model: TrainedModel, j: int, new: Statistics) -> str | None:
-    stats, show = model.learned.stats, model.schema.features[j].show
-    n, mean, variance = stats.moments[j].overall()
-    weight, new_mean, new_variance = new.moments[j].overall()
-    present = weight / new.classes.sum()
-    if n / stats.classes.sum() - present > 2 * MOVED_SHARE:
-        return f"{1 - present:.0%} missing"
-    if (m := present * new.n_rows) < LEAST_ROWS or variance <= 0:
-        return None
-    error = math.sqrt(1 / m + 1 / stats.n_rows)
-    if abs(new_mean - mean) > (MOVED_MEAN + 3 * error) * math.sqrt(variance):
-        return f"its mean was {show(mean)} and is {show(new_mean)}"
-    if new_variance > SPREAD_RATIO**2 * variance:
-        return f"its spread is {math.sqrt(new_variance / variance):.0f} times as wide"
-    return None
+    @classmethod
+    def for_warnings(cls, model: TrainedModel, n_rows: int) -> "Monitor | None":
+        """Make a monitor for so many new rows, unless they or training's are too few to judge."""
+        return cls(model) if min(n_rows, model.learned.stats.n_rows) >= MIN_ROWS_TO_WARN else None
+
+    def count(self, rows: Rows) -> CellCounts:
+        """Count a batch as the encoder gives it, before any binning."""
+        counts = [stick.count(rows, j) for j, stick in enumerate(self.yardsticks)]
+        mass = rows.mass
+        return CellCounts(len(rows), float(mass.sum()), float(mass @ mass), counts)
+
+    def shifts(self, counts: CellCounts, unseen: Sequence[Counter[str]]) -> list[Shift]:
+        """Compare each feature with training. `unseen` are the encoder's unknown values."""
+        n_rows, found = effective_rows(counts.weight, counts.squares), []
+        for j, stick in enumerate(self.yardsticks):
+            unseen_weight = unseen[j].total() * counts.weight / counts.n_rows
+            cells, before, after = stick.compare(counts.features[j], unseen_weight)
+            before = ratio(before, before.sum()) * stick.n_rows
+            after = ratio(after, after.sum()) * n_rows
+            if j in self.gaps_unknown:
+                kept = [i for i, cell in enumerate(cells) if cell != MISSING]
+                cells, before, after = [cells[i] for i in kept], before[kept], after[kept]
+            found.append(Shift(stick.column.name, cells, before, after, len(self.yardsticks) + 1))
+        return found
+
+    def warn(self, counts: CellCounts, unseen: Sequence[Counter[str]], weighted: bool) -> None:
+        """Warn of the columns that have drifted, in rows that may have been `weighted`.
+
+        If only the training rows had weights, that may be the cause, so it is a notice.
+        """
+        drifted = [shift for shift in self.shifts(counts, unseen) if shift.drifted]
+        if not drifted:
+            return
+        drifted.sort(key=lambda shift: -shift.psi)
+        named = [f"{shown(shift.name)} (PSI {shift.psi:.2f}; {shift.change})" for shift in drifted]
+        message = f"These columns have drifted far from the training data: {listed(named, 6)}."
+        if self.trained_with_weights and not weighted:
+            notice(f"{message} That may only be because the training rows were weighted.")
+        else:
+            warn(f"{message} For details, run nbcli drift.")

@@ -1,0 +1,109 @@
+"""Measuring the baseline that drift is judged against, and keeping it current."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nbcli.core.arrays import Array
+from nbcli.core.rows import Rows
+from nbcli.learning.model import TrainedModel
+from nbcli.learning.policy import Policy
+from nbcli.learning.records.baseline import Baseline, Quantiles
+from nbcli.settings import DECISION, changed, in_groups
+
+BASELINE_ROWS = 20_000  # the size of the sample that a baseline needs
+MAX_SCORED_ROWS = 5_000
+
+
+def measure_baseline(
+    model: TrainedModel, sample: Rows, earlier: TrainedModel | None = None
+) -> Baseline | None:
+    """Summarise a sample of the training rows, which is encoded under the model's schema.
+
+    After an update, the sample is of the added rows and `earlier` is the model before them. A
+    model that had no baseline gets none, since its first rows are gone.
+    """
+    if earlier is None:
+        return _summarised(model, sample, _weight(model))
+    if earlier.baseline is None:
+        return None
+    added = _summarised(model, sample, _weight(model) - _weight(earlier))
+    kept = _respelt(earlier.baseline, model)
+    return kept if added is None else kept + added
+
+
+def merge_baselines(merged: TrainedModel, parts: Sequence[TrainedModel]) -> Baseline | None:
+    """Add up the baselines of the models that were merged, if each has one."""
+    baselines = [_respelt(part.baseline, merged) for part in parts if part.baseline is not None]
+    return sum(baselines[1:], baselines[0]) if len(baselines) == len(parts) else None
+
+
+def decision_rule(model: TrainedModel) -> str:
+    """Spell out the model's decision settings, so that a change in them can be noticed."""
+    return repr(changed(model.settings, in_groups(DECISION)))
+
+
+def count_decisions(model: TrainedModel, policy: Policy, rows: Rows) -> Array:
+    """The weight of the rows that get each of the policy's decisions."""
+    outcome = policy.decide(model.scores(rows), model.network.log_prior)
+    return np.bincount(outcome.decisions, rows.mass, len(policy.decisions))
+
+
+def effective_rows(weight: float, squares: float) -> float:
+    """How many unweighted rows a sum of weights is worth, given their squares' sum (Kish).
+
+    >>> effective_rows(3 * 2.0, 3 * 2.0**2)
+    3.0
+    """
+    return weight**2 / squares if squares > 0 else 0.0
+
+
+def _weight(model: TrainedModel) -> float:
+    return float(model.learned.stats.classes.sum())
+
+
+def _summarised(model: TrainedModel, sample: Rows, weight: float) -> Baseline | None:
+    rows = sample if model.settings.em else sample.labelled()
+    if weight <= 0 or not rows.mass.any():
+        return None
+    mass = rows.mass * (weight / rows.mass.sum())
+    missing, unfamiliar = np.zeros((2, len(rows.columns)))
+    numbers = {}
+    for j, kind in enumerate(model.schema.domain.kinds):
+        present = rows.bag(j).present if kind == "text" else rows.observed(j)
+        missing[j] = mass[~present].sum()
+        if kind == "text":
+            unfamiliar[j] = mass[present & ~_has_shared_word(model, rows, j)].sum()
+        elif kind != "discrete":
+            numbers[j] = Quantiles.of(rows.array(j), mass)
+    n_rows = effective_rows(float(mass.sum()), float(mass @ mass))
+    decisions = _decisions(model, rows, weight)
+    return Baseline(n_rows, numbers, missing, unfamiliar, decisions, decision_rule(model))
+
+
+def _has_shared_word(model: TrainedModel, rows: Rows, feature: int) -> Array:
+    """Whether each text would still have a known word, had its row been left out of training."""
+    stats, bag = model.learned.stats, rows.bag(feature)
+    having = stats.tallies[feature].having.sum(axis=1)
+    shared = having[bag.words] > rows.mass[bag.owners] * (1 + 1e-9)
+    return np.bincount(bag.owners, shared, len(bag)) > 0
+
+
+def _decisions(model: TrainedModel, rows: Rows, weight: float) -> dict[str, float]:
+    if len(rows) > MAX_SCORED_ROWS:
+        rng = np.random.default_rng(model.settings.seed)
+        rows = rows[rng.choice(len(rows), MAX_SCORED_ROWS, replace=False)]
+    policy = Policy.of(model.schema, model.settings)
+    counts = count_decisions(model, policy, rows)
+    shares = counts / (counts.sum() or 1.0)
+    return dict(zip(policy.decisions, (shares * weight).tolist()))
+
+
+def _respelt(baseline: Baseline, model: TrainedModel) -> Baseline:
+    """Spell the classes in a baseline as a wider model does."""
+    schema, decisions = model.schema, {}
+    spellings = dict(zip(schema.target.keys(schema.case_sensitive), schema.classes))
+    for name, weight in baseline.decisions.items():
+        decisions[spellings.get(schema.target.key(name, schema.case_sensitive), name)] = weight
+    return replace(baseline, decisions=decisions)
