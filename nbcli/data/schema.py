@@ -23,7 +23,7 @@ from nbcli.support.errors import SpecError, shown, suggestion
 
 ColumnType = Literal["category", "number", "date", "count", "text"]
 Matching = Literal["typed", "loose", "number"]
-Scale = Literal["plain", "fraction", "percent"]
+Scale = Literal["plain", "fraction", "percent", "abbreviated", "duration"]
 
 EPOCH = datetime(1899, 12, 30)  # day 0 of a spreadsheet
 _KINDS: dict[ColumnType, Kind] = {

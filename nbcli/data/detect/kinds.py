@@ -31,6 +31,7 @@ class Detector(NamedTuple):
 
     table: ParsedTable
     settings: Settings
+    reads_counts: bool = False  # whether the model takes every number for a count
 
     @property
     def marks(self) -> tuple[str, ...]:
@@ -118,9 +119,7 @@ class Detector(NamedTuple):
             return Column(name, "date", date_order=order), measure
         currencies = found.signs - {"", "%"}
         unit = found.unit or (currencies.pop() if len(currencies) == 1 else "")
-        column = Column(
-            name, "count" if self.settings.model in COUNT_MODELS else "number", unit=unit
-        )
+        column = Column(name, "count" if self.reads_counts else "number", unit=unit)
         scale: Scale = "percent"
         if found.signs != {"%"}:
             trial = replace(column, scale="fraction")
@@ -146,7 +145,7 @@ class Detector(NamedTuple):
         spaceless += np.count_nonzero((data[:-1] == 0xE0) & (data[1:] >= 0xB8)) // 2  # Thai
         words = 1 + float(spaces + spaceless / 3) / len(sample)
         distinct = len(tally) / int(tally.counts.sum())
-        if self.settings.model in COUNT_MODELS:
+        if self.reads_counts:
             is_alone = len(self.table.names) <= 3
             return words >= 1.5 and (
                 distinct > 0.5 or is_alone or (words >= 3 and len(tally) >= 50)

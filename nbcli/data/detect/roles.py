@@ -1,6 +1,6 @@
 """Giving each column of a training table its role."""
 
-from nbcli.data.detect.kinds import Detector
+from nbcli.data.detect.kinds import COUNT_MODELS, Detector
 from nbcli.data.detect.labels import (
     counted_labels,
     no_labels,
@@ -12,6 +12,7 @@ from nbcli.data.detect.matching import require
 from nbcli.data.notation.keys import key
 from nbcli.data.profile.census import census
 from nbcli.data.profile.measures import quoted
+from nbcli.data.profile.sentinels import warn_of_sentinels
 from nbcli.data.profile.survey import survey
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Column, Schema, feature_order
@@ -25,8 +26,15 @@ _SINGLE_ROLES = {
 }  # fmt: skip
 
 
-def detect(table: ParsedTable, settings: Settings, partial: bool = False) -> Schema:
-    """The target, the features and the other roles. With `partial`, one class is enough."""
+def detect(
+    table: ParsedTable, settings: Settings, partial: bool = False, reads_counts: bool | None = None
+) -> Schema:
+    """Find the target, the features and the other roles.
+
+    With `partial`, one class is enough. `reads_counts` is what the model's family says of itself.
+    """
+    if reads_counts is None:
+        reads_counts = settings.model in COUNT_MODELS
     aside = dict.fromkeys(table.match(settings.ignore, "ignore"), "ignored")
     kept = table.match(settings.keep, "keep")
     aside |= dict.fromkeys(kept, "kept")
@@ -42,7 +50,7 @@ def detect(table: ParsedTable, settings: Settings, partial: bool = False) -> Sch
     values = {table.find(own, "values"): more for own, more in (settings.values or {}).items()}
     target = _target(table, name, settings, declared, values.pop(name or "", ()), partial)
     names = [own for own in table.names if own != name and own not in aside]
-    features, ids = _features(Detector(table, settings), names, declared, values)
+    features, ids = _features(Detector(table, settings, reads_counts), names, declared, values)
     aside |= dict.fromkeys(ids, "ID")
     carried = {*kept, *ids}
     if not features:
@@ -173,6 +181,7 @@ def _features(
             if column.type == "text":
                 more = tuple(key(word, case_sensitive) for word in more)
             column = column.including(more, case_sensitive)
+        warn_of_sentinels(table, name, column, detector.marks, name in declared)
         features.append(column)
     for name in ids:
         notice(

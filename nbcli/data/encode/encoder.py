@@ -42,11 +42,13 @@ class Encoder:
     def __init__(self, schema: Schema, table: ParsedTable, purpose: Purpose) -> None:
         unseen: dict[str, Counter[str]] = {}
         self.features: list[Reader] = []
+        self.unseen: list[Counter[str]] = []  # for each feature, the rows with each new value
         for column, name in zip(schema.features, feature_columns(schema, table)):
+            self.unseen.append(Counter())
             if name is None:
                 self.features.append(Absent())
             else:
-                new = unseen.setdefault(name, Counter())
+                new = unseen[name] = self.unseen[-1]
                 self.features.append(reader_for(schema, table, name, column, new))
         self.labels: readers.Categories | Absent = Absent()
         if purpose == "evaluate" or (purpose == "train" and not schema.latent):

@@ -58,15 +58,18 @@ class Measure:
                 else:
                     yield reading.of_words(part.words)
 
-    def values(self, origin: int | None = None) -> Array:
-        """The value of each row, of one source or of all."""
-        parts = [
+    def pieces(self, origin: int | None = None) -> Iterator[Array]:
+        """Yield the value of each row of one source or of all, a piece at a time."""
+        return (
             reading.of_cells(cells)[0]
             for index, reading in enumerate(self.readings)
             if origin in (None, index)
             for cells in self.table.pieces(self.name, index)
-        ]
-        return np.concatenate([np.empty(0), *parts])
+        )
+
+    def values(self, origin: int | None = None) -> Array:
+        """The value of each row, of one source or of all."""
+        return np.concatenate([np.empty(0), *self.pieces(origin)])
 
     def extent(self, may_be_categories: bool = False) -> Extent:
         """The range of the values. Every cell must be missing, or a number of a sane size."""

@@ -1,0 +1,101 @@
+"""Finding numbers such as -999 that stand for a missing value."""
+
+from collections import Counter
+
+import numpy as np
+
+from nbcli.core.arrays import Array
+from nbcli.data.notation.keys import number_text
+from nbcli.data.profile.measures import Extent, Measure, missing_flag, quoted
+from nbcli.data.read.table import ParsedTable
+from nbcli.data.schema import Column
+from nbcli.support.errors import counted, listed, shown
+from nbcli.support.messages import notice, warn
+
+LAST_DAY = 2_958_465  # 9999-12-31, which databases write for "never"
+MIN_SPIKE_ROWS = 5
+SPIKE_WIDTH = 0.05  # values within this share of a code are its neighbours
+
+_NINES = [10**digits - 1 for digits in range(2, 11)]
+# Surveys add 97 and 98, or 77 and 88, for "refused" and "do not know".
+_SIZES = [
+    *(code for nines in _NINES for code in (nines, nines - 1, nines - 2)),
+    *(nines // 9 * digit for nines in _NINES[:5] for digit in (7, 8)),
+    *(float(f"{nines}.{decimals}") for nines in _NINES[:4] for decimals in (9, 99)),
+]
+_CODES = np.array([-1, -7, -8, -9, -999.25, *_SIZES, *(-size for size in _SIZES)])
+# These are rare enough as measurements to be suspected even among other values.
+_INNER_CODES = (-999.0, -9999.0, -99999.0)
+
+
+def sentinels(
+    table: ParsedTable, name: str, column: Column, marks: tuple[str, ...]
+) -> list[tuple[str, int]]:
+    """Find the values of a numeric column that look like codes for "missing", with their rows."""
+    if column.type not in ("number", "date") or column.scale == "duration":
+        return []
+    measure = Measure(table, name, column, marks)
+    extent = measure.extent()
+    if column.type == "date":
+        return _last_days(measure) if extent.low < LAST_DAY <= extent.high else []
+    spikes = _spikes(measure) if extent.low < _INNER_CODES[0] else set()
+    if not spikes and extent.low not in _CODES and extent.high not in _CODES:
+        return []
+    rows: Counter[float] = Counter()
+    others = Extent()
+    for values in measure.pieces():
+        is_code = np.isin(values, _CODES)
+        codes, counts = np.unique(values[is_code], return_counts=True)
+        rows.update(dict(zip(codes.tolist(), counts.tolist())))
+        others = others.including(values[~is_code])
+    if len(others.few) < 2:
+        return []
+    return [
+        (number_text(code), count)
+        for code, count in sorted(rows.items(), key=lambda item: (-item[1], item[0]))
+        if code in spikes or _stands_apart(code, count, others, table.n_rows)
+    ]
+
+
+def _stands_apart(code: float, count: int, others: Extent, n_rows: int) -> bool:
+    """Whether a code lies far from the other values, or recurs below zero where they never are."""
+    distance, span = max(others.low - code, code - others.high), others.high - others.low
+    if code < 0 <= others.low and count > 1:
+        is_common = count >= max(MIN_SPIKE_ROWS, n_rows / 100) and span >= 10 * -code
+        if code <= -99 or is_common:
+            return True
+    if abs(code) < 10 or (count == 1 and abs(code) < 900):
+        return distance > 10 * span
+    return distance > (span if count > 1 else 3 * span)
+
+
+def _spikes(measure: Measure) -> set[float]:
+    """Find the codes that the first rows have far more often than all their neighbours."""
+    values: Array = next(measure.pieces())
+
+    def is_spike(code: float) -> bool:
+        count = np.count_nonzero(values == code)
+        if count < MIN_SPIKE_ROWS:
+            return False
+        return 3 * count > 2 * np.count_nonzero(np.abs(values - code) < SPIKE_WIDTH * -code)
+
+    return set(filter(is_spike, _INNER_CODES))
+
+
+def _last_days(measure: Measure) -> list[tuple[str, int]]:
+    _, cell = measure.first(lambda values, _: values >= LAST_DAY)
+    return [(cell, sum(int((values >= LAST_DAY).sum()) for values in measure.pieces()))]
+
+
+def warn_of_sentinels(
+    table: ParsedTable, name: str, column: Column, marks: tuple[str, ...], declared: bool = False
+) -> None:
+    """Name the flag that makes such codes missing. A `declared` column gets only a notice."""
+    if found := sentinels(table, name, column, marks):
+        cells = listed([f"{text} ({counted(rows, 'row')})" for text, rows in found], 4)
+        flags = " ".join(missing_flag(text) for text, _ in found[:4])
+        otherwise = "" if declared else f"; if not, --continuous {quoted(name)} confirms it"
+        (notice if declared else warn)(
+            f"Column {shown(name)} has {cells}, unlike its other values, and is learned as it "
+            f"stands. If that marks a missing value, pass {flags}{otherwise}."
+        )
