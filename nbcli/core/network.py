@@ -77,9 +77,9 @@ class Network:
         scores[:] = self.log_prior
         step = SLICE_CELLS // len(self.log_prior)
         for part in slices(len(rows), step):
-            own = rows if len(rows) <= step else rows[part]
+            block = rows if len(rows) <= step else rows[part]
             for factor in self.factors:
-                total = factor.total(own)
+                total = factor.total(block)
                 scores[part] += total if self.scale == 1 else total * self.scale
         return scores
 

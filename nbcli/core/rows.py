@@ -22,10 +22,10 @@ class Domain:
 
     def of_kind(self, kind: Kind) -> tuple[int, ...]:
         """The features of one kind."""
-        return tuple(j for j, own in enumerate(self.kinds) if own == kind)
+        return tuple(j for j, found in enumerate(self.kinds) if found == kind)
 
     def varying(self, features: Sequence[int]) -> tuple[int, ...]:
-        """Those of the features that have more than one value."""
+        """Pick out the features that have more than one value."""
         return tuple(j for j in features if self.sizes[j] > 1)
 
 
@@ -51,7 +51,7 @@ class Bag:
     @classmethod
     def joined(cls, bags: Sequence["Bag"]) -> "Bag":
         """The rows of all bags, in order."""
-        fields = zip(*((np.diff(own.starts), own.words, own.counts, own.present) for own in bags))
+        fields = zip(*((np.diff(bag.starts), bag.words, bag.counts, bag.present) for bag in bags))
         lengths, *rest = map(np.concatenate, fields)
         return cls(starts_of(lengths), *rest)
 
@@ -80,18 +80,22 @@ class Rows:
     """For each feature its codes (-1 if missing), its floats (NaN if missing) or its bag.
 
     `labels` are class codes, -1 where a row has none. No `weights` means 1 for each row.
+    `keys` are each row's group or time, where the settings name such a column.
     """
 
     columns: tuple[Array | Bag, ...]
     labels: Array
     weights: Array | None = None
+    keys: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, index: Array | slice) -> "Rows":
         weights = None if self.weights is None else self.weights[index]
-        return Rows(tuple(column[index] for column in self.columns), self.labels[index], weights)
+        keys = None if self.keys is None else self.keys[index]
+        columns = tuple(column[index] for column in self.columns)
+        return Rows(columns, self.labels[index], weights, keys)
 
     def array(self, feature: int) -> Array:
         """The codes or floats of a feature."""
@@ -122,8 +126,8 @@ class Rows:
     def nbytes(self) -> int:
         """The memory that the features take."""
         return sum(
-            own.words.nbytes + own.counts.nbytes if isinstance(own, Bag) else own.nbytes
-            for own in self.columns
+            cells.words.nbytes + cells.counts.nbytes if isinstance(cells, Bag) else cells.nbytes
+            for cells in self.columns
         )
 
     @property
@@ -155,4 +159,6 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
             columns.append(np.concatenate([part.array(j) for part in parts]))
     weighted = any(part.weights is not None for part in parts)
     weights = np.concatenate([part.mass for part in parts]) if weighted else None
-    return Rows(tuple(columns), np.concatenate([part.labels for part in parts]), weights)
+    keys = [part.keys for part in parts if part.keys is not None]
+    labels = np.concatenate([part.labels for part in parts])
+    return Rows(tuple(columns), labels, weights, np.concatenate(keys) if keys else None)

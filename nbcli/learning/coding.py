@@ -1,9 +1,9 @@
 """From the rows as they were read to the rows that a model sees: seen values, bins and TF-IDF."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from nbcli.core.binning import to_bins
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import CountingPlan, Statistics
-from nbcli.learning.dataset import Dataset
+from nbcli.learning.dataset import SHARED_FROM, Dataset
+from nbcli.support.parallel import Workers
 
 T = TypeVar("T")
 
@@ -72,6 +73,12 @@ class CodedDataset:
         """About `size` labelled rows drawn at random, or all if there are no more."""
         rows = self.data.sample(int(np.ceil(size / self.usable)), seed)
         return _code(self.recoding, self.coder, rows).labelled()
+
+    def side_by_side(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+        """Do the work for each item on this machine's threads, and return the results in order."""
+        workers = self.data.workers
+        is_worth_it = self.data.n_rows >= SHARED_FROM // 4 and workers.client is None
+        return list(Workers(workers.jobs if is_worth_it else 1).map(work, items))
 
 
 def _code(recoding: Recoding, coder: Coder, rows: Rows) -> Rows:

@@ -12,9 +12,11 @@ from nbcli.core.arrays import Array, slices
 from nbcli.core.rows import Domain, Rows, concatenate
 from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.data.encode.encoder import Encoder
+from nbcli.data.encode.ordering import group_codes, time_values
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Schema
-from nbcli.support.messages import progress
+from nbcli.support.errors import DataError
+from nbcli.support.messages import progress, warn
 from nbcli.support.parallel import Workers
 
 T = TypeVar("T")
@@ -51,9 +53,15 @@ class Dataset:
     ) -> "Dataset":
         """A table's rows, encoded as they are needed."""
         encoder = Encoder(schema, table, purpose)
+        keys = _keys_of(table) if purpose == "train" else None
 
         def pieces() -> Iterator[Piece]:
-            return (Piece(len(batch), partial(encoder, batch)) for batch in table.batches())
+            for batch in table.batches():
+                load: Callable[[], Rows] = partial(encoder, batch)
+                if keys is not None:
+                    attach = partial(replace, keys=keys[batch.start : batch.start + len(batch)])
+                    load = partial(_after, attach, load)
+                yield Piece(len(batch), load)
 
         return cls(schema, table.n_rows, pieces, workers)
 
@@ -126,6 +134,18 @@ class Dataset:
             return Dataset.of_rows(self.rows(), self.schema, self.workers)
         pieces = [Piece(len(rows), partial(_same, rows)) for rows in self.map(_same, "Reading")]
         return replace(self, pieces=lambda: pieces, in_memory=True)
+
+
+def _keys_of(table: ParsedTable) -> Array | None:
+    """Read each row's group or time, if the settings name such a column and it has no gaps."""
+    group, time = table.settings.group_column, table.settings.time_column
+    try:
+        if group is not None:
+            return group_codes(table, group)
+        return None if time is None else time_values(table, time)
+    except DataError as error:
+        warn(f"{error.message} So training holds rows out at random.")
+        return None
 
 
 def _same(rows: Rows) -> Rows:

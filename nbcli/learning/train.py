@@ -163,8 +163,10 @@ def _calibrated(model: TrainedModel, coded: CodedDataset) -> TrainedModel:
     scores, priors = np.zeros((2, len(rows), len(schema.classes)))
     for train, test in splits(folds):
         inner = learn(Dataset.of_rows(rows[train], schema, coded.data.workers), settings)
-        if model.learned.ensemble and not inner.model.learned.ensemble:
-            return _uncalibrated(model, "a part of these rows is too little for auto")
+        if model.family.fell_back(inner.model.learned) and not model.family.fell_back(
+            model.learned
+        ):
+            return _uncalibrated(model, f"a part of these rows is too little for {settings.model}")
         scores[test], priors[test] = inner.scores(rows[test]), inner.log_prior
     scale = fit_scale(scores[usable], priors[usable], rows.labels[usable], rows.mass[usable])
     return replace(model, scale=scale)

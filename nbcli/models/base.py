@@ -1,7 +1,7 @@
 """What a family of models must say: which statistics it needs, and which factors it builds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
@@ -32,6 +32,9 @@ class Data(Protocol):
 
     def sample(self, size: int, seed: int) -> Rows:
         """About `size` labelled rows drawn at random, or all if there are no more."""
+
+    def side_by_side(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+        """Do the work for each item on this machine's threads, and return the results in order."""
 
 
 class Lookup(Protocol):
