@@ -39,6 +39,11 @@ def merge_baselines(merged: TrainedModel, parts: Sequence[TrainedModel]) -> Base
     return sum(baselines[1:], baselines[0]) if len(baselines) == len(parts) else None
 
 
+def stored_policy(model: TrainedModel) -> Policy:
+    """The policy that `predict` follows when it is given no settings."""
+    return Policy.of(model.schema, model.settings)
+
+
 def decision_rule(model: TrainedModel) -> str:
     """Spell out the model's decision settings, so that a change in them can be noticed."""
     return repr(changed(model.settings, in_groups(DECISION)))
@@ -94,7 +99,7 @@ def _decisions(model: TrainedModel, rows: Rows, weight: float) -> dict[str, floa
     if len(rows) > MAX_SCORED_ROWS:
         rng = np.random.default_rng(model.settings.seed)
         rows = rows[rng.choice(len(rows), MAX_SCORED_ROWS, replace=False)]
-    policy = Policy.of(model.schema, model.settings)
+    policy = stored_policy(model)
     counts = count_decisions(model, policy, rows)
     shares = counts / (counts.sum() or 1.0)
     return dict(zip(policy.decisions, (shares * weight).tolist()))

@@ -1,0 +1,191 @@
+"""How far a table has drifted from a model's training rows, column by column."""
+
+import operator
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from nbcli.core.arrays import Array, ratio, softmax
+from nbcli.core.rows import Rows
+from nbcli.data.detect.matching import marks_for, weight_column
+from nbcli.data.encode import readers
+from nbcli.data.encode.encoder import Encoder
+from nbcli.data.read.table import Batch, ParsedTable
+from nbcli.learning.baseline import (
+    MAX_SCORED_ROWS,
+    count_decisions,
+    decision_rule,
+    effective_rows,
+    stored_policy,
+)
+from nbcli.learning.drift import MIN_ROWS_TO_WARN, CellCounts, Monitor, Shift
+from nbcli.learning.information import informations
+from nbcli.learning.model import TrainedModel
+from nbcli.learning.policy import Policy
+from nbcli.support.errors import DataError, counted, shown
+from nbcli.support.messages import progress
+from nbcli.support.parallel import Workers
+
+MAX_DECIDED_ROWS = 10_000  # of the new rows; a larger table is sampled for its predictions
+
+
+@dataclass(frozen=True)
+class Drift:
+    """The `features` by falling PSI, each one's `importance` by name, and the `prediction`.
+
+    Unless `has_decisions`, the model file does not hold what the model made of its training rows,
+    and the prediction compares the mean posteriors with the classes' shares in training.
+    """
+
+    source: str
+    n_rows: int
+    trained_rows: int
+    features: list[Shift]
+    importance: dict[str, float]
+    prediction: Shift
+    has_decisions: bool
+    notes: list[str]
+
+    @property
+    def drifted(self) -> list[Shift]:
+        """The features that have drifted."""
+        return [shift for shift in self.features if shift.drifted]
+
+    @property
+    def prediction_drifted(self) -> bool:
+        """Whether the predictions have drifted. An overconfident model's posteriors differ from
+        the classes' shares on any rows, so that difference counts only if a feature has moved."""
+        return self.prediction.drifted and (self.has_decisions or bool(self.drifted))
+
+    @property
+    def gated(self) -> list[Shift]:
+        """What a gate on PSI applies to, by falling PSI."""
+        shifts = [*self.features, self.prediction] if self.has_decisions else self.features
+        return sorted(shifts, key=lambda shift: -shift.psi)
+
+    def records(self) -> list[dict[str, Any]]:
+        """Describe each feature, and lastly the predictions, in plain values."""
+        features = [
+            _record(shift, "feature", shift.drifted, self.importance[shift.name])
+            for shift in self.features
+        ]
+        return [*features, _record(self.prediction, "prediction", self.prediction_drifted, None)]
+
+
+def _record(shift: Shift, kind: str, drifted: bool, importance: float | None) -> dict[str, Any]:
+    cells = zip(shift.cells, *shift.shares.tolist())
+    return {
+        "name": shift.name,
+        "psi": shift.psi,
+        "drifted": drifted,
+        "importance": importance,
+        "change": shift.change,
+        "kind": kind,
+        "cells": [{"value": cell, "training": before, "now": now} for cell, before, now in cells],
+    }
+
+
+def measure_drift(model: TrainedModel, table: ParsedTable, workers: Workers) -> Drift:
+    """Compare a table, which needs no labels, with the rows that a model was trained on."""
+    schema, baseline, stats = model.schema, model.baseline, model.learned.stats
+    encoder, monitor = Encoder(schema, table, "predict"), Monitor(model)
+    if name := weight_column(schema, table, required=False):
+        encoder.weights = readers.weights(table, name, marks_for(schema, table))
+    decisions = baseline.decisions if baseline and baseline.rule == decision_rule(model) else {}
+    policy = stored_policy(model) if decisions else None
+    if workers.client is None:
+        _ = model.network  # estimated here, or each thread would do it
+    work = partial(_count, model, policy, encoder, monitor, MAX_DECIDED_ROWS / table.n_rows)
+    parts = []
+    with progress("Comparing", table.n_rows, "rows") as advance:
+        for part in workers.map(work, table.batches()):
+            parts.append(part)
+            advance(part[0].n_rows)
+    counts, predicted = (reduce(operator.add, column) for column in zip(*parts))
+    if not counts.weight:
+        raise DataError(f"{table.name}: every row has a weight of 0.", "Give some row a weight.")
+
+    cells = list(schema.classes if policy is None else policy.decisions)
+    before = np.array([decisions.get(cell, 0.0) for cell in cells]) if decisions else stats.classes
+    n_before = min(baseline.n_rows, MAX_SCORED_ROWS) if baseline else stats.n_rows
+    n_after = effective_rows(counts.weight, counts.squares) * min(
+        MAX_DECIDED_ROWS / table.n_rows, 1.0
+    )
+    prediction = Shift(
+        schema.target.name,
+        cells,
+        ratio(before, before.sum()) * n_before,
+        ratio(predicted, predicted.sum()) * n_after,
+        len(schema.features) + 1,
+    )
+    return Drift(
+        table.name,
+        table.n_rows,
+        stats.n_rows,
+        sorted(monitor.shifts(counts, encoder.unseen), key=lambda shift: -shift.psi),
+        dict(zip(schema.names, _importances(model).tolist())),
+        prediction,
+        bool(decisions),
+        _notes(model, table, bool(decisions), weighted=encoder.weights is not None),
+    )
+
+
+def _count(
+    model: TrainedModel,
+    policy: Policy | None,
+    encoder: Encoder,
+    monitor: Monitor,
+    share: float,
+    batch: Batch,
+) -> tuple[CellCounts, Array]:
+    """Count a batch's cells, and the decisions (with no policy, the posteriors) of a share."""
+    rows = encoder(batch)
+    scored = rows if share >= 1 else _drawn(rows, share, batch.start)
+    if policy is None:
+        return monitor.count(rows), scored.mass @ softmax(model.scores(scored))
+    return monitor.count(rows), count_decisions(model, policy, scored)
+
+
+def _drawn(rows: Rows, share: float, seed: int) -> Rows:
+    size = max(round(len(rows) * share), 1)
+    return rows[np.sort(np.random.default_rng(seed).choice(len(rows), size, replace=False))]
+
+
+def _importances(model: TrainedModel) -> Array:
+    """The stored importances, or else each feature's share of the information on the class."""
+    if model.reliance is not None:
+        return model.reliance.importance
+    nats = informations(model.learned.stats)
+    shares = np.array([nats[j] for j in range(len(model.schema.features))])
+    return ratio(shares, shares.sum())
+
+
+def _notes(
+    model: TrainedModel, table: ParsedTable, has_decisions: bool, weighted: bool
+) -> list[str]:
+    notes = []
+    if (fewest := min(table.n_rows, model.learned.stats.n_rows)) < MIN_ROWS_TO_WARN:
+        notes.append(f"With only {counted(fewest, 'row')}, chance alone can give a large PSI.")
+    if model.schema.weight is not None and not weighted:
+        notes.append(
+            f"The training rows were weighted by {shown(model.schema.weight)} and these are not, "
+            "which may be all that differs."
+        )
+    if model.baseline is None:
+        notes.append(
+            "This model file holds no baseline, so numbers are judged by its bins, or as normal "
+            "curves by their mean and spread. Train again to compare deciles."
+        )
+    if model.reliance is None:
+        notes.append(
+            "The file holds no importances, so a column's is its share of the mutual information "
+            "with the class."
+        )
+    if not has_decisions:
+        notes.append(
+            "The file does not hold the model's decisions on its training rows, so the mean "
+            "posteriors are compared with the classes' shares, and no gate applies to them."
+        )
+    return notes

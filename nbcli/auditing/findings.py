@@ -1,0 +1,48 @@
+"""What an audit of a table finds."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+Kind = Literal["leak", "suspect_label", "duplicate", "sentinel", "rare_class", "constant"]
+KINDS: tuple[Kind, ...] = get_args(Kind)  # the most serious first
+MAX_LISTED_ROWS = 1_000  # of one kind of finding
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault of a `column`, or of a `row` (counted from 1), and what to do about it.
+
+    `details` are its figures, for programs.
+    """
+
+    kind: Kind
+    message: str
+    column: str | None = None
+    row: int | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def record(self) -> dict[str, Any]:
+        """Describe the finding in plain values."""
+        place = {"column": self.column} if self.row is None else {"row": self.row}
+        return {"kind": self.kind, **place, "message": self.message, **self.details}
+
+
+@dataclass(frozen=True)
+class Audit:
+    """A table's `findings`, the most serious first. `counts` include the rows that are not listed.
+
+    `classes` has the rows of each class, and `notes` say what was not checked, or how.
+    """
+
+    source: str
+    n_rows: int
+    n_features: int
+    target: str
+    classes: dict[str, int]
+    findings: list[Finding]
+    counts: dict[Kind, int]
+    notes: list[str]
+
+    def of_kind(self, kind: Kind) -> list[Finding]:
+        """The findings of one kind."""
+        return [finding for finding in self.findings if finding.kind == kind]

@@ -1,0 +1,90 @@
+"""Labels that are probably wrong (Northcutt et al. 2021), and classes with too few rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nbcli.auditing.findings import MAX_LISTED_ROWS, Finding
+from nbcli.core.arrays import Array, ratio, softmax
+from nbcli.core.rows import Rows
+from nbcli.data.schema import Schema
+from nbcli.learning.dataset import Dataset
+from nbcli.learning.folds import splits
+from nbcli.learning.train import learn
+from nbcli.settings import Settings
+from nbcli.support.errors import counted, shown
+from nbcli.support.messages import progress
+from nbcli.support.parallel import Workers
+
+MAX_TRAINING_ROWS = 50_000  # of one fold's model
+MIN_CONFIDENCE = 0.5  # the least posterior of the other class
+MIN_JUDGED_CLASS_ROWS = 5  # a smaller class cannot be learned, so all its rows would be suspects
+MIN_CLASS_ROWS = 10
+MIN_UNEVEN_CLASS_ROWS, MIN_UNEVEN_CLASS_SHARE = 50, 0.01
+UNEVEN_SHARE = 0.2  # of what each class would have, were all of one size
+
+
+def held_out_posteriors(
+    rows: Rows, folds: Array, schema: Schema, settings: Settings, workers: Workers
+) -> Array:
+    """Score each of some shuffled rows with a model that is trained on the other folds."""
+    posteriors = np.zeros((len(rows), len(schema.classes)))
+    with progress("Checking labels", int(folds.max()) + 1, "folds") as advance:
+        for train, test in splits(folds):
+            trained, tested = rows[train[:MAX_TRAINING_ROWS]], rows[test]
+            fitted = learn(Dataset.of_rows(trained, schema, workers), settings)
+            _ = fitted.model.network  # estimated here, or each thread would do it
+            scores = Dataset.of_rows(tested, schema, workers).map(fitted.scores)
+            posteriors[test] = softmax(np.concatenate(list(scores)))
+            advance(1)
+    return posteriors
+
+
+def suspect_labels(
+    posteriors: Array, labels: Array, indices: Array, schema: Schema
+) -> tuple[list[Finding], int]:
+    """List the rows whose posterior is confident of another class, and count them.
+
+    A posterior is confident of a class if it reaches that class's mean among the class's own rows.
+    The rows come by the rising posterior of their label. `indices` are their places in the table.
+    """
+    n_classes, each = len(schema.classes), np.arange(len(labels))
+    sizes, given = np.bincount(labels, minlength=n_classes), posteriors[each, labels]
+    confident = ratio(np.bincount(labels, given, n_classes), sizes).clip(min=MIN_CONFIDENCE)
+    likeliest = posteriors.argmax(axis=1)
+    is_suspect = (likeliest != labels) & (posteriors[each, likeliest] >= confident[likeliest])
+    suspects = np.flatnonzero(is_suspect & (sizes[labels] >= MIN_JUDGED_CLASS_ROWS))
+    found = []
+    for i in suspects[np.lexsort((indices[suspects], given[suspects]))][:MAX_LISTED_ROWS]:
+        row, label, other = int(indices[i]) + 1, *(schema.classes[c[i]] for c in (labels, likeliest))
+        posterior = float(posteriors[i, likeliest[i]])
+        message = (
+            f"Row {row} is labelled {shown(label)}, but a model that never saw it gives "
+            f"{shown(other)} {min(posterior, 0.999):.1%}. Look it up, and correct it if it is wrong."
+        )
+        details = {
+            "label": label,
+            "label_posterior": float(given[i]),
+            "likeliest": other,
+            "likeliest_posterior": posterior,
+        }
+        found.append(Finding("suspect_label", message, row=row, details=details))
+    return found, len(suspects)
+
+
+def rare_classes(sizes: dict[str, int], target: str) -> Iterator[Finding]:
+    """Find the classes with too few rows to learn or to measure, the smallest first."""
+    total = sum(sizes.values())
+    for name, size in sorted(sizes.items(), key=lambda item: item[1]):
+        is_uneven = size < UNEVEN_SHARE * total / len(sizes)
+        if size < (MIN_UNEVEN_CLASS_ROWS if is_uneven else MIN_CLASS_ROWS):
+            advice = "Collect more, join it to a similar class, or correct it if it is misspelt."
+        elif is_uneven and size < MIN_UNEVEN_CLASS_SHARE * total:
+            advice = "Judge a model by this class's recall, and set --costs or --threshold for it."
+        else:
+            continue
+        message = (
+            f"Class {shown(name)} has only {counted(size, 'row')} ({100 * size / total:.2g}%). "
+        )
+        details = {"class": name, "rows": size}
+        yield Finding("rare_class", message + advice, column=target, details=details)

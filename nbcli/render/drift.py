@@ -1,0 +1,91 @@
+"""The result of `drift`, for people and for programs."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from nbcli.auditing.drift import Drift
+from nbcli.learning.drift import DRIFTED_PSI, Shift
+from nbcli.render.blocks import Block, Cell, Grid, brief, figure, left_out
+from nbcli.render.machine import csv_table, json_document
+from nbcli.support.errors import counted
+
+SHOWN_COLUMNS = 20  # unless more have drifted
+
+
+def verdict(drift: Drift) -> list[Cell]:
+    """Say how many columns have drifted, and how much of the model rests on them."""
+    compared = f"{drift.source} ({counted(drift.n_rows, 'row')}) against training"
+    lines = [Cell(f"{compared} ({counted(drift.trained_rows, 'row')}).")]
+    if drifted := drift.drifted:
+        share = sum(drift.importance[shift.name] for shift in drifted)
+        found = (
+            f"{len(drifted):,} of {counted(len(drift.features), 'column')} drifted, with "
+            f"{share:.0%} of the model's importance."
+        )
+    else:
+        found = "No column has drifted."
+    predictions = " The predictions have drifted." * drift.prediction_drifted
+    return [Cell(found + predictions, "bold"), *lines]
+
+
+def feature_grid(drift: Drift, show_all: bool) -> Grid:
+    """Tabulate the columns by falling PSI."""
+    shown = [
+        shift
+        for rank, shift in enumerate(drift.features)
+        if show_all or rank < SHOWN_COLUMNS or shift.drifted
+    ]
+    rows = [
+        [
+            Cell(brief(shift.name), "bold" * shift.drifted),
+            figure(shift.psi, 3),
+            Cell("yes", "bold") if shift.drifted else "no",
+            f"{drift.importance[shift.name]:.1%}",
+            shift.change,
+        ]
+        for shift in shown
+    ]
+    footer = f"Drifted: a PSI of {DRIFTED_PSI} or more, and more than chance gives. "
+    footer += left_out(len(drift.features) - len(shown), "column", "--all shows them")
+    header = ["column", "PSI", "drifted", "importance", "what gained most"]
+    return Grid(header, "tnnnt", rows, footer=footer.strip())
+
+
+def cell_grid(shift: Shift, heading: str, title: str) -> Grid:
+    """Tabulate each cell's share of the rows in training and now."""
+    rows = [
+        [brief(cell), f"{before:.1%}", f"{after:.1%}"]
+        for cell, before, after in zip(shift.cells, *shift.shares)
+    ]
+    return Grid([heading, "training", "now"], "tnn", rows, title=title)
+
+
+def prediction_title(drift: Drift) -> str:
+    """Name the comparison of the predictions, with its result."""
+    what = "Predictions" if drift.has_decisions else "Mean posteriors"
+    return f"{what}: PSI {figure(drift.prediction.psi, 3)}" + ", drifted" * drift.prediction_drifted
+
+
+def drift_blocks(drift: Drift, show_all: bool) -> Iterator[Block]:
+    """Lay out the verdict, the columns and the predictions."""
+    yield from verdict(drift)
+    yield feature_grid(drift, show_all)
+    if show_all or len(drift.prediction.cells) <= SHOWN_COLUMNS:
+        yield cell_grid(drift.prediction, brief(drift.prediction.name), prediction_title(drift))
+    else:
+        yield Cell(f"{prediction_title(drift)}. Gained most: {drift.prediction.change}.")
+    yield from (Cell(note, "dim") for note in drift.notes)
+
+
+def drift_json(drift: Drift, gates: Sequence[dict[str, Any]]) -> bytes:
+    """Write the whole result, with the outcome of each gate."""
+    *features, prediction = drift.records()
+    document = {"rows": drift.n_rows, "features": features, "prediction": prediction}
+    return json_document(document | {"gates": gates, "notes": drift.notes})
+
+
+def drift_csv(drift: Drift) -> bytes:
+    """Write a line for each feature, and a last one for the predictions."""
+    header = ["name", "psi", "drifted", "importance", "change", "kind"]
+    rows = [record | {"drifted": str(record["drifted"]).lower()} for record in drift.records()]
+    return csv_table(header, [[row[name] for name in header] for row in rows])

@@ -1,0 +1,127 @@
+"""The pages of `drift` and `check`. Their tables are the ones that the terminal shows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nbcli.auditing.drift import Drift
+from nbcli.auditing.findings import KINDS, Audit
+from nbcli.core.arrays import ranking
+from nbcli.learning.drift import DRIFTED_PSI, Shift
+from nbcli.render import audit as audit_forms
+from nbcli.render import drift as drift_forms
+from nbcli.render.blocks import Cell, figure
+from nbcli.render.report import marks
+from nbcli.render.report.canvas import BLUE, GREY, ORANGE, PALE, Chart, Key, drawing, named, quoted
+from nbcli.render.report.document import Section, Tiles, document
+
+MAX_BARS = 22  # of one chart
+MIN_CHARTED_COLUMNS, MAX_CHARTED_COLUMNS = 4, 12
+MAX_TABLE_ROWS = 40
+
+
+@drawing()
+def drift_page(drift: Drift, failures: Sequence[str]) -> str:
+    """Show the ranking of the columns, what moved in the first few, and the predictions."""
+    charted = [*drift.drifted, *(shift for shift in drift.features if not shift.drifted)]
+    charted = charted[: np.clip(len(drift.drifted), MIN_CHARTED_COLUMNS, MAX_CHARTED_COLUMNS)]
+    moves = [
+        _shares_chart(shift, f"{named(shift.name)}: PSI {figure(shift.psi, 3)}")
+        for shift in charted
+    ]
+    failed = [Cell(f"Failed: {failure}.", "bold") for failure in failures]
+    return document(
+        f"Drift of {quoted(drift.source)}",
+        [*drift_forms.verdict(drift), *failed, *(Cell(note, "dim") for note in drift.notes)],
+        [
+            Section("Columns", [_psi_chart(drift), _importance_chart(drift)]),
+            Section("What moved", moves),
+            Section(
+                "Predictions",
+                [_shares_chart(drift.prediction, drift_forms.prediction_title(drift))],
+            ),
+            Section("Every column", [drift_forms.feature_grid(drift, show_all=True)]),
+        ],
+    )
+
+
+@drawing()
+def audit_page(audit: Audit) -> str:
+    """Show the count of each kind of fault, the findings, and the sizes of the classes."""
+    rest = "the command prints them with --all"
+    sections = [
+        Section(
+            audit_forms.TITLES[kind],
+            [replace(audit_forms.finding_grid(audit, kind, MAX_TABLE_ROWS, rest), title="")],
+        )
+        for kind in KINDS
+        if audit.of_kind(kind)
+    ]
+    return document(
+        f"Check of {quoted(audit.source)}",
+        [audit_forms.summary(audit), *(Cell(note, "dim") for note in audit.notes)],
+        [
+            Section("Found", [Tiles(audit_forms.count_grid(audit).rows)]),
+            *sections,
+            Section("Classes", [_classes_chart(audit)]),
+        ],
+    )
+
+
+def _column_bars(drift: Drift, values: list[float], texts: list[str], axis: str) -> Chart:
+    """Draw a bar for each of the first columns. The caller gives the title and the caption."""
+    shifts = drift.features[:MAX_BARS]
+    axes = marks.lines([shift.name for shift in shifts], texts[:MAX_BARS], axis)
+    colours = [ORANGE if shift.drifted else PALE for shift in shifts]
+    marks.bars(axes, np.zeros(len(shifts)), np.array(values[:MAX_BARS]), colours)
+    return Chart("", axes, "", [Key("drifted", ORANGE), Key("not drifted", PALE)])
+
+
+def _psi_chart(drift: Drift) -> Chart:
+    values = [shift.psi for shift in drift.features]
+    chart = _column_bars(drift, values, [figure(psi, 3) for psi in values], "PSI")
+    chart.axes.axvline(DRIFTED_PSI, color=GREY, linewidth=1, linestyle=(0, (3, 3)))
+    chart.axes.set_xlim(0, 1.05 * max(*values, DRIFTED_PSI))
+    caption = (
+        f"A column has drifted if its PSI reaches the dashed line at {DRIFTED_PSI}, and is more "
+        "than chance gives with so many rows."
+    )
+    if len(values) > MAX_BARS:
+        caption += f" These are the first {MAX_BARS} of {len(values):,} columns."
+    return replace(chart, title="How far each column moved", caption=caption)
+
+
+def _importance_chart(drift: Drift) -> Chart:
+    values = [100 * drift.importance[shift.name] for shift in drift.features]
+    chart = _column_bars(drift, values, [f"{value:.1f}%" for value in values], "importance, %")
+    caption = "The same columns. Drift matters most where this bar is long too."
+    return replace(chart, title="How much the model relies on it", caption=caption)
+
+
+def _shares_chart(shift: Shift, title: str) -> Chart:
+    """Draw each cell's share in training and now. Of too many cells, those that moved most."""
+    before, after = 100 * shift.shares
+    used = np.flatnonzero(before + after > 0)
+    kept = np.sort(used[ranking(np.abs(after - before)[used])[:MAX_BARS]])
+    texts = [f"{before[i]:.1f} → {after[i]:.1f}" for i in kept]
+    axes = marks.lines([shift.cells[i] for i in kept], texts, "% of the rows")
+    colour, lines = ORANGE if shift.drifted else BLUE, np.arange(len(kept))
+    axes.barh(lines - 0.19, before[kept], 0.36, color=PALE)
+    axes.barh(lines + 0.19, after[kept], 0.36, color=colour)
+    caption = f"Gained most: {shift.change}."
+    if len(kept) < len(used):
+        caption += f" These {len(kept)} of {len(used):,} moved most."
+    return Chart(title, axes, caption, [Key("training", PALE), Key("now", colour)])
+
+
+def _classes_chart(audit: Audit) -> Chart:
+    rare = {finding.details["class"] for finding in audit.of_kind("rare_class")}
+    names = sorted(audit.classes, key=audit.classes.__getitem__)[:MAX_BARS][::-1]
+    sizes = np.array([audit.classes[name] for name in names], float)
+    axes = marks.lines(names, [f"{size:,.0f}" for size in sizes], "rows")
+    marks.bars(axes, np.zeros(len(names)), sizes, [ORANGE if n in rare else BLUE for n in names])
+    caption = f"The labelled rows with each value of {quoted(audit.target)}."
+    if len(names) < len(audit.classes):
+        caption += f" These are the {len(names)} smallest of {len(audit.classes):,} classes."
+    return Chart("Rows by class", axes, caption, [Key("rare", ORANGE)] if rare else [])
