@@ -1,0 +1,66 @@
+"""nbcli drift"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nbcli.cli.options import (
+    DataFiles,
+    Format,
+    Formatted,
+    Job,
+    ModelFile,
+    Report,
+    command,
+    output_option,
+)
+from nbcli.cli.output import emit, write
+from nbcli.cli.session import gated
+from nbcli.settings import READING, RUN, in_groups
+from nbcli.support.files import check_output
+
+EXAMPLES = ("nbcli drift model.joblib play.csv --fail-over psi=0.25",)
+
+
+@command(*READING, "fail_over", *in_groups(RUN))
+def drift(
+    job: Job,
+    model_file: ModelFile,
+    data: DataFiles,
+    show_all: Annotated[bool, typer.Option("--all", help="Show every column.")] = False,
+    output: Annotated[Path | None, output_option("Write the result to a file.")] = None,
+    style: Formatted = Format.table,
+    report: Report = None,
+) -> None:
+    """Rank the columns by how far new rows have moved from the training rows.
+
+    The rows need no labels. --fail-over psi=N applies to each column and to the predictions.
+    """
+    from nbcli import store
+    from nbcli.auditing.drift import measure_drift
+    from nbcli.auditing.gates import failures, gate_records, psi_gates
+    from nbcli.data.read.sources import expand
+    from nbcli.data.read.table import open_table
+    from nbcli.render import drift as forms
+
+    files, settings = expand(data), job.settings
+    check_output(output, [*files, model_file, job.spec])
+    check_output(report, [*files, model_file, job.spec, output])
+    gates = psi_gates(settings, from_flag="fail_over" in job.flags)
+    model = store.read(model_file).model
+    with job.workers() as workers, open_table(files, settings, workers, model.schema) as table:
+        result = measure_drift(model, table, workers)
+    failed = failures(gates, result)
+    if report is not None:
+        from nbcli.render.report.audit_pages import drift_page
+
+        write([drift_page(result, failed).encode()], report)
+    with gated(failed):
+        emit(
+            style,
+            lambda: forms.drift_blocks(result, show_all, failed if style == "markdown" else []),
+            output,
+            json=lambda: forms.drift_json(result, gate_records(gates, result)),
+            csv=lambda: forms.drift_csv(result),
+        )

@@ -1,0 +1,159 @@
+"""drift, the baseline that it rests on, and the warnings that share its measure."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+from scipy import stats
+from tables import MODELS, mixed, saved, stories
+
+from nbcli import BayesClassifier
+from nbcli.learning.drift import FALSE_ALARM_RATE, Shift
+from nbcli.learning.records.baseline import Quantiles
+
+
+def plain_psi(before, after):
+    p, q = ((np.array(rows) + 0.5) / (np.array(rows) + 0.5).sum() for rows in (before, after))
+    return ((q - p) * np.log(q / p)).sum()
+
+
+def by_name(cli, frame, model="model.joblib"):
+    found = cli(f"drift {model} {saved(frame, 'new.csv')} --format json").json
+    return {feature["name"]: feature for feature in found["features"]}
+
+
+def drifted(cli, frame):
+    return {name for name, feature in by_name(cli, frame).items() if feature["drifted"]}
+
+
+def test_psi_is_over_the_deciles_or_the_values_with_missing_and_unseen(cli):
+    old = pd.DataFrame({"x": np.arange(200) / 2, "tag": ["a", "b", "b", None] * 50})
+    cli(f"train {saved(old.assign(y=['p', 'q'] * 100))} --model nb")
+    new = pd.DataFrame({"x": [1.0] * 30 + [99.0] * 6 + [None] * 4, "tag": [*"aaaaacc", None] * 5})
+    found = by_name(cli, new)
+    assert found["x"]["psi"] == pytest.approx(plain_psi([20] * 10 + [0], [30, *[0] * 8, 6, 4]))
+    assert found["tag"]["psi"] == pytest.approx(plain_psi([50, 100, 50, 0], [25, 0, 5, 10]))
+    assert found["tag"]["change"] == "a: 25% to 62% of the rows"
+    assert [feature["psi"] for feature in found.values()] == sorted(
+        (feature["psi"] for feature in found.values()), reverse=True
+    )
+
+
+def test_chance_is_judged_as_a_g_test_would():
+    before, verdicts = np.full(6, 50.0), []
+    for moved in range(20):
+        after = np.array([20 + moved, 20 - moved, 20, 20, 20 + moved, 20 - moved], float)
+        p = stats.chi2_contingency([before, after], lambda_="log-likelihood").pvalue
+        verdicts.append(p < FALSE_ALARM_RATE)
+        assert Shift("x", list("abcdef"), before, after).beyond_chance == verdicts[-1]
+    assert set(verdicts) == {True, False}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_each_model_finds_four_kinds_of_change_and_no_other(cli, model):
+    cli(f"train {saved(mixed(300))} --model {model}")
+    new = mixed(300, seed=1).drop(columns="y")
+    assert drifted(cli, new) == set()
+    new = new.assign(size=new["size"] + 1.5, mass=0, f1=None, f2=new.f2 + "x")
+    found = by_name(cli, new)
+    assert {name for name in found if found[name]["drifted"]} == {"size", "mass", "f1", "f2"}
+    assert found["f1"]["change"].startswith("(missing)")
+    assert found["f2"]["change"].startswith("(unseen)")
+    assert sum(feature["importance"] for feature in found.values()) == pytest.approx(1)
+
+
+def test_a_skewed_amount_that_becomes_zero_is_warned_of(cli):
+    amounts = np.random.default_rng(0).lognormal(7, 2, 600).round()
+    frame = mixed(600).assign(paid=amounts)
+    cli(f"train {saved(frame)} --target y --model nb")
+    psi = by_name(cli, frame.assign(paid=0))["paid"]["psi"]
+    assert f"'paid' (PSI {psi:.2f}" in cli("predict model.joblib new.csv").err
+
+
+def test_new_codes_in_a_column_of_many_are_expected(cli):
+    codes = np.random.default_rng(0).zipf(1.2, 4000) % 5000
+    frame = mixed(4000).assign(shop=[f"s{code}" for code in codes])
+    cli(f"train {saved(frame[:2000])} --target y --model nb")
+    assert by_name(cli, frame[2000:])["shop"]["psi"] < 0.05
+    assert drifted(cli, frame[2000:].assign(shop=frame.shop + "x")) == {"shop"}
+
+
+def test_a_text_drifts_when_its_words_do(cli):
+    cli(f"train {saved(stories(400))} --model multinomial")
+    new = stories(400, seed=1)
+    assert drifted(cli, new) == set()
+    assert drifted(cli, new.assign(story=new.story.str.replace("a", "o"))) == {"story"}
+
+
+def test_the_predictions_are_compared_with_those_of_training(cli):
+    frame = mixed(400)
+    cli(f"train {saved(frame)} --model tan --costs", "{c0: {c1: 9, c2: 9}}")
+    counts = []
+    for rows in (frame, frame[frame.y == "c2"]):
+        decided = [row["prediction"] for row in cli(f"predict model.joblib {saved(rows)}").rows]
+        counts.append([decided.count(name) for name in ("c0", "c1", "c2")])
+    found = cli("drift model.joblib train.csv --format json").json["prediction"]
+    assert (found["psi"], found["drifted"]) == (pytest.approx(plain_psi(*counts)), True)
+
+
+def test_update_and_merge_keep_the_baseline_current(cli):
+    north, south = mixed(300), mixed(300, seed=1)
+    south = south.assign(size=south["size"] + 5)
+    both = pd.concat([north, south])
+    for name, frame in {"north": north, "south": south, "both": both}.items():
+        cli(f"train {saved(frame, f'{name}.csv')} --model nb -o {name}.joblib")
+    cli("update north.joblib south.csv -o updated.joblib")
+    cli("merge north.joblib south.joblib -o merged.joblib")
+    assert by_name(cli, both, "north.joblib")["size"]["drifted"]
+    expected = by_name(cli, north, "both.joblib")["size"]["psi"]
+    for model in ("updated.joblib", "merged.joblib"):
+        assert by_name(cli, both, model)["size"]["psi"] < 0.001
+        assert by_name(cli, north, model)["size"]["psi"] == pytest.approx(expected, rel=0.05)
+
+
+def test_quantiles_stay_true_through_many_additions():
+    parts = np.random.default_rng(0).lognormal(size=(100, 300))
+    first, *rest = (Quantiles.of(part, np.ones(300)) for part in parts)
+    total = sum(rest, first)
+    total.check()
+    shares = [(parts <= value).mean() for value in total.values[total.places(10)]]
+    assert shares == pytest.approx(np.arange(1, 10) / 10, abs=0.01)
+
+
+def test_the_gate(cli):
+    cli(f"train {saved(mixed(300))} --model nb")
+    command = "drift model.joblib new.csv --fail-over psi=0.25"
+    saved(mixed(300, seed=1), "new.csv")
+    assert cli(f"{command} --format json").json["gates"][0]["passed"]
+    psi = by_name(cli, mixed(300, seed=1).assign(mass=0))["mass"]["psi"]
+    run = cli(f"{command} --format json", code=3)
+    assert run.json["gates"] == [{"metric": "psi", "limit": 0.25, "value": psi, "passed": False}]
+    assert "'mass'" in run.err
+    cli(f"{command} --format markdown -o out.md --report out.html", code=3)
+    assert all("Failed: " in Path(name).read_text() for name in ("out.md", "out.html"))
+    assert "psi" in cli("drift model.joblib absent.csv --fail-over brier=0.1", code=2).err
+    Path("nbcli.yaml").write_text("fail_over: [log_loss=9, psi=0.25]\n")
+    cli("drift model.joblib new.csv", code=3)
+
+
+def test_a_file_with_no_baseline_is_judged_by_its_moments():
+    rng = np.random.default_rng(0)
+    frame = mixed(4000).assign(paid=rng.lognormal(7, 1.2, 4000))
+    model = BayesClassifier("nb", target="y").fit(frame[:2000])
+    object.__setattr__(model._fit.model, "baseline", None)
+    new = frame[2000:]
+    assert not model.drift(new).drifted.any()
+    found = model.drift(new.assign(paid=0, size=new["size"] + 1.5, mass=np.nan))
+    assert set(found[found.drifted & (found.kind == "feature")].name) == {"paid", "size", "mass"}
+
+
+def test_python_and_csv_give_the_figures_of_the_json(cli):
+    new = mixed(100, seed=1).assign(mass=0)
+    model = BayesClassifier("nb", target="y").fit(mixed(200))
+    model.save("model.joblib")
+    expected = [feature["psi"] for feature in by_name(cli, new).values()]
+    rows = cli("drift model.joblib new.csv --format csv").rows
+    assert [float(row["psi"]) for row in rows[:-1]] == expected == list(model.drift(new).psi[:-1])
+    assert (rows[0]["drifted"], rows[-1]["kind"]) == ("true", "prediction")
