@@ -1,6 +1,6 @@
 """Changing the codes of classes, values and words, so that statistics can be added or narrowed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class Recoding:
                 rows.bag(j).renumbered(change.codes) if is_bag else change.of_codes(rows.array(j))
             )
         labels = rows.labels if self.classes is None else self.classes.of_codes(rows.labels)
-        return Rows(tuple(columns), labels, rows.weights)
+        return replace(rows, columns=tuple(columns), labels=labels)
 
     def of_classes(self, counts: Array) -> Array:
         """An array whose last axis is the class."""
