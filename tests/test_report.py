@@ -21,8 +21,9 @@ from nbcli.evaluation.evaluate import Evaluation
 from nbcli.evaluation.metrics import Predictions, measure
 from nbcli.explaining.terms import Explanation, Reason
 from nbcli.learning.policy import Policy
+from nbcli.render.report import layouts, sweep, waterfall
 from nbcli.render.report.canvas import drawing
-from nbcli.render.report.evaluation_pages import evaluation_page, layouts, sweep, waterfall
+from nbcli.render.report.evaluation_pages import evaluation_page
 
 SCRIPT = "<script>alert(1)</script>"
 CURVES = {"ROC curve", "Precision and recall", "Reliability"}
