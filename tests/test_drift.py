@@ -115,7 +115,7 @@ def test_update_and_merge_keep_the_baseline_current(cli):
 
 def test_quantiles_stay_true_through_many_additions():
     parts = np.random.default_rng(0).lognormal(size=(100, 300))
-    first, *rest = (Quantiles.of(part, np.ones(300)) for part in parts)
+    first, *rest = (Quantiles.of(part, None, 1.0) for part in parts)
     total = sum(rest, first)
     total.check()
     shares = [(parts <= value).mean() for value in total.values[total.places(10)]]

@@ -12,7 +12,8 @@ from nbcli.core.arrays import Array
 from nbcli.core.rows import Bag, Rows
 from nbcli.data.detect.roles import detect
 from nbcli.data.encode.encoder import group_codes
-from nbcli.data.profile.measures import quoted
+from nbcli.data.profile.measures import missing_flag, quoted
+from nbcli.data.profile.sentinels import sentinels
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Schema
 from nbcli.learning.dataset import Dataset
@@ -149,4 +150,11 @@ def _constants(schema: Schema, extremes: Array) -> Iterator[Finding]:
 
 
 def _sentinels(table: ParsedTable, schema: Schema) -> Iterator[Finding]:
-    yield from ()
+    """Find the numbers and dates, such as -999, that seem to stand for a missing value."""
+    for column in schema.features:
+        for text, n_rows in sentinels(table, column.name, column, schema.missing):
+            message = (
+                f"Column {shown(column.name)} is {text} in {counted(n_rows, 'row')}, unlike its "
+                f"other values. If that marks a missing value, pass {missing_flag(text)}."
+            )
+            yield Finding("sentinel", message, column.name, details={"value": text, "rows": n_rows})

@@ -1,6 +1,7 @@
 """How far a table has drifted from a model's training rows, column by column."""
 
 import operator
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from nbcli.core.arrays import Array, ratio, softmax
-from nbcli.core.rows import Rows
 from nbcli.data.detect.matching import marks_for, weight_column
 from nbcli.data.encode import readers
 from nbcli.data.encode.encoder import Encoder
@@ -17,18 +17,16 @@ from nbcli.learning.baseline import (
     MAX_SCORED_ROWS,
     count_decisions,
     decision_rule,
-    effective_rows,
+    drawn,
     stored_policy,
 )
-from nbcli.learning.drift import MIN_ROWS_TO_WARN, CellCounts, Monitor, Shift
+from nbcli.learning.drift import MIN_ROWS_TO_WARN, CellCounts, Monitor, Shift, scaled
 from nbcli.learning.information import informations
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.support.errors import DataError, counted, shown
 from nbcli.support.messages import progress
 from nbcli.support.parallel import Workers
-
-MAX_DECIDED_ROWS = 10_000  # of the new rows; a larger table is sampled for its predictions
 
 
 @dataclass(frozen=True)
@@ -87,48 +85,40 @@ def _record(shift: Shift, kind: str, drifted: bool, importance: float | None) ->
     }
 
 
-def measure_drift(model: TrainedModel, table: ParsedTable, workers: Workers) -> Drift:
-    """Compare a table, which needs no labels, with the rows that a model was trained on."""
-    schema, baseline, stats = model.schema, model.baseline, model.learned.stats
-    encoder, monitor = Encoder(schema, table, "predict"), Monitor(model)
+def measure_drift(
+    model: TrainedModel, table: ParsedTable, workers: Workers, ignored: Collection[str] = ()
+) -> Drift:
+    """Compare a table, which needs no labels, with the rows that a model was trained on.
+
+    The features that are named in `ignored` are left out of the result.
+    """
+    schema, baseline = model.schema, model.baseline
+    encoder, monitor = Encoder(schema, table, "predict"), Monitor(model, table.n_rows)
     if name := weight_column(schema, table, required=False):
         encoder.weights = readers.weights(table, name, marks_for(schema, table))
-    decisions = baseline.decisions if baseline and baseline.rule == decision_rule(model) else {}
-    policy = stored_policy(model) if decisions else None
+    has_decisions = baseline is not None and baseline.rule == decision_rule(model)
+    policy = stored_policy(model) if has_decisions else None
     if workers.client is None:
         _ = model.network  # estimated here, or each thread would do it
-    work = partial(_count, model, policy, encoder, monitor, MAX_DECIDED_ROWS / table.n_rows)
+    scored_share = min(MAX_SCORED_ROWS / table.n_rows, 1.0)
+    work = partial(_count, model, policy, encoder, monitor, scored_share)
     parts = []
     with progress("Comparing", table.n_rows, "rows") as advance:
-        for part in workers.map(work, table.batches()):
+        for n_rows, *part in workers.map(work, table.batches()):
             parts.append(part)
-            advance(part[0].n_rows)
+            advance(n_rows)
     counts, predicted = (reduce(operator.add, column) for column in zip(*parts))
     if not counts.weight:
         raise DataError(f"{table.name}: every row has a weight of 0.", "Give some row a weight.")
-
-    cells = list(schema.classes if policy is None else policy.decisions)
-    before = np.array([decisions.get(cell, 0.0) for cell in cells]) if decisions else stats.classes
-    n_before = min(baseline.n_rows, MAX_SCORED_ROWS) if baseline else stats.n_rows
-    n_after = effective_rows(counts.weight, counts.squares) * min(
-        MAX_DECIDED_ROWS / table.n_rows, 1.0
-    )
-    prediction = Shift(
-        schema.target.name,
-        cells,
-        ratio(before, before.sum()) * n_before,
-        ratio(predicted, predicted.sum()) * n_after,
-        len(schema.features) + 1,
-    )
     return Drift(
         table.name,
         table.n_rows,
-        stats.n_rows,
-        sorted(monitor.shifts(counts, encoder.unseen), key=lambda shift: -shift.psi),
+        model.learned.stats.n_rows,
+        [shift for shift in monitor.shifts(counts, encoder.unseen) if shift.name not in ignored],
         dict(zip(schema.names, _importances(model).tolist())),
-        prediction,
-        bool(decisions),
-        _notes(model, table, bool(decisions), weighted=encoder.weights is not None),
+        _prediction_shift(model, policy, scaled(predicted, counts.n_rows * scored_share)),
+        has_decisions,
+        _notes(model, table, has_decisions, weighted=encoder.weights is not None),
     )
 
 
@@ -137,20 +127,27 @@ def _count(
     policy: Policy | None,
     encoder: Encoder,
     monitor: Monitor,
-    share: float,
+    scored_share: float,
     batch: Batch,
-) -> tuple[CellCounts, Array]:
-    """Count a batch's cells, and the decisions (with no policy, the posteriors) of a share."""
+) -> tuple[int, CellCounts, Array]:
+    """Count a batch's rows, their cells, and some rows' decisions (with no policy, posteriors)."""
     rows = encoder(batch)
-    scored = rows if share >= 1 else _drawn(rows, share, batch.start)
+    scored = drawn(rows, scored_share)
     if policy is None:
-        return monitor.count(rows), scored.mass @ softmax(model.scores(scored))
-    return monitor.count(rows), count_decisions(model, policy, scored)
+        return len(rows), monitor.count(rows), scored.mass @ softmax(model.scores(scored))
+    return len(rows), monitor.count(rows), count_decisions(model, policy, scored)
 
 
-def _drawn(rows: Rows, share: float, seed: int) -> Rows:
-    size = max(round(len(rows) * share), 1)
-    return rows[np.sort(np.random.default_rng(seed).choice(len(rows), size, replace=False))]
+def _prediction_shift(model: TrainedModel, policy: Policy | None, predicted: Array) -> Shift:
+    """Compare the new rows' decisions with training's, or with no policy the classes' shares."""
+    schema, baseline, stats = model.schema, model.baseline, model.learned.stats
+    if policy is None or baseline is None:
+        cells, trained = schema.classes, scaled(stats.classes, stats.n_rows)
+    else:
+        cells = policy.decisions
+        weights = [baseline.decisions.get(decision, 0.0) for decision in cells]
+        trained = scaled(weights, min(baseline.n_rows, MAX_SCORED_ROWS))
+    return Shift(schema.target.name, cells, trained, predicted, len(schema.features) + 1)
 
 
 def _importances(model: TrainedModel) -> Array:

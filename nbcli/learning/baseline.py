@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbcli.core.arrays import Array
+from nbcli.core.arrays import Array, ratio
 from nbcli.core.rows import Rows
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
@@ -13,7 +13,7 @@ from nbcli.learning.records.baseline import Baseline, Quantiles
 from nbcli.settings import DECISION, changed, in_groups
 
 BASELINE_ROWS = 20_000  # the size of the sample that a baseline needs
-MAX_SCORED_ROWS = 5_000
+MAX_SCORED_ROWS = 5_000  # whose decisions are counted, of the training rows and of new ones
 
 
 def measure_baseline(
@@ -64,26 +64,38 @@ def effective_rows(weight: float, squares: float) -> float:
     return weight**2 / squares if squares > 0 else 0.0
 
 
+def drawn(rows: Rows, share: float) -> Rows:
+    """Draw a share of the rows at random, and the same ones each time."""
+    if share >= 1:
+        return rows
+    size = max(round(len(rows) * share), 1)
+    return rows[np.sort(np.random.default_rng(len(rows)).choice(len(rows), size, replace=False))]
+
+
 def _weight(model: TrainedModel) -> float:
     return float(model.learned.stats.classes.sum())
 
 
 def _summarised(model: TrainedModel, sample: Rows, weight: float) -> Baseline | None:
+    """Make the baseline of a sample that stands for training rows of this total weight."""
     rows = sample if model.settings.em else sample.labelled()
-    if weight <= 0 or not rows.mass.any():
+    mass = rows.mass
+    if weight <= 0 or not mass.any():
         return None
-    mass = rows.mass * (weight / rows.mass.sum())
+    scale = weight / mass.sum()
     missing, unfamiliar = np.zeros((2, len(rows.columns)))
     numbers = {}
     for j, kind in enumerate(model.schema.domain.kinds):
         present = rows.bag(j).present if kind == "text" else rows.observed(j)
-        missing[j] = mass[~present].sum()
+        missing[j] = scale * mass[~present].sum()
         if kind == "text":
-            unfamiliar[j] = mass[present & ~_has_shared_word(model, rows, j)].sum()
+            unfamiliar[j] = scale * mass[present & ~_has_shared_word(model, rows, j)].sum()
         elif kind != "discrete":
-            numbers[j] = Quantiles.of(rows.array(j), mass)
+            numbers[j] = Quantiles.of(rows.array(j), rows.weights, scale)
+    policy = stored_policy(model)
+    counts = count_decisions(model, policy, drawn(rows, MAX_SCORED_ROWS / len(rows)))
+    decisions = dict(zip(policy.decisions, (ratio(counts, counts.sum()) * weight).tolist()))
     n_rows = effective_rows(float(mass.sum()), float(mass @ mass))
-    decisions = _decisions(model, rows, weight)
     return Baseline(n_rows, numbers, missing, unfamiliar, decisions, decision_rule(model))
 
 
@@ -93,16 +105,6 @@ def _has_shared_word(model: TrainedModel, rows: Rows, feature: int) -> Array:
     having = stats.tallies[feature].having.sum(axis=1)
     shared = having[bag.words] > rows.mass[bag.owners] * (1 + 1e-9)
     return np.bincount(bag.owners, shared, len(bag)) > 0
-
-
-def _decisions(model: TrainedModel, rows: Rows, weight: float) -> dict[str, float]:
-    if len(rows) > MAX_SCORED_ROWS:
-        rng = np.random.default_rng(model.settings.seed)
-        rows = rows[rng.choice(len(rows), MAX_SCORED_ROWS, replace=False)]
-    policy = stored_policy(model)
-    counts = count_decisions(model, policy, rows)
-    shares = counts / (counts.sum() or 1.0)
-    return dict(zip(policy.decisions, (shares * weight).tolist()))
 
 
 def _respelt(baseline: Baseline, model: TrainedModel) -> Baseline:

@@ -11,34 +11,35 @@ import numpy as np
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import information
-from nbcli.learning.baseline import effective_rows
+from nbcli.learning.baseline import drawn, effective_rows
 from nbcli.learning.margins import margins, warn_of_drift  # noqa: F401
 from nbcli.learning.model import TrainedModel
-from nbcli.learning.yardsticks import MISSING, Yardstick, yardstick
+from nbcli.learning.yardsticks import MISSING, yardstick
 from nbcli.support.errors import listed, shown
 from nbcli.support.messages import notice, warn
 
 DRIFTED_PSI = 0.25
 FALSE_ALARM_RATE = 0.005  # the share of undrifted tables in which chance may flag any column
 MIN_ROWS_TO_WARN = 30
+MAX_ROWS_TO_WARN = 100_000  # a larger table is sampled for the warnings of predict and evaluate
 
 
 @dataclass(frozen=True)
 class Shift:
-    """The rows in each of a column's `cells`, `before` (in training) and `after` (now).
+    """A shift has the rows in each of a column's `cells`, `before` (in training) and `after` (now).
 
     It is one of `n_tests` that are judged together.
     """
 
     name: str
-    cells: list[str]
+    cells: Sequence[str]
     before: Array
     after: Array
     n_tests: int = 1
 
     @cached_property
     def psi(self) -> float:
-        """Σ (q − p) ln(q / p), with half a row added to each cell.
+        """The population stability index, Σ (q − p) ln(q / p), with half a row added to each cell.
 
         >>> shift = Shift("x", ["a", "b"], np.array([49.5, 49.5]), np.array([79.5, 19.5]))
         >>> round(shift.psi, 6) == round(0.3 * math.log(0.8 / 0.5) - 0.3 * math.log(0.2 / 0.5), 6)
@@ -83,29 +84,31 @@ class Shift:
 
 @dataclass(frozen=True)
 class CellCounts:
-    """New rows, counted in each feature's cells, with the sums of their weights and squares."""
+    """New rows are counted in the cells of all `features`. `squares` sums the squared weights."""
 
-    n_rows: int
     weight: float
     squares: float
     features: list[Array]
 
     def __add__(self, other: "CellCounts") -> "CellCounts":
-        return CellCounts(
-            self.n_rows + other.n_rows,
-            self.weight + other.weight,
-            self.squares + other.squares,
-            [first + second for first, second in zip(self.features, other.features)],
-        )
+        features = [first + second for first, second in zip(self.features, other.features)]
+        return CellCounts(self.weight + other.weight, self.squares + other.squares, features)
+
+    @property
+    def n_rows(self) -> float:
+        """How many unweighted rows the counted rows are worth."""
+        return effective_rows(self.weight, self.squares)
 
 
 class Monitor:
-    """Counts batches of new rows, and compares their total with a model's training rows."""
+    """A monitor counts the batches of a table, and compares their total with the training rows.
 
-    def __init__(self, model: TrainedModel) -> None:
-        self.yardsticks: list[Yardstick] = [
-            yardstick(model, j) for j in range(len(model.schema.features))
-        ]
+    Of the table's `n_rows` it looks at a random `share`.
+    """
+
+    def __init__(self, model: TrainedModel, n_rows: int, share: float = 1.0) -> None:
+        self.n_rows, self.share = n_rows, share
+        self.yardsticks = [yardstick(model, j) for j in range(len(model.schema.features))]
         self.trained_with_weights = model.schema.weight is not None
         self.gaps_unknown: set[int] = set()
         if model.settings.em and model.baseline is None:  # EM has filled in its parents' gaps
@@ -114,40 +117,49 @@ class Monitor:
     @classmethod
     def for_warnings(cls, model: TrainedModel, n_rows: int) -> "Monitor | None":
         """Make a monitor for so many new rows, unless they or training's are too few to judge."""
-        return cls(model) if min(n_rows, model.learned.stats.n_rows) >= MIN_ROWS_TO_WARN else None
+        if min(n_rows, model.learned.stats.n_rows) < MIN_ROWS_TO_WARN:
+            return None
+        return cls(model, n_rows, MAX_ROWS_TO_WARN / n_rows)
 
     def count(self, rows: Rows) -> CellCounts:
         """Count a batch as the encoder gives it, before any binning."""
+        rows = drawn(rows, self.share)
         counts = [stick.count(rows, j) for j, stick in enumerate(self.yardsticks)]
         mass = rows.mass
-        return CellCounts(len(rows), float(mass.sum()), float(mass @ mass), counts)
+        return CellCounts(float(mass.sum()), float(mass @ mass), counts)
 
     def shifts(self, counts: CellCounts, unseen: Sequence[Counter[str]]) -> list[Shift]:
-        """Compare each feature with training. `unseen` are the encoder's unknown values."""
-        n_rows, found = effective_rows(counts.weight, counts.squares), []
+        """Compare each feature with training, and list them by falling PSI.
+
+        `unseen` has the encoder's count of each feature's unknown values.
+        """
+        shifts, n_tests = [], len(self.yardsticks) + 1  # the predictions are tested too
         for j, stick in enumerate(self.yardsticks):
-            unseen_weight = unseen[j].total() * counts.weight / counts.n_rows
-            cells, before, after = stick.compare(counts.features[j], unseen_weight)
-            before = ratio(before, before.sum()) * stick.n_rows
-            after = ratio(after, after.sum()) * n_rows
+            cells = stick.compare(counts.features[j], unseen[j].total() / self.n_rows)
             if j in self.gaps_unknown:
-                kept = [i for i, cell in enumerate(cells) if cell != MISSING]
-                cells, before, after = [cells[i] for i in kept], before[kept], after[kept]
-            found.append(Shift(stick.column.name, cells, before, after, len(self.yardsticks) + 1))
-        return found
+                cells = [cell for cell in cells if cell[0] != MISSING]
+            names, before, after = zip(*cells)
+            sides = scaled(before, stick.n_rows), scaled(after, counts.n_rows)
+            shifts.append(Shift(stick.column.name, names, *sides, n_tests))
+        return sorted(shifts, key=lambda shift: -shift.psi)
 
     def warn(self, counts: CellCounts, unseen: Sequence[Counter[str]], weighted: bool) -> None:
         """Warn of the columns that have drifted, in rows that may have been `weighted`.
 
         If only the training rows had weights, that may be the cause, so it is a notice.
         """
-        drifted = [shift for shift in self.shifts(counts, unseen) if shift.drifted]
-        if not drifted:
+        shifts = self.shifts(counts, unseen) if counts.weight else []
+        if not (drifted := [shift for shift in shifts if shift.drifted]):
             return
-        drifted.sort(key=lambda shift: -shift.psi)
         named = [f"{shown(shift.name)} (PSI {shift.psi:.2f}; {shift.change})" for shift in drifted]
         message = f"These columns have drifted far from the training data: {listed(named, 6)}."
         if self.trained_with_weights and not weighted:
             notice(f"{message} That may only be because the training rows were weighted.")
         else:
             warn(f"{message} For details, run nbcli drift.")
+
+
+def scaled(weights: Sequence[float] | Array, n_rows: float) -> Array:
+    """Scale the weights of some cells so that they sum to a number of rows."""
+    cells = np.array(weights, float).clip(min=0)
+    return ratio(cells, cells.sum()) * n_rows

@@ -1,4 +1,4 @@
-"""The cells that a column's rows are counted in to measure drift, and training's weight in each."""
+"""Yardsticks give the cells in which a column's rows are counted to measure its drift."""
 
 import math
 from abc import ABC, abstractmethod
@@ -8,7 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from nbcli.core.arrays import Array, ranking, ratio
+from nbcli.core.events import Tally
 from nbcli.core.rows import Rows
+from nbcli.core.statistics import Statistics
 from nbcli.data.schema import Column
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.records.baseline import Quantiles
@@ -16,14 +18,20 @@ from nbcli.learning.records.baseline import Quantiles
 MAX_COMMON_VALUES = 20
 MAX_COMMON_WORDS = 50
 MIN_ROWS_OF_COMMON_VALUE = 10  # where a column has more values than can get a cell each
+UNFAMILIAR_SHARE = 0.1  # of texts that may have no known word, where no baseline has counted them
 MAX_DEVIATIONS = 4.0  # from training's mean; a value further out counts as this far
 NORMAL_DECILES = (-1.2816, -0.8416, -0.5244, -0.2533, 0.0, 0.2533, 0.5244, 0.8416, 1.2816)
 MISSING, UNSEEN = "(missing)", "(unseen)"
 
+CellWeights = tuple[str, float, float]  # a cell's name, its weight in training, and its weight now
+
 
 @dataclass(frozen=True)
 class Yardstick(ABC):
-    """One feature's cells, with the weight `trained` in each. That is worth `n_rows` rows."""
+    """A yardstick divides one feature into cells.
+
+    `trained` is what `count` would give for the training rows, which are worth `n_rows` rows.
+    """
 
     column: Column
     n_rows: float
@@ -34,16 +42,16 @@ class Yardstick(ABC):
         """Count new rows. The counts of several batches add."""
 
     @abstractmethod
-    def compare(self, counts: Array, unseen: float) -> tuple[list[str], Array, Array]:
-        """Name the cells, and give training's weight and the new rows' weight in each.
+    def compare(self, counts: Array, unseen_share: float) -> list[CellWeights]:
+        """List the cells, given the summed counts of the new rows.
 
-        The weight `unseen` is of the new cells that were encoded as missing for being unknown.
+        `unseen_share` of those rows were encoded as missing because their value was unknown.
         """
 
 
 @dataclass(frozen=True)
 class Ranges(Yardstick):
-    """Ranges of a number, each up to and including one of the `cuts`, and then the gaps."""
+    """A number's cells are ranges, each up to and including one of the `cuts`, and the gaps."""
 
     cuts: Array
 
@@ -68,10 +76,11 @@ class Ranges(Yardstick):
         total = len(rows) if weights is None else weights.sum()
         return np.diff(np.array([0.0, *ends, total])).clip(min=0)
 
-    def compare(self, counts: Array, unseen: float) -> tuple[list[str], Array, Array]:
+    def compare(self, counts: Array, unseen_share: float) -> list[CellWeights]:
         names = [*_range_names(self.column, self.cuts.tolist()), MISSING]
-        used = np.append((self.trained + counts)[:-1] > 1e-12 * self.trained.sum(), True)
-        return [name for name, kept in zip(names, used) if kept], self.trained[used], counts[used]
+        *ranges, missing = zip(names, self.trained, counts)
+        rounding = 1e-12 * self.trained.sum()
+        return [*(cell for cell in ranges if cell[1] + cell[2] > rounding), missing]
 
 
 def _range_names(column: Column, cuts: list[float]) -> list[str]:
@@ -93,99 +102,122 @@ def _range_names(column: Column, cuts: list[float]) -> list[str]:
 
 @dataclass(frozen=True)
 class Values(Yardstick):
-    """The `common` values of a category, then the rarer ones, the gaps and the unseen."""
+    """A category's cells are its `common` values, the rarer ones, the gaps and the unseen values.
+
+    `singletons` is the weight of the training rows whose value no other row has. Each such value
+    would be unseen without its row, so new rows may have that share of unseen values (Good and
+    Turing), and a column of many codes does not seem to drift.
+    """
 
     common: Array
+    singletons: float
 
     @classmethod
     def of(
-        cls, column: Column, n_rows: float, counts: Array, missing: float, row_weight: float
+        cls, column: Column, n_rows: float, weights: Array, missing: float, row_weight: float
     ) -> "Values":
-        """Take the cells from the weight of each value.
-
-        A value that one row has would be unseen without that row. So such rows say how many
-        unseen values to expect (Good and Turing), and a column of codes does not seem to drift.
-        """
-        is_narrow = len(counts) <= MAX_COMMON_VALUES
-        single = counts < 1.5 * min(row_weight, max(counts[counts > 0].min(initial=math.inf), 1))
-        often = ~single if is_narrow else counts >= MIN_ROWS_OF_COMMON_VALUE * row_weight
-        common = np.sort(ranking(counts)[: min(np.count_nonzero(often), MAX_COMMON_VALUES)])
-        rare = np.delete(np.where(single, 0.0, counts), common).sum()
-        trained = np.append(counts[common], [rare, missing, counts[single].sum()])
-        return cls(column, n_rows, trained, common)
+        """Choose the cells from the training weight of each value."""
+        if len(weights) <= MAX_COMMON_VALUES:
+            common = np.arange(len(weights))
+        else:
+            common = _commonest(weights / row_weight, MAX_COMMON_VALUES)
+        rare = np.delete(weights, common)
+        trained = np.append(weights[common], [rare.sum(), missing])
+        return cls(column, n_rows, trained, common, rare[rare < 1.5 * row_weight].sum())
 
     def count(self, rows: Rows, feature: int) -> Array:
         codes = rows.array(feature).astype(np.intp) + 1
         counts = np.bincount(codes, rows.weights, self.column.size + 1)
-        rare = np.delete(counts[1:], self.common).sum()
-        return np.append(counts[1:][self.common], [rare, counts[0], 0.0])
+        missing, known = counts[0], counts[1:]
+        return np.append(known[self.common], [np.delete(known, self.common).sum(), missing])
 
-    def compare(self, counts: Array, unseen: float) -> tuple[list[str], Array, Array]:
-        counts, unseen = counts.copy(), min(unseen, counts[-2])
-        counts[-2:] += -unseen, unseen
-        names = [self.column.values[code] for code in self.common.tolist()]
-        if len(names) == len(self.column.values):
-            return [*names, MISSING, UNSEEN], np.delete(self.trained, -3), np.delete(counts, -3)
-        rare = "(rarer words)" if self.column.type == "text" else "(rarer values)"
-        return [*names, rare, MISSING, UNSEEN], self.trained, counts
+    def compare(self, counts: Array, unseen_share: float) -> list[CellWeights]:
+        *common, rare, missing = zip(self.trained, counts)
+        unseen = min(unseen_share * counts.sum(), missing[1])
+        expected = min(unseen_share * self.trained.sum(), self.singletons)
+        cells = [(self.column.values[code], *pair) for code, pair in zip(self.common, common)]
+        if len(cells) < len(self.column.values):
+            cells.append(("(rarer values)", rare[0] - expected, rare[1]))
+        return [*cells, (MISSING, missing[0], missing[1] - unseen), (UNSEEN, expected, unseen)]
 
 
 @dataclass(frozen=True)
-class Words(Values):
-    """A text's common words and its rarer ones, which share the weight of the rows that have any.
+class Words(Yardstick):
+    """A text's cells are its `common` words, the rarer ones, the gaps and the unseen texts.
 
-    Then come the gaps, and the texts with no known word. `known` marks the words that were counted.
+    The words share out the weight of the rows that have a `known` word; any other text is unseen.
+    As in `Values`, what only one training row had may be absent from new rows: those are the
+    `singletons` among the rarer words, and the `unfamiliar` texts, which had no other word.
     """
 
+    common: Array
     known: Array
+    singletons: float
+    unfamiliar: float
 
     @classmethod
-    def of_tally(
-        cls, column: Column, n_rows: float, having: Array, rows: Array, row_weight: float
+    def of(
+        cls, column: Column, n_rows: float, tally: Tally, stats: Statistics, unfamiliar: float
     ) -> "Words":
-        """`rows` are the weights of the rows with known words, with no text, and with others."""
-        often = np.count_nonzero(having >= MIN_ROWS_OF_COMMON_VALUE * row_weight)
-        common = np.sort(ranking(having)[: min(often, MAX_COMMON_WORDS)])
-        rare = np.delete(having * (having >= 1.5 * row_weight), common).sum()
-        trained = np.concatenate([having[common], [rare], rows])
-        return cls(column, n_rows, _shared_out(trained), common, having > 0)
+        """Choose the cells from the training weight of the rows that have each word."""
+        having, filled, total = tally.having.sum(axis=1), tally.filled.sum(), stats.classes.sum()
+        row_weight = total / stats.n_rows
+        common = _commonest(having / row_weight, MAX_COMMON_WORDS)
+        rare = np.delete(having, common)
+        trained = np.append(having[common], [rare.sum(), filled, max(total - filled, 0.0), 0.0])
+        singletons = rare[rare < 1.5 * row_weight].sum()
+        return cls(column, n_rows, trained, common, having > 0, singletons, min(unfamiliar, filled))
 
     def count(self, rows: Rows, feature: int) -> Array:
         bag, mass = rows.bag(feature), rows.mass
         owners = bag.owners
         having = np.bincount(bag.words, mass[owners], self.column.size) * self.known
         worded = np.bincount(owners, self.known[bag.words], len(bag)) > 0
-        kinds = [mass @ worded, mass @ ~bag.present, mass @ (bag.present & ~worded)]
-        return np.concatenate([having[self.common], [np.delete(having, self.common).sum()], kinds])
+        texts = [mass @ worded, mass @ ~bag.present, mass @ (bag.present & ~worded)]
+        return np.concatenate([having[self.common], [np.delete(having, self.common).sum()], texts])
 
-    def compare(self, counts: Array, unseen: float) -> tuple[list[str], Array, Array]:
-        return super().compare(_shared_out(counts), 0.0)
+    def compare(self, counts: Array, unseen_share: float) -> list[CellWeights]:
+        trained, n_common = self.trained.copy(), len(self.common)
+        rare_per_common = counts[n_common] / (counts[:n_common].sum() or 1.0)
+        rare = rare_per_common * trained[:n_common].sum() if n_common else trained[n_common]
+        trained[n_common] = np.clip(rare, trained[n_common] - self.singletons, trained[n_common])
+        expected = min(counts[-1] / counts[-3:].sum() * trained[-3:].sum(), self.unfamiliar)
+        trained[-3:] += -expected, 0.0, expected
+        words = [self.column.values[code] for code in self.common]
+        names = [*words, "(rarer words)", MISSING, UNSEEN]
+        return list(zip(names, _shared_out(trained), _shared_out(counts)))
+
+
+def _commonest(n_rows: Array, limit: int) -> Array:
+    """Pick the rising codes of the values that have the most rows, and enough of them."""
+    n_frequent = np.count_nonzero(n_rows >= MIN_ROWS_OF_COMMON_VALUE)
+    return np.sort(ranking(n_rows)[: min(n_frequent, limit)])
 
 
 def _shared_out(counts: Array) -> Array:
-    """Scale the words' counts to the weight of the rows that have words, which follows them."""
-    words, worded = counts[:-3], counts[-3]
+    """Turn the counts of `Words` into weights of rows, by sharing out the rows that have words."""
+    words, worded, others = counts[:-3], counts[-3], counts[-2:]
     shares = ratio(words, words.sum()) if words.any() else np.arange(len(words)) == len(words) - 1
-    return np.append(shares * worded, counts[-2:])
+    return np.append(shares * worded, others)
 
 
 @dataclass(frozen=True)
 class Presence(Yardstick):
-    """Whether a count is zero, which is all that a model with no baseline knows of it."""
+    """A count's cells are zero and more, where the model has no baseline to say how much more."""
 
     def count(self, rows: Rows, feature: int) -> Array:
         values = rows.array(feature)
         return np.array([rows.mass @ mask for mask in (values == 0, values > 0, np.isnan(values))])
 
-    def compare(self, counts: Array, unseen: float) -> tuple[list[str], Array, Array]:
-        return ["0", "> 0", MISSING], self.trained, counts
+    def compare(self, counts: Array, unseen_share: float) -> list[CellWeights]:
+        return list(zip(["0", "> 0", MISSING], self.trained, counts))
 
 
 @dataclass(frozen=True)
 class Spread(Yardstick):
-    """A number's mean and deviation, which are all that a model with no baseline knows of it.
+    """A number is judged by its mean and deviation where the model has no baseline and no bins.
 
-    Its shape is unknown, so both sides are taken for normal curves. Only what a skewed column
+    The shape is unknown, so both sides are taken for normal curves. Only what a skewed column
     cannot feign counts as a change: a moved mean, a wider spread, or a single value throughout.
     """
 
@@ -199,7 +231,7 @@ class Spread(Yardstick):
         scores = (rows.array(feature)[known] - self.mean).clip(-limit, limit) / scale
         return np.array([mass.sum(), rows.mass[~known].sum(), mass @ scores, mass @ scores**2])
 
-    def compare(self, counts: Array, unseen: float) -> tuple[list[str], Array, Array]:
+    def compare(self, counts: Array, unseen_share: float) -> list[CellWeights]:
         mean, square = ratio(counts[2:], counts[0]).tolist()
         if counts[0] and square - mean**2 < 1e-9 and abs(mean) < 1:
             # By Cantelli's inequality, at least this share of training had another value.
@@ -213,11 +245,8 @@ class Spread(Yardstick):
             ends = [(1 + math.erf((decile - mean) / width)) / 2 for decile in NORMAL_DECILES]
             names = _range_names(self.column, cuts)
             before, after = np.full(10, 0.1), np.diff([0.0, *ends, 1.0])
-        return (
-            [*names, MISSING],
-            np.append(before * self.trained[0], self.trained[1]),
-            np.append(after * counts[0], counts[1]),
-        )
+        cells = zip(names, before * self.trained[0], after * counts[0])
+        return [*cells, (MISSING, self.trained[1], counts[1])]
 
 
 def yardstick(model: TrainedModel, feature: int) -> Yardstick:
@@ -236,13 +265,14 @@ def yardstick(model: TrainedModel, feature: int) -> Yardstick:
         return Spread(column, n_rows, trained, mean, math.sqrt(variance))
     if feature in stats.tallies:
         tally = stats.tallies[feature]
-        having, filled = tally.having.sum(axis=1), float(tally.filled.sum())
-        if column.type == "count":
-            trained = np.array([filled - having[0], having[0], total - filled])
-            return Presence(column, n_rows, trained.clip(min=0))
-        unfamiliar = 0.0 if baseline is None else baseline.unfamiliar[feature]
-        kinds = np.array([filled - unfamiliar, total - filled, unfamiliar]).clip(min=0)
-        return Words.of_tally(column, n_rows, having, kinds, row_weight)
+        if column.type == "text":
+            unfamiliar = UNFAMILIAR_SHARE * total
+            if baseline is not None:
+                unfamiliar = baseline.unfamiliar[feature]
+            return Words.of(column, n_rows, tally, stats, unfamiliar)
+        positive, filled = tally.having.sum(), tally.filled.sum()
+        trained = np.array([filled - positive, positive, total - filled])
+        return Presence(column, n_rows, trained.clip(min=0))
     counts = stats.singles[feature].sum(axis=1)
     missing = max(total - counts.sum(), 0.0)
     if baseline is not None and model.settings.em:  # EM's counts include the gaps that it filled

@@ -9,25 +9,32 @@ from nbcli.core.arrays import Array, ratio
 from nbcli.data.schema import Schema
 from nbcli.support.errors import require
 
-KEPT_QUANTILES = 200  # a multiple of ten, so that the deciles are among them
+KEPT_QUANTILES = 100  # a multiple of ten, so that the deciles are among them
 
 
 @dataclass(frozen=True)
 class Quantiles:
-    """A numeric column's distribution: rising `values`, with the weight of the rows `under` each
-    and `up_to` each. Between two values the weight is taken to be spread evenly."""
+    """Quantiles hold a numeric column's distribution in a form that adds.
+
+    For each of some rising `values` they have the weight of the rows `under` it, and `up_to` and
+    including it. Between two values the weight is taken to be spread evenly.
+    """
 
     values: Array
     under: Array
     up_to: Array
 
     @classmethod
-    def of(cls, values: Array, weights: Array) -> "Quantiles":
-        """Summarise the values that are not missing."""
+    def of(cls, values: Array, weights: Array | None, scale: float) -> "Quantiles":
+        """Summarise the values that are not missing. Each row counts `scale` times its weight."""
         known = ~np.isnan(values)
-        distinct, place = np.unique(values[known], return_inverse=True)
-        ends = np.concatenate([[0.0], np.cumsum(np.bincount(place, weights[known]))])
-        return cls(distinct, ends[:-1], ends[1:])._thinned()
+        if weights is None:  # which needs no indirect sort, and is several times as fast
+            distinct, counts = np.unique(values[known], return_counts=True)
+        else:
+            distinct, place = np.unique(values[known], return_inverse=True)
+            counts = np.bincount(place, weights[known])
+        ends = np.concatenate([[0.0], scale * np.cumsum(counts)])
+        return cls(distinct.astype(np.float64), ends[:-1], ends[1:])._thinned()
 
     @property
     def total(self) -> float:
@@ -73,7 +80,7 @@ class Quantiles:
 
 @dataclass(frozen=True)
 class Baseline:
-    """A summary of sampled training rows, which are worth `n_rows` unweighted ones.
+    """A baseline summarises sampled training rows, which are worth `n_rows` unweighted ones.
 
     Weights are scaled to those of all training rows, so two baselines add. By feature, `missing`
     is the weight of the empty cells, and `unfamiliar` that of the texts that share no word with
