@@ -8,9 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from nbcli.core.arrays import Array, ranking, ratio
-from nbcli.core.events import Tally
 from nbcli.core.rows import Rows
-from nbcli.core.statistics import Statistics
+from nbcli.core.statistics import Statistics, Tally
 from nbcli.data.schema import Column
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.records.baseline import Quantiles
