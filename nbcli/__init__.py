@@ -6,12 +6,12 @@ The names in `__all__` are the public Python interface. Every submodule is inter
 from typing import TYPE_CHECKING, Any
 
 from nbcli.support.errors import NbcliError, NbcliWarning
+from nbcli.support.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from nbcli.classifier import BayesClassifier, load
 
 __all__ = ["BayesClassifier", "NbcliError", "NbcliWarning", "load"]
-__version__ = "1.0.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbcli import api
 from nbcli.classifier.inputs import aligned, column_of, is_named, source_of, weights_of, with_column
 from nbcli.classifier.labels import Labels, LabelType
 from nbcli.data import arrow
@@ -14,7 +15,6 @@ from nbcli.data.notation.keys import Names
 from nbcli.data.read.sources import MemoryTable
 from nbcli.data.read.table import open_table
 from nbcli.data.schema import Schema
-from nbcli.learning import jobs
 from nbcli.learning.model import TrainedModel
 from nbcli.settings import READING, Settings, changed, replaced
 from nbcli.support.errors import DataError, SpecError, shown, suggestion
@@ -93,7 +93,7 @@ def train(
             raise SpecError("Both weight and sample_weight give the weights.", "Leave one out.")
         source, own = _with_weights(source, weights, own)
     with workers(own.jobs, own.scheduler) as pool, open_table([source], own, pool) as table:
-        model = jobs.train(table, own, pool, partial)
+        model = api.train(table, own, pool, partial)
 
     # What was added above is about this call's arguments, so the model does not keep it.
     kept = {name: getattr(settings, name) for name in ("target", "weight", "values", "continuous")}
@@ -124,7 +124,7 @@ def update(
         workers(settings.jobs, settings.scheduler) as pool,
         open_table([source], own, pool, schema) as table,
     ):
-        model = jobs.update(replace(model, schema=schema), table, own, pool)
+        model = api.update(replace(model, schema=schema), table, own, pool)
     schema = replace(model.schema, weight=fit.model.schema.weight, columns=fit.model.schema.columns)
     label_type = fit.label_type if labels is None else fit.label_type.including(labels, schema)
     return replace(fit, model=replace(model, schema=schema), label_type=label_type)

@@ -15,6 +15,8 @@ COMMANDS = (
     "explain",
     "compare",
     "evaluate",
+    "drift",
+    "check",
     "update",
     "merge",
     "init",
@@ -28,7 +30,7 @@ def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
         name="nbcli",
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": _full},
         epilog=example("nbcli train play.csv --model tan", "nbcli predict model.joblib new.csv"),
     )
     app.callback()(_root)
@@ -37,6 +39,11 @@ def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
         module = importlib.import_module(f"nbcli.cli.{name}")
         app.command(name, epilog=example(*module.EXAMPLES))(getattr(module, name))
     return app
+
+
+def _full(word: str) -> str:
+    """Spell out the format md, in every command."""
+    return "markdown" if word.lower() == "md" else word
 
 
 def _version(wanted: bool) -> None:

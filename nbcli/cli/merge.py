@@ -21,14 +21,13 @@ def merge(
     style: Formatted = Format.table,
 ) -> None:
     """Join models that were trained apart into the model of all their rows."""
-    from nbcli import store
+    from nbcli import api, store
     from nbcli.data.read.sources import expand
-    from nbcli.learning import jobs
 
     names = expand(models)
     check_output(output, names)
     saved = [store.read(Path(name)) for name in names]
-    model = jobs.merge([own.model for own in saved], names)
+    model = api.merge([own.model for own in saved], names)
     files = [store.training_files(own.model, Path(name)) for own, name in zip(saved, names)]
     store.save(replace(saved[0], model=model), output, list(dict.fromkeys(sum(files, ()))))
     emit_overview(model, "Merged", output, style)

@@ -13,14 +13,15 @@ from typing import Annotated, Any
 import typer
 
 from nbcli.cli.session import session
-from nbcli.settings import Declared, Settings, declared, flag
+from nbcli.settings import Declared, Settings, declared, flag, spec_key
 from nbcli.settings.conversion import parse
+from nbcli.settings.resolution import resolve
 from nbcli.settings.spec import find_spec, load_yaml, read_spec
 from nbcli.support.errors import SpecError, UsageError, import_extra, listed
 from nbcli.support.messages import notice
 from nbcli.support.parallel import Workers, workers
 
-TYPES = ("categorical", "continuous", "text")
+TYPES = ("categorical", "continuous", "text", "choices")
 
 
 class Format(StrEnum):
@@ -79,8 +80,8 @@ class Job:
 
     @property
     def settings(self) -> Settings:
-        """With defaults for the rest."""
-        return Settings(**self.given)
+        """The given settings, with defaults for the rest."""
+        return resolve(self.given)
 
     def workers(self) -> AbstractContextManager[Workers]:
         """The threads or the cluster to work on."""
@@ -91,6 +92,7 @@ def command(
     *names: str, reads_spec: bool = True
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command a flag for each of these settings, and pass them as its first argument."""
+    names = tuple(dict.fromkeys(names))
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(function)
@@ -103,8 +105,9 @@ def command(
                 written = read_spec(spec) if spec else {}
                 taken = {key: written[key] for key in names if key in written.keys() - flags}
                 if taken:
-                    notice(f"Using {listed(list(taken), 12)} from the spec {spec}.")
+                    notice(f"Using {listed(list(map(spec_key, taken)), 12)} from the spec {spec}.")
                 given = _without_overruled(taken, flags) | flags
+                resolve(given)
                 if values.get("report"):
                     for module in ("jinja2", "matplotlib"):  # fail before the work, not after it
                         import_extra(module, "report", "--report")
@@ -168,18 +171,20 @@ def _parsed(flags: dict[str, Any]) -> dict[str, Any]:
     try:
         given = {name: value for name, value in flags.items() if value not in (None, [], ())}
         for name, value in given.items():
-            if declared()[name].metavar == "YAML":
+            metavar = declared()[name].metavar
+            if metavar == "YAML" or (metavar == "CLASS=P" and value.startswith("{")):
                 given[name] = (
                     _lists(name, value) if isinstance(value, list) else load_yaml(value, flag(name))
                 )
-        return _checked(parse(given))
+        return _checked(parse(given), names_metrics="fail_under" in flags)
     except SpecError as error:
         raise UsageError(error.message, error.hint) from None
 
 
-def _checked(flags: dict[str, Any]) -> dict[str, Any]:
+def _checked(flags: dict[str, Any], names_metrics: bool) -> dict[str, Any]:
     """A misspelt metric is bad usage too, when a flag has it."""
-    if flags.keys() & {"fail_under", "fail_over", "metric"}:
+    resolve({name: value for name, value in flags.items() if name != "fail_if_worse"})
+    if names_metrics and flags.keys() & {"fail_under", "fail_over", "metric"}:
         from nbcli.evaluation.gates import gates, metric_named
 
         gates(Settings(**flags), has_costs=True)

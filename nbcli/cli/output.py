@@ -48,13 +48,14 @@ def show(blocks: Iterable[Block], style: str, path: Path | None = None) -> None:
 def emit(
     style: str,
     blocks: Callable[[], Iterable[Block]],
+    path: Path | None = None,
     **machines: Callable[[], bytes],
 ) -> None:
     """A result in the format that was asked for."""
     if style in machines:
-        write([machines[style]()])
+        write([machines[style]()], path)
     else:
-        show(blocks(), style)
+        show(blocks(), style, path)
 
 
 def emit_overview(model: "TrainedModel", verb: str, path: Path, style: str) -> None:

@@ -23,17 +23,16 @@ def update(
     style: Formatted = Format.table,
 ) -> None:
     """Add labelled rows to a saved model. New values and new classes are welcome."""
-    from nbcli import store
+    from nbcli import api, store
     from nbcli.data.read.sources import expand
     from nbcli.data.read.table import open_table
-    from nbcli.learning import jobs
 
     files, output = expand(data), output or model_file
     check_output(output, [*files, job.spec])
     saved = store.read(model_file)
     schema, earlier = saved.model.schema, store.training_files(saved.model, model_file)
     with job.workers() as workers, open_table(files, job.settings, workers, schema) as table:
-        model = jobs.update(saved.model, table, job.settings, workers)
+        model = api.update(saved.model, table, job.settings, workers)
     added = model.learned.stats.n_rows - saved.model.learned.stats.n_rows
     notice(f"Added {counted(added, 'row')}.")
     store.save(replace(saved, model=model), output, list(dict.fromkeys([*earlier, *files])))

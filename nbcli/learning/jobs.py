@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from nbcli.data.profile.categories import remark_on_values
 from nbcli.data.read.table import ParsedTable
 from nbcli.learning.coding import CodedDataset, Coder
 from nbcli.learning.dataset import Dataset
-from nbcli.learning.information import warn_of_leaks
 from nbcli.learning.model import TrainedModel, task_of
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.learning.policy import Policy
@@ -38,24 +38,39 @@ from nbcli.support.parallel import Workers
 HELD_BYTES = 64 << 20  # encoded rows up to this size are kept for the later passes
 
 
+class Trained(NamedTuple):
+    """A model, the rows that it has just learned from, and the way from their codes to its own."""
+
+    model: TrainedModel
+    data: Dataset
+    recoding: Recoding
+
+
 def train(
     table: ParsedTable, settings: Settings, workers: Workers, partial: bool = False
 ) -> TrainedModel:
+    """Learn the model of a table, without the records that `api.train` adds."""
+    return train_keeping_rows(table, settings, workers, partial).model
+
+
+def train_keeping_rows(
+    table: ParsedTable, settings: Settings, workers: Workers, partial: bool = False
+) -> Trained:
     """The model of a table. With `partial`, more rows will come, so one class is enough."""
     own = applied(settings)
     schema = detect(table, own, partial=partial)
     warn_of_unused([(settings, schema)])
     Policy.of(schema, own)  # a wrong class name should fail before the work, not after
     data = Dataset.of_table(table, schema, workers)
-    model = learn(data.held(HELD_BYTES) if workers.client is None else data, own).model
+    data = data.held(HELD_BYTES) if workers.client is None else data
+    model, recoding = learn(data, own)
     model.family.parents(model.learned, model.task)  # likewise a wrong column name
     for note in model.learned.notes:
         notice(note)
-    warn_of_leaks(model)
     _remark(model)
     passing = {name: declared()[name].default for name in in_groups(RUN, COMPARE, GATES)}
     folding = {name: getattr(own, name) for name in ("fold_column", "group_column", "time_column")}
-    return replace(model, settings=replaced(own, **passing | folding))
+    return Trained(replace(model, settings=replaced(own, **passing | folding)), data, recoding)
 
 
 def _remark(model: TrainedModel) -> None:
@@ -74,7 +89,7 @@ def _remark(model: TrainedModel) -> None:
 
 def update(
     model: TrainedModel, table: ParsedTable, settings: Settings, workers: Workers
-) -> TrainedModel:
+) -> Trained:
     """With a table's labelled rows added. `settings` say how to read it."""
     if model.schema.latent:
         raise NbcliError(
@@ -84,12 +99,13 @@ def update(
     schema, recoding = extend(model.schema, table, settings)
     coder = _recoded(model.coder, recoding)
     task = task_of(model.settings, schema, coder)
-    data = CodedDataset(
-        Dataset.of_table(table, schema, workers), Recoding(None, {}), coder, task.domain
-    )
-    learned = model.family.updated(model.learned, recoding, data, task)
+    data, unchanged = Dataset.of_table(table, schema, workers), Recoding(None, {})
+    data = data.held(HELD_BYTES) if workers.client is None else data
+    coded = CodedDataset(data, unchanged, coder, task.domain)
+    learned = model.family.updated(model.learned, recoding, coded, task)
     _notice_what_stayed(model)
-    return _with_new_classes(replace(model, schema=schema, coder=coder, learned=learned), model)
+    updated = replace(model, schema=schema, coder=coder, learned=learned)
+    return Trained(_with_new_classes(updated, model), data, unchanged)
 
 
 def merge(models: Sequence[TrainedModel], names: Sequence[str]) -> TrainedModel:

@@ -12,6 +12,7 @@ from nbcli.core.rows import Domain, Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.data.schema import Column, Schema
 from nbcli.learning.coding import Coder
+from nbcli.learning.records.baseline import Baseline
 from nbcli.models import family
 from nbcli.models.base import Family, FamilyState, Task
 from nbcli.settings import Settings
@@ -28,6 +29,7 @@ class TrainedModel:
     learned: FamilyState
     scale: float = 1.0
     likelihoods: tuple[float, ...] = ()
+    baseline: Baseline | None = None
 
     @property
     def family(self) -> Family:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, field
 
 ModelName = Literal[
     "auto", "nb", "spode", "tan", "aode", "kdb", "grouped", "bn", "qda",
@@ -16,10 +16,13 @@ ModelName = Literal[
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[int, Meta(ge=1)]
+Fraction = Annotated[float, Meta(gt=0, lt=1)]
 Names = tuple[str, ...]
 
 DATA, MODEL, COLUMNS, FILE, CELLS = "Data", "Model", "Columns", "Reading a file", "Reading cells"
 DECISION, TEXT, EM, RUN, COMPARE, GATES = "Decisions", "Text", "EM", "Running", "Comparing", "Gates"
+PROMISE, HOLDOUT = "Choosing a threshold", "Holding rows out"
+LISTING, EVALUATING = "Listing rows", "Evaluating"
 
 
 def _doc(group: str, metavar: str, description: str) -> Meta:
@@ -85,6 +88,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         "Columns whose values are numbers or dates.")] = ()
     text: Annotated[Names, _doc(COLUMNS, "COL",
         "Columns of free text.")] = ()
+    choices: Annotated[Names, _doc(COLUMNS, "COL",
+        "Columns whose cells each hold a set of choices, such as Email;Phone;Post.")] = ()
     ignore: Annotated[Names, _doc(COLUMNS, "COL",
         "Columns to leave out.")] = ()
     keep: Annotated[Names, _doc(COLUMNS, "COL",
@@ -93,7 +98,21 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         "A column of row weights.")] = None
 
     delimiter: Annotated[str | None, _doc(FILE, "CHAR",
-        "The character between cells, or tab. Default: detected.")] = None
+        "The character between cells, or tab, or space for runs of spaces. "
+        "Default: detected.")] = None
+    quote: Annotated[str, _doc(FILE, "CHAR",
+        "The character around a cell that holds the delimiter, or none.")] = '"'
+    escape: Annotated[str | None, _doc(FILE, "CHAR",
+        "The character that escapes a quote, such as a backslash. "
+        "Default: the quote is doubled.")] = None
+    sheet: Annotated[str | None, _doc(FILE, "NAME",
+        "A workbook's sheet, by name or by number from 1. "
+        "Default: the first that holds a table.")] = None
+    skip_rows: Annotated[Names, _doc(FILE, "LINES",
+        "Lines to leave out, counted from 1 as an editor shows them, "
+        "such as 1 or 2-3 or 1,4.")] = ()
+    skip_footer: Annotated[Annotated[int, Meta(ge=0, le=1_000_000)], _doc(FILE, "N",
+        "How many lines that are not empty to leave out at the end.")] = 0
     decimal: Annotated[Literal[".", ","] | None, _doc(FILE, "MARK",
         "The decimal mark. Default: detected.")] = None
     date_order: Annotated[Literal["dmy", "mdy"] | None, _doc(FILE, "ORDER",
@@ -112,7 +131,39 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         "uniform, or such as {yes: 0.9, no: 0.1}.")] = None
     costs: Annotated[dict[str, dict[str, float]] | None, _doc(DECISION, "YAML",
         "Losses by true class, then by decision, such as {no: {yes: 5}}. "
-        "Unnamed mistakes cost 1.")] = None
+        "Unnamed mistakes cost 1, and '*' is every true class that is not named.")] = None
+    threshold: Annotated[dict[str, Share] | None, _doc(DECISION, "CLASS=P",
+        "Decide this class where its probability is at least this, such as yes=0.3.")] = None
+    unsure: Annotated[str | None, _doc(DECISION, "WORD",
+        "The decision for the rows that --max-error leaves open. Default: unsure.")] = None
+
+    min_precision: Annotated[dict[str, Share] | None, _doc(PROMISE, "CLASS=P",
+        "Choose and store the threshold that selects the most rows with this precision, "
+        "such as yes=0.8.")] = None
+    min_recall: Annotated[dict[str, Share] | None, _doc(PROMISE, "CLASS=P",
+        "Choose and store the threshold that selects the fewest rows with this recall, "
+        "such as yes=0.9.")] = None
+    max_error: Annotated[Fraction | None, _doc(PROMISE, "SHARE",
+        "Decide only where at most this share of the decisions is wrong, such as 0.02.")] = None
+
+    holdout: Annotated[Fraction | None, _doc(HOLDOUT, "SHARE",
+        "Report the metrics on this share of the rows, held out, such as 0.2. "
+        "Then train on all.")] = None
+
+    reasons: Annotated[Annotated[int, Meta(ge=1, le=100)] | None, _doc(LISTING, "N",
+        "Add this many reasons to each row, strongest first.")] = None
+    top: Annotated[Positive | None, _doc(LISTING, "N",
+        "Give only this many rows, those likeliest to be of --class, in order.")] = None
+    class_: Annotated[str | None, _doc(LISTING, "CLASS",
+        "The class that --top, --reasons and the lift are about.")] = field(
+        default=None, name="class")
+
+    by: Annotated[Names, _doc(EVALUATING, "COL",
+        "Also give the metrics for each value of this column.")] = ()
+    against: Annotated[str | None, _doc(EVALUATING, "MODEL",
+        "Another model file, to compare with on the same rows.")] = None
+    fail_if_worse: Annotated[bool, _doc(EVALUATING, "",
+        "Exit with status 3 if the model is clearly worse than that of --against.")] = False
 
     ngrams: Annotated[Annotated[int, Meta(ge=1, le=5)], _doc(TEXT, "N",
         "Count runs of up to this many words.")] = 1
@@ -159,9 +210,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     time_column: Annotated[str | None, _doc(COMPARE, "COL",
         "Fold in this column's order, always training on the past.")] = None
     metric: Annotated[str | None, _doc(COMPARE, "NAME",
-        "What ranks the models. Default: cost under costs, else accuracy.")] = None
+        "What ranks the models. Default: cost under costs, else accuracy, "
+        "or log_loss for --against.")] = None
     fail_under: Annotated[Names, _doc(GATES, "METRIC=N",
-        "Exit with status 3 if the metric is below this.")] = ()
+        "Exit with status 3 if the metric is below this, such as accuracy=0.9 or recall:yes=0.8.")] = ()
     fail_over: Annotated[Names, _doc(GATES, "METRIC=N",
         "Exit with status 3 if the metric is above this.")] = ()
 # fmt: on
@@ -217,13 +269,20 @@ def in_groups(*groups: str) -> list[str]:
     return [name for name, setting in declared().items() if setting.group in groups]
 
 
-TRAINING = in_groups(MODEL, COLUMNS, FILE, CELLS, DECISION, TEXT, EM, RUN)
+FOLDING = ["fold_column", "group_column", "time_column"]
+LEARNING = in_groups(MODEL, COLUMNS, FILE, CELLS, DECISION, PROMISE, TEXT, EM, RUN)
+TRAINING = [*LEARNING, *in_groups(HOLDOUT), *FOLDING]  # also the estimator's keywords
 READING = [*in_groups(FILE), "missing"]  # a model's own types and case rule hold for every file
 
 
+def spec_key(name: str) -> str:
+    """Give a setting's key in a spec, where Python's reserved words need no underscore."""
+    return name.removesuffix("_")
+
+
 def flag(name: str) -> str:
-    """A setting's flag."""
-    return "--" + name.replace("_", "-")
+    """Give a setting's flag."""
+    return "--" + spec_key(name).replace("_", "-")
 
 
 def changed(settings: Settings, names: list[str] | None = None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from nbcli.settings import GATES, Declared, Names, declared, flag
+from nbcli.settings import GATES, Declared, Names, declared, flag, spec_key
 from nbcli.support.errors import SpecError, shown, suggestion
 
 
@@ -19,18 +19,29 @@ def parse(given: Mapping[str, Any], where: str = "") -> dict[str, Any]:
     """
     prefix, found = f"{where}: " if where else "", {}
     for name, value in given.items():
-        setting = declared().get(name)
+        setting = declared().get(name) or declared().get(f"{name}_")
         if setting is None:
-            raise SpecError(
-                f"{prefix}{shown(str(name))} is not a setting.", suggestion(str(name), declared())
-            )
+            hint = suggestion(str(name), map(spec_key, declared()))
+            raise SpecError(f"{prefix}{shown(str(name))} is not a setting.", hint)
         if value is not None:
-            found[name] = _convert(setting, value, prefix)
+            found[setting.name] = _convert(setting, value, prefix)
     return found
+
+
+def line_ranges(skip_rows: Names) -> list[range]:
+    """Give the line numbers that the setting `skip_rows` names, counted from 1.
+
+    >>> line_ranges(("1", "4-5"))
+    [range(1, 2), range(4, 6)]
+    """
+    ends = (part.split("-") for part in skip_rows)
+    return [range(int(pair[0]), int(pair[-1]) + 1) for pair in ends]
 
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _MARK_NAMES = {"comma": ",", "point": ".", "dot": "."}
+_CHARACTER_NAMES = {"backslash": "\\", "\\\\": "\\", "single": "'", "double": '"'}
+_WRONG = object()  # stands for a value that no setting takes
 
 
 def _convert(setting: Declared, value: Any, prefix: str) -> Any:
@@ -41,6 +52,16 @@ def _convert(setting: Declared, value: Any, prefix: str) -> Any:
         plain = _MARK_NAMES.get(plain.lower(), plain.lower())
     elif setting.group == GATES and isinstance(plain, dict):
         plain = [f"{metric}={threshold}" for metric, threshold in plain.items()]
+    elif setting.metavar == "LINES":
+        plain = _line_numbers(plain)
+    elif setting.metavar == "CLASS=P":
+        plain = _class_and_share(plain)
+    elif setting.metavar == "SHARE":
+        plain = _share(plain)
+    elif setting.name in ("quote", "escape"):
+        plain = _character(plain, setting.name)
+    elif setting.name == "unsure" and isinstance(plain, str):
+        plain = plain.strip() or _WRONG
     elif setting.type == Names and isinstance(plain, str):
         plain = [plain]
     elif setting.name in ("groups", "edges"):
@@ -53,8 +74,61 @@ def _convert(setting: Declared, value: Any, prefix: str) -> Any:
         hint = setting.description if has_example else f"{problem}. {setting.description}"
         if setting.choices and isinstance(plain, str) and setting.metavar not in ("N", "YAML"):
             hint = suggestion(plain, setting.choices)
-        message = f"{prefix}{setting.name} ({flag(setting.name)}) cannot be {shown(str(value))}."
-        raise SpecError(message, hint) from None
+        if plain is _WRONG:
+            hint = setting.description
+        typed = (
+            " ".join(map(str, value))
+            if setting.metavar == "LINES" and isinstance(value, list)
+            else str(value)
+        )
+        named = f"{spec_key(setting.name)} ({flag(setting.name)})"
+        raise SpecError(f"{prefix}{named} cannot be {shown(typed)}.", hint) from None
+
+
+def _share(value: Any) -> Any:
+    """Read a percentage as a share."""
+    if isinstance(value, str) and value.endswith("%"):
+        number = _plain(value[:-1].strip(), numbers=True)
+        return value if isinstance(number, str) else number / 100
+    return value
+
+
+def _class_and_share(value: Any) -> Any:
+    """Read one class with its figure, from a mapping or from text.
+
+    >>> _class_and_share("a=b = 30%")
+    {'a=b': 0.3}
+    """
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, str):
+        name, _, number = value.rpartition("=")
+        value = {name.strip(): _plain(number.strip(), numbers=True)}
+    if not isinstance(value, dict) or len(value) != 1 or "" in value:
+        return _WRONG
+    return {name: _share(number) for name, number in value.items()}
+
+
+def _line_numbers(value: Any) -> Any:
+    """Split line numbers and their ranges apart.
+
+    >>> _line_numbers(["1, 4 - 5", "7"])
+    ['1', '4-5', '7']
+    """
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    parts = text.replace(" ", "").split(",") if text else []
+    if not all(re.fullmatch(r"[0-9]{1,15}(-[0-9]{1,15})?", part) for part in parts):
+        return _WRONG
+    return parts if all(lines and lines[0] for lines in line_ranges(tuple(parts))) else _WRONG
+
+
+def _character(value: Any, name: str) -> Any:
+    """Read one ASCII character, or its name."""
+    character = _CHARACTER_NAMES.get(str(value).lower(), value)
+    if str(value).lower() == "none":
+        return "none" if name == "quote" else None
+    is_mark = isinstance(character, str) and re.fullmatch(r"[!-~]", character)
+    return character if is_mark and not character.isalnum() else _WRONG
 
 
 def _plain(value: Any, numbers: bool) -> Any:

@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 
-from nbcli.settings import GATES, Names, Settings, declared, in_groups
+from nbcli.settings import GATES, Names, Settings, declared, in_groups, spec_key
 from nbcli.settings.conversion import parse
 from nbcli.support import limits
 from nbcli.support.errors import SpecError, shown
+from nbcli.support.files import is_url
 
 DEFAULT_SPEC = Path("nbcli.yaml")
 
@@ -99,11 +100,13 @@ def read_spec(path: Path) -> dict[str, Any]:
         parse(variant, f"{path}, variant {shown(name)}")
     if "data" in found:
         found["data"] = tuple(_beside(path, name) for name in found["data"])
+    if "against" in found:
+        found["against"] = str(path.parent / Path(found["against"]).expanduser())
     return found
 
 
 def _beside(spec: Path, name: str) -> str:
-    if name == "-":
+    if name == "-" or is_url(name):
         return name
     plain = spec.parent / Path(name).expanduser()
     is_pattern = not plain.exists() and glob.has_magic(name)
@@ -120,6 +123,10 @@ def json_schema() -> dict[str, Any]:
     for name, setting in declared().items():
         if setting.type == Names:
             properties[name] = {"description": setting.description, **names}
+        elif setting.metavar in ("CLASS=P", "SHARE"):
+            properties[name]["anyOf"].append({"type": "string"})
+        elif name in ("sheet", "class_", "unsure"):
+            properties[spec_key(name)] = {"description": setting.description, **scalar}
     for name in in_groups(GATES):
         properties[name]["anyOf"] = [*names["anyOf"], {"type": "object"}]
     properties["values"]["anyOf"][0]["additionalProperties"] = {"type": "array", "items": scalar}

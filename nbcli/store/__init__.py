@@ -7,6 +7,7 @@ import itertools
 import os
 import pickle
 import pickletools
+import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,19 +18,19 @@ from nbcli.settings import replaced
 from nbcli.store.payload import Saved, damaged, pack, unpack
 from nbcli.support import limits
 from nbcli.support.errors import ModelFileError
-from nbcli.support.files import relative, replacing
+from nbcli.support.files import is_url, relative, replacing
 
 __all__ = ["Saved", "read", "restore", "save", "training_files"]
 
+# The store knows the model and not the estimator, so it holds only the name of its maker.
+_ESTIMATOR_MAKER = "nbcli.classifier:from_saved"
 _FRAMING = {"PROTO", "FRAME", "MEMOIZE", "BINPUT"}
 _BYTES = {"SHORT_BINBYTES", "BINBYTES", "BINBYTES8"}
 
 
 def restore(payload: bytes) -> Any:
-    """What `joblib.load` calls."""
-    from nbcli.classifier import from_saved
-
-    return from_saved(unpack(payload, "The model"))
+    """Give the estimator that a payload holds. `joblib.load` and `pickle.load` call this."""
+    return pkgutil.resolve_name(_ESTIMATOR_MAKER)(unpack(payload, "The model"))
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def training_files(model: TrainedModel, path: Path) -> tuple[str, ...]:
     """The files that the model in this file was trained on, relative to the working folder."""
     folder = path.resolve().parent
     return tuple(
-        name if name == "-" else relative(str(folder / name), Path.cwd())
+        name if name == "-" or is_url(name) else relative(str(folder / name), Path.cwd())
         for name in model.settings.data
     )
 

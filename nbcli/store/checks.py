@@ -31,9 +31,9 @@ def check(model: TrainedModel) -> None:
     require(stats.n_rows > 0, "rows")
     _check_alone(stats, domain)
     _check_together(stats, domain)
-    require((model.learned.ensemble is not None) <= (model.settings.model == "auto"), "members")
-    if model.learned.ensemble is not None:
-        model.learned.ensemble.check(domain)
+    model.family.check(model.learned, domain)
+    if model.baseline is not None:
+        model.baseline.check(model.schema)
     parents = model.learned.parents or {}
     require(stats.singles.keys() >= set(parents).union(*parents.values()), "parents")
     require(find_cycle(parents) is None, "cycle")

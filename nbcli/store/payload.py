@@ -16,14 +16,14 @@ import msgspec
 import numpy as np
 from numpy.lib import format as npy
 
-from nbcli import __version__
 from nbcli.core.arrays import Array
 from nbcli.learning.model import TrainedModel
 from nbcli.store.checks import check
 from nbcli.support import limits
 from nbcli.support.errors import ModelFileError
+from nbcli.support.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 DEFLATED_BYTES = 32 << 20  # a larger entry would take too long to compress
 
 DType = Literal["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
@@ -41,7 +41,7 @@ class Saved:
 
 
 class _Version(msgspec.Struct):
-    format: int
+    format: Annotated[int, msgspec.Meta(ge=1)]
     nbcli: str = "?"
 
 
@@ -123,10 +123,10 @@ def unpack(payload: bytes, where: str) -> Saved:
                 raise _too_large(where, limits.MODEL_BYTES)
             header = _entry(archive, "header", "u1").tobytes()
             version = msgspec.json.decode(header, type=_Version)
-            if version.format != FORMAT:
+            if version.format > FORMAT:
                 raise ModelFileError(
                     f"{where} has the newer format {version.format}, from nbcli "
-                    f"{version.nbcli[:20]}; this nbcli reads format {FORMAT}.",
+                    f"{version.nbcli[:20]}; this nbcli reads formats up to {FORMAT}.",
                     hint="Upgrade nbcli.",
                 )
             saved = msgspec.json.decode(header, type=Saved, dec_hook=_Arrays(archive))

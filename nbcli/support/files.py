@@ -1,6 +1,7 @@
 """Writing a file so that a failure loses nothing."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +9,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nbcli.support.errors import NbcliError, UsageError
+
+
+def is_url(name: str) -> bool:
+    """Tell a URL such as s3://bucket/key from a path. A drive's one letter is no scheme."""
+    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", name) is not None
 
 
 def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> None:
@@ -41,7 +47,7 @@ def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> No
 
 def relative(name: str, folder: Path) -> str:
     """A file's name as seen from a folder, fit to be written down. Standard input stays -."""
-    if name == "-":
+    if name == "-" or is_url(name):
         return name
     try:
         path = Path(os.path.relpath(Path(name).absolute(), folder))

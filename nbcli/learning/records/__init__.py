@@ -1,0 +1,1 @@
+"""What is measured at training and saved with a model."""

@@ -1,0 +1,3 @@
+"""The version of nbcli, where every layer can import it."""
+
+__version__ = "1.0.0"
