@@ -1,4 +1,4 @@
-"""From log scores to posteriors, and from posteriors to the decision of least risk."""
+"""From log scores to posteriors, and from posteriors to decisions."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class Outcome:
 
 
 def first_best(values: Array) -> Array:
-    """The column of each row's highest value. Ties go to the first."""
+    """Find the column of each row's highest value. Ties go to the first."""
     columns = np.ascontiguousarray(values.T)
     # This is an argmax, which NumPy is slow to take along the first axis.
     countdown = np.arange(len(columns), 0, -1, dtype=np.int16)[:, None]
@@ -36,7 +36,7 @@ def first_best(values: Array) -> Array:
 
 
 def decide(scores: Array, log_prior: Array, losses: Array | None) -> Outcome:
-    """`losses` are (true classes, decisions), and the first decisions are the classes."""
+    """Decide by least risk. `losses` are (true classes, decisions), with the classes first."""
     posteriors = softmax(scores)
     impossible = np.einsum("rc->r", posteriors) == 0
     posteriors[impossible] = softmax(log_prior)
@@ -47,8 +47,32 @@ def decide(scores: Array, log_prior: Array, losses: Array | None) -> Outcome:
     return Outcome(scores, posteriors, decisions, risks, impossible)
 
 
+def lowest_reaching(threshold: Array | float) -> Array | float:
+    """Give the lowest posterior that reaches a threshold, since rounding may take a little off."""
+    return threshold * (1 - TIE)
+
+
+def by_threshold(outcome: Outcome, positive: int, threshold: float) -> Array:
+    """Decide one class where its posterior reaches the threshold, else the likeliest other."""
+    others = np.delete(outcome.scores, positive, axis=1)
+    if not others.shape[1]:
+        return outcome.decisions
+    # The others' posteriors may all have rounded to zero, so they are ranked among themselves.
+    shares = softmax(others)
+    shares[outcome.impossible] = np.delete(outcome.posteriors[outcome.impossible], positive, axis=1)
+    rivals = first_best(shares)
+    selected = outcome.posteriors[:, positive] >= lowest_reaching(threshold)
+    return np.where(selected, positive, rivals + (rivals >= positive))
+
+
+def where_sure(outcome: Outcome, threshold: float) -> Array:
+    """Decide the likeliest class where it reaches the threshold, else the code after the last."""
+    is_sure = outcome.posteriors.max(axis=1) >= lowest_reaching(threshold)
+    return np.where(is_sure, outcome.decisions, outcome.posteriors.shape[1])
+
+
 def fit_scale(scores: Array, log_priors: Array, labels: Array, weights: Array) -> float:
-    """The β > 0 for which log prior + β · evidence has least log loss, plus ½(β - 1)².
+    """Find the β > 0 for which log prior + β · evidence has least log loss, plus ½(β - 1)².
 
     The evidence is what the `scores` add to the `log_priors`. The penalty keeps β finite when the
     classes are separable. The clipping keeps a few outliers from flattening all other rows, but it
@@ -66,5 +90,5 @@ def fit_scale(scores: Array, log_priors: Array, labels: Array, weights: Array) -
 
 
 def log_losses(scores: Array, labels: Array) -> Array:
-    """Each row's -log P(its own class), with the probability clipped at `CLIP`."""
+    """Give each row's -log P(its true class), with the probability clipped at `CLIP`."""
     return -np.log(np.maximum(softmax(scores)[np.arange(len(labels)), labels], CLIP))
