@@ -8,9 +8,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import _compute as kernels  # pyarrow.compute wraps 300 functions on import
 
 from nbcli.core.arrays import Array, starts_of
+
+# pyarrow.compute wraps 300 functions as it is imported. That takes 40 ms, against 5 ms for the
+# module below it (python -X importtime, pyarrow 27), and every command would wait for it.
+try:
+    from pyarrow import _compute as kernels
+except ImportError:
+    from pyarrow import compute as kernels
 
 Strings: TypeAlias = Any  # a pyarrow.StringArray
 
@@ -79,6 +85,12 @@ def strings(texts: Sequence[str]) -> Strings:
     encoded = [text.encode(errors="replace") for text in texts]
     lengths = np.fromiter(map(len, encoded), np.intp, len(encoded))
     return from_bytes(starts_of(lengths), b"".join(encoded))
+
+
+def replaced(words: Strings, pattern: str, replacement: str) -> Strings:
+    """Replace each match of a regular expression in each string."""
+    options = kernels.ReplaceSubstringOptions(pattern, replacement)
+    return call("replace_substring_regex", words, options=options)
 
 
 def text_scalar(text: str) -> Any:

@@ -54,6 +54,7 @@ class Origin:
     chunks: list[Stored] = field(default_factory=list)
     detect_ids: bool = True
     categorical: frozenset[str] = frozenset()
+    ids: frozenset[str] = frozenset()
 
     def add(self, lines: Array | range, columns: dict[str, Cells], put: Callable[..., Any]) -> None:
         """Keep some rows."""
@@ -240,15 +241,15 @@ def _plan(
     named = max((i + 1 for i, own in enumerate(header) if own), default=0)
     wanted = needs.wanted(origin.names[: max(named, 1)])
     forms: dict[int, Form] = {}
-    decimal = needs.settings.decimal
+    decimal: str | None = needs.settings.decimal
     for i, own in enumerate(origin.names):
         if is_large and wanted.get(own) is False:
-            forms[i] = form = form_of([row[i] for row in layout.sample if i < len(row)], decimal)
-            if form == "." or form == ",":
-                decimal = form  # Arrow takes one mark for all columns
+            forms[i], decimal = form_of([row[i] for row in layout.sample if i < len(row)], decimal)
         elif own in wanted or not header[i]:
             forms[i] = "words"
-    return ReadPlan(origin.name, layout.delimiter, layout.width, named, forms or {0: "words"})
+    return ReadPlan(
+        origin.name, layout.delimiter, layout.width, named, forms or {0: "words"}, decimal or "."
+    )
 
 
 def _settle_unnamed(

@@ -16,11 +16,13 @@ from nbcli.data.read.decoding import NEWLINE
 from nbcli.support import limits
 from nbcli.support.errors import DataError
 
-#: A column is parsed as distinct words, as whole numbers, or as floats with a decimal mark.
-Form = Literal["words", "whole", ".", ","]
+#: A column is parsed as distinct words, as whole numbers, as floats, or as floats among which
+#: there may be words such as NA. The last is slower, since those words are counted.
+Form = Literal["words", "whole", "floats", "gappy"]
 
 RUN_ON_CELLS = 3  # fewer delimiters than this may be in a cell by chance
-_GAPS = ["", "?", "NA", "N/A", "NULL", "null"]
+_EMPTY = ["", "?"]
+_GAP_WORDS = ["NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N"]
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 _WHOLE = re.compile(r"-?[1-9]\d{0,14}|0", re.ASCII)
 _FLOAT = re.compile(r"-?\d*+(?:([.,])\d++)?(?:[eE][-+]?\d++)?", re.ASCII)
@@ -35,6 +37,7 @@ class ReadPlan(NamedTuple):
     width: int
     named: int
     forms: dict[int, Form]
+    decimal: str = "."  # Arrow takes one mark for all columns
 
 
 class Chunk(NamedTuple):
@@ -50,20 +53,25 @@ class Chunk(NamedTuple):
     run_on: Array
 
 
-def form_of(sample: Sequence[str], decimal: str | None) -> Form:
-    """The quickest form for a column that starts with these cells, if it loses no meaning."""
-    distinct = set(sample).difference(_GAPS)
+def form_of(sample: Sequence[str], decimal: str | None) -> tuple[Form, str | None]:
+    """Choose the quickest form that loses no meaning for a column that starts with these cells.
+
+    Also return the decimal mark: the one that was given, or else the one that the cells prove.
+    """
+    distinct = set(sample).difference(_EMPTY, _GAP_WORDS)
     if len(distinct) < max(5, len(sample) // 2):
-        return "words"
+        return "words", decimal
     if all(map(_WHOLE.fullmatch, distinct)):
-        return "whole"
+        return "whole", decimal
     matches = [_FLOAT.fullmatch(cell) for cell in distinct]
     marks = {match[1] for match in matches if match and match[1]}
     if not all(matches) or len(marks) != 1:
-        return "words"
-    mark: Form = "." if marks == {"."} else ","
+        return "words", decimal
+    mark = marks.pop()
     settled = any(mark in cell and not _MAY_BE_GROUPED.fullmatch(cell) for cell in distinct)
-    return mark if decimal == mark or (decimal is None and settled) else "words"
+    if decimal == mark or (decimal is None and settled):
+        return "floats" if set(sample).isdisjoint(_GAP_WORDS) else "gappy", mark
+    return "words", decimal
 
 
 def parse(plan: ReadPlan, block: Block) -> Chunk:
@@ -87,7 +95,10 @@ def parse(plan: ReadPlan, block: Block) -> Chunk:
     if columns is None:
         even, short = _evened(plan, text, np.asarray(lines))
         columns = None if even is text else _columns(plan, even, plan.forms)
-        columns = columns or _columns(plan, even, dict.fromkeys(plan.forms, "words"))
+        wary: dict[int, Form] = {
+            i: "gappy" if form == "floats" else form for i, form in plan.forms.items()
+        }
+        columns = columns or _columns(plan, even, wary)
     if columns is None or any(len(cells) != len(lines) for cells in columns.values()):
         message = f"{plan.name}: the rows from line {block.line} on cannot be read as CSV."
         raise DataError(message, "Check the quotes, or pass --delimiter.")
@@ -172,7 +183,7 @@ def too_many_cells(where: str, found: int, named: int) -> DataError:
 
 def _columns(plan: ReadPlan, text: Array, forms: dict[int, Form]) -> dict[int, Cells] | None:
     """The wanted columns, or None if a row has another width or a float is no float."""
-    types = {"words": _WORDS, "whole": pa.string(), ".": pa.float64(), ",": pa.float64()}
+    types = {"words": _WORDS, "whole": pa.string(), "floats": pa.float64(), "gappy": pa.string()}
     try:
         table = csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)),
@@ -186,22 +197,46 @@ def _columns(plan: ReadPlan, text: Array, forms: dict[int, Form]) -> dict[int, C
                 check_utf8=False,
                 column_types={str(i): types[form] for i, form in forms.items()},
                 include_columns=[str(i) for i in forms],
-                null_values=_GAPS,
-                decimal_point="," if "," in forms.values() else ".",
+                null_values=_EMPTY,
+                decimal_point=plan.decimal,
             ),
         )
     except pa.ArrowInvalid:
         return None
-    arrays = (arrow.concatenated(column.chunks) for column in table.columns)
-    return {i: _cells(array, form) for (i, form), array in zip(forms.items(), arrays)}
+    columns: dict[int, Cells] = {}
+    for (i, form), column in zip(forms.items(), table.columns):
+        array = arrow.concatenated(column.chunks)
+        if form == "floats":
+            columns[i] = floats = Numbers(arrow.to_numpy(array, np.nan), plan.decimal)
+            if np.count_nonzero(np.isnan(floats.values)) > array.null_count:
+                return None  # Arrow takes NaN and nan(1) for numbers, and their spelling is lost
+        elif form == "gappy":
+            columns[i] = _gappy_floats(array, plan.decimal) or from_arrow(array)
+        elif form == "whole" and (values := _whole_numbers(array)) is not None:
+            columns[i] = Numbers(values)
+        else:
+            columns[i] = from_arrow(array)
+    return columns
 
 
-def _cells(array: Any, form: Form) -> Cells:
-    if form in (".", ","):
-        return Numbers(arrow.to_numpy(array, np.nan), form)
-    if form == "whole" and (values := _whole_numbers(array)) is not None:
-        return Numbers(values)
-    return from_arrow(array)
+def _gappy_floats(words: arrow.Strings, decimal: str) -> Numbers | None:
+    """Read cells as floats and count the gaps, if each is a float or a usual word for a gap."""
+    offsets, data = arrow.bytes_of(words)
+    if decimal == ",":
+        if (data == ord(".")).any():
+            return None
+        words = arrow.from_bytes(offsets, data + (data == ord(",")) * np.uint8(ord(".") - ord(",")))
+    gap = arrow.index_in(words, arrow.strings(_GAP_WORDS + _EMPTY))
+    is_number = arrow.to_arrow(gap < 0).buffers()[1]
+    numbers = pa.Array.from_buffers(words.type, len(words), [is_number, *words.buffers()[1:]])
+    try:
+        values = arrow.to_numpy(arrow.cast(numbers, pa.float64()), np.nan)
+    except pa.ArrowInvalid:
+        return None
+    if np.count_nonzero(np.isnan(values)) > numbers.null_count:
+        return None
+    counts = np.bincount(gap[gap >= 0]).tolist()
+    return Numbers(values, decimal, gaps=tuple(pair for pair in zip(_GAP_WORDS, counts) if pair[1]))
 
 
 def _whole_numbers(words: arrow.Strings) -> Array | None:

@@ -130,9 +130,20 @@ class ParsedTable:
         parts = (part for part in self._parts if origin in (None, part.origin))
         return (self._piece(part, name) for part in parts)
 
-    def derive(
-        self, key: Hashable, name: str, function: Callable[[Cells], T], label: str
+    def scan(
+        self, name: str, function: Callable[[Iterator[Cells]], T], origin: int | None = None
     ) -> Iterator[T]:
+        """Yield a function of a column's pieces: of all, or of each share that a worker holds."""
+        yield function(self.pieces(name, origin))
+
+    def derive(
+        self,
+        key: Hashable,
+        name: str,
+        function: Callable[[Cells], Any],
+        label: str,
+        summary: Callable[[Any], Any] = lambda result: result,
+    ) -> Iterator[Any]:
         """A function of each piece of a column. It is kept, and batches carry it under `key`."""
         if key not in self._derived:
             tickets = []
@@ -141,7 +152,7 @@ class ParsedTable:
                     tickets.append(self._spool.put(result))
                     advance(len(part.chunk.lines))
             self._derived[key] = tickets
-        return map(self._spool.get, self._derived[key])
+        return map(summary, map(self._spool.get, self._derived[key]))
 
     def rows_where(
         self, name: str, test: Callable[[Cells], Array], origin: int | None = None
