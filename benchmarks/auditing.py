@@ -1,11 +1,9 @@
-"""How well and how fast `drift` and `check` work on real tables.
+"""Measure how well and how fast `drift` and `check` work on real tables, whose target is `class`.
 
-    python benchmarks/auditing.py drift ../shared/work/*.csv --model nb
-    python benchmarks/auditing.py leaks ../shared/work/*.csv --model nb
-    python benchmarks/auditing.py labels ../shared/suite/*.csv --model aode
-    python benchmarks/auditing.py time ../shared/work/*.csv
+    python benchmarks/auditing.py
+    python benchmarks/auditing.py labels time --tables vote telco --model aode
 
-Each table's target is its last column. The exit status is 1 if a target is missed.
+The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -21,61 +19,17 @@ import pandas as pd
 
 from nbcli import BayesClassifier
 
+ROOT = Path(__file__).resolve().parent.parent
+CHEAP_MODEL = "nb"  # for the columns' drift and for leaks, which no model has a part in
 FLIPPED_SHARE = 0.04
-MAX_CLEAN_SUSPECTS = 0.02  # a table with a larger share of suspects as it stands is not clean
+MIN_CLEAN_ACCURACY, MAX_CLEAN_ROWS = 95.0, 6_000  # the forest's accuracy in the suite's baselines
+TIMED_TABLES = ("birds", "telco", "default")
 MAX_CHECK_RATIO, MAX_DRIFT_RATIO = 3.0, 1.0
 
 
 def read(path):
-    frame = pd.read_csv(path, keep_default_na=False, na_values=["", "?"], low_memory=False)
-    return frame.iloc[:, :-1], frame.iloc[:, -1].astype(str)
-
-
-def flagged(model, rows):
-    found = model.drift(rows)
-    return set(found[found.drifted & (found.kind == "feature")].name)
-
-
-def drift(path, options, rng):
-    """Train on a random half. Change each column of the other half in each way that suits it."""
-    X, y = read(path)
-    first = rng.permutation(len(X)) < len(X) // 2
-    model, new = BayesClassifier(options.model).fit(X[first], y[first]), X[~first]
-    unchanged = model.drift(new)
-    names = list(unchanged.name[:-1])
-    numbers = [name for name in names if new[name].dtype.kind in "if" and new[name].nunique() > 2]
-    words = [name for name in names if new[name].dtype.kind not in "if"]
-    dates = set(model.explain().query("type == 'date'").iloc[:, 0])
-    changes = {
-        "shifted": {name: new[name] + new[name].std() for name in numbers},
-        "zeroed": dict.fromkeys(numbers, 0),
-        "blanked": dict.fromkeys(names, np.nan),
-        "recoded": {
-            name: new[name].str.replace(r"(\w+)", r"x\1", regex=True)
-            for name in set(words) - dates
-        },
-    }
-    line = f"halves: {unchanged.drifted.sum()} flagged, highest PSI {unchanged.psi.max():.3f}"
-    passed = not unchanged.drifted.any()
-    for how, columns in changes.items():
-        missed = set(columns) - flagged(model, new.assign(**columns))
-        line += f"; {how} {len(columns) - len(missed)}/{len(columns)}"
-        line += f" (not {', '.join(sorted(missed))})" * bool(missed)
-        passed &= not missed
-    return line, passed
-
-
-def leaks(path, options, rng):
-    """Plant a 98% copy of the label and a column that one class fills. Name any other leak."""
-    X, y = read(path)
-    planted = {
-        "planted_copy": y.where(rng.random(len(y)) >= 0.02, other_labels(y, rng)),
-        "planted_filled": pd.Series(rng.random(len(y))).where(y == y.value_counts().index[1]),
-    }
-    found = BayesClassifier(options.model).check(X.assign(**planted), y).query("kind == 'leak'")
-    others = found[~found.column.isin(list(planted))]
-    n_found = len(found) - len(others)
-    return " ".join([f"{n_found}/2 planted.", *others.message]), n_found == 2
+    frame = pd.read_csv(path, keep_default_na=False, na_values=[""], low_memory=False)
+    return frame.drop(columns="class"), frame["class"].astype(str)
 
 
 def other_labels(y, rng):
@@ -83,39 +37,77 @@ def other_labels(y, rng):
     return classes[(codes + rng.integers(1, len(classes), len(y))) % len(classes)]
 
 
-def labels(path, options, rng):
+def drift(path, model_name, rng):
+    """Train on a random half. Change each column of the other half in each way that suits it."""
+    X, y = read(path)
+    is_trained = rng.permutation(len(X)) < len(X) // 2
+    model = BayesClassifier(model_name or CHEAP_MODEL).fit(X[is_trained], y[is_trained])
+    new = X[~is_trained]
+    unchanged = model.drift(new)
+    names = list(unchanged.query("kind == 'feature'").name)
+    is_numeric = {name: new[name].dtype.kind in "if" for name in names}
+    numbers = [name for name in names if is_numeric[name] and new[name].nunique() > 2]
+    words = [name for name in names if not is_numeric[name] and not is_date(new[name])]
+    changes = {
+        "shifted": {name: new[name] + new[name].std() for name in numbers},
+        "zeroed": dict.fromkeys(numbers, 0),
+        "blanked": dict.fromkeys(names, np.nan),
+        "recoded": {name: new[name].str.replace(r"(\w+)", r"x\1", regex=True) for name in words},
+    }
+    n_flagged = unchanged.drifted.sum() + model.drift(X[is_trained]).drifted.sum()
+    line, passed = f"{n_flagged} flagged, highest PSI {unchanged.psi.max():.3f}", not n_flagged
+    for how, columns in changes.items():
+        found = model.drift(new.assign(**columns)).query("drifted and kind == 'feature'")
+        missed = sorted(set(columns) - set(found.name))
+        line += f"; {how} {len(columns) - len(missed)}/{len(columns)}"
+        line += f" (not {', '.join(missed)})" * bool(missed)
+        passed &= not missed
+    return line, passed
+
+
+def is_date(cells):
+    return cells.dropna().str.match(r"\d+[-/]\d+[-/]\d+").all()
+
+
+def leaks(path, model_name, rng):
+    """Plant a 98% copy of the label, and a column that one class fills. Name any other leak."""
+    X, y = read(path)
+    planted = {
+        "planted_copy": y.where(rng.permutation(len(y)) >= 0.02 * len(y), other_labels(y, rng)),
+        "planted_filled": pd.Series(rng.random(len(y))).where(y == y.value_counts().index[1]),
+    }
+    findings = BayesClassifier(model_name or CHEAP_MODEL).check(X.assign(**planted), y)
+    found = findings.query("kind == 'leak'")
+    others = found[~found.column.isin(list(planted))]
+    n_found = len(found) - len(others)
+    return " ".join([f"{n_found}/2 planted, {len(others)} other.", *others.message]), n_found == 2
+
+
+def labels(path, model_name, rng):
     """Flip some labels, and see how many of as many first suspects are those rows."""
     X, y = read(path)
-    model = BayesClassifier(options.model)
-    share = model.check(X, y).attrs["counts"]["suspect_label"] / len(y)
-    flipped = rng.permutation(len(y)) < round(FLIPPED_SHARE * len(y))
-    found = model.check(X, y.where(~flipped, other_labels(y, rng)))
-    first = found.query("kind == 'suspect_label'").row[: flipped.sum()].to_numpy(int) - 1
-    hits, is_clean = flipped[first].sum(), share <= MAX_CLEAN_SUSPECTS
-    line = (
-        f"{hits}/{len(first)} first suspects are among the {flipped.sum()} flipped "
-        f"({hits / max(len(first), 1):.0%}); {share:.1%} suspects before{', clean' * is_clean}"
-    )
-    return line, hits > len(first) / 2 or not is_clean
+    is_flipped = rng.permutation(len(y)) < round(FLIPPED_SHARE * len(y))
+    flipped_labels = y.where(~is_flipped, other_labels(y, rng))
+    findings = BayesClassifier(model_name or "auto").check(X, flipped_labels)
+    first = findings.query("kind == 'suspect_label'").row[: is_flipped.sum()].to_numpy(int) - 1
+    n_hits = is_flipped[first].sum()
+    line = f"{n_hits} of the first {len(first)} suspects are among {is_flipped.sum()} flipped rows"
+    return line, n_hits > len(first) / 2
 
 
-def time(path, options, rng):
-    """Compare the least processor seconds of whole commands."""
+def time(path, model_name, rng):
+    """Compare the processor seconds of whole commands. The quick ones get their best of three."""
 
     def seconds(*arguments):
-        runs = []
-        for _ in range(options.repeats):
-            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-            command = [sys.executable, "-m", "nbcli", *map(str, arguments)]
-            subprocess.run(command, check=True, capture_output=True)
-            runs.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
-        return min(runs)
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        subprocess.run([sys.executable, "-m", "nbcli", *arguments], check=True, capture_output=True)
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
     with tempfile.TemporaryDirectory() as folder:
-        model = Path(folder, "model.joblib")
-        train = seconds("train", path, "--model", options.model, "-o", model)
-        check = seconds("check", path, "--model", options.model)
-        predict, drift = seconds("predict", model, path), seconds("drift", model, path)
+        model, flags = Path(folder, "model.joblib"), ("--model", model_name or "auto")
+        train, check = seconds("train", path, *flags, "-o", model), seconds("check", path, *flags)
+        runs = [[seconds(name, model, path) for name in ("predict", "drift")] for _ in range(3)]
+    predict, drift = np.min(runs, axis=0)
     line = (
         f"check/train {check:.2f}/{train:.2f} = {check / train:.2f}; "
         f"drift/predict {drift:.2f}/{predict:.2f} = {drift / predict:.2f}"
@@ -123,21 +115,35 @@ def time(path, options, rng):
     return line, check <= MAX_CHECK_RATIO * train and drift <= MAX_DRIFT_RATIO * predict
 
 
+def default_tables(job, shared):
+    if job is time:
+        return [shared / "work" / f"{name}.csv" for name in TIMED_TABLES]
+    if job is not labels:
+        return sorted(shared.glob("work/*.csv"))
+    baselines = pd.read_csv(shared / "suite/baselines.tsv", sep="\t")
+    clean = baselines[(baselines.model == "forest") & (baselines.accuracy >= MIN_CLEAN_ACCURACY)]
+    paths = [shared / "suite" / f"{name}.csv" for name in clean.table]
+    return [path for path in paths if len(read(path)[1]) <= MAX_CLEAN_ROWS]
+
+
 def main():
-    runs = {run.__name__: run for run in (drift, leaks, labels, time)}
+    jobs = {job.__name__: job for job in (drift, leaks, labels, time)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("run", choices=runs)
-    parser.add_argument("tables", nargs="+", type=Path)
-    parser.add_argument("--model", default="auto")
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(jobs)}; default all")
+    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
+    parser.add_argument("--tables", nargs="+", default=[], help="names in work/ or suite/")
+    parser.add_argument("--model", help=f"default: {CHEAP_MODEL} for drift and leaks, else auto")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--repeats", type=int, default=3, help="of each timed command")
-    options, missed = parser.parse_args(), 0
+    options, n_missed = parser.parse_args(), 0
     warnings.simplefilter("ignore")
-    for path in options.tables:
-        line, passed = runs[options.run](path, options, np.random.default_rng(options.seed))
-        print(f"{path.stem:14} {'ok    ' if passed else 'MISSED'} {line}", flush=True)
-        missed += not passed
-    sys.exit(bool(missed))
+    named = [path for name in options.tables for path in options.shared.glob(f"*/{name}.csv")]
+    for name in options.jobs or jobs:
+        print(f"\n{name}: {jobs[name].__doc__}")
+        for path in named or default_tables(jobs[name], options.shared):
+            line, passed = jobs[name](path, options.model, np.random.default_rng(options.seed))
+            print(f"{path.stem:14} {'ok    ' if passed else 'MISSED'} {line}", flush=True)
+            n_missed += not passed
+    sys.exit(bool(n_missed))
 
 
 if __name__ == "__main__":
