@@ -213,9 +213,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         "What ranks the models. Default: cost under costs, else accuracy, "
         "or log_loss for --against.")] = None
     fail_under: Annotated[Names, _doc(GATES, "METRIC=N",
-        "Exit with status 3 if the metric is below this, such as accuracy=0.9 or recall:yes=0.8.")] = ()
+        "Exit with status 3 if the metric is below this, "
+        "such as accuracy=0.9 or recall:yes=0.8.")] = ()
     fail_over: Annotated[Names, _doc(GATES, "METRIC=N",
-        "Exit with status 3 if the metric is above this.")] = ()
+        "Exit with status 3 if the metric is above this, "
+        "such as log_loss=0.4, or psi=0.25 for drift.")] = ()
 # fmt: on
 
 

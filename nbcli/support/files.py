@@ -1,19 +1,60 @@
-"""Writing a file so that a failure loses nothing."""
+"""Writing a file so that a failure, or another command, loses nothing."""
 
+import glob
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from nbcli.support.errors import NbcliError, UsageError
 
+_SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+:"  # a drive has only one letter
+_MISLEADING_SUFFIXES = (".gz", ".parquet", ".feather", ".ods", ".xls", ".xlsx")
+
+
+class Stamp(NamedTuple):
+    """The marks by which a file's versions are told apart."""
+
+    inode: int
+    size: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, path: Path) -> "Stamp | None":
+        """Take a file's stamp, or None if there is no such file."""
+        try:
+            status = path.stat()
+        except OSError:
+            return None
+        return cls(status.st_ino, status.st_size, status.st_mtime_ns)
+
 
 def is_url(name: str) -> bool:
-    """Tell a URL such as s3://bucket/key from a path. A drive's one letter is no scheme."""
-    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", name) is not None
+    """Tell a URL such as s3://bucket/key from a path."""
+    return re.match(f"{_SCHEME}//", name) is not None
+
+
+def refuse_url(path: Path, what: str) -> None:
+    """Refuse a URL where only a local file will do. As a `Path` it has lost one of its slashes."""
+    scheme, *rest = path.parts or ("",)
+    if rest and re.fullmatch(_SCHEME, scheme) and not Path(scheme).exists():
+        raise UsageError(
+            f"{what} must be a local file, and {_public(scheme + '//' + '/'.join(rest))} is a URL.",
+            hint="Only data can be read from a URL. Use a local name, and copy the file yourself.",
+        )
+
+
+def _public(url: str) -> str:
+    """Take the password and the query, which may be a signature, out of a URL.
+
+    >>> _public("https://me:secret@example.org/a.csv?key=1")
+    'https://example.org/a.csv'
+    """
+    return re.sub(r"(?<=://)[^/]*:[^/]*@", "", url.partition("?")[0])
 
 
 def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> None:
@@ -22,7 +63,8 @@ def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> No
         return
     if str(output) == "-":
         raise UsageError("This output cannot go to standard output.", "Name a file.")
-    if output.suffix.lower() in (".gz", ".parquet", ".xls", ".xlsx"):
+    refuse_url(output, "An output")
+    if output.suffix.lower() in _MISLEADING_SUFFIXES:
         raise UsageError(
             f"nbcli writes no {output.suffix} files, so {output} would mislead.",
             "Name it otherwise.",
@@ -32,23 +74,27 @@ def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> No
     if not output.parent.is_dir():
         raise NbcliError(f"Cannot write {output}: there is no folder {output.parent}.")
     for source in filter(None, inputs):
-        if source == "-":
-            same = output.is_file() and os.path.samestat(os.fstat(0), output.stat())
-        elif output.is_file() and Path(source).exists():
-            same = output.samefile(source)
-        else:
-            same = output.resolve() == Path(source).resolve()
-        if same:
+        if _is_same(output, source):
             raise NbcliError(
                 f"The output {output} would replace {source}, which this command also uses.",
                 hint="Choose another name for the output.",
             )
 
 
+def _is_same(output: Path, source: str | Path) -> bool:
+    if is_url(str(source)):
+        return False
+    if source == "-":
+        return output.is_file() and os.path.samestat(os.fstat(0), output.stat())
+    if output.is_file() and Path(source).exists():
+        return output.samefile(source)
+    return output.resolve() == Path(source).resolve()
+
+
 def relative(name: str, folder: Path) -> str:
-    """A file's name as seen from a folder, fit to be written down. Standard input stays -."""
+    """Give a file's name as seen from a folder, fit to be written down. Standard input stays -."""
     if name == "-" or is_url(name):
-        return name
+        return _public(name)
     try:
         path = Path(os.path.relpath(Path(name).absolute(), folder))
     except ValueError:  # on another drive
@@ -57,25 +103,31 @@ def relative(name: str, folder: Path) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A stream whose bytes take the place of `path` only when all of them are on disk."""
+def replacing(path: Path, read_as: Stamp | None = None) -> Iterator[BinaryIO]:
+    """Open a stream whose bytes take the place of `path` only when all of them are on disk.
+
+    With `read_as`, the file is replaced only if it is still the version with that stamp.
+    """
     try:
         if path.exists() and not path.is_file():  # a device or a pipe cannot be replaced
             with path.open("wb") as stream:
                 yield stream
             return
         target = path.resolve()  # write through a link, not over it
-        draft = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.part")
-        try:
-            with draft.open("xb") as stream:
-                if target.exists():
-                    shutil.copymode(target, draft)
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with _draft_of(target) as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+            if sys.platform == "win32":  # which renames no open file
+                stream.close()
+            with _held(target):
+                if read_as is not None and Stamp.of(target) != read_as:
+                    raise NbcliError(
+                        f"Another command changed {path} after this one had read it, so nothing "
+                        "was saved.",
+                        hint="The other's work is kept. Run this command again.",
+                    )
+                Path(stream.name).replace(target)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -83,3 +135,45 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             f"Cannot write {path}: {error.strerror or error}.",
             hint="Any earlier file of that name is unchanged.",
         ) from error
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[BinaryIO]:
+    """Open a hidden file beside the target, after clearing those that killed commands left.
+
+    A command holds its draft's lock while it lives, so a draft with a free lock is abandoned.
+    """
+    prefix = f".{target.name[:40]}."
+    for abandoned in target.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}.part"):
+        with suppress(OSError):
+            with abandoned.open("rb") as stream:
+                _lock(stream, wait=False)
+            abandoned.unlink()
+    draft = target.with_name(f"{prefix}{os.urandom(4).hex()}.part")
+    try:
+        with draft.open("xb") as stream:
+            with suppress(OSError):  # some file systems have no locks
+                _lock(stream, wait=True)
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _held(target: Path) -> Iterator[None]:
+    """Keep other commands from replacing a file between the check of its stamp and the renaming."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            with suppress(OSError):  # the file is new, or its file system has no locks
+                _lock(stack.enter_context(target.open("rb")), wait=True)
+        yield
+
+
+def _lock(stream: BinaryIO, wait: bool) -> None:
+    """Lock an open file until it is closed. Windows needs no lock: it deletes no open file."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(stream, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

@@ -12,6 +12,9 @@ WORDS = 3_000_000  # in one column's vocabulary
 TABLE_CELLS = 100_000_000
 MAGNITUDE = 1e150  # its square still fits in a float
 
+WORKBOOK_BYTES = 512 << 20  # unpacked
+SHEET_CELLS = 20_000_000  # from A1 to the last cell that is filled
+
 SPEC_BYTES = 256 << 10
 SPEC_DEPTH = 16
 SPEC_ALIASES = 100
