@@ -1,27 +1,30 @@
 """Auditing a table before a model is trained on it."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from nbcli.auditing.columns import (
+    column_extremes,
+    constant_columns,
+    leaking_columns,
+    sentinel_columns,
+)
 from nbcli.auditing.duplicates import Duplicates, row_hashes
 from nbcli.auditing.findings import KINDS, MAX_LISTED_ROWS, Audit, Finding, Kind
 from nbcli.auditing.labels import held_out_posteriors, rare_classes, suspect_labels
 from nbcli.core.arrays import Array
-from nbcli.core.rows import Bag, Rows
+from nbcli.core.rows import Rows
 from nbcli.data.detect.roles import detect
 from nbcli.data.encode.encoder import group_codes
-from nbcli.data.profile.measures import missing_flag, quoted
-from nbcli.data.profile.sentinels import sentinels
 from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import stratified
-from nbcli.learning.leaks import find_leaks
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.settings import Settings, replaced
-from nbcli.support.errors import DataError, counted, shown
+from nbcli.support.errors import DataError
 from nbcli.support.parallel import Workers
 
 MAX_SAMPLED_ROWS = 200_000  # whose labels are judged
@@ -31,8 +34,8 @@ MIN_ROWS_TO_JUDGE_LABELS = 30
 MAX_ROWS_FOR_THREE_FOLDS = 20_000  # more rows get two folds, which cost about one training
 
 
-class _Chunk(NamedTuple):
-    """What is kept of a chunk: each row's label and hash, and each feature's `_extremes`."""
+class _ChunkSummary(NamedTuple):
+    """A chunk is summarised by each row's label and hash, and each feature's extremes."""
 
     labels: Array
     hashes: Array
@@ -47,26 +50,25 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
     warn_of_unused([(given, schema)])
     data = Dataset.of_table(table, schema, workers)
     data = data.held() if workers.client is None else data
-    chunks = list(data.map(_chunk, "Checking"))
+    chunks = list(data.map(_summarise, "Checking"))
     labels = np.concatenate([chunk.labels for chunk in chunks])
     if not len(usable := np.flatnonzero(labels >= 0)):
         raise DataError("No row has both a label and a weight above zero.")
+    class_sizes = dict(zip(schema.classes, np.bincount(labels[usable]).tolist()))
     indices, sample = _shuffled_sample(data, usable, settings.seed)
-    duplicates = Duplicates.of(np.concatenate([chunk.hashes for chunk in chunks]), sample)
-    sizes = dict(zip(schema.classes, np.bincount(labels[usable]).tolist()))
 
-    found = [
-        Finding("leak", leak.message, leak.column, details={"accuracy": leak.accuracy})
-        for leak in find_leaks(schema, sample[:MAX_LEAK_ROWS])
+    findings = [
+        *leaking_columns(schema, sample[:MAX_LEAK_ROWS]),
+        *sentinel_columns(table, schema),
+        *rare_classes(class_sizes, schema.target.name),
+        *constant_columns(schema, np.stack([chunk.extremes for chunk in chunks])),
     ]
-    found += _sentinels(table, schema)
-    found += rare_classes(sizes, schema.target.name)
-    found += _constants(schema, np.stack([chunk.extremes for chunk in chunks]))
-    counts: dict[Kind, int] = {kind: sum(f.kind == kind for f in found) for kind in KINDS}
+    counts: dict[Kind, int] = {kind: sum(f.kind == kind for f in findings) for kind in KINDS}
+    duplicates = Duplicates.of(np.concatenate([chunk.hashes for chunk in chunks]), sample)
     repeats, counts["duplicate"] = duplicates.findings(labels, schema)
-    found += repeats
 
     folds = _folds(table, settings, sample.labels, indices, duplicates)
+    suspects: list[Finding] = []
     if len(sample) < MIN_ROWS_TO_JUDGE_LABELS or folds.min() == folds.max():
         notes = ["Labels were not judged: too few rows are left when some are held out."]
     else:
@@ -74,28 +76,43 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
         suspects, counts["suspect_label"] = suspect_labels(
             posteriors, sample.labels, indices, schema
         )
-        found += suspects
         notes = [_how_judged(settings.model, folds, len(usable))]
-    if max(counts["suspect_label"], 0 if duplicates.are_natural else len(repeats)) > MAX_LISTED_ROWS:
-        notes.append(f"At most {MAX_LISTED_ROWS:,} suspects, copies and conflicts each are listed.")
-    found.sort(key=lambda finding: KINDS.index(finding.kind))
-    features, target = len(schema.features), schema.target.name
-    return Audit(table.name, table.n_rows, features, target, sizes, found, counts, notes)
+        if counts["leak"]:
+            notes.append("The leaks had a part in that, so check again with them ignored.")
+    if max(len(suspects), len(repeats)) >= MAX_LISTED_ROWS:
+        notes.append(
+            f"At most {MAX_LISTED_ROWS:,} each of suspects, copies and conflicts are listed."
+        )
+
+    findings += _with_kept_cells([*suspects, *repeats], table, schema.carried)
+    return Audit(
+        table.name,
+        table.n_rows,
+        len(schema.features),
+        schema.target.name,
+        class_sizes,
+        schema.carried,
+        sorted(findings, key=lambda finding: KINDS.index(finding.kind)),
+        counts,
+        notes,
+    )
 
 
-def _chunk(rows: Rows) -> _Chunk:
-    extremes = np.array([_extremes(rows, j) for j in range(len(rows.columns))], float)
-    return _Chunk(np.where(rows.usable, rows.labels, -1), row_hashes(rows), extremes)
+def _with_kept_cells(
+    findings: list[Finding], table: ParsedTable, names: Sequence[str]
+) -> list[Finding]:
+    """Give each finding on a row that row's cells in some columns, by which people know it."""
+    if not (findings and names):
+        return findings
+    rows = sorted({finding.row for finding in findings if finding.row})
+    batch = table.rows([row - 1 for row in rows])
+    cells = dict(zip(rows, zip(*(batch.text(name).to_pylist() for name in names))))
+    return [replace(f, kept=dict(zip(names, cells[f.row]))) for f in findings if f.row]
 
 
-def _extremes(rows: Rows, feature: int) -> tuple[float, float, bool]:
-    """A feature's least and greatest value, and whether it has a gap. A text's hash is its value."""
-    column, known = rows.columns[feature], rows.observed(feature)
-    values = row_hashes(Rows((column,), rows.labels)) if isinstance(column, Bag) else column
-    values = values if known.all() else values[known]
-    if not len(values):
-        return np.inf, -np.inf, True
-    return values.min(), values.max(), len(values) < len(rows)
+def _summarise(rows: Rows) -> _ChunkSummary:
+    extremes = np.array([column_extremes(rows, j) for j in range(len(rows.columns))], float)
+    return _ChunkSummary(np.where(rows.usable, rows.labels, -1), row_hashes(rows), extremes)
 
 
 def _shuffled_sample(data: Dataset, usable: Array, seed: int) -> tuple[Array, Rows]:
@@ -127,34 +144,3 @@ def _how_judged(model: str, folds: Array, n_labelled: int) -> str:
         f"Labels were judged by {model} on {folds.max() + 1} folds{sampled}. Where the classes "
         "overlap, many suspects are only unusual rows."
     )
-
-
-def _constants(schema: Schema, extremes: Array) -> Iterator[Finding]:
-    """`extremes` are (chunks, features, 3). One value beside gaps is no constant: gaps can tell."""
-    lows, highs = extremes[..., 0].min(axis=0), extremes[..., 1].max(axis=0)
-    for column, low, high, gaps in zip(schema.features, lows, highs, extremes[..., 2].any(axis=0)):
-        if low > high:
-            state = "is empty"
-        elif low < high or gaps:
-            continue
-        elif column.type == "text":
-            state = "has the same text"
-        else:
-            value = column.values[int(low)] if column.type == "category" else column.show(low)
-            state = f"is {shown(value)}"
-        message = (
-            f"Column {shown(column.name)} {state} in every row, so it says nothing. If it should "
-            f"vary, check the export; otherwise pass --ignore {quoted(column.name)}."
-        )
-        yield Finding("constant", message, column.name)
-
-
-def _sentinels(table: ParsedTable, schema: Schema) -> Iterator[Finding]:
-    """Find the numbers and dates, such as -999, that seem to stand for a missing value."""
-    for column in schema.features:
-        for text, n_rows in sentinels(table, column.name, column, schema.missing):
-            message = (
-                f"Column {shown(column.name)} is {text} in {counted(n_rows, 'row')}, unlike its "
-                f"other values. If that marks a missing value, pass {missing_flag(text)}."
-            )
-            yield Finding("sentinel", message, column.name, details={"value": text, "rows": n_rows})

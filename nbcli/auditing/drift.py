@@ -1,7 +1,7 @@
 """How far a table has drifted from a model's training rows, column by column."""
 
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -12,7 +12,9 @@ from nbcli.core.arrays import Array, ratio, softmax
 from nbcli.data.detect.matching import marks_for, weight_column
 from nbcli.data.encode import readers
 from nbcli.data.encode.encoder import Encoder
+from nbcli.data.notation.keys import Names
 from nbcli.data.read.table import Batch, ParsedTable
+from nbcli.data.schema import Schema
 from nbcli.learning.baseline import (
     MAX_SCORED_ROWS,
     count_decisions,
@@ -24,14 +26,14 @@ from nbcli.learning.drift import MIN_ROWS_TO_WARN, CellCounts, Monitor, Shift, s
 from nbcli.learning.information import informations
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
-from nbcli.support.errors import DataError, counted, shown
+from nbcli.support.errors import DataError, SpecError, counted, shown
 from nbcli.support.messages import progress
 from nbcli.support.parallel import Workers
 
 
 @dataclass(frozen=True)
 class Drift:
-    """The `features` by falling PSI, each one's `importance` by name, and the `prediction`.
+    """A table's drift has the `features` by falling PSI, their `importance`, and the `prediction`.
 
     Unless `has_decisions`, the model file does not hold what the model made of its training rows,
     and the prediction compares the mean posteriors with the classes' shares in training.
@@ -53,13 +55,16 @@ class Drift:
 
     @property
     def prediction_drifted(self) -> bool:
-        """Whether the predictions have drifted. An overconfident model's posteriors differ from
-        the classes' shares on any rows, so that difference counts only if a feature has moved."""
+        """Whether the predictions have drifted.
+
+        An overconfident model's mean posteriors differ from the classes' shares on any rows, so
+        that difference counts only if a feature has moved too.
+        """
         return self.prediction.drifted and (self.has_decisions or bool(self.drifted))
 
     @property
     def gated(self) -> list[Shift]:
-        """What a gate on PSI applies to, by falling PSI."""
+        """The shifts that a limit on PSI applies to, by falling PSI."""
         shifts = [*self.features, self.prediction] if self.has_decisions else self.features
         return sorted(shifts, key=lambda shift: -shift.psi)
 
@@ -83,6 +88,19 @@ def _record(shift: Shift, kind: str, drifted: bool, importance: float | None) ->
         "kind": kind,
         "cells": [{"value": cell, "training": before, "now": now} for cell, before, now in cells],
     }
+
+
+def ignored_features(schema: Schema, patterns: Sequence[str]) -> set[str]:
+    """Find the features that `ignore` names. It may also name what training set aside."""
+    aside = Names(list(schema.set_aside), schema.case_sensitive)
+    features = Names(schema.names, schema.case_sensitive)
+    wanted = [
+        pattern for pattern in patterns if features.match(pattern) or not aside.match(pattern)
+    ]
+    ignored = {schema.names[j] for j in schema.match(wanted, "ignore")}
+    if len(ignored) == len(schema.features):
+        raise SpecError("--ignore leaves no column to compare.")
+    return ignored
 
 
 def measure_drift(

@@ -5,14 +5,14 @@ from typing import Any, Literal, get_args
 
 Kind = Literal["leak", "suspect_label", "duplicate", "sentinel", "rare_class", "constant"]
 KINDS: tuple[Kind, ...] = get_args(Kind)  # the most serious first
-MAX_LISTED_ROWS = 1_000  # of one kind of finding
+MAX_LISTED_ROWS = 10_000  # of one kind of finding
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One fault of a `column`, or of a `row` (counted from 1), and what to do about it.
+    """A finding is one fault of a `column`, or of a `row` (counted from 1), and what to do.
 
-    `details` are its figures, for programs.
+    `details` are its figures, for programs. `kept` has the row's ID and kept cells, by column.
     """
 
     kind: Kind
@@ -20,18 +20,21 @@ class Finding:
     column: str | None = None
     row: int | None = None
     details: dict[str, Any] = field(default_factory=dict)
+    kept: dict[str, str] = field(default_factory=dict)
 
     def record(self) -> dict[str, Any]:
         """Describe the finding in plain values."""
         place = {"column": self.column} if self.row is None else {"row": self.row}
-        return {"kind": self.kind, **place, "message": self.message, **self.details}
+        kept = {"kept": self.kept} if self.kept else {}
+        return {"kind": self.kind, **place, **kept, "message": self.message, **self.details}
 
 
 @dataclass(frozen=True)
 class Audit:
-    """A table's `findings`, the most serious first. `counts` include the rows that are not listed.
+    """An audit has a table's `findings`, the most serious first, and `counts` of each kind.
 
-    `classes` has the rows of each class, and `notes` say what was not checked, or how.
+    The counts include the rows that are not listed. `classes` has the rows of each class, `kept`
+    names the ID and kept columns, and `notes` say what was not checked, or how.
     """
 
     source: str
@@ -39,6 +42,7 @@ class Audit:
     n_features: int
     target: str
     classes: dict[str, int]
+    kept: tuple[str, ...]
     findings: list[Finding]
     counts: dict[Kind, int]
     notes: list[str]

@@ -56,7 +56,10 @@ def suspect_labels(
     suspects = np.flatnonzero(is_suspect & (sizes[labels] >= MIN_JUDGED_CLASS_ROWS))
     found = []
     for i in suspects[np.lexsort((indices[suspects], given[suspects]))][:MAX_LISTED_ROWS]:
-        row, label, other = int(indices[i]) + 1, *(schema.classes[c[i]] for c in (labels, likeliest))
+        row, label, other = (
+            int(indices[i]) + 1,
+            *(schema.classes[c[i]] for c in (labels, likeliest)),
+        )
         posterior = float(posteriors[i, likeliest[i]])
         message = (
             f"Row {row} is labelled {shown(label)}, but a model that never saw it gives "

@@ -17,13 +17,13 @@ from nbcli.cli.options import (
 )
 from nbcli.cli.output import emit, write
 from nbcli.cli.session import gated
-from nbcli.settings import READING, RUN, in_groups
+from nbcli.settings import READING, RUN, in_groups, replaced
 from nbcli.support.files import check_output
 
 EXAMPLES = ("nbcli drift model.joblib play.csv --fail-over psi=0.25",)
 
 
-@command(*READING, "fail_over", *in_groups(RUN))
+@command(*READING, "fail_over", "ignore", *in_groups(RUN))
 def drift(
     job: Job,
     model_file: ModelFile,
@@ -36,22 +36,24 @@ def drift(
     """Rank the columns by how far new rows have moved from the training rows.
 
     The rows need no labels. --fail-over psi=N applies to each column and to the predictions.
+    --ignore leaves out a column that is bound to move, such as a date.
     """
     from nbcli import store
-    from nbcli.auditing.drift import measure_drift
-    from nbcli.auditing.gates import failures, gate_records, psi_gates
+    from nbcli.auditing.drift import ignored_features, measure_drift
+    from nbcli.auditing.gates import failures, gate_records, psi_limits
     from nbcli.data.read.sources import expand
     from nbcli.data.read.table import open_table
     from nbcli.render import drift as forms
 
-    files, settings = expand(data), job.settings
+    files, settings = expand(data), replaced(job.settings, ignore=())
     check_output(output, [*files, model_file, job.spec])
     check_output(report, [*files, model_file, job.spec, output])
-    gates = psi_gates(settings, from_flag="fail_over" in job.flags)
+    limits = psi_limits(settings, from_flag="fail_over" in job.flags)
     model = store.read(model_file).model
+    ignored = ignored_features(model.schema, job.settings.ignore)
     with job.workers() as workers, open_table(files, settings, workers, model.schema) as table:
-        result = measure_drift(model, table, workers)
-    failed = failures(gates, result)
+        result = measure_drift(model, table, workers, ignored)
+    failed = failures(limits, result)
     if report is not None:
         from nbcli.render.report.audit_pages import drift_page
 
@@ -59,8 +61,8 @@ def drift(
     with gated(failed):
         emit(
             style,
-            lambda: forms.drift_blocks(result, show_all, failed if style == "markdown" else []),
+            lambda: forms.drift_blocks(result, show_all, failed if style == "markdown" else ()),
             output,
-            json=lambda: forms.drift_json(result, gate_records(gates, result)),
+            json=lambda: forms.drift_json(result, gate_records(limits, result)),
             csv=lambda: forms.drift_csv(result),
         )

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from nbcli.auditing.findings import KINDS, Audit, Kind
+from nbcli.auditing.findings import KINDS, Audit, Finding, Kind
 from nbcli.render.blocks import Block, Cell, Grid, brief, left_out, probability
 from nbcli.render.machine import csv_table, json_document
 from nbcli.support.errors import counted, shown
 
 SHOWN_FINDINGS = 10  # of one kind
+SHOWN_KEPT_COLUMNS = 2
 TITLES: dict[Kind, str] = {
     "leak": "Leaks",
     "suspect_label": "Suspect labels",
@@ -33,29 +34,37 @@ def count_grid(audit: Audit) -> Grid:
     return Grid(["check", "found"], "tn", rows)
 
 
-def finding_grid(audit: Audit, kind: Kind, most: int | None, rest: str) -> Grid:
-    """Tabulate the first findings of one kind. `rest` says where the others are."""
+def finding_grid(audit: Audit, kind: Kind, max_rows: int | None, where_rest: str) -> Grid:
+    """Tabulate the first findings of one kind. `where_rest` says how to see the others."""
     findings = audit.of_kind(kind)
-    listed = findings[:most]
-    footer = left_out(len(findings) - len(listed), "finding", rest)
-    if kind != "suspect_label":
-        is_by_row = kind == "duplicate"
-        rows = [[str(f.row) if is_by_row else brief(f.column or ""), f.message] for f in listed]
-        header, kinds = ["row" if is_by_row else "column", "what to do"], "nt" if is_by_row else "tt"
-        return Grid(header, kinds, rows, title=TITLES[kind], footer=footer)
+    listed = findings[:max_rows]
+    footer = left_out(len(findings) - len(listed), "finding", where_rest)
+    if findings[0].row is None:
+        rows = [[finding.message] for finding in listed]
+        return Grid(["what to do"], "t", rows, title=TITLES[kind], footer=footer)
+    kept = audit.kept[:SHOWN_KEPT_COLUMNS]
+    header, kinds, cells = ["what to do"], "t", [[finding.message] for finding in listed]
+    if kind == "suspect_label":
+        header, kinds = ["labelled", "probability", "likelier", "probability"], "tntn"
+        cells = [_suspect_cells(finding) for finding in listed]
+        footer = f"Look these rows up, and correct the labels that are wrong. {footer}".strip()
     rows = [
-        [
-            str(finding.row),
-            brief(finding.details["label"]),
-            probability(finding.details["label_posterior"]),
-            brief(finding.details["likeliest"]),
-            probability(finding.details["likeliest_posterior"]),
-        ]
-        for finding in listed
+        [str(finding.row), *(brief(finding.kept[name]) for name in kept), *rest]
+        for finding, rest in zip(listed, cells)
     ]
-    footer = f"Look these rows up, and correct the labels that are wrong. {footer}".strip()
-    header = ["row", "label", "posterior", "likeliest", "posterior"]
-    return Grid(header, "ntntn", rows, title=TITLES[kind], footer=footer)
+    header, kinds = ["row", *map(brief, kept), *header], "n" + "t" * len(kept) + kinds
+    return Grid(header, kinds, rows, title=TITLES[kind], footer=footer)
+
+
+def _suspect_cells(finding: Finding) -> list[str]:
+    return [
+        cell
+        for name in ("label", "likeliest")
+        for cell in (
+            brief(finding.details[name]),
+            probability(finding.details[f"{name}_posterior"]),
+        )
+    ]
 
 
 def audit_blocks(audit: Audit, show_all: bool) -> Iterator[Block]:
@@ -64,8 +73,8 @@ def audit_blocks(audit: Audit, show_all: bool) -> Iterator[Block]:
     yield count_grid(audit) if audit.findings else Cell("Nothing was found.")
     for kind in KINDS:
         if audit.of_kind(kind):
-            most = None if show_all else SHOWN_FINDINGS
-            yield finding_grid(audit, kind, most, "--all shows them")
+            max_rows = None if show_all else SHOWN_FINDINGS
+            yield finding_grid(audit, kind, max_rows, "--all shows them")
     yield from (Cell(note, "dim") for note in audit.notes)
 
 
@@ -77,6 +86,8 @@ def audit_json(audit: Audit) -> bytes:
 
 
 def audit_csv(audit: Audit) -> bytes:
-    """Write a line for each finding."""
-    rows = [[f.kind, f.column, f.row, f.message] for f in audit.findings]
-    return csv_table(["kind", "column", "row", "message"], rows)
+    """Write a line for each finding, which ends with the row's ID and kept cells."""
+    rows = [
+        [f.kind, f.column, f.row, f.message, *map(f.kept.get, audit.kept)] for f in audit.findings
+    ]
+    return csv_table(["kind", "column", "row", "message", *audit.kept], rows)

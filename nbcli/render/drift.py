@@ -12,10 +12,12 @@ from nbcli.support.errors import counted
 SHOWN_COLUMNS = 20  # unless more have drifted
 
 
-def verdict(drift: Drift) -> list[Cell]:
-    """Say how many columns have drifted, and how much of the model rests on them."""
-    compared = f"{drift.source} ({counted(drift.n_rows, 'row')}) against training"
-    lines = [Cell(f"{compared} ({counted(drift.trained_rows, 'row')}).")]
+def verdict(drift: Drift, failures: Sequence[str]) -> list[Cell]:
+    """Say how many columns have drifted, how much of the model rests on them, and what failed."""
+    compared = (
+        f"Compared {drift.source} ({counted(drift.n_rows, 'row')}) with the training rows "
+        f"({drift.trained_rows:,})."
+    )
     if drifted := drift.drifted:
         share = sum(drift.importance[shift.name] for shift in drifted)
         found = (
@@ -25,7 +27,8 @@ def verdict(drift: Drift) -> list[Cell]:
     else:
         found = "No column has drifted."
     predictions = " The predictions have drifted." * drift.prediction_drifted
-    return [Cell(found + predictions, "bold"), *lines]
+    failed = [Cell(f"Failed: {failure}.", "bold") for failure in failures]
+    return [Cell(found + predictions, "bold"), *failed, Cell(compared)]
 
 
 def feature_grid(drift: Drift, show_all: bool) -> Grid:
@@ -66,9 +69,9 @@ def prediction_title(drift: Drift) -> str:
     return f"{what}: PSI {figure(drift.prediction.psi, 3)}" + ", drifted" * drift.prediction_drifted
 
 
-def drift_blocks(drift: Drift, show_all: bool) -> Iterator[Block]:
+def drift_blocks(drift: Drift, show_all: bool, failures: Sequence[str]) -> Iterator[Block]:
     """Lay out the verdict, the columns and the predictions."""
-    yield from verdict(drift)
+    yield from verdict(drift, failures)
     yield feature_grid(drift, show_all)
     if show_all or len(drift.prediction.cells) <= SHOWN_COLUMNS:
         yield cell_grid(drift.prediction, brief(drift.prediction.name), prediction_title(drift))

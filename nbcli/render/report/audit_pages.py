@@ -30,10 +30,9 @@ def drift_page(drift: Drift, failures: Sequence[str]) -> str:
         _shares_chart(shift, f"{named(shift.name)}: PSI {figure(shift.psi, 3)}")
         for shift in charted
     ]
-    failed = [Cell(f"Failed: {failure}.", "bold") for failure in failures]
     return document(
         f"Drift of {quoted(drift.source)}",
-        [*drift_forms.verdict(drift), *failed, *(Cell(note, "dim") for note in drift.notes)],
+        [*drift_forms.verdict(drift, failures), *(Cell(note, "dim") for note in drift.notes)],
         [
             Section("Columns", [_psi_chart(drift), _importance_chart(drift)]),
             Section("What moved", moves),
