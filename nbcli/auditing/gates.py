@@ -3,7 +3,7 @@
 from typing import Any
 
 from nbcli.auditing.drift import Drift
-from nbcli.evaluation.gates import limits
+from nbcli.evaluation.gates import gates
 from nbcli.settings import Settings
 from nbcli.support.errors import UsageError, listed, shown
 
@@ -11,9 +11,12 @@ from nbcli.support.errors import UsageError, listed, shown
 def psi_limits(settings: Settings, from_flag: bool) -> list[float]:
     """Read the limits on PSI from `fail_over`. A spec may also hold gates for other commands."""
     found = []
-    for name, limit in limits(settings.fail_over, "--fail-over"):
+    for text in settings.fail_over:
+        name, _, number = text.partition("=")
         if name.strip().lower() == "psi":
-            found.append(limit)
+            found += [
+                g.threshold for g in gates(Settings(fail_over=(f"log_loss={number}",)), False)
+            ]
         elif from_flag:
             raise UsageError(
                 f"--fail-over: drift has no metric {shown(name)}.",

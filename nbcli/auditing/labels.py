@@ -54,16 +54,13 @@ def suspect_labels(
     likeliest = posteriors.argmax(axis=1)
     is_suspect = (likeliest != labels) & (posteriors[each, likeliest] >= confident[likeliest])
     suspects = np.flatnonzero(is_suspect & (sizes[labels] >= MIN_JUDGED_CLASS_ROWS))
-    found = []
+    findings = []
     for i in suspects[np.lexsort((indices[suspects], given[suspects]))][:MAX_LISTED_ROWS]:
-        row, label, other = (
-            int(indices[i]) + 1,
-            *(schema.classes[c[i]] for c in (labels, likeliest)),
-        )
-        posterior = float(posteriors[i, likeliest[i]])
+        row, posterior = int(indices[i]) + 1, float(posteriors[i, likeliest[i]])
+        label, other = schema.classes[labels[i]], schema.classes[likeliest[i]]
         message = (
             f"Row {row} is labelled {shown(label)}, but a model that never saw it gives "
-            f"{shown(other)} {min(posterior, 0.999):.1%}. Look it up, and correct it if it is wrong."
+            f"{shown(other)} {min(posterior, 0.999):.1%}. Look it up, and correct a wrong label."
         )
         details = {
             "label": label,
@@ -71,8 +68,8 @@ def suspect_labels(
             "likeliest": other,
             "likeliest_posterior": posterior,
         }
-        found.append(Finding("suspect_label", message, row=row, details=details))
-    return found, len(suspects)
+        findings.append(Finding("suspect_label", message, row=row, details=details))
+    return findings, len(suspects)
 
 
 def rare_classes(sizes: dict[str, int], target: str) -> Iterator[Finding]:
