@@ -170,7 +170,7 @@ def _prediction_shift(model: TrainedModel, policy: Policy | None, predicted: Arr
 
 def _importances(model: TrainedModel) -> Array:
     """The stored importances, or else each feature's share of the information on the class."""
-    if model.reliance is not None:
+    if getattr(model, "reliance", None) is not None:
         return model.reliance.importance
     nats = informations(model.learned.stats)
     shares = np.array([nats[j] for j in range(len(model.schema.features))])
@@ -193,7 +193,7 @@ def _notes(
             "This model file holds no baseline, so numbers are judged by its bins, or as normal "
             "curves by their mean and spread. Train again to compare deciles."
         )
-    if model.reliance is None:
+    if getattr(model, "reliance", None) is None:
         notes.append(
             "The file holds no importances, so a column's is its share of the mutual information "
             "with the class."
