@@ -30,11 +30,11 @@ def drifted(cli, frame):
 def test_psi_is_over_the_deciles_or_the_values_with_missing_and_unseen(cli):
     old = pd.DataFrame({"x": np.arange(200) / 2, "tag": ["a", "b", "b", None] * 50})
     cli(f"train {saved(old.assign(y=['p', 'q'] * 100))} --model nb")
-    new = pd.DataFrame({"x": [1.0] * 30 + [99.0] * 6 + [None] * 4, "tag": [*"aaaaacc", None] * 5})
+    new = pd.DataFrame({"x": [1.0] * 30 + [99.0] * 6 + [None] * 4, "tag": [None, *"aaaaacc"] * 5})
     found = by_name(cli, new)
     assert found["x"]["psi"] == pytest.approx(plain_psi([20] * 10 + [0], [30, *[0] * 8, 6, 4]))
     assert found["tag"]["psi"] == pytest.approx(plain_psi([50, 100, 50, 0], [25, 0, 5, 10]))
-    assert found["tag"]["change"] == "a: 25% to 62% of the rows"
+    assert found["tag"]["change"] == "a rose from 25% to 62% of rows"
     assert [feature["psi"] for feature in found.values()] == sorted(
         (feature["psi"] for feature in found.values()), reverse=True
     )

@@ -78,7 +78,7 @@ class Drift:
 
 
 def _record(shift: Shift, kind: str, drifted: bool, importance: float | None) -> dict[str, Any]:
-    cells = zip(shift.cells, *shift.shares.tolist())
+    cells = () if shift.moments else zip(shift.cells, *shift.shares.tolist())
     return {
         "name": shift.name,
         "psi": shift.psi,
@@ -195,12 +195,12 @@ def _notes(
         )
     if getattr(model, "reliance", None) is None:
         notes.append(
-            "The file holds no importances, so a column's is its share of the mutual information "
-            "with the class."
+            "This model file holds no importances, so those shown are shares of the mutual "
+            "information with the class."
         )
     if not has_decisions:
         notes.append(
-            "The file does not hold the model's decisions on its training rows, so the mean "
-            "posteriors are compared with the classes' shares, and no gate applies to them."
+            "The model's decisions on its training rows are not known, so its mean probabilities "
+            "are compared with the classes' shares, and no gate applies to them."
         )
     return notes

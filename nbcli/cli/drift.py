@@ -45,10 +45,10 @@ def drift(
     from nbcli.data.read.table import open_table
     from nbcli.render import drift as forms
 
+    limits = psi_limits(job.settings, from_flag="fail_over" in job.flags)
     files, settings = expand(data), replaced(job.settings, ignore=())
     check_output(output, [*files, model_file, job.spec])
     check_output(report, [*files, model_file, job.spec, output])
-    limits = psi_limits(settings, from_flag="fail_over" in job.flags)
     model = store.read(model_file).model
     ignored = ignored_features(model.schema, job.settings.ignore)
     with job.workers() as workers, open_table(files, settings, workers, model.schema) as table:

@@ -28,7 +28,8 @@ MAX_ROWS_TO_WARN = 100_000  # a larger table is sampled for the warnings of pred
 class Shift:
     """A shift has the rows in each of a column's `cells`, `before` (in training) and `after` (now).
 
-    It is one of `n_tests` that are judged together.
+    It is one of `n_tests` that are judged together. Where the cells are only inferred from a mean
+    and a spread, `moments` says how those changed.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Shift:
     before: Array
     after: Array
     n_tests: int = 1
+    moments: str = ""
 
     @cached_property
     def psi(self) -> float:
@@ -72,14 +74,16 @@ class Shift:
 
     @property
     def change(self) -> str:
-        """Say which cell gained the most rows."""
+        """A phrase that says which cell gained the most rows."""
         before, after = self.shares
         cell = int(np.argmax(after - before))
-        if after[cell] - before[cell] < 0.0005:
-            return "nothing"
-        digits = 0 if after[cell] - before[cell] >= 0.02 else 1
-        name = shown(self.cells[cell], 50)[1:-1]
-        return f"{name}: {before[cell]:.{digits}%} to {after[cell]:.{digits}%} of the rows"
+        gain = after[cell] - before[cell]
+        if gain < 0.0005:
+            return "no change"
+        if self.moments and self.cells[cell] != MISSING:
+            return self.moments
+        name, digits = shown(self.cells[cell], 50)[1:-1], 0 if gain >= 0.02 else 1
+        return f"{name} rose from {before[cell]:.{digits}%} to {after[cell]:.{digits}%} of rows"
 
 
 @dataclass(frozen=True)
@@ -140,7 +144,8 @@ class Monitor:
                 cells = [cell for cell in cells if cell[0] != MISSING]
             names, before, after = zip(*cells)
             sides = scaled(before, stick.n_rows), scaled(after, counts.n_rows)
-            shifts.append(Shift(stick.column.name, names, *sides, n_tests))
+            moments = stick.moments(counts.features[j])
+            shifts.append(Shift(stick.column.name, names, *sides, n_tests, moments))
         return sorted(shifts, key=lambda shift: -shift.psi)
 
     def warn(self, counts: CellCounts, unseen: Sequence[Counter[str]], weighted: bool) -> None:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 import numpy as np
 
@@ -46,6 +46,10 @@ class Yardstick(ABC):
 
         `unseen_share` of those rows were encoded as missing because their value was unknown.
         """
+
+    def moments(self, counts: Array) -> str:
+        """Say how the mean and the spread changed, if the cells are only inferred from those."""
+        return ""
 
 
 @dataclass(frozen=True)
@@ -222,30 +226,45 @@ class Spread(Yardstick):
 
     mean: float
     deviation: float
+    varied_share: float  # of the training values; at least this share differs from any one value
+
+    @classmethod
+    def of(cls, column: Column, n_rows: float, stats: Statistics, feature: int) -> "Spread":
+        """Take the mean, the deviation and the number of distinct values from a model's counts."""
+        present, mean, variance = stats.moments[feature].overall()
+        trained = np.array([present, max(stats.classes.sum() - present, 0.0)])
+        varied_share = max(len(stats.histograms[feature].keys) - 1, 0) / stats.n_rows
+        return cls(column, n_rows, trained, mean, math.sqrt(variance), varied_share)
 
     def count(self, rows: Rows, feature: int) -> Array:
+        """Sum the weights with a value and with none, and then the powers of the deviations."""
         known = rows.observed(feature)
         mass, scale = rows.mass[known], self.deviation or 1e-9 * max(abs(self.mean), 1)
-        limit = MAX_DEVIATIONS * scale
-        scores = (rows.array(feature)[known] - self.mean).clip(-limit, limit) / scale
-        return np.array([mass.sum(), rows.mass[~known].sum(), mass @ scores, mass @ scores**2])
+        deviations = rows.array(feature)[known] - self.mean
+        scores = deviations.clip(-MAX_DEVIATIONS * scale, MAX_DEVIATIONS * scale) / scale
+        sums = [mass @ power for power in (scores, scores**2, deviations, deviations**2)]
+        return np.array([mass.sum(), rows.mass[~known].sum(), *sums])
 
     def compare(self, counts: Array, unseen_share: float) -> list[CellWeights]:
-        mean, square = ratio(counts[2:], counts[0]).tolist()
+        mean, square = ratio(counts[2:4], counts[0]).tolist()
         if counts[0] and square - mean**2 < 1e-9 and abs(mean) < 1:
-            # By Cantelli's inequality, at least this share of training had another value.
-            others = mean**2 / (1 + mean**2)
-            value = round(self.mean + mean * self.deviation, 9) + 0.0
-            names = [self.column.show(value), "(other values)"]
+            # Every value is the same. Cantelli's inequality bounds its share in training.
+            others = max(mean**2 / (1 + mean**2), self.varied_share)
             before, after = np.array([1 - others, others]), np.array([1.0, 0.0])
         else:
-            cuts = [self.mean + decile * self.deviation for decile in NORMAL_DECILES]
             width = math.sqrt(2 * max(square - mean**2, 1.0))
             ends = [(1 + math.erf((decile - mean) / width)) / 2 for decile in NORMAL_DECILES]
-            names = _range_names(self.column, cuts)
             before, after = np.full(10, 0.1), np.diff([0.0, *ends, 1.0])
-        cells = zip(names, before * self.trained[0], after * counts[0])
+        cells = zip(repeat("(any value)"), before * self.trained[0], after * counts[0])
         return [*cells, (MISSING, self.trained[1], counts[1])]
+
+    def moments(self, counts: Array) -> str:
+        moved, square = ratio(counts[4:], counts[0]).tolist()
+        # What is left of a difference between nearly equal numbers is only rounding.
+        mean = (self.mean + moved) * (abs(self.mean + moved) > 1e-9 * abs(self.mean))
+        deviation = math.sqrt(square - moved**2) if square - moved**2 > 1e-9 * square else 0.0
+        before, after = self.column.show(self.mean), self.column.show(mean + 0.0)
+        return f"mean from {before} to {after}, spread from {self.deviation:.5g} to {deviation:.5g}"
 
 
 def yardstick(model: TrainedModel, feature: int) -> Yardstick:
@@ -259,9 +278,7 @@ def yardstick(model: TrainedModel, feature: int) -> Yardstick:
     if baseline is not None and not math.isclose(row_weight, 1):
         n_rows = baseline.n_rows
     if feature in stats.moments:
-        present, mean, variance = stats.moments[feature].overall()
-        trained = np.array([present, max(total - present, 0.0)])
-        return Spread(column, n_rows, trained, mean, math.sqrt(variance))
+        return Spread.of(column, n_rows, stats, feature)
     if feature in stats.tallies:
         tally = stats.tallies[feature]
         if column.type == "text":

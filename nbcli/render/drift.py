@@ -44,13 +44,13 @@ def feature_grid(drift: Drift, show_all: bool) -> Grid:
             figure(shift.psi, 3),
             Cell("yes", "bold") if shift.drifted else "no",
             f"{drift.importance[shift.name]:.1%}",
-            shift.change,
+            shift.change if shift.beyond_chance else "",
         ]
         for shift in shown
     ]
     footer = f"Drifted: a PSI of {DRIFTED_PSI} or more, and more than chance gives. "
     footer += left_out(len(drift.features) - len(shown), "column", "--all shows them")
-    header = ["column", "PSI", "drifted", "importance", "what gained most"]
+    header = ["column", "PSI", "drifted", "importance", "what moved"]
     return Grid(header, "tnnnt", rows, footer=footer.strip())
 
 
@@ -65,7 +65,7 @@ def cell_grid(shift: Shift, heading: str, title: str) -> Grid:
 
 def prediction_title(drift: Drift) -> str:
     """Name the comparison of the predictions, with its result."""
-    what = "Predictions" if drift.has_decisions else "Mean posteriors"
+    what = "Predictions" if drift.has_decisions else "Mean probabilities"
     return f"{what}: PSI {figure(drift.prediction.psi, 3)}" + ", drifted" * drift.prediction_drifted
 
 
@@ -76,7 +76,7 @@ def drift_blocks(drift: Drift, show_all: bool, failures: Sequence[str]) -> Itera
     if show_all or len(drift.prediction.cells) <= SHOWN_COLUMNS:
         yield cell_grid(drift.prediction, brief(drift.prediction.name), prediction_title(drift))
     else:
-        yield Cell(f"{prediction_title(drift)}. Gained most: {drift.prediction.change}.")
+        yield Cell(f"{prediction_title(drift)}; {drift.prediction.change}.")
     yield from (Cell(note, "dim") for note in drift.notes)
 
 

@@ -24,7 +24,8 @@ MAX_TABLE_ROWS = 40
 @drawing()
 def drift_page(drift: Drift, failures: Sequence[str]) -> str:
     """Show the ranking of the columns, what moved in the first few, and the predictions."""
-    charted = [*drift.drifted, *(shift for shift in drift.features if not shift.drifted)]
+    counted = [shift for shift in drift.features if not shift.moments]
+    charted = sorted(counted, key=lambda shift: not shift.drifted)
     charted = charted[: np.clip(len(drift.drifted), MIN_CHARTED_COLUMNS, MAX_CHARTED_COLUMNS)]
     moves = [
         _shares_chart(shift, f"{named(shift.name)}: PSI {figure(shift.psi, 3)}")
@@ -108,7 +109,7 @@ def _shares_chart(shift: Shift, title: str) -> Chart:
     colour, lines = ORANGE if shift.drifted else BLUE, np.arange(len(kept))
     axes.barh(lines - 0.19, before[kept], 0.36, color=PALE)
     axes.barh(lines + 0.19, after[kept], 0.36, color=colour)
-    caption = f"Gained most: {shift.change}."
+    caption = f"The largest gain: {shift.change}."
     if len(kept) < len(used):
         caption += f" These {len(kept)} of {len(used):,} moved most."
     return Chart(title, axes, caption, [Key("training", PALE), Key("now", colour)])
