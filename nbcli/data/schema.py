@@ -10,6 +10,7 @@ import numpy as np
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Domain, Kind
 from nbcli.data.notation.dates import DateOrder
+from nbcli.data.notation.durations import duration_text
 from nbcli.data.notation.keys import (
     Names,
     key,
@@ -23,7 +24,7 @@ from nbcli.support.errors import SpecError, shown, suggestion
 
 ColumnType = Literal["category", "number", "date", "count", "text"]
 Matching = Literal["typed", "loose", "number"]
-Scale = Literal["plain", "fraction", "percent", "abbreviated", "duration"]
+Scale = Literal["plain", "fraction", "percent", "abbreviated", "duration", "unix"]
 
 EPOCH = datetime(1899, 12, 30)  # day 0 of a spreadsheet
 _KINDS: dict[ColumnType, Kind] = {
@@ -37,7 +38,9 @@ class Column:
 
     A category's `matching` is "typed" where 1 and 1.0 differ, "loose" where they do not, and
     "number" where every value is a number, however it is written. A number's `scale` is "fraction"
-    if all lay within ±1, so that 12% is 0.12, and "percent" if they came with that sign.
+    if all lay within ±1, so that 12% is 0.12, and "percent" if they came with that sign. It is
+    "abbreviated" where 1.2M is a million and more, and "duration" for lengths of time in days. A
+    date's is "unix" if it came as Unix timestamps.
     """
 
     name: str
@@ -47,6 +50,9 @@ class Column:
     scale: Scale = "plain"
     unit: str = ""  # such as kg or $, if the cells had one
     date_order: DateOrder | None = None
+    zones: tuple[int, ...] = ()  # if times are read as written, their minutes ahead of UTC
+    separator: str = ""  # between the choices in a cell, if a text's words are choices
+    matrix: bool = False  # whether a text's words are the columns of a sparse matrix
 
     @property
     def size(self) -> int:
@@ -56,11 +62,13 @@ class Column:
         return 1 if self.type == "count" else len(self.values)
 
     def show(self, number: float) -> str:
-        """A value, a mean or a cut, as people write it.
+        """Write a value, a mean or a cut as people write it.
 
         >>> Column("day", "date").show(45720.5), Column("x", "number").show(1 / 3)
         ('2025-03-04 12:00', '0.333333')
         """
+        if self.scale == "duration" and abs(number) < 1e6:
+            return duration_text(number)
         if self.type == "date" and -693_593 <= number < 2_958_465:  # the years 1 to 9999
             moment = EPOCH + timedelta(seconds=round(number * 86_400))
             text = moment.isoformat(" ", "seconds" if moment.second else "minutes")
@@ -68,20 +76,20 @@ class Column:
         return f"{round(number, 2):.15g}" if 1e4 <= abs(number) < 1e15 else f"{number:.6g}"
 
     def key(self, text: str, case_sensitive: bool) -> str:
-        """What all spellings of one value have in common."""
+        """Reduce a spelling to what all spellings of its value have in common."""
         folded = key(text, case_sensitive)
         if self.matching == "number" and (number := plain_number(folded)) is not None:
             return number_text(number)
         return without_zeros(folded) if self.matching == "loose" else folded
 
     def keys(self, case_sensitive: bool) -> Sequence[str]:
-        """The key of each value."""
+        """List the key of each value."""
         if self.type == "text":
             return self.values
         return [self.key(value, case_sensitive) for value in self.values]
 
     def including(self, values: Iterable[str], case_sensitive: bool) -> "Column":
-        """The column with these values too, in order. A value that it has keeps its spelling."""
+        """Add values to the column, in order. A value that it has keeps its spelling."""
         if self.type == "text":
             return replace(self, values=tuple(sorted({*self.values, *values})))
         spellings = dict(zip(self.keys(case_sensitive), self.values))
@@ -132,19 +140,19 @@ class Schema:
         return Domain(len(self.classes), kinds, tuple(column.size for column in self.features))
 
     def is_target(self, name: str) -> bool:
-        """Whether a name that the user typed is the target's."""
+        """Say whether a name that the user typed is the target's."""
         found = Names([self.target.name, *self.names], self.case_sensitive).find(name)
         return found is not None and found not in self.names
 
     def find(self, name: str, setting: str) -> int:
-        """The index of the feature that the user named in a setting."""
+        """Find the index of the feature that the user named in a setting."""
         found = Names(self.names, self.case_sensitive).find(name)
         if found is None:
             raise self._no_feature(name, setting)
         return self.names.index(found)
 
     def match(self, patterns: Iterable[str], setting: str) -> list[int]:
-        """The indices of the features that names or patterns stand for, each once."""
+        """Find the indices of the features that names or patterns stand for, each once."""
         names = Names(self.names, self.case_sensitive)
         index = {name: j for j, name in enumerate(self.names)}
         found: list[int] = []
@@ -164,12 +172,12 @@ class Schema:
         return SpecError(f"{start}, which is not a feature.", suggestion(name, self.names))
 
     def code(self, column: Column, text: str) -> int | None:
-        """The code of a value, a word or a class, however it is spelt."""
+        """Find the code of a value, a word or a class, however it is spelt."""
         keys, wanted = column.keys(self.case_sensitive), column.key(text, self.case_sensitive)
         return keys.index(wanted) if wanted in keys else None
 
     def restricted(self, recoding: Recoding) -> "Schema":
-        """Without the classes, values and words that an order-preserving recoding drops."""
+        """Remove the classes, values and words that an order-preserving recoding drops."""
 
         def kept(column: Column, change: Renumbering | None) -> Column:
             if change is None:
@@ -183,14 +191,14 @@ class Schema:
         return replace(self, target=kept(self.target, recoding.classes), features=tuple(features))
 
     def recoding_to(self, wider: "Schema") -> Recoding:
-        """How the codes move in a schema that has the same features and more values."""
+        """Work out how the codes move in a schema that has the same features and more values."""
 
         def moved(old: Column, new: Column) -> Renumbering | None:
             if old.values == new.values:
                 return None
-            place = {own: code for code, own in enumerate(new.keys(self.case_sensitive))}
+            place = {folded: code for code, folded in enumerate(new.keys(self.case_sensitive))}
             keys = replace(old, matching=new.matching).keys(self.case_sensitive)
-            codes = [place[own] for own in keys] + [-1] * (old.size - len(keys))
+            codes = [place[folded] for folded in keys] + [-1] * (old.size - len(keys))
             return Renumbering(np.array(codes, np.intp), new.size)
 
         changes = enumerate(map(moved, self.features, wider.features))
@@ -198,5 +206,5 @@ class Schema:
 
 
 def feature_order(name: str) -> tuple[str, str]:
-    """Sorts features so that neither their order in a file nor letter case matters."""
+    """Give a feature a sort key in which neither its place in a file nor letter case matters."""
     return key(name).replace(" ", "_"), name

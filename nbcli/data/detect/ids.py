@@ -17,11 +17,15 @@ _COUNTER_NAME = re.compile(r"\b(?:no|nr|num|number|row|index|idx|key)$|nummer$|#
 _MEASURE_NAME = re.compile(
     r"\b(?:year|month|week|day|hour|age|price|amount|score|height|weight|temperature)s?\b"
 )
+_TIME_NAME = re.compile(
+    r"\b(?:time|timestamp|ts|date|datetime|epoch|unix|unixtime|utc|created|updated|modified)\b"
+    r"|. at$"
+)
 _POSTAL_NAME = re.compile(r"\b(?:zip|zipcode|postcode|postal|plz)\b")
 
 
 def _words(name: str) -> str:
-    """A name's words, however they are joined.
+    """Split a name into its words, however they are joined.
 
     >>> _words("YearBuilt"), _words("ORDER_NO."), _words("customerID")
     ('year built', 'order no', 'customer id')
@@ -30,12 +34,17 @@ def _words(name: str) -> str:
 
 
 def is_named_like_code(name: str) -> bool:
-    """Whether a name is that of an ID or a postal code."""
+    """Say whether a name is that of an ID or a postal code."""
     return bool(_ID_NAME.search(words := _words(name)) or _POSTAL_NAME.search(words))
 
 
+def is_named_like_time(name: str) -> bool:
+    """Say whether a name is that of a moment, as `created_at` is."""
+    return bool(_TIME_NAME.search(words := _words(name))) and not _ID_NAME.search(words)
+
+
 def is_code(name: str, tally: SpellingTally, n_rows: int) -> bool:
-    """Whether a column of words has another value in every row."""
+    """Say whether a column of words has another value in every row."""
     count = int(tally.counts.sum())
     if tally.complete and count < 0.9 * n_rows:
         return False
@@ -45,7 +54,7 @@ def is_code(name: str, tally: SpellingTally, n_rows: int) -> bool:
 
 
 def is_counter(found: Survey, measure: Measure) -> bool:
-    """Whether a column of numbers only numbers the rows."""
+    """Say whether a column of numbers only numbers the rows."""
     table, extent, count = measure.table, measure.extent(), found.cells[NUMBER]
     if not extent.whole or found.signs != {""} or found.unit or count < max(3, 0.9 * table.n_rows):
         return False
@@ -64,12 +73,14 @@ def is_counter(found: Survey, measure: Measure) -> bool:
         return may_count and _count_distinct(measure.values()) == count
     each = (measure.values(origin) for origin in range(files))
     return files * span >= count and all(  # each file may count from the start again
-        len(own) == _count_distinct(own) == np.ptp(own) + 1 for own in each if len(own)
+        len(values) == _count_distinct(values) == np.ptp(values) + 1
+        for values in each
+        if len(values)
     )
 
 
 def _may_have_gaps(extent: Extent, count: int, is_named: bool) -> bool:
-    """Whether numbers that all differ would be a counter from which rows were filtered out.
+    """Say whether numbers that all differ are a counter from which rows were filtered out.
 
     Measurements that lie so close together would repeat. Under a name such as `invoice_no` they
     may lie further apart, or be serial numbers of one length.

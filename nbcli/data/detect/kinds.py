@@ -1,37 +1,54 @@
 """Telling what a column is from its cells: numbers, dates, categories, text or an ID."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from nbcli.data import arrow
 from nbcli.data.detect import ids
+from nbcli.data.detect.remarks import examples, remark_on_measure
+from nbcli.data.notation.choices import example_of_choices, separator_of
 from nbcli.data.notation.dates import COMPACT_DATES
 from nbcli.data.notation.keys import natural_order, number_text
-from nbcli.data.notation.spellings import DATE, GAP, NUMBER, WORD, marked
+from nbcli.data.notation.spellings import DATE, NUMBER, WORD, marked
+from nbcli.data.notation.synonyms import without_truth_synonyms
 from nbcli.data.profile.categories import counted_values, remark_on_values
 from nbcli.data.profile.census import TALLY_BYTES, SpellingTally, census
+from nbcli.data.profile.matrix import MATRIX_COLUMN, MatrixCells
 from nbcli.data.profile.measures import Measure, quoted
 from nbcli.data.profile.survey import Survey, survey
 from nbcli.data.profile.tokens import Tokenizer, vocabulary
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Column, Matching, Scale
 from nbcli.settings import Settings
-from nbcli.support.errors import counted, listed, shown
+from nbcli.support.errors import shown
 from nbcli.support.messages import notice, warn
 
 COUNT_MODELS = ("multinomial", "bernoulli", "complement")
-TEXT_SAMPLE = 2000  # cells whose words are counted
-MANY_NUMBERS = 20  # fewer different ones lose little as categories
+SAMPLE_CELLS = 2000  # distinct cells whose words or choices are counted
+MAX_SCALE_POINTS = 19  # no more different numbers than this lose little as categories
+MIN_DISTINCT_MEASURES = 8  # fewer different numbers do not show that a word among them is a slip
+
+
+class Learner(Protocol):
+    """What a family of models says of the columns that it takes."""
+
+    @property
+    def reads_counts(self) -> bool:
+        """Whether it takes every number for a count."""
+
+    @property
+    def reads_clock(self) -> bool:
+        """Whether it learns from a date's hour and weekday."""
 
 
 class Detector(NamedTuple):
-    """Types the columns of a table under some settings."""
+    """The rules that type a table's columns, under some settings and for one learner."""
 
     table: ParsedTable
     settings: Settings
-    reads_counts: bool = False  # whether the model takes every number for a count
+    learner: Learner
 
     @property
     def marks(self) -> tuple[str, ...]:
@@ -44,12 +61,22 @@ class Detector(NamedTuple):
         return all(origin.detect_ids for origin in self.table.origins)
 
     def detect(self, name: str) -> Column | None:
-        """The column, or None if it is an ID."""
+        """Type a column by its cells, or return None if it is an ID."""
+        if name == MATRIX_COLUMN and isinstance(next(self.table.pieces(name)), MatrixCells):
+            return replace(self.text(name), matrix=True)
         found = survey(self.table, name, self.marks)
+        if self._is_unix_time(name, found):
+            return Column(name, "date", scale="unix")
         is_code = bool(found.traits & {"padded", "long"}) and "measured" not in found.traits
         if not is_code and _is_numeric(found):
             return self._numeric(name, found)
-        if self._is_text(self._present(census(self.table, name, TALLY_BYTES))):
+        first = self._present(census(self.table, name, TALLY_BYTES))
+        if found.cells[WORD] and (cell := example_of_choices(_sample(first).to_pylist())):
+            notice(
+                f"Column {shown(name)} seems to list several choices in a cell, as in "
+                f"{shown(cell, 40)}. To learn from each choice, pass --choices {quoted(name)}."
+            )
+        if self._is_text(first):
             notice(
                 f"Column {shown(name)} is read as free text. If its cells are categories, pass "
                 f"--categorical {quoted(name)}."
@@ -69,9 +96,9 @@ class Detector(NamedTuple):
         return self.category(name, "typed" if is_code else "loose")
 
     def _numeric(self, name: str, found: Survey) -> Column | None:
-        """A column of numbers or dates, or None if it counts the rows."""
+        """Type a column of numbers or dates, or return None if it counts the rows."""
         column, measure = self.measured(name, found, detected=True)
-        if column.type == "date":
+        if found.main == DATE:
             return column
         few, is_named = measure.extent().few, ids.is_named_like_code(name)
         if self.finds_ids and len(few) > 2 and not is_named and self._is_compact_dates(measure):
@@ -89,47 +116,83 @@ class Detector(NamedTuple):
         return column
 
     def _is_compact_dates(self, measure: Measure) -> bool:
-        """Whether every number spells a date, as 20250304 does."""
+        """Say whether every number spells a date, as 20250304 does."""
         extent, (start, end) = measure.extent(), COMPACT_DATES
         if not (extent.whole and start <= extent.low and extent.high < end):
             return False
-        dates = Measure(self.table, measure.name, Column(measure.name, "date"), self.marks)
-        return not any(strays.any() for _, strays in dates.distinct())
+        return Measure(self.table, measure.name, Column(measure.name, "date"), self.marks).fits()
+
+    def _is_unix_time(self, name: str, found: Survey) -> bool:
+        """Say whether a column is named like a moment, and all its numbers are Unix timestamps."""
+        if not self.learner.reads_clock or found.cells[DATE] or found.strays or found.signs != {""}:
+            return False
+        column = Column(name, "date", scale="unix")
+        if not (
+            ids.is_named_like_time(name) and Measure(self.table, name, column, self.marks).fits()
+        ):
+            return False
+        notice(
+            f"Column {shown(name)} is read as Unix timestamps. If it holds other numbers, pass "
+            f"--continuous {quoted(name)}."
+        )
+        return True
 
     def category(self, name: str, matching: Matching) -> Column:
-        """The column as categories."""
-        column = Column(name, "category", matching=matching)
-        values = counted_values(self.table, name, column, self.marks, self.settings.case_sensitive)
-        remark_on_values(name, values, is_target=False)
+        """Read a column as categories."""
+        column, case_sensitive = (
+            Column(name, "category", matching=matching),
+            self.settings.case_sensitive,
+        )
+        counts = counted_values(self.table, name, column, self.marks, case_sensitive)
+        remark_on_values(name, counts, is_target=False)
+        values = list(counts)
+        if matching == "loose" and not case_sensitive:
+            values = without_truth_synonyms(values)
         return replace(column, values=tuple(natural_order(values)))
 
-    def text(self, name: str) -> Column:
-        """The column as free text."""
-        own = self.settings
-        tokenizer = Tokenizer(own.ngrams, own.char_ngrams, own.case_sensitive, self.marks)
-        return Column(name, "text", vocabulary(self.table, name, tokenizer))
+    def text(self, name: str, separator: str = "") -> Column:
+        """Read a column as free text, or as the choices between a `separator`."""
+        settings = self.settings
+        tokenizer = Tokenizer(
+            settings.ngrams, settings.char_ngrams, settings.case_sensitive, self.marks, separator
+        )
+        return Column(name, "text", vocabulary(self.table, name, tokenizer), separator=separator)
+
+    def choices(self, name: str) -> Column:
+        """Read a column as sets of choices."""
+        return self.text(
+            name, separator_of(census(self.table, name, TALLY_BYTES).words.to_pylist())
+        )
 
     def measured(self, name: str, found: Survey, detected: bool) -> tuple[Column, Measure]:
-        """The column as numbers, counts or dates. A stray word is an error."""
-        if found.main == DATE:
-            measure = Measure(self.table, name, Column(name, "date"), self.marks)
-            measure.extent(detected)
-            ordered = "date_order" in found.doubts or found.proofs["dmy"] or found.proofs["mdy"]
-            order = measure.readings[0].order if ordered else self.settings.date_order
-            return Column(name, "date", date_order=order), measure
+        """Read a column as numbers, counts, dates or durations. A stray word is an error."""
+        if found.main == NUMBER:
+            column = self._numbers(name, found, detected)
+        elif found.has_durations:
+            column = Column(name, "number", scale="duration")
+        else:
+            is_local = self.learner.reads_clock and any(found.zones)
+            column = Column(name, "date", zones=tuple(sorted(found.zones)) if is_local else ())
+        measure = Measure(self.table, name, column, self.marks)
+        measure.extent(detected)
+        if column.type != "date":
+            remark_on_measure(measure, found, column)
+            return column, measure
+        ordered = "date_order" in found.doubts or found.proofs["dmy"] or found.proofs["mdy"]
+        order = measure.readings[0].order if ordered else self.settings.date_order
+        return replace(column, date_order=order), measure
+
+    def _numbers(self, name: str, found: Survey, detected: bool) -> Column:
+        """Find the unit and the scale of a column of numbers."""
         currencies = found.signs - {"", "%"}
         unit = found.unit or (currencies.pop() if len(currencies) == 1 else "")
-        column = Column(name, "count" if self.reads_counts else "number", unit=unit)
-        scale: Scale = "percent"
-        if found.signs != {"%"}:
+        column = Column(name, "count" if self.learner.reads_counts else "number", unit=unit)
+        scale: Scale = "abbreviated" if found.is_abbreviated else "percent"
+        if found.signs != {"%"} and not found.is_abbreviated:
             trial = replace(column, scale="fraction")
             extent = Measure(self.table, name, trial, self.marks).extent(detected)
             scale = "fraction" if max(-extent.low, extent.high) <= 1 else "plain"
-        column = replace(column, scale=scale)
-        measure = Measure(self.table, name, column, self.marks)
-        measure.extent(detected)
-        remark_on_numbers(name, found, column)
-        return column, measure
+        return replace(column, scale=scale)
 
     def _present(self, tally: SpellingTally) -> SpellingTally:
         missing = marked(tally.words, ("", "?", *self.marks))
@@ -138,74 +201,67 @@ class Detector(NamedTuple):
     def _is_text(self, tally: SpellingTally) -> bool:
         if len(tally) < 2:
             return False
-        sample = tally[:: len(tally) // TEXT_SAMPLE + 1]
-        _, data = arrow.bytes_of(sample.words)
+        sample = _sample(tally)
+        _, data = arrow.bytes_of(sample)
         spaces = np.count_nonzero((data[1:] <= ord(" ")) & (data[:-1] > ord(" ")))
         spaceless = np.count_nonzero((data >= 0xE3) & (data <= 0xE9))  # kana and Han, in UTF-8
         spaceless += np.count_nonzero((data[:-1] == 0xE0) & (data[1:] >= 0xB8)) // 2  # Thai
         words = 1 + float(spaces + spaceless / 3) / len(sample)
         distinct = len(tally) / int(tally.counts.sum())
-        if self.reads_counts:
+        if self.learner.reads_counts:
             is_alone = len(self.table.names) <= 3
             return words >= 1.5 and (
                 distinct > 0.5 or is_alone or (words >= 3 and len(tally) >= 50)
             )
         mostly_distinct = distinct > 0.5 if len(tally) >= 20 else distinct >= 0.8
-        return (words >= 3 and mostly_distinct) or (words >= 8 and len(tally) >= 50)
+        # The share of cells that occur once is the share of new cells that would be unseen.
+        often_new = len(tally) >= 50 and np.mean(tally.counts == 1) * distinct > 0.25
+        return (words >= 3 and bool(mostly_distinct or often_new)) or (
+            words >= 8 and len(tally) >= 50
+        )
+
+
+def _sample(tally: SpellingTally) -> arrow.Strings:
+    step = len(tally) // SAMPLE_CELLS + 1
+    return tally.words if step == 1 else tally[::step].words
 
 
 def _is_numeric(found: Survey) -> bool:
-    """Whether the cells are numbers or dates, or so nearly that the others must be slips."""
+    """Say whether the cells are numbers or dates, or so nearly that the others must be slips."""
     count, distinct = found.cells[found.main], len(found.examples[found.main])
+    if found.bounds:  # <1, 1, 2 and >2 are four answers, and so are <=50K and >50K two
+        exact = len(found.examples[NUMBER] - found.bounds)
+        if exact < 3 or (distinct <= MAX_SCALE_POINTS and "measured" not in found.traits):
+            return False
     if not found.strays:
-        return distinct >= 8 if found.unit else count > 0  # 3G, 4G and 5G are no weights
+        is_name = found.unit or (found.is_abbreviated and "measured" not in found.traits)
+        return distinct >= MIN_DISTINCT_MEASURES if is_name else count > 0  # 3G and 4K are names
     words = len(found.examples[WORD]) + len(found.examples[NUMBER + DATE - found.main])
-    if distinct < 8 or _is_scale(found):
+    if distinct < MIN_DISTINCT_MEASURES or _is_scale(found):
         return False
-    return 9 * found.strays <= count or (words <= 3 and distinct >= MANY_NUMBERS)
+    return 9 * found.strays <= count or (words <= 3 and distinct > MAX_SCALE_POINTS)
 
 
 def _is_scale(found: Survey) -> bool:
-    """Whether a few whole numbers and some words that recur make one scale: 0, 1, 2 and 3+."""
-    is_few = found.main == NUMBER and len(found.examples[NUMBER]) < MANY_NUMBERS
+    """Say whether a few whole numbers and some words that recur make one scale: 0, 1, 2, more."""
+    is_few = found.main == NUMBER and len(found.examples[NUMBER]) <= MAX_SCALE_POINTS
     words = len(found.examples[WORD])
     recur = found.strays == found.cells[WORD] >= max(3 * words, found.cells[NUMBER] / 100)
     return is_few and recur and "measured" not in found.traits
 
 
 def _is_doubtful(found: Survey) -> bool:
-    """Whether a column of categories has so many numbers that it may be meant as numbers."""
-    count, distinct = found.cells[found.main], len(found.examples[found.main])
+    """Say whether a column of categories has so many numbers that it may be meant as numbers."""
+    count, distinct = found.cells[found.main], len(found.examples[found.main] - found.bounds)
     return distinct >= 3 and count >= (1 if distinct >= 5 else 4) * found.strays > 0
 
 
 def _remark_on_mixture(name: str, found: Survey) -> None:
     kind = "dates" if found.main == DATE and found.cells[WORD] else "numbers"
-    words = listed(sorted(shown(str(word)) for word in found.examples[WORD]), 3)
-    words = words or ("several units" if found.units else "dates")
+    words = examples(found.examples[WORD]) or ("several units" if found.units else "dates")
     say = notice if _is_scale(found) else warn
     say(
         f"Column {shown(name)} is read as categories, since it has {words} among its {kind}. "
         f"Pass --missing for each mark of a missing value, or --categorical {quoted(name)} to "
         "confirm."
     )
-
-
-def remark_on_numbers(name: str, found: Survey, column: Column) -> None:
-    """Point out gaps that were written as words, and signs that do not go together."""
-    if found.cells[GAP]:
-        gaps = listed(sorted(shown(str(word)) for word in found.examples[GAP]), 3)
-        cells = counted(found.cells[GAP], "cell")
-        notice(f"Column {shown(name)} is numeric, so {gaps} is read as missing ({cells}).")
-    if found.unit and not column.unit:
-        notice(f"Column {shown(name)} had no unit in training. Its numbers are read as they stand.")
-    if len(signs := sorted({*found.signs, found.unit, column.unit} - {""})) > 1:
-        warn(
-            f"Column {shown(name)} mixes the units {listed(signs)}. Its numbers are read as they "
-            "stand, with no conversion."
-        )
-    elif "%" in found.signs and len(found.signs) > 1:
-        warn(
-            f"Column {shown(name)} has numbers with and without a percent sign. 12% is read as "
-            f"{0.12 if column.scale == 'fraction' else 12}."
-        )

@@ -9,7 +9,7 @@ from nbcli.data.profile.survey import survey
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Column
 from nbcli.support import limits
-from nbcli.support.errors import DataError, counted, shown
+from nbcli.support.errors import DataError, counted, listed, shown
 from nbcli.support.messages import notice, warn
 
 
@@ -20,7 +20,7 @@ def counted_labels(
     case_sensitive: bool,
     known: tuple[str, ...] = (),
 ) -> dict[str, int]:
-    """The usual spelling of each label, with its number of rows. `known` are a model's."""
+    """Count the rows of each label, under its usual spelling. `known` are a model's classes."""
     if not census(table, name).complete:
         raise too_many_classes(table, name)
     labels = counted_values(table, name, Column(name, "category"), marks, case_sensitive)
@@ -33,7 +33,7 @@ def counted_labels(
 
 
 def too_many_classes(table: ParsedTable, name: str) -> DataError:
-    """The error for a target past the limit."""
+    """Make the error for a target past the limit."""
     return DataError(
         f"{table.name}: the target {shown(name)} has more than the limit of "
         f"{limits.CLASSES:,} classes.",
@@ -42,10 +42,10 @@ def too_many_classes(table: ParsedTable, name: str) -> DataError:
 
 
 def refuse_measurement(table: ParsedTable, name: str, marks: tuple[str, ...]) -> None:
-    """A target with many different numbers calls for regression, or is the wrong column."""
+    """Refuse a target with many different numbers: it calls for regression, or is the wrong one."""
     found, tally = survey(table, name, marks), census(table, name)
     count, distinct = found.cells[found.main], len(tally)
-    if 9 * found.strays > count or "padded" in found.traits:
+    if 9 * found.strays > count or "padded" in found.traits or 2 * len(found.bounds) >= distinct:
         return
     numbers = (plain_number(str(example)) for example in found.examples[NUMBER])
     has_fractions = any(number is None or not number.is_integer() for number in numbers)
@@ -76,6 +76,23 @@ def refuse_measurement(table: ParsedTable, name: str, marks: tuple[str, ...]) ->
         )
 
 
+def warn_of_new_labels(
+    table: ParsedTable, target: Column, labels: dict[str, int], new: list[str], consequence: str
+) -> None:
+    """Warn of labels that a model lacks, and say so if they are in most of the rows."""
+    examples = listed([f"{shown(label)} ({counted(labels[label], 'row')})" for label in new], 5)
+    message = f"{table.name} has labels that the model never saw, and so {consequence}: {examples}."
+    if are_most(labels, new):
+        classes = listed([shown(label) for label in target.values], 5)
+        message += f" These are most of its rows. If they mean {classes}, write them that way."
+    warn(message)
+
+
+def are_most(labels: dict[str, int], new: list[str]) -> bool:
+    """Say whether the new labels are in at least half of the labelled rows."""
+    return bool(new) and 2 * sum(labels[label] for label in new) >= sum(labels.values())
+
+
 def warn_unlabelled(table: ParsedTable, name: str, labels: dict[str, int], em: bool | None) -> None:
     """Say how many rows are skipped. `em` is None where it is no option."""
     if (skipped := table.n_rows - sum(labels.values())) and not em:
@@ -87,5 +104,5 @@ def warn_unlabelled(table: ParsedTable, name: str, labels: dict[str, int], em: b
 
 
 def no_labels(table: ParsedTable, name: str, hint: str) -> DataError:
-    """The error for a target that is empty in every row."""
+    """Make the error for a target that is empty in every row."""
     return DataError(f"{table.name}: the target {shown(name)} is empty in every row.", hint)

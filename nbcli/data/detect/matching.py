@@ -5,29 +5,31 @@ from collections.abc import Sequence
 from nbcli.data.notation.keys import Names
 from nbcli.data.profile.tokens import Tokenizer
 from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
+from nbcli.data.schema import Column, Schema
 from nbcli.support.errors import DataError, listed, nearest, shown
 
 
 def marks_for(schema: Schema, table: ParsedTable) -> tuple[str, ...]:
-    """The marks of a missing value: the model's, and those given for this table."""
+    """List the marks of a missing value: the model's, and those given for this table."""
     return tuple(dict.fromkeys(schema.missing + table.settings.missing))
 
 
-def tokenizer_for(schema: Schema, table: ParsedTable) -> Tokenizer:
-    """What splits this table's texts as the model's were split."""
+def tokenizer_for(schema: Schema, table: ParsedTable, column: Column) -> Tokenizer:
+    """Make the tokenizer that splits this table's cells as the model's column was split."""
     marks = marks_for(schema, table)
-    return Tokenizer(schema.ngrams, schema.char_ngrams, schema.case_sensitive, marks)
+    return Tokenizer(
+        schema.ngrams, schema.char_ngrams, schema.case_sensitive, marks, column.separator
+    )
 
 
 def pairs(schema: Schema, table: ParsedTable) -> dict[str, str]:
-    """The table's name for each of the model's columns that it has."""
+    """Find the table's name for each of the model's columns that it has."""
     known = tuple(dict.fromkeys((*schema.columns, *schema.names, schema.target.name)))
     return table.memo(("pairs", known), lambda: table.index.pair(known))
 
 
 def require(table: ParsedTable, name: str) -> str:
-    """A column of the table, which each of its files must have."""
+    """Check that each of the table's files has a column, and return its name."""
     if (file := table.lacking(name)) is not None:
         raise DataError(
             f"{file} has no column {shown(name)}, which the other files have.",
@@ -37,7 +39,7 @@ def require(table: ParsedTable, name: str) -> str:
 
 
 def feature_columns(schema: Schema, table: ParsedTable) -> list[str | None]:
-    """The table's name for each feature. Only one that was always empty may be absent."""
+    """Find the table's name for each feature. Only one that was always empty may be absent."""
     found = pairs(schema, table)
     needed = [c.name for c in schema.features if c.values or c.type != "category"]
     if absent := [name for name in needed if name not in found]:
@@ -56,7 +58,7 @@ def feature_columns(schema: Schema, table: ParsedTable) -> list[str | None]:
 
 
 def target_column(schema: Schema, table: ParsedTable) -> str:
-    """The table's name for the target, which it must have. Under EM one of its files will do."""
+    """Find the table's name for the target, which all its files must have, or under EM one."""
     name = pairs(schema, table).get(schema.target.name)
     if name is None or schema.target.name in schema.names:
         raise DataError(
@@ -68,7 +70,7 @@ def target_column(schema: Schema, table: ParsedTable) -> str:
 
 
 def weight_column(schema: Schema, table: ParsedTable, required: bool) -> str | None:
-    """The table's name for the weights, if it has any."""
+    """Find the table's name for the weights, if it has any."""
     if table.settings.weight is not None and not required and schema.weight is None:
         return require(table, table.find(table.settings.weight, "weight"))
     if schema.weight is None:
@@ -84,7 +86,7 @@ def weight_column(schema: Schema, table: ParsedTable, required: bool) -> str | N
 
 
 def carried(table: ParsedTable, schema: Schema, keep: Sequence[str]) -> list[str]:
-    """The table's names for the columns to copy into predictions, in its own order."""
+    """Find the table's names for the columns to copy into predictions, in its own order."""
     found = pairs(schema, table)
     names = {found[name] for name in schema.carried if name in found}
     # A spec's `keep` may name a column of the training file that this one lacks.
@@ -97,5 +99,5 @@ def carried(table: ParsedTable, schema: Schema, keep: Sequence[str]) -> list[str
 
 def _misspelt(name: str, schema: Schema, table: ParsedTable) -> str | None:
     taken = set(pairs(schema, table).values())
-    close = nearest(name, (own for own in table.names if own not in taken))
+    close = nearest(name, (other for other in table.names if other not in taken))
     return close and f"Is {shown(close)} meant to be {shown(name)}? Then rename it."

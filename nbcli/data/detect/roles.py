@@ -1,6 +1,8 @@
 """Giving each column of a training table its role."""
 
-from nbcli.data.detect.kinds import COUNT_MODELS, Detector
+from types import SimpleNamespace
+
+from nbcli.data.detect.kinds import COUNT_MODELS, Detector, Learner
 from nbcli.data.detect.labels import (
     counted_labels,
     no_labels,
@@ -27,30 +29,36 @@ _SINGLE_ROLES = {
 
 
 def detect(
-    table: ParsedTable, settings: Settings, partial: bool = False, reads_counts: bool | None = None
+    table: ParsedTable,
+    settings: Settings,
+    learner: Learner | None = None,
+    partial: bool = False,
+    warn_sentinels: bool = True,
 ) -> Schema:
-    """Find the target, the features and the other roles.
-
-    With `partial`, one class is enough. `reads_counts` is what the model's family says of itself.
-    """
-    if reads_counts is None:
-        reads_counts = settings.model in COUNT_MODELS
+    """Find the target, the features and the other roles. With `partial`, one class is enough."""
+    if learner is None:
+        counts = settings.model in COUNT_MODELS
+        learner = SimpleNamespace(reads_counts=counts, reads_clock=False)
     aside = dict.fromkeys(table.match(settings.ignore, "ignore"), "ignored")
     kept = table.match(settings.keep, "keep")
     aside |= dict.fromkeys(kept, "kept")
     for setting, role in _SINGLE_ROLES.items():
         if (given := getattr(settings, setting)) is not None:
             aside[table.find(given, setting)] = role
-    name = _target_name(table, settings, aside)
-    aside.pop(name or "", None)
-    for own in table.names:
-        if aside.get(own) not in ("ignored", "kept") and not (settings.em and own == name):
-            require(table, own)
+    target_name = _target_name(table, settings, aside)
+    aside.pop(target_name or "", None)
+    for name in table.names:
+        may_lack = aside.get(name) in ("ignored", "kept") or (settings.em and name == target_name)
+        if not may_lack:
+            require(table, name)
     declared = _declared(table, settings)
-    values = {table.find(own, "values"): more for own, more in (settings.values or {}).items()}
-    target = _target(table, name, settings, declared, values.pop(name or "", ()), partial)
-    names = [own for own in table.names if own != name and own not in aside]
-    features, ids = _features(Detector(table, settings, reads_counts), names, declared, values)
+    values = {table.find(name, "values"): more for name, more in (settings.values or {}).items()}
+    more_classes = values.pop(target_name or "", ())
+    target = _target(table, target_name, settings, declared, more_classes, partial)
+    names = [name for name in table.names if name != target_name and name not in aside]
+    features, ids = _features(Detector(table, settings, learner), names, declared, values)
+    for column in features if warn_sentinels else ():
+        warn_of_sentinels(table, column.name, column, settings.missing, column.name in declared)
     aside |= dict.fromkeys(ids, "ID")
     carried = {*kept, *ids}
     if not features:
@@ -62,8 +70,8 @@ def detect(
         tuple(sorted(features, key=lambda column: feature_order(column.name))),
         table.names,
         weight=None if settings.weight is None else table.find(settings.weight, "weight"),
-        carried=tuple(own for own in table.names if own in carried),
-        set_aside={own: aside[own] for own in table.names if own in aside},
+        carried=tuple(name for name in table.names if name in carried),
+        set_aside={name: aside[name] for name in table.names if name in aside},
         missing=settings.missing,
         case_sensitive=settings.case_sensitive,
         ngrams=settings.ngrams,
@@ -74,7 +82,7 @@ def detect(
 def _target_name(table: ParsedTable, settings: Settings, aside: dict[str, str]) -> str | None:
     if settings.target is not None:
         name = table.find(settings.target, "target")
-        is_named = any(table.index.find(own) == name for own in settings.ignore)
+        is_named = any(table.index.find(given) == name for given in settings.ignore)
         if is_named or aside.get(name) in _SINGLE_ROLES.values():
             raise SpecError(
                 f"Column {shown(name)} cannot be both the target and set aside ({aside[name]}).",
@@ -93,9 +101,9 @@ def _target_name(table: ParsedTable, settings: Settings, aside: dict[str, str]) 
 
 
 def _declared(table: ParsedTable, settings: Settings) -> dict[str, str]:
-    """The setting that gives each column its type, where one does. A name beats a pattern."""
+    """Find the setting that gives each column its type, if any. A name beats a pattern."""
     found: dict[str, tuple[bool, str]] = {}
-    for setting in ("categorical", "continuous", "text"):
+    for setting in ("categorical", "continuous", "text", "choices"):
         for pattern in getattr(settings, setting):
             exact = table.index.find(pattern) is not None
             for name in table.match([pattern], setting):
@@ -157,12 +165,14 @@ def _features(
     declared: dict[str, str],
     values: dict[str, tuple[str, ...]],
 ) -> tuple[list[Column], list[str]]:
-    """The features, and the names of the IDs."""
+    """Type the features, and list the names of the IDs."""
     table, features, ids = detector.table, [], []
     for name in names:
         column: Column | None
         if declared.get(name) == "text":
             column = detector.text(name)
+        elif declared.get(name) == "choices":
+            column = detector.choices(name)
         elif declared.get(name) == "continuous":
             column, _ = detector.measured(name, survey(table, name, detector.marks), detected=False)
         elif name in declared or name in values:
@@ -181,7 +191,6 @@ def _features(
             if column.type == "text":
                 more = tuple(key(word, case_sensitive) for word in more)
             column = column.including(more, case_sensitive)
-        warn_of_sentinels(table, name, column, detector.marks, name in declared)
         features.append(column)
     for name in ids:
         notice(
@@ -207,7 +216,7 @@ def _no_features(table: ParsedTable, aside: dict[str, str]) -> DataError:
 
 
 def _remark_on_header(table: ParsedTable, columns: list[Column]) -> None:
-    """Where the first row is data, many names are among their own column's values."""
+    """Point out a header that is data, as it is if many names are among their column's values."""
     recurring = sum(column.name in column.values for column in columns if column.type == "category")
     if 2 * recurring >= len(columns) and table.origins[0].delimiter:
         notice(f"{table.name}: the header looks like data. If it is, pass --no-header.")

@@ -33,11 +33,11 @@ from nbcli.support.parallel import Workers
 __all__ = ["Encoder", "Picked", "Purpose", "carried", "group_codes", "pick", "time_values"]
 
 Purpose = Literal["train", "evaluate", "predict"]
-UNSEEN_COLUMNS = 5
+MAX_UNSEEN_WARNINGS = 5  # the columns after these share one warning
 
 
 class Encoder:
-    """Encodes a table's batches. Making one checks every cell, so that using it cannot fail."""
+    """An encoder of a table's batches. Making it checks every cell, so using it cannot fail."""
 
     def __init__(self, schema: Schema, table: ParsedTable, purpose: Purpose) -> None:
         unseen: dict[str, Counter[str]] = {}
@@ -61,13 +61,13 @@ class Encoder:
         _warn_unseen(table, {name: new for name, new in unseen.items() if new})
 
     def __call__(self, batch: Batch) -> Rows:
-        """One encoded row for each row of the batch."""
+        """Encode the rows of a batch."""
         weights = None if self.weights is None else self.weights(batch)
         return Rows(tuple(read(batch) for read in self.features), self.labels(batch), weights)
 
 
 def _warn_unseen(table: ParsedTable, unseen: dict[str, Counter[str]]) -> None:
-    for name, new in list(unseen.items())[:UNSEEN_COLUMNS]:
+    for name, new in list(unseen.items())[:MAX_UNSEEN_WARNINGS]:
         ranked = sorted(new.items(), key=lambda item: (-item[1], item[0]))
         examples = [f"{shown(word, 30)} ({count:,})" for word, count in ranked if word]
         more = f"{listed(examples[:3])} and many more" if "" in new else listed(examples, 3)
@@ -75,7 +75,7 @@ def _warn_unseen(table: ParsedTable, unseen: dict[str, Counter[str]]) -> None:
             f"{table.name}: column {shown(name)} has values not seen in training, which count as "
             f"missing, in {counted(new.total(), 'row')}: {more}."
         )
-    if rest := list(unseen.items())[UNSEEN_COLUMNS:]:
+    if rest := list(unseen.items())[MAX_UNSEEN_WARNINGS:]:
         names = listed([f"{shown(name)} ({counted(new.total(), 'row')})" for name, new in rest])
         warn(f"{table.name}: more columns have values not seen in training: {names}.")
 
@@ -96,7 +96,7 @@ def pick(
     changes: dict[str, str],
     settings: Settings,
 ) -> Picked:
-    """Rows of a table with some cells changed. With no table, one row of only those cells."""
+    """Pick rows of a table, with some cells changed. With no table, make a row of those cells."""
     changed = {schema.find(name, "--set"): cell for name, cell in changes.items()}
     cells = (from_arrow(arrow.strings([changed.get(j, "")])) for j in range(len(schema.features)))
     source = MemoryTable("--set", tuple(schema.names), tuple(cells), 1)
@@ -109,16 +109,16 @@ def pick(
     # A column that is replaced need not be readable, or there at all.
     rest = [j for j in range(len(schema.features)) if j not in changed]
     unchanged = replace(schema, features=tuple(schema.features[j] for j in rest))
-    own = _picked(unchanged, table, indices, settings.keep)
+    original = _picked(unchanged, table, indices, settings.keep)
     if not changed:
-        return own
+        return original
     given = _picked(schema, typed, [0] * len(indices), ())
     columns = list(given.rows.columns)
     for place, j in enumerate(rest):
-        columns[j] = own.rows.columns[place]
-        for row, shown_cells in zip(given.cells, own.cells):
+        columns[j] = original.rows.columns[place]
+        for row, shown_cells in zip(given.cells, original.cells):
             row[j] = shown_cells[place]
-    return Picked(replace(own.rows, columns=tuple(columns)), given.cells, own.carried)
+    return Picked(replace(original.rows, columns=tuple(columns)), given.cells, original.carried)
 
 
 def _picked(
@@ -135,7 +135,7 @@ def _picked(
             row.append(None if is_missing else text)
     kept = {name: batch.text(name).to_pylist() for name in carried(table, schema, keep)}
     return Picked(
-        rows, cells, [{name: own[i] for name, own in kept.items()} for i in range(len(batch))]
+        rows, cells, [{name: texts[i] for name, texts in kept.items()} for i in range(len(batch))]
     )
 
 

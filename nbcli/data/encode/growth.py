@@ -1,19 +1,22 @@
 """Widening a model's schema, by the new values of a table or by another model's."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from nbcli.core.recoding import Recoding
 from nbcli.data.detect.labels import (
+    are_most,
     counted_labels,
     no_labels,
     too_many_classes,
+    warn_of_new_labels,
     warn_unlabelled,
 )
 from nbcli.data.detect.matching import feature_columns, marks_for, target_column, tokenizer_for
-from nbcli.data.notation.keys import Names, key, natural_order, number_text
-from nbcli.data.profile.categories import counted_values
+from nbcli.data.notation.keys import Names, natural_order, number_text
+from nbcli.data.profile.categories import counted_values, is_read_as_numbers, say_synonyms, synonyms
 from nbcli.data.profile.measures import Measure, quoted
 from nbcli.data.profile.survey import survey
 from nbcli.data.profile.tokens import vocabulary
@@ -26,7 +29,7 @@ from nbcli.support.messages import warn
 
 
 def extend(schema: Schema, table: ParsedTable, settings: Settings) -> tuple[Schema, Recoding]:
-    """The schema with a table's new classes, values and words, and how the old codes move."""
+    """Add a table's new classes, values and words to a schema, and say how the old codes move."""
     marks, case_sensitive = marks_for(schema, table), schema.case_sensitive
     names = feature_columns(schema, table)
     target = schema.target
@@ -34,9 +37,12 @@ def extend(schema: Schema, table: ParsedTable, settings: Settings) -> tuple[Sche
         name = target_column(schema, table)
         labels = counted_labels(table, name, marks, case_sensitive, schema.classes)
         warn_unlabelled(table, name, labels, settings.em or None)
-        target = _with_values(target, list(labels), case_sensitive)
+        new = _new_values(target, labels, case_sensitive, is_target=True)
+        target = _with_values(target, new, case_sensitive)
         if len(target.values) > limits.CLASSES:
             raise too_many_classes(table, name)
+        if are_most(labels, new) and len(schema.classes) > 1:
+            warn_of_new_labels(table, schema.target, labels, new, "learns as new classes")
     features = (
         column if name is None else _extended(schema, table, name, column)
         for column, name in zip(schema.features, names)
@@ -48,11 +54,11 @@ def extend(schema: Schema, table: ParsedTable, settings: Settings) -> tuple[Sche
 def _extended(schema: Schema, table: ParsedTable, name: str, column: Column) -> Column:
     marks = marks_for(schema, table)
     if column.type == "text":
-        words = vocabulary(table, name, tokenizer_for(schema, table))
+        words = vocabulary(table, name, tokenizer_for(schema, table, column))
         return column.including(words, schema.case_sensitive)
     if column.type != "category":
         return column
-    if column.matching == "number":
+    if is_read_as_numbers(table, name, column, marks):
         measure = Measure(table, name, column, marks)
         measure.extent()
         numbers = np.empty(0)
@@ -60,7 +66,10 @@ def _extended(schema: Schema, table: ParsedTable, name: str, column: Column) -> 
             numbers = np.union1d(numbers, part[~np.isnan(part)])[: limits.CATEGORIES + 1]
         values = [number_text(number) for number in numbers.tolist()]
     else:
-        values = list(counted_values(table, name, column, marks, schema.case_sensitive))
+        counts = counted_values(table, name, column, marks, schema.case_sensitive)
+        values = _new_values(column, counts, schema.case_sensitive, is_target=False)
+        if column.matching == "number":  # its other cells are true and false
+            values = []
     wider = _with_values(column, values, schema.case_sensitive)
     if len(wider.values) > limits.CATEGORIES:
         raise DataError(
@@ -79,31 +88,49 @@ def _extended(schema: Schema, table: ParsedTable, name: str, column: Column) -> 
     return wider
 
 
+def _new_values(
+    column: Column, values: Collection[str], case_sensitive: bool, is_target: bool
+) -> list[str]:
+    """Pick out the values that are none of the column's, however these are spelt."""
+    known = set(column.keys(case_sensitive))
+    same = synonyms(column, values, case_sensitive, is_target)
+    return natural_order(
+        value
+        for value in values
+        if value not in same and column.key(value, case_sensitive) not in known
+    )
+
+
 def _with_values(column: Column, values: list[str], case_sensitive: bool) -> Column:
-    """A column with nothing new keeps its order."""
+    """Add values to a column. One with nothing new keeps its order."""
     wider = column.including(values, case_sensitive)
     return wider if len(wider.values) > len(column.values) else column
 
 
 def with_labels(schema: Schema, table: ParsedTable) -> Schema:
-    """The schema with the labels that its model never saw, after the model's own classes."""
+    """Add the labels that a model never saw to its schema, after the model's classes."""
     name = target_column(schema, table)
     labels = counted_labels(
         table, name, marks_for(schema, table), schema.case_sensitive, schema.classes
     )
-    known = set(schema.target.keys(schema.case_sensitive))
     if not labels:
         raise no_labels(table, name, "Rows with no labels can be predicted, but not evaluated.")
     warn_unlabelled(table, name, labels, None)
-    new = natural_order(own for own in labels if key(own, schema.case_sensitive) not in known)
+    new = _new_values(schema.target, labels, schema.case_sensitive, is_target=True)
+    if len(new) == len(labels):
+        found, classes = (listed(list(map(shown, side)), 5) for side in (new, schema.classes))
+        raise DataError(
+            f"{table.name} has only labels that the model never saw: {found} in column "
+            f"{shown(name)}, while its classes are {classes}.",
+            hint="Write the labels as they were in training.",
+        )
     if new:
-        examples = listed([f"{shown(own)} ({counted(labels[own], 'row')})" for own in new], 5)
-        warn(f"{table.name} has labels that the model never saw, and so gets wrong: {examples}.")
+        warn_of_new_labels(table, schema.target, labels, new, "gets wrong")
     return replace(schema, target=replace(schema.target, values=(*schema.classes, *new)))
 
 
 def unite(a: Schema, b: Schema) -> tuple[Schema, Recoding, Recoding]:
-    """A schema with the classes, values and words of both, and how the codes of each move."""
+    """Join the classes, values and words of two schemas, and say how the codes of each move."""
     for setting in ("case_sensitive", "ngrams", "char_ngrams"):
         if (first := getattr(a, setting)) != (second := getattr(b, setting)):
             raise NbcliError(
@@ -119,12 +146,16 @@ def unite(a: Schema, b: Schema) -> tuple[Schema, Recoding, Recoding]:
     pairs = Names(b.names, a.case_sensitive).pair(a.names)
     paired = set(pairs.values())
     lone = [n for n in a.names if n not in pairs] + [n for n in b.names if n not in paired]
-    lone += [own for own, other in zip(a.names, b.names) if pairs.get(own) != other]
+    lone += [name for name, other in zip(a.names, b.names) if pairs.get(name) != other]
     if lone:
         raise NbcliError(
             f"Column {shown(lone[0])} is a feature of one model but not of the other.",
             hint="Train them on the same columns: --ignore leaves one out.",
         )
+    respelt = (_respelt(y, x, a.case_sensitive, False) for x, y in zip(a.features, b.features))
+    b = replace(
+        b, target=_respelt(b.target, a.target, a.case_sensitive, True), features=tuple(respelt)
+    )
     features = (_united(x, y, a.case_sensitive) for x, y in zip(a.features, b.features))
     both = replace(
         a,
@@ -133,6 +164,18 @@ def unite(a: Schema, b: Schema) -> tuple[Schema, Recoding, Recoding]:
         missing=tuple(dict.fromkeys(a.missing + b.missing)),
     )
     return both, a.recoding_to(both), b.recoding_to(both)
+
+
+def _respelt(column: Column, like: Column, case_sensitive: bool, is_target: bool) -> Column:
+    """Spell a column's values as another column does, where they are the same. Codes stay."""
+    if not column.type == like.type == "category":
+        return column
+    same = synonyms(like, column.values, case_sensitive, is_target)
+    values = tuple(same.get(value, value) for value in column.values)
+    if not same or len(set(values)) < len(values):
+        return column
+    say_synonyms(like.name, same, is_target)
+    return replace(column, values=values)
 
 
 def _united(a: Column, b: Column, case_sensitive: bool) -> Column:
@@ -152,6 +195,16 @@ def _united(a: Column, b: Column, case_sensitive: bool) -> Column:
             f"Column {name} holds percentages in one model and fractions in the other.",
             hint="Write it the same way in both files.",
         )
+    if a.separator != b.separator or a.matrix != b.matrix:
+        raise NbcliError(
+            f"Column {name} is split into words in another way in each model.",
+            hint="Train both with the same --choices, on cells that are written the same way.",
+        )
+    if (a.scale == "duration") != (b.scale == "duration"):
+        raise NbcliError(
+            f"Column {name} holds durations in one model and plain numbers in the other.",
+            hint="Write it the same way in both files.",
+        )
     if a.unit and b.unit and a.unit != b.unit:
         raise NbcliError(
             f"Column {name} is in {a.unit} in one model and in {b.unit} in the other.",
@@ -160,7 +213,7 @@ def _united(a: Column, b: Column, case_sensitive: bool) -> Column:
     # The stricter rule keeps apart all that either model kept apart.
     rules = [column.matching for column in (a, b) if column.values] or [a.matching]
     matching = min(rules, key=("typed", "loose", "number").index)
-    scale = b.scale if a.scale == "fraction" else a.scale
+    scale = b.scale if a.scale == "fraction" or b.scale == "abbreviated" else a.scale
     merged = replace(a, matching=matching, scale=scale, unit=a.unit or b.unit)
     merged = replace(merged, date_order=a.date_order or b.date_order)
     return merged.including(b.values, case_sensitive)

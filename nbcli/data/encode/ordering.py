@@ -16,21 +16,21 @@ from nbcli.support.errors import DataError, shown
 
 
 def group_codes(table: ParsedTable, name: str) -> Array:
-    """Each row's group, numbered in the natural order of the values."""
+    """Number each row's group, in the natural order of the values."""
     setting = "fold_column" if name == table.settings.fold_column else "group_column"
     name = table.find(name, setting)
     words = arrow.call("unique", arrow.concatenated([part.words for part in spelled(table, name)]))
     keys = [without_zeros(key(word, table.case_sensitive)) for word in words.to_pylist()]
     groups = natural_order(set(keys) - missing_keys(table.settings.missing, table.case_sensitive))
     place = {group: code for code, group in enumerate(groups)}
-    lookup = np.array([place.get(own, -1) for own in keys], code_type(len(groups)))
+    lookup = np.array([place.get(folded, -1) for folded in keys], code_type(len(groups)))
     codes = Categories(name, words, lookup).of_pieces(table.pieces(name))
     _refuse_gaps(table, name, codes < 0, "fold or group")
     return codes
 
 
 def time_values(table: ParsedTable, name: str) -> Array:
-    """Each row's time: a date, or any number."""
+    """Read each row's time, which is a date or any number."""
     name, marks = table.find(name, "time_column"), table.settings.missing
     is_dates = survey(table, name, marks).main == DATE
     measure = Measure(table, name, Column(name, "date" if is_dates else "number"), marks)

@@ -1,4 +1,4 @@
-"""For each type of column, what turns a batch's cells into codes, floats or bags."""
+"""The readers that turn a batch's cells into codes, floats or bags, one for each column type."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,11 +11,18 @@ from nbcli.core.rows import MISSING, Bag
 from nbcli.data import arrow
 from nbcli.data.arrow import Strings
 from nbcli.data.cells import Cells, DictionaryCells, Numbers
-from nbcli.data.detect.kinds import remark_on_numbers
 from nbcli.data.detect.matching import marks_for, tokenizer_for
+from nbcli.data.detect.remarks import remark_on_measure
+from nbcli.data.notation.choices import choices_of
 from nbcli.data.notation.keys import key, missing_keys, plain_number
-from nbcli.data.notation.spellings import NUMBER, Reading
-from nbcli.data.profile.categories import gap_labels, say_merged
+from nbcli.data.notation.spellings import Reading
+from nbcli.data.profile.categories import (
+    gap_labels,
+    is_read_as_numbers,
+    say_merged,
+    say_synonyms,
+    synonyms,
+)
 from nbcli.data.profile.census import census, spelled
 from nbcli.data.profile.measures import Measure
 from nbcli.data.profile.survey import survey
@@ -23,13 +30,12 @@ from nbcli.data.profile.tokens import Tokenizer, Tokens
 from nbcli.data.read.table import Batch, ParsedTable
 from nbcli.data.schema import Column, Schema
 from nbcli.support.errors import DataError, shown
-from nbcli.support.messages import notice, warn
 
-UNSEEN_EXAMPLES = 1000
+MAX_UNSEEN_EXAMPLES = 1000
 
 
 class Reader(Protocol):
-    """Encodes one column."""
+    """A reader encodes one column of a batch."""
 
     def __call__(self, batch: Batch) -> Array | Bag: ...
 
@@ -52,14 +58,14 @@ class Categories(NamedTuple):
         return self.of_pieces(batch.pieces[self.name])
 
     def of_pieces(self, column: Iterable[Cells]) -> Array:
-        """The code of each cell."""
+        """Look up the code of each cell."""
         pieces = [cells.coded() for cells in column]
         words = arrow.concatenated([cells.words for cells in pieces])
         return _spread(pieces, self.codes[arrow.index_in(words, self.words)])
 
 
 def _spread(pieces: Sequence[DictionaryCells], by_word: Array) -> Array:
-    """From a value for each word of each piece to a value for each cell."""
+    """Turn a value for each word of each piece into a value for each cell."""
     values = np.empty(sum(map(len, pieces)), by_word.dtype)
     row = word = 0
     for cells in pieces:
@@ -93,7 +99,7 @@ class NumberedCategories(NamedTuple):
         return self.codes(self.floats(batch))
 
     def codes(self, numbers: Array) -> Array:
-        """The code of each number."""
+        """Look up the code of each number."""
         codes = np.full(len(numbers), MISSING, code_type(len(self.values)))
         if len(self.values) <= 4:
             for code, value in enumerate(self.values.tolist()):
@@ -117,7 +123,7 @@ class Texts(NamedTuple):
         words = arrow.concatenated([tokens.words for tokens in pieces])
         bounds = starts_of([len(tokens.words) for tokens in pieces])
         codes = np.split(self._codes(words), bounds[1:-1])
-        return Bag.joined([tokens.bag.renumbered(own) for tokens, own in zip(pieces, codes)])
+        return Bag.joined([tokens.bag.renumbered(part) for tokens, part in zip(pieces, codes)])
 
     def _codes(self, words: Strings) -> Array:
         # A batch has few of a large vocabulary's words, so it is those that are hashed.
@@ -131,12 +137,16 @@ def reader_for(
     schema: Schema, table: ParsedTable, name: str, column: Column, unseen: Counter[str]
 ) -> Reader:
     """Check the table's column `name` as a model's `column`. New values are counted in `unseen`."""
+    marks = marks_for(schema, table)
     if column.type == "text":
-        return Texts(name, tokenizer_for(schema, table), arrow.strings(column.values))
+        tokenizer = tokenizer_for(schema, table, column)
+        if column.separator:
+            _count_unseen_choices(table, name, column, tokenizer, unseen)
+        return Texts(name, tokenizer, arrow.strings(column.values))
     if column.type != "category":
-        return _floats(table, name, column, marks_for(schema, table))
-    if column.matching == "number":
-        return _numbered(table, name, column, marks_for(schema, table), unseen)
+        return _floats(table, name, column, marks)
+    if is_read_as_numbers(table, name, column, marks):
+        return _numbered(table, name, column, marks, unseen)
     return categories(schema, table, name, column, unseen)
 
 
@@ -145,14 +155,16 @@ def categories(
 ) -> Categories:
     """Match each spelling in the table to a value."""
     case_sensitive, marks = schema.case_sensitive, marks_for(schema, table)
-    codes = {own: code for code, own in enumerate(column.keys(case_sensitive))}
+    codes = {folded: code for code, folded in enumerate(column.keys(case_sensitive))}
     missing = missing_keys(marks, case_sensitive) | {column.key(m, case_sensitive) for m in marks}
-    gaps = gap_labels(column.values) if column is schema.target else ()
+    is_target = column is schema.target
+    gaps = gap_labels(column.values) if is_target else ()
     by_number: dict[float | None, int] = {}
     if not all(origin.delimiter for origin in table.origins):  # a float has no spelling of its own
         by_number = {plain_number(value): code for code, value in enumerate(column.values)}
         by_number.pop(None, None)
     found: dict[str, int] = {}
+    new: Counter[str] = Counter()
     for word, count in _spellings(table, name):
         if (folded := column.key(word, case_sensitive)) in missing:
             continue
@@ -162,7 +174,12 @@ def categories(
         if code is not None:
             found[word] = code
         elif key(word) not in gaps:
-            _count_unseen(unseen, word, count)
+            _count_unseen(new, word, count)
+    same = synonyms(column, [*found, *new], case_sensitive, is_target) if new else {}
+    if same := {word: value for word, value in same.items() if word in new}:
+        say_synonyms(name, same, is_target)
+        found |= {word: column.values.index(value) for word, value in same.items()}
+    unseen.update({word: count for word, count in new.items() if word not in same})
     others = [[column.values[code], word] for word, code in found.items()]
     others = [
         [a, b] for a, b in others if a != b and a not in found and a.casefold() == b.casefold()
@@ -174,8 +191,18 @@ def categories(
 
 
 def _count_unseen(unseen: Counter[str], word: str, count: int) -> None:
-    """Past a bound on examples, cells are counted under ""."""
-    unseen[word if word in unseen or len(unseen) < UNSEEN_EXAMPLES else ""] += count
+    """Count the cells of a new value. Past a bound on examples, they are counted under ""."""
+    unseen[word if word in unseen or len(unseen) < MAX_UNSEEN_EXAMPLES else ""] += count
+
+
+def _count_unseen_choices(
+    table: ParsedTable, name: str, column: Column, tokenizer: Tokenizer, unseen: Counter[str]
+) -> None:
+    """Count each cell that has a new choice, under the first such choice."""
+    known = {*column.values, *missing_keys(tokenizer.marks, tokenizer.case_sensitive)}
+    for cell, count in _spellings(table, name):
+        if new := choices_of(cell, column.separator, tokenizer.case_sensitive) - known:
+            _count_unseen(unseen, min(new), count)
 
 
 def _spellings(table: ParsedTable, name: str) -> Iterator[tuple[str, int]]:
@@ -204,7 +231,6 @@ def _numbered(
 
 
 def _floats(table: ParsedTable, name: str, column: Column, marks: tuple[str, ...]) -> Floats:
-    found = survey(table, name, marks)
     measure = Measure(table, name, column, marks)
     extent = measure.extent()
     if column.type == "count" and extent.low < 0:
@@ -214,18 +240,7 @@ def _floats(table: ParsedTable, name: str, column: Column, marks: tuple[str, ...
             hint="Negative values in data need a model for measurements, such as nb, or one that "
             "is trained with the column in --ignore.",
         )
-    if column.type == "date" and found.cells[NUMBER]:
-        notice(
-            f"Column {shown(name)} holds dates, so its numbers are read as a spreadsheet saves "
-            "dates: 45720 and 20250304 are both 2025-03-04."
-        )
-    elif column.type != "date":
-        remark_on_numbers(name, found, column)
-    if column.scale == "percent" and found.signs == {""} and 0 < extent.high <= 1:
-        warn(
-            f"Column {shown(name)} had percent signs in training, and has none in {table.name}. "
-            f"{extent.high:g} is read as {extent.high:g}%."
-        )
+    remark_on_measure(measure, survey(table, name, marks), column)
     return Floats(name, measure.readings)
 
 

@@ -1,19 +1,20 @@
 """Dates and times as people write them, read as days since 1899-12-30."""
 
 import re
-from functools import cache
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from nbcli.core.arrays import Array
 from nbcli.data.cells import DAY_SECONDS, UNIX_DAY
-from nbcli.data.notation.shapes import count_digits
+from nbcli.data.notation.shapes import count_digits, whole_numbers
 
 DateOrder = Literal["dmy", "mdy"]
 
 CENTURY_PIVOT = 50  # 49 is 2049, and 50 is 1950
 COMPACT_DATES = (18_000_000, 22_000_000)  # the range of dates that are written as 20250304
+UNIX_SECONDS = (3e8, 4.2e9)  # the years 1979 to 2103, as Unix timestamps
 
 # In English, German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTHS = (
@@ -59,7 +60,7 @@ _DATES = (
     rf"(?P<year>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}",
     r"(?P<year>\d{4}) ?[年년] ?(?P<month>\d\d?) ?[月월](?: ?(?P<day>\d\d?) ?[日일])?",
 )
-_OTHERS = (
+_WHOLE_CELLS = (
     rf"{_NAME},?[-/ ](?P<year>\d{{4}})",
     # Excel's mmm-yy. In other languages it would take in codes such as SET-01.
     r"(?P<name>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-(?P<year>\d\d)",
@@ -69,11 +70,10 @@ _OTHERS = (
     rf"t(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d){_ZONE}",
     rf"{_WEEKDAY}{_NAME} {_DAY} {_CLOCK}{_ZONE} (?P<year>\d{{4}})",
     rf"{_CLOCK}z?",
-    r"(?P<hour>\d{3,4}):(?P<minute>\d\d):(?P<second>\d\d)",  # a long duration
 )
 _FIELDS = ("year", "month", "day", "first", "other", "hour", "minute", "second", "part")
 # Compiling the patterns takes a while, and most tables have nothing that could match one.
-_HOPEFUL = re.compile(
+_MAY_BE_DATE = re.compile(
     r"\d[-/.:] ?\d+[-/.:]|\d:\d|\d{4}|\d ?[ap]\.?m|\d\D*[^\W\d]{3}\D*\d\d|^[a-z]{3}-\d\d$"
 )
 
@@ -82,6 +82,7 @@ class DateForm(NamedTuple):
     """What a shape says as a date: which of its digits are each field, and what its words add.
 
     The fields `first` and `other` are the day and the month, in an order that the file decides.
+    `zone` is the hours that a named zone is ahead of UTC, and `ahead` the sign of an offset.
     """
 
     fields: dict[str, slice]
@@ -90,27 +91,30 @@ class DateForm(NamedTuple):
     zone: int = 0
     ahead: int = 1
     dotted: bool = False
+    zoned: bool = False
 
     @property
     def ordered(self) -> bool:
         """Whether the value depends on the order of day and month."""
         return "first" in self.fields
 
-    def values(self, digits: Array, order: DateOrder) -> Array:
-        """The dates with these digits, (dates, digits). NaN where there is no such day or time."""
+    def offsets(self, digits: Array) -> Array:
+        """Read the minutes by which the times with these digits are ahead of UTC."""
+        minutes = 60 * self._field(digits, "zone_hour") + self._field(digits, "zone_minute")
+        return 60 * self.zone + self.ahead * minutes
 
-        def field(name: str, default: int = 0) -> Array:
-            if name not in self.fields:
-                return np.full(len(digits), default)
-            own = digits[:, self.fields[name]].astype(np.int64)
-            return own @ 10 ** np.arange(own.shape[1])[::-1]
+    def values(self, digits: Array, order: DateOrder, local: bool = False) -> Array:
+        """Read the dates with these digits, (dates, digits), with NaN where there is no such date.
 
+        A time with a zone becomes UTC, unless it is to stay `local`.
+        """
+        field = partial(self._field, digits)
         hour, minute, second = field("hour"), field("minute"), field("second")
         valid = (minute < 60) & (second <= 60)
         if self.half:
             valid &= hour <= 12
             hour = hour % 12 + 12 * (self.half == "p")
-        offset = 60 * self.zone + self.ahead * (60 * field("zone_hour") + field("zone_minute"))
+        offset = 0 if local else self.offsets(digits)
         seconds = 3600 * hour + 60 * (minute - offset) + second
         if "year" in self.fields:  # without a date, 36:00 is a duration
             day, month, year = field("day", 1), field("month", self.month), field("year")
@@ -127,13 +131,18 @@ class DateForm(NamedTuple):
         exact = seconds + field("part") / 10 ** self._width("part")
         return np.where(valid, exact / DAY_SECONDS, np.nan)
 
+    def _field(self, digits: Array, name: str, default: int = 0) -> Array:
+        if name not in self.fields:
+            return np.full(len(digits), default)
+        return whole_numbers(digits[:, self.fields[name]])
+
     def _width(self, name: str) -> int:
         span = self.fields.get(name, slice(0, 0))
         return span.stop - span.start
 
 
 def day_numbers(year: Array, month: Array, day: Array) -> tuple[Array, Array]:
-    """Each date's place on the time line, and whether the calendar has it."""
+    """Find each date's place on the time line, and whether the calendar has it."""
     months = (year - 1970) * 12 + month - 1
     start, end = (m.astype("M8[M]").astype("M8[D]").astype(np.int64) for m in (months, months + 1))
     exists = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
@@ -141,7 +150,7 @@ def day_numbers(year: Array, month: Array, day: Array) -> tuple[Array, Array]:
 
 
 def from_serials(numbers: Array) -> Array:
-    """Dates that were saved as numbers: a spreadsheet's days, or 20250304. NaN for the rest.
+    """Read the numbers that are a spreadsheet's days or spell a date, and give NaN for the rest.
 
     >>> from_serials(np.array([45720.0, 20250304.0, 2025.0])).tolist()
     [45720.0, 45720.0, nan]
@@ -154,16 +163,30 @@ def from_serials(numbers: Array) -> Array:
     return np.where(exists, days, np.where(serial, numbers, np.nan))
 
 
+def from_unix(numbers: Array) -> Array:
+    """Read Unix timestamps in seconds, or in thousandths down to nanoseconds. The rest are NaN.
+
+    >>> from_unix(np.array([1741046400, 1741046400e3, 12])).tolist()
+    [45720.0, 45720.0, nan]
+    """
+    days = np.full(len(numbers), np.nan)
+    for ticks in (1, 1e3, 1e6, 1e9):
+        seconds = numbers / ticks
+        fits = (seconds >= UNIX_SECONDS[0]) & (seconds < UNIX_SECONDS[1])
+        days[fits] = (seconds[fits] + UNIX_DAY * DAY_SECONDS) / DAY_SECONDS
+    return days
+
+
 @cache
 def _patterns() -> list[re.Pattern[str]]:
     time = rf"(?:[t:]|,? (?:at )?){_DATED_CLOCK}{_ZONE}"
     timed = [rf"{_WEEKDAY}{date}(?:{time})?" for date in _DATES]
-    return [re.compile(pattern) for pattern in (*timed, *_OTHERS)]
+    return [re.compile(pattern) for pattern in (*timed, *_WHOLE_CELLS)]
 
 
 @cache
 def _months() -> dict[str, int]:
-    """The month of each name, and of each abbreviation that only one month has."""
+    """Map each name, and each abbreviation that only one month has, to its month."""
     found: dict[str, set[int]] = {}
     for month, names in enumerate(_MONTHS, 1):
         for name in names.split():
@@ -173,12 +196,12 @@ def _months() -> dict[str, int]:
 
 
 def date_form(folded: str) -> DateForm | None:
-    """How to read a shape, given by its key, as a date or a time.
+    """Work out how to read a shape, given by its key, as a date or a time.
 
     >>> date_form("9 mar 9999").month, date_form("09/09/9999 9:99 pm").ordered
     (3, True)
     """
-    if not _HOPEFUL.search(folded) or count_digits(folded) != sum(map(str.isdigit, folded)):
+    if not _MAY_BE_DATE.search(folded) or count_digits(folded) != sum(map(str.isdigit, folded)):
         return None
     for pattern in _patterns():
         if match := pattern.fullmatch(folded):
@@ -197,5 +220,6 @@ def date_form(folded: str) -> DateForm | None:
                 zone=_ZONES.get(groups.get("zone", ""), 0),
                 ahead=-1 if groups.get("ahead") == "-" else 1,
                 dotted=groups.get("mark") == ".",
+                zoned="zone" in groups or "ahead" in groups,
             )
     return None

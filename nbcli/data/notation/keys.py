@@ -23,7 +23,7 @@ GAP_SIGNS = frozenset({"-", "--", "---", "."})
 
 
 def key(text: str, case_sensitive: bool = False) -> str:
-    """What is left of a spelling once its Unicode form, spacing and letter case are set aside.
+    """Reduce a spelling to its key, which ignores Unicode form, spacing and letter case.
 
     >>> key(" CAFE\u0301  d’Or ") == key("café d'or")
     True
@@ -38,7 +38,7 @@ def key(text: str, case_sensitive: bool = False) -> str:
 
 
 def without_zeros(folded: str) -> str:
-    """A key in which 1.0 is 1.
+    """Drop the zeros after a whole number's decimal mark, so that the key 1.0 is 1.
 
     >>> [without_zeros(text) for text in ("1.0", "1.10", "01.0")]
     ['1', '1.10', '01.0']
@@ -48,17 +48,17 @@ def without_zeros(folded: str) -> str:
 
 
 def missing_keys(marks: Iterable[str], case_sensitive: bool) -> frozenset[str]:
-    """The keys of the cells that are missing in any column."""
+    """List the keys of the cells that are missing in any column."""
     return frozenset({"", "?", *(key(mark, case_sensitive) for mark in marks)})
 
 
 def plain_number(text: str) -> float | None:
-    """The value of a number that is written as a program would write it."""
+    """Read a number that is written as a program would write it, or return None."""
     return float(text) if _PLAIN_NUMBER.fullmatch(text) else None
 
 
 def number_text(number: float) -> str:
-    """The shortest spelling of a number.
+    """Write a number in its shortest spelling.
 
     >>> number_text(2.0), number_text(-0.0), number_text(0.1)
     ('2', '0', '0.1')
@@ -67,7 +67,7 @@ def number_text(number: float) -> str:
 
 
 def natural_order(values: Iterable[str]) -> list[str]:
-    """Sorted as numbers if all are numbers, else by code point.
+    """Sort values as numbers if all are numbers, else by code point.
 
     >>> natural_order(["10", "-1", "9"]), natural_order(["10", "a", "9"])
     (['-1', '9', '10'], ['10', '9', 'a'])
@@ -79,7 +79,7 @@ def natural_order(values: Iterable[str]) -> list[str]:
 
 
 class Names:
-    """Finds columns by the names that people type."""
+    """An index of columns, which finds them by the names that people type."""
 
     def __init__(self, names: Sequence[str], case_sensitive: bool) -> None:
         self.case_sensitive = case_sensitive
@@ -89,7 +89,7 @@ class Names:
             self._by_letters.setdefault(_letters(folded), []).append(name)
 
     def find(self, name: str) -> str | None:
-        """The column of this name, else the only one that differs in spaces and underscores."""
+        """Find the column of this name, else the only one that differs in spaces or underscores."""
         folded = key(name, self.case_sensitive)
         if folded in self._by_key:
             return self._by_key[folded]
@@ -97,20 +97,22 @@ class Names:
         return close[0] if len(close) == 1 else None
 
     def match(self, pattern: str) -> list[str]:
-        """The columns that a name, a pattern such as `word_*`, or a list with commas stands for."""
+        """Find the columns that a name, a pattern such as `word_*` or a list stands for."""
         if (name := self.find(pattern)) is not None:
             return [name]
         folded = key(pattern, self.case_sensitive)
-        found = [name for own, name in self._by_key.items() if fnmatchcase(own, folded)]
+        found = [name for known, name in self._by_key.items() if fnmatchcase(known, folded)]
         if not found and "," in pattern:
             parts = [self.match(part) for part in pattern.split(",")]
             return [name for part in parts for name in part] if all(parts) else []
         return found
 
     def pair(self, others: Sequence[str]) -> dict[str, str]:
-        """For each of another table's names, its column here. No column is given out twice."""
+        """Pair each of another table's names with its column here. None is given out twice."""
         keys = {other: key(other, self.case_sensitive) for other in others}
-        pairs = {other: self._by_key[own] for other, own in keys.items() if own in self._by_key}
+        pairs = {
+            other: self._by_key[folded] for other, folded in keys.items() if folded in self._by_key
+        }
         taken = set(pairs.values())
         for other in others:
             if other not in pairs and (name := self.find(other)) and name not in taken:

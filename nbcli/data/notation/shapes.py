@@ -11,7 +11,7 @@ import numpy as np
 from nbcli.core.arrays import Array, starts_of
 from nbcli.data import arrow
 
-LONGEST = 64  # bytes; a longer cell is no number and no date
+MAX_SHAPE_BYTES = 64  # a longer cell is no number and no date
 _ZERO, _NINE = ord("0"), ord("9")
 
 
@@ -36,7 +36,7 @@ class Shapes:
         self.texts: list[str] = distinct.to_pylist()
 
     def groups(self, wanted: Array) -> Iterator[tuple[int, Array, Array]]:
-        """Each wanted shape, with its words' indices and their digits, (words, digits)."""
+        """Yield each wanted shape, with its words' indices and their digits, (words, digits)."""
         if not wanted.any():
             return
         order = np.argsort(self.index.astype(np.min_scalar_type(len(wanted))), kind="stable")
@@ -49,12 +49,18 @@ class Shapes:
 
 
 def count_digits(shape: str) -> int:
-    """How many digits a shape, or a part of one, has."""
+    """Count the digits of a shape, or of a part of one."""
     return shape.count("9") + shape.count("0")
 
 
+def whole_numbers(digits: Array) -> Array:
+    """Read each row of digits, (numbers, digits), as one whole number."""
+    return digits.astype(np.int64) @ 10 ** np.arange(digits.shape[1])[::-1]
+
+
 def _shortened(words: arrow.Strings) -> arrow.Strings:
-    is_long = np.diff(arrow.bytes_of(words)[0]) > LONGEST
+    """Replace each word that is too long to be a number or a date by a short word."""
+    is_long = np.diff(arrow.bytes_of(words)[0]) > MAX_SHAPE_BYTES
     if not is_long.any():
         return words
     short = np.flatnonzero(~is_long)
@@ -63,7 +69,7 @@ def _shortened(words: arrow.Strings) -> arrow.Strings:
 
 
 def _plain_digits(words: arrow.Strings) -> arrow.Strings:
-    """With ASCII digits for the full-width ones that East Asian keyboards type."""
+    """Replace the full-width digits that East Asian keyboards type by ASCII ones."""
     data = arrow.bytes_of(words)[1].tobytes()
     if b"\xef\xbc" in data:
         for digit in range(10):

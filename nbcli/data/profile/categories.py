@@ -10,10 +10,12 @@ from nbcli.data.notation.keys import (
     missing_keys,
     natural_order,
     plain_number,
-    without_zeros,
 )
+from nbcli.data.notation.spellings import WORD
+from nbcli.data.notation.synonyms import label_synonyms, stem, truth, truth_synonyms
 from nbcli.data.profile.census import census
 from nbcli.data.profile.measures import missing_flag, quoted
+from nbcli.data.profile.survey import survey
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Column
 from nbcli.support import limits
@@ -24,7 +26,7 @@ _NO_LABEL = GAP_WORDS - {"none", "nil"}
 
 
 def gap_labels(labels: Iterable[str]) -> frozenset[str]:
-    """The keys that mean "no label": NA and the like, if the other labels are all numbers."""
+    """List the keys that mean "no label": NA and the like, if the other labels are all numbers."""
     others = [folded for label in labels if (folded := key(label)) not in _NO_LABEL]
     is_numeric = others and all(plain_number(folded) is not None for folded in others)
     return _NO_LABEL if is_numeric else frozenset()
@@ -33,7 +35,7 @@ def gap_labels(labels: Iterable[str]) -> frozenset[str]:
 def counted_values(
     table: ParsedTable, name: str, column: Column, marks: tuple[str, ...], case_sensitive: bool
 ) -> dict[str, int]:
-    """The usual spelling of each value in the table's column `name`, with its number of cells."""
+    """Count the cells of each value in the table's column `name`, under its usual spelling."""
     tally = census(table, name)
     if not tally.complete:
         raise DataError(
@@ -65,6 +67,42 @@ def counted_values(
     return values
 
 
+def synonyms(
+    column: Column, spellings: Iterable[str], case_sensitive: bool, is_target: bool
+) -> dict[str, str]:
+    """Find the column's value that each spelling stands for, where their keys differ."""
+    if not is_target and (case_sensitive or column.matching == "typed"):
+        return {}
+    known = dict(zip(column.keys(case_sensitive), column.values))
+    same = {text: known.get(column.key(text, case_sensitive)) for text in spellings}
+    new = [text for text, value in same.items() if value is None]
+    if is_target and new:
+        present = set(filter(None, same.values()))
+        return label_synonyms(new, column.values, present, case_sensitive)
+    return truth_synonyms(new, column.values)
+
+
+def is_read_as_numbers(
+    table: ParsedTable, name: str, column: Column, marks: tuple[str, ...]
+) -> bool:
+    """Say whether a category's cells are numbers, and not true and false in place of 1 and 0."""
+    if column.matching != "number":
+        return False
+    words = survey(table, name, marks).examples[WORD]
+    are_truths = bool(words) and all(truth(str(word)) is not None for word in words)
+    return not (are_truths and column.values == ("0", "1"))
+
+
+def say_synonyms(name: str, same: dict[str, str], is_target: bool) -> None:
+    """Say which spellings are read as which values. For labels, taking 1 for yes is a warning."""
+    pairs = sorted(same.items())
+    examples = listed([f"{shown(text, 30)} as {shown(value, 30)}" for text, value in pairs], 3)
+    initials = ({stem(text)[:1], stem(value)[:1]} for text, value in pairs)
+    is_guess = is_target and any(pair in ({"1", "y"}, {"0", "n"}) for pair in initials)
+    advice = "" if is_target else f" Train with --categorical {quoted(name)} to keep them apart."
+    (warn if is_guess else notice)(f"Column {shown(name)}: reading {examples}.{advice}")
+
+
 def _composed(word: str) -> str:
     return word if word.isascii() else unicodedata.normalize("NFC", word)
 
@@ -92,12 +130,17 @@ def remark_on_values(name: str, values: dict[str, int], is_target: bool) -> None
 
 def warn_of_twins(name: str, values: Iterable[str], is_target: bool = True) -> None:
     """Point out values that differ only in a last full stop, or labels such as 1 and 1.0."""
-    seen: dict[str, str] = {}
-    for folded, value in {key(value): value for value in natural_order(values)}.items():
-        stem = folded.removesuffix(".") or folded
-        if is_target and (number := plain_number(without_zeros(stem))) is not None:
-            stem = repr(number)
-        if (other := seen.setdefault(stem, value)) != value:
+    seen: dict[object, str] = {}
+    by_key = {key(value): value for value in natural_order(values)}
+    are_truths = is_target and all(truth(folded) is not None for folded in by_key)
+    for folded, value in by_key.items():
+        meaning: object = folded.removesuffix(".") or folded
+        if are_truths:
+            meaning = truth(folded) if len(by_key) > 2 else stem(folded)
+        elif is_target:
+            number = plain_number(stem(folded))
+            meaning = stem(folded) if number is None else number
+        if (other := seen.setdefault(meaning, value)) != value:
             say = warn if is_target else notice  # "Acme Inc" beside "Acme Inc." spoils no metric
             say(
                 f"Column {shown(name)} has both {shown(other)} and {shown(value)}, which count as "

@@ -31,7 +31,7 @@ class SpellingTally:
         return SpellingTally(arrow.take(self.words, chosen), self.counts[chosen], self.complete)
 
     def items(self) -> Iterator[tuple[str, int]]:
-        """Each word with its count."""
+        """Yield each word with its count."""
         return zip(self.words.to_pylist(), self.counts.tolist())
 
 
@@ -42,7 +42,7 @@ def _sum(parts: Sequence[SpellingTally]) -> SpellingTally:
 
 
 def tallies(pieces: Iterable[Cells]) -> Iterator[SpellingTally | Numbers]:
-    """A column's pieces of text added up into a few tallies. Pieces of floats pass through."""
+    """Add up a column's pieces of text into a few tallies. Pieces of floats pass through."""
     waiting: list[SpellingTally] = []
     words = nbytes = 0
     for cells in pieces:
@@ -59,24 +59,24 @@ def tallies(pieces: Iterable[Cells]) -> Iterator[SpellingTally | Numbers]:
 
 
 def spelled(table: ParsedTable, name: str) -> Iterator[SpellingTally]:
-    """Tallies of all of a column's cells as text. A word may be in several."""
+    """Yield tallies of all of a column's cells as text. A word may be in several."""
     parts = tallies(cells.coded() for cells in table.pieces(name))
     return (part for part in parts if isinstance(part, SpellingTally))
 
 
-def census(table: ParsedTable, name: str, most_bytes: int = limits.CATEGORY_BYTES) -> SpellingTally:
-    """One tally of a column, or of its first rows if it has more values than a category may."""
+def census(table: ParsedTable, name: str, max_bytes: int = limits.CATEGORY_BYTES) -> SpellingTally:
+    """Tally a whole column, or its first rows if it has more values than a category may."""
 
     def count() -> SpellingTally:
         parts = spelled(table, name)
         total = next(parts)
-        while len(total) <= limits.CATEGORIES and total.words.nbytes <= most_bytes:
+        while len(total) <= limits.CATEGORIES and total.words.nbytes <= max_bytes:
             if (part := next(parts, None)) is None:
                 return total
             total = _sum([total, part])
         return SpellingTally(total.words, total.counts, complete=False)
 
     # A count that ended within a smaller bound is the whole count.
-    if most_bytes > TALLY_BYTES and (first := census(table, name, TALLY_BYTES)).complete:
+    if max_bytes > TALLY_BYTES and (first := census(table, name, TALLY_BYTES)).complete:
         return first
-    return table.memo(("census", name, most_bytes), count)
+    return table.memo(("census", name, max_bytes), count)

@@ -7,6 +7,7 @@ something assumed, aloud.
 from collections import Counter
 
 from nbcli.data.notation.dates import DateOrder
+from nbcli.data.notation.numbers import MAGNITUDES, is_currency
 from nbcli.data.notation.spellings import Reading
 from nbcli.data.profile.survey import Survey, survey_of
 from nbcli.data.read.table import ParsedTable
@@ -22,14 +23,30 @@ _ORDERS = {"dmy": "the day first", "mdy": "the month first"}
 def readings(
     table: ParsedTable, name: str, column: Column, marks: tuple[str, ...]
 ) -> list[Reading]:
-    """How to read the table's column `name` as a model's `column`, in each source."""
+    """Settle how to read the table's column `name` as a model's `column`, in each source."""
     found = []
     for origin in range(len(table.origins)):
-        own, dates = survey_of(table, name, origin, marks), column.type == "date"
-        decimal = _decimal(table, name, origin, own, marks)
-        order = _order(table, name, origin, own, column) if dates else "mdy"
-        fraction = column.scale == "fraction" and "%" in own.signs
-        found.append(Reading(dates, decimal, order, fraction, marks, column.unit or own.unit))
+        seen, dates = survey_of(table, name, origin, marks), column.type == "date"
+        # A model whose unit is m learned 1.2M as 1.2, and must go on reading it so.
+        abbreviated = column.unit not in MAGNITUDES and (
+            column.scale == "abbreviated"
+            or seen.is_abbreviated
+            or (seen.unit in MAGNITUDES and is_currency(column.unit))
+        )
+        reading = Reading(
+            dates,
+            decimal=_decimal(table, name, origin, seen, marks),
+            order=_order(table, name, origin, seen, column) if dates else "mdy",
+            fraction=column.scale == "fraction" and "%" in seen.signs,
+            marks=marks,
+            unit=column.unit or seen.unit,
+            abbreviated=abbreviated and column.type != "date",
+            bounds=column.type != "category",
+            durations=column.scale == "duration",
+            local=bool(column.zones),
+            unix=column.scale == "unix",
+        )
+        found.append(reading)
     return found
 
 
@@ -41,22 +58,22 @@ def _proved(proofs: Counter[str], options: dict[str, str]) -> str | None:
 def _file_proves(
     table: ParsedTable, origin: int, options: dict[str, str], marks: tuple[str, ...]
 ) -> str | None:
-    """The option that the file's columns of numbers and dates agree on, if they show one."""
+    """Find the option that the file's columns of numbers and dates agree on, if they show one."""
 
     def agreed() -> str | None:
         surveys = (survey_of(table, name, origin, marks) for name in table.parsed)
-        proved = {_proved(own.proofs, options) for own in surveys if not own.strays} - {None}
+        proved = {_proved(seen.proofs, options) for seen in surveys if not seen.strays} - {None}
         return proved.pop() if len(proved) == 1 else None
 
     return table.memo(("proves", origin, *options, marks), agreed)
 
 
 def _decimal(
-    table: ParsedTable, name: str, origin: int, own: Survey, marks: tuple[str, ...]
+    table: ParsedTable, name: str, origin: int, seen: Survey, marks: tuple[str, ...]
 ) -> str:
-    if settled := table.settings.decimal or _proved(own.proofs, _MARKS):
+    if settled := table.settings.decimal or _proved(seen.proofs, _MARKS):
         return settled
-    if (cell := own.doubts.get("decimal")) is None:
+    if (cell := seen.doubts.get("decimal")) is None:
         return "."
     source = table.origins[origin]
     assumed, other = ",." if source.delimiter == ";" else ".,"
@@ -70,7 +87,7 @@ def _decimal(
         return settled
     if "," not in cell and source.delimiter in (",", None):
         return "."  # as any program writes 1.234
-    if "," in cell and assumed == "." and own.signs <= _POINT_CURRENCIES:
+    if "," in cell and assumed == "." and seen.signs <= _POINT_CURRENCIES:
         return "."
     example = table.memo(("doubt", origin), lambda: example)  # one warning for each file
     warn(
@@ -81,9 +98,9 @@ def _decimal(
     return assumed
 
 
-def _order(table: ParsedTable, name: str, origin: int, own: Survey, column: Column) -> DateOrder:
-    settled = table.settings.date_order or _proved(own.proofs, _ORDERS)
-    cell, source = own.doubts.get("date_order"), table.origins[origin]
+def _order(table: ParsedTable, name: str, origin: int, seen: Survey, column: Column) -> DateOrder:
+    settled = table.settings.date_order or _proved(seen.proofs, _ORDERS)
+    cell, source = seen.doubts.get("date_order"), table.origins[origin]
     if not settled and cell is not None:
         settled = _file_proves(table, origin, _ORDERS, ())
     if not settled and cell is not None:
@@ -91,7 +108,7 @@ def _order(table: ParsedTable, name: str, origin: int, own: Survey, column: Colu
             f"{source.name}: nothing shows whether {shown(cell)} (column {shown(name)}) has the "
             "day or the month first."
         )
-        if "dotted" in own.traits:
+        if "dotted" in seen.traits:
             settled = "dmy"
         elif column.date_order:
             settled = column.date_order

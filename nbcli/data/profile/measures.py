@@ -29,7 +29,7 @@ class Extent(NamedTuple):
     whole: bool = True
 
     def including(self, values: Array) -> "Extent":
-        """The extent of these values too, of which NaN is none."""
+        """Widen the extent by these values, leaving out NaN."""
         low, high = (float(end.reduce(values, initial=np.nan)) for end in (np.fmin, np.fmax))
         if np.isnan(low):
             return self
@@ -50,7 +50,7 @@ class Measure:
         self.readings = readings(table, name, column, marks)
 
     def distinct(self) -> Iterator[tuple[Array, Array]]:
-        """Values and strays, as `Reading.of_words` gives them. Each comes at least once."""
+        """Yield values and whether they are strays. Each distinct one comes at least once."""
         for origin, reading in enumerate(self.readings):
             for part in tallies(self.table.pieces(self.name, origin)):
                 if isinstance(part, Numbers):
@@ -68,11 +68,11 @@ class Measure:
         )
 
     def values(self, origin: int | None = None) -> Array:
-        """The value of each row, of one source or of all."""
+        """Read the value of each row of one source or of all."""
         return np.concatenate([np.empty(0), *self.pieces(origin)])
 
     def extent(self, may_be_categories: bool = False) -> Extent:
-        """The range of the values. Every cell must be missing, or a number of a sane size."""
+        """Find the range of the values. Every cell must be missing, or a number of a sane size."""
 
         def scan() -> Extent:
             extent = Extent()
@@ -91,8 +91,12 @@ class Measure:
 
         return self.table.memo(("extent", self.name, *self.readings), scan)
 
+    def fits(self) -> bool:
+        """Say whether every cell can be read, or is missing."""
+        return not any(strays.any() for _, strays in self.distinct())
+
     def first(self, test: Callable[[Array, Array], Array]) -> tuple[str, str]:
-        """The place and text of the first cell whose value and strayness pass a test."""
+        """Find the place and text of the first cell that passes a test of values and strays."""
         row, _ = self._find(test)
         return self.table.where(row), self.table.cell(self.name, row)
 
@@ -114,10 +118,11 @@ class Measure:
         kind = spellings.kinds[0]
         exists = np.isfinite([spellings.dates("dmy"), spellings.dates("mdy")]).any()
         hint = f"Correct it, or if that marks a missing value, pass {missing_flag(cell)}."
-        if isinstance(form := spellings.forms[0], NumberForm) and form.unit not in (
-            "",
-            reading.unit,
-        ):
+        form = spellings.forms[0]
+        if reading.durations or (isinstance(form, NumberForm) and form.bound > reading.bounds):
+            holds = "durations" if reading.durations else "exact numbers"
+            message = f"{start} holds {holds} but contains {shown(cell)}."
+        elif isinstance(form, NumberForm) and form.unit not in ("", reading.unit):
             others = f"are in {reading.unit}" if reading.unit else "have no unit"
             message = f"{start} has {shown(cell)}, but its values {others}."
             hint = "Write all in one unit."
@@ -136,10 +141,10 @@ class Measure:
 
 
 def quoted(text: str) -> str:
-    """A name or a cell, as it would be typed after a flag."""
+    """Quote a name or a cell as it would be typed after a flag."""
     return shlex.quote(text) if text.isprintable() and len(text) <= 60 else shown(text)
 
 
 def missing_flag(cell: str) -> str:
-    """The flag that makes a cell a missing value."""
+    """Write the flag that makes a cell a missing value."""
     return f"--missing{'=' if cell.startswith('-') else ' '}{quoted(cell)}"

@@ -35,8 +35,12 @@ def sentinels(
     if column.type not in ("number", "date") or column.scale == "duration":
         return []
     measure = Measure(table, name, column, marks)
+    return table.memo(("sentinels", name, *measure.readings), lambda: _find(measure))
+
+
+def _find(measure: Measure) -> list[tuple[str, int]]:
     extent = measure.extent()
-    if column.type == "date":
+    if measure.readings[0].dates:
         return _last_days(measure) if extent.low < LAST_DAY <= extent.high else []
     spikes = _spikes(measure) if extent.low < _INNER_CODES[0] else set()
     if not spikes and extent.low not in _CODES and extent.high not in _CODES:
@@ -53,12 +57,12 @@ def sentinels(
     return [
         (number_text(code), count)
         for code, count in sorted(rows.items(), key=lambda item: (-item[1], item[0]))
-        if code in spikes or _stands_apart(code, count, others, table.n_rows)
+        if code in spikes or _stands_apart(code, count, others, measure.table.n_rows)
     ]
 
 
 def _stands_apart(code: float, count: int, others: Extent, n_rows: int) -> bool:
-    """Whether a code lies far from the other values, or recurs below zero where they never are."""
+    """Say whether a code lies far from the other values, or recurs below 0 where none does."""
     distance, span = max(others.low - code, code - others.high), others.high - others.low
     if code < 0 <= others.low and count > 1:
         is_common = count >= max(MIN_SPIKE_ROWS, n_rows / 100) and span >= 10 * -code

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -9,13 +10,30 @@ from nbcli.core.arrays import Array
 from nbcli.data import arrow
 from nbcli.data.cells import Numbers
 from nbcli.data.notation.dates import DateForm
-from nbcli.data.notation.numbers import NumberForm
+from nbcli.data.notation.durations import UNIT_SECONDS, DurationForm
+from nbcli.data.notation.numbers import MAGNITUDES, NumberForm
 from nbcli.data.notation.spellings import DATE, GAP, NUMBER, WORD, Reading, Spellings
 from nbcli.data.profile.census import SpellingTally, tallies
 from nbcli.data.read.table import ParsedTable
 
-EXAMPLES = 32
-FIRST_LOOK = 2048  # distinct cells; if most are words, the rest need no look
+MAX_EXAMPLES = 32
+FIRST_LOOK_WORDS = 2048  # distinct cells; if most are words, the rest need no look
+
+_MAY_BE_UNITS = {"m", "mm", "b", "t"}  # metres and tonnes, or millions and trillions
+
+Trait = Literal[
+    "padded",  # a whole number starts with a zero
+    "long",  # a whole number has too many digits for a float
+    "measured",  # a number has a mark, a percent sign or a currency
+    "abbreviated",  # a suffix can only be a power of ten, as in 5K or €1.2M
+    "capital M",  # a number ends in M, which is seldom metres
+    "dr",  # an amount is marked as a debit
+    "dotted",  # a date is written as 03.04.2025
+    "dated",  # a time has a date
+    "duration",  # a time cannot be a time of day
+    "h:mm",  # a time with no date has two parts
+    "h:mm:ss",  # a time with no date has three parts
+]
 
 
 @dataclass
@@ -24,8 +42,7 @@ class Survey:
 
     `proofs` counts the cells that can be read under only one decimal mark or order of day and
     month. `doubts` has a cell that can be read under either, by the name of the setting.
-    `signs` has each currency, "%", and "" for a bare number. The `traits` of some cell may be
-    "padded" with zeros, "measured" with a mark or a sign, too "long" for a float, or "dotted".
+    `signs` has each currency, "%", and "" for a bare number. `traits` are those of any cell.
     """
 
     cells: Counter[int] = field(default_factory=Counter)
@@ -35,24 +52,54 @@ class Survey:
     proofs: Counter[str] = field(default_factory=Counter)
     doubts: dict[str, str] = field(default_factory=dict)
     signs: set[str] = field(default_factory=set)
-    traits: set[str] = field(default_factory=set)
-    units: Counter[str] = field(default_factory=Counter)  # cells with each, such as kg
+    traits: set[Trait] = field(default_factory=set)
+    suffixes: Counter[str] = field(default_factory=Counter)  # cells with each, such as kg or k
+    bounds: set[str] = field(default_factory=set)  # a few of the cells such as <0.5
+    zones: set[int] = field(default_factory=set)  # the minutes that times are ahead of UTC
+    credits: int = 0  # the cells that are marked Cr
 
     def __add__(self, other: "Survey") -> "Survey":
         return Survey(
             self.cells + other.cells,
-            {kind: own | other.examples[kind] for kind, own in self.examples.items()},
+            {kind: cells | other.examples[kind] for kind, cells in self.examples.items()},
             self.proofs + other.proofs,
             other.doubts | self.doubts,
             self.signs | other.signs,
             self.traits | other.traits,
-            self.units + other.units,
+            self.suffixes + other.suffixes,
+            self.bounds | other.bounds,
+            self.zones | other.zones,
+            self.credits + other.credits,
         )
 
     @property
     def main(self) -> int:
-        """NUMBER or DATE, whichever more cells are."""
-        return DATE if self.cells[DATE] > self.cells[NUMBER] else NUMBER
+        """The kind that more cells are of, NUMBER or DATE."""
+        lone = self._lone_durations
+        return DATE if self.cells[DATE] + lone > self.cells[NUMBER] - lone else NUMBER
+
+    @property
+    def has_durations(self) -> bool:
+        """Whether the column's times are lengths of time."""
+        return "duration" in self.traits and "dated" not in self.traits
+
+    @property
+    def _lone_durations(self) -> int:
+        """The number of cells such as 45 min that stand among durations."""
+        return sum(self.suffixes[unit] for unit in UNIT_SECONDS) if self.has_durations else 0
+
+    @property
+    def is_abbreviated(self) -> bool:
+        """Whether suffixes such as M stand for powers of ten, and not for units."""
+        beside_bare = "capital M" in self.traits and self.suffixes.total() < self.cells[NUMBER]
+        return "abbreviated" in self.traits or beside_bare or self.suffixes.keys() >= {"m", "b"}
+
+    @property
+    def units(self) -> Counter[str]:
+        """The number of cells with each unit."""
+        if not self.is_abbreviated:
+            return self.suffixes
+        return Counter({unit: n for unit, n in self.suffixes.items() if unit not in MAGNITUDES})
 
     @property
     def unit(self) -> str:
@@ -63,19 +110,28 @@ class Survey:
     def strays(self) -> int:
         """How many cells are neither missing nor of the main kind and unit."""
         if self.main == DATE:
-            return self.cells[WORD] + self.cells[NUMBER]
+            return self.cells[WORD] + self.cells[NUMBER] - self._lone_durations
         return self.cells[WORD] + self.cells[DATE] + self.units.total() - self.units[self.unit]
 
     def add_floats(self, cells: Numbers, marks: tuple[str, ...]) -> None:
         """Count cells that are floats already."""
+        if cells.gaps:
+            words, counts = zip(*cells.gaps)
+            self.add_words(SpellingTally(arrow.strings(words), np.array(counts)), marks)
         values, _ = Reading(cells.dates, marks=marks).of_cells(cells)
-        kind, present = DATE if cells.dates else NUMBER, ~np.isnan(values)
+        kind, present = DATE if cells.dates or cells.durations else NUMBER, ~np.isnan(values)
         self.cells[kind] += (count := int(np.count_nonzero(present)))
-        for sample in (values[: 2 * EXAMPLES], values):
-            if len(self.examples[kind]) < EXAMPLES:
-                self.examples[kind].update(np.unique(sample[~np.isnan(sample)])[:EXAMPLES].tolist())
+        for sample in (values[: 2 * MAX_EXAMPLES], values):
+            if len(self.examples[kind]) < MAX_EXAMPLES:
+                self.examples[kind].update(
+                    np.unique(sample[~np.isnan(sample)])[:MAX_EXAMPLES].tolist()
+                )
         if count:
             self.signs.add("")
+            if kind == DATE:
+                self.traits.add("duration" if cells.durations else "dated")
+            if cells.offsets is not None:
+                self.zones.update(np.unique(cells.offsets[present]).astype(int).tolist())
             self.proofs.update({cells.decimal: count} if cells.decimal else {})
 
     def add_words(self, tally: SpellingTally, marks: tuple[str, ...]) -> None:
@@ -86,8 +142,8 @@ class Survey:
         kinds, index = spellings.kinds, spellings.shapes.index
         for kind, count in enumerate(np.bincount(kinds, tally.counts).tolist()):
             self.cells[kind] += int(count)
-            if count and kind in self.examples and len(self.examples[kind]) < EXAMPLES:
-                chosen = np.flatnonzero(kinds == kind)[:EXAMPLES]
+            if count and kind in self.examples and len(self.examples[kind]) < MAX_EXAMPLES:
+                chosen = np.flatnonzero(kinds == kind)[:MAX_EXAMPLES]
                 self.examples[kind].update(arrow.take(tally.words, chosen).to_pylist())
         counts = np.bincount(index, tally.counts * (kinds == NUMBER))
         for shape in np.flatnonzero(counts).tolist():
@@ -99,22 +155,25 @@ class Survey:
             elif form.doubtful:
                 self._doubt("decimal", tally, (index == shape) & (kinds == NUMBER))
             if form.unit:
-                self.units[form.unit] += int(counts[shape])
-            if form.padded:
-                self.traits.add("padded")
-            if form.evidence or form.doubtful or form.percent or form.currency:
-                self.traits.add("measured")
-            elif form.digits > 15:
-                self.traits.add("long")
+                self.suffixes[form.unit] += int(counts[shape])
+            self.credits += int(counts[shape]) * (form.side == "cr")
+            if form.bound and len(self.bounds) < MAX_EXAMPLES:
+                chosen = np.flatnonzero((index == shape) & (kinds == NUMBER))[:MAX_EXAMPLES]
+                self.bounds.update(arrow.take(tally.words, chosen).to_pylist())
+            self.traits.update(_number_traits(form, spellings.shapes.texts[shape]))
 
     def _add_dates(self, tally: SpellingTally, spellings: Spellings) -> None:
         day_first = month_first = spellings.dates("dmy")
-        forms = [form for form in spellings.forms if isinstance(form, DateForm) and form.ordered]
-        if forms:
+        if any(isinstance(form, DateForm) and form.ordered for form in spellings.forms):
             month_first = spellings.dates("mdy")
-            self.traits.update("dotted" for form in forms if form.dotted)
         is_dmy, is_mdy = ~np.isnan(day_first), ~np.isnan(month_first)
         spellings.kinds[(spellings.kinds == DATE) & ~is_dmy & ~is_mdy] = WORD
+        for form, members, digits in spellings.times():
+            if not (readable := spellings.kinds[members] == DATE).any():
+                continue
+            if isinstance(form, DateForm) and form.zoned:
+                self.zones.update(np.unique(form.offsets(digits[readable])).tolist())
+            self.traits.update(_time_traits(form, day_first[members[readable]]))
         self.proofs += Counter(
             dmy=int(tally.counts[is_dmy & ~is_mdy].sum()),
             mdy=int(tally.counts[is_mdy & ~is_dmy].sum()),
@@ -128,8 +187,35 @@ class Survey:
                 self.doubts[setting] = cell
 
 
+def _number_traits(form: NumberForm, shape: str) -> list[Trait]:
+    is_measured = bool(form.evidence or form.doubtful or form.percent or form.currency)
+    is_power = form.unit in MAGNITUDES and (bool(form.currency) or form.unit not in _MAY_BE_UNITS)
+    traits: dict[Trait, bool] = {
+        "padded": form.padded,
+        "measured": is_measured,
+        "long": not is_measured and form.digits > 15,
+        "abbreviated": is_power,
+        "capital M": form.unit == "m" and shape.endswith(("9M", "0M")),
+        "dr": form.side == "dr",
+    }
+    return [trait for trait, holds in traits.items() if holds]
+
+
+def _time_traits(form: DateForm | DurationForm, days: Array) -> list[Trait]:
+    if isinstance(form, DurationForm):
+        is_duration, clock = True, form.clock
+    elif "year" in form.fields:
+        return ["dated", "dotted"] if form.ordered and form.dotted else ["dated"]
+    else:
+        is_duration, clock = days.max() > 1, "h:mm:ss" if "second" in form.fields else "h:mm"
+    traits: dict[Trait, bool] = {
+        "duration": is_duration, "h:mm": clock == "h:mm", "h:mm:ss": clock == "h:mm:ss",
+    }  # fmt: skip
+    return [trait for trait, holds in traits.items() if holds]
+
+
 def survey_of(table: ParsedTable, name: str, origin: int, marks: tuple[str, ...]) -> Survey:
-    """A survey of a column in one of the table's sources."""
+    """Survey a column in one of the table's sources."""
 
     def look() -> Survey:
         found = Survey()
@@ -137,12 +223,13 @@ def survey_of(table: ParsedTable, name: str, origin: int, marks: tuple[str, ...]
             if isinstance(part, Numbers):
                 found.add_floats(part, marks)
                 continue
-            if len(part) > FIRST_LOOK:
+            if len(part) > FIRST_LOOK_WORDS:
                 first = Survey()
                 first.add_words(
-                    SpellingTally(part.words[:FIRST_LOOK], np.ones(FIRST_LOOK, int)), marks
+                    SpellingTally(part.words[:FIRST_LOOK_WORDS], np.ones(FIRST_LOOK_WORDS, int)),
+                    marks,
                 )
-                if first.cells[WORD] > 0.6 * FIRST_LOOK + found.cells[found.main]:
+                if first.cells[WORD] > 0.6 * FIRST_LOOK_WORDS + found.cells[found.main]:
                     return found + first
             found.add_words(part, marks)
         return found
@@ -151,6 +238,6 @@ def survey_of(table: ParsedTable, name: str, origin: int, marks: tuple[str, ...]
 
 
 def survey(table: ParsedTable, name: str, marks: tuple[str, ...]) -> Survey:
-    """A survey of a column in all sources."""
+    """Survey a column in all sources."""
     first, *others = (survey_of(table, name, i, marks) for i in range(len(table.origins)))
     return sum(others, first)

@@ -15,8 +15,10 @@ from nbcli.core.rows import Bag
 from nbcli.data import arrow
 from nbcli.data.arrow import Strings
 from nbcli.data.cells import Cells
+from nbcli.data.notation.choices import choices_of
 from nbcli.data.notation.keys import key
 from nbcli.data.notation.spellings import marked
+from nbcli.data.profile.matrix import MatrixCells
 from nbcli.data.read.table import ParsedTable
 from nbcli.support import limits
 from nbcli.support.errors import DataError, shown
@@ -45,14 +47,16 @@ class Tokens:
 
     @property
     def nbytes(self) -> int:
-        """The memory that they take."""
+        """The memory that the words and bags take."""
         arrays = (self.words, self.bag.starts, self.bag.words, self.bag.counts)
         return sum(array.nbytes for array in arrays)
 
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """Finds runs of up to `ngrams` words, or else runs of `characters` characters within words.
+    """A splitter of cells into runs of up to `ngrams` words, or into runs of `characters`.
+
+    With a `separator`, the words are the choices that it stands between.
 
     >>> from nbcli.data.cells import from_arrow
     >>> sorted(Tokenizer()(from_arrow(arrow.strings(["Café, CAFÉ! 小麦"]))).words.to_pylist())
@@ -63,12 +67,30 @@ class Tokenizer:
     characters: int | None = None
     case_sensitive: bool = False
     marks: tuple[str, ...] = ()
+    separator: str = ""
 
     def __call__(self, cells: Cells) -> Tokens:
+        if isinstance(cells, MatrixCells):
+            return Tokens(cells.positions, cells.bag)
         coded = cells.coded()
-        texts = coded.words
+        present = ~marked(coded.words, ("", "?", *self.marks))
+        split = self._choices if self.separator else self._tokens
+        tokens = _counted(*split(coded.words, present), present)
+        is_in_order = np.array_equal(coded.codes, np.arange(len(present)))
+        return tokens if is_in_order else tokens[coded.codes]
+
+    def _choices(self, texts: Strings, present: Array) -> tuple[Strings, Array, Array]:
+        """Find the distinct choices, and the choice and the text of each use."""
+        chosen = [
+            sorted(choices_of(text, self.separator, self.case_sensitive)) if is_present else []
+            for text, is_present in zip(texts.to_pylist(), present.tolist())
+        ]
+        words, codes = arrow.factorized(arrow.strings([word for row in chosen for word in row]))
+        return words, codes, np.repeat(np.arange(len(chosen)), [len(row) for row in chosen])
+
+    def _tokens(self, texts: Strings, present: Array) -> tuple[Strings, Array, Array]:
+        """Find the distinct tokens, and the token and the text of each use."""
         offsets, data = arrow.bytes_of(texts)
-        present = ~marked(texts, ("", "?", *self.marks))
         plain = data.tobytes().translate(_ascii_table(self.case_sensitive, bool(self.characters)))
         split = arrow.call("ascii_split_whitespace", arrow.from_bytes(offsets, plain))
         owners = np.repeat(
@@ -83,8 +105,7 @@ class Tokenizer:
             words, codes, owners, in_line = self._refined(words, codes, owners)
         if self.ngrams > 1 and not self.characters:
             words, codes, owners = _with_runs(words, codes, owners, in_line, self.ngrams)
-        tokens = _counted(words, codes, owners, present)
-        return tokens if np.array_equal(coded.codes, np.arange(len(texts))) else tokens[coded.codes]
+        return words, codes, owners
 
     def _refined(
         self, pieces: Strings, codes: Array, owners: Array
@@ -106,7 +127,7 @@ class Tokenizer:
 
 @cache
 def _ascii_table(case_sensitive: bool, keep_punctuation: bool) -> bytes:
-    """For each byte, itself, its lower case or a space."""
+    """Make the table that maps each byte to itself, its lower case or a space."""
     table = bytes(range(256)) if case_sensitive else bytes(range(256)).lower()
     return bytes(
         byte if byte > 127 or chr(byte).isalnum() or (keep_punctuation and byte > 32) else 32
@@ -126,7 +147,7 @@ def _kind(point: int) -> int:
 
 
 def _words(points: Array) -> tuple[Array, Array, Array]:
-    """Where each token starts, how long it is, and whether it is in the line of words.
+    """Find where each token starts, how long it is, and whether it is in the line of words.
 
     A script without spaces gives each character, and beside the line each pair of neighbours.
     """
@@ -146,7 +167,7 @@ def _words(points: Array) -> tuple[Array, Array, Array]:
 
 
 def _windows(ends: Array, size: int) -> tuple[Array, Array]:
-    """Each run of `size` characters in the pieces that end here, or all of a shorter piece."""
+    """Find each run of `size` characters in the pieces that end here, or a shorter piece whole."""
     lengths = np.diff(ends, prepend=-1) - 1
     counts = np.maximum(lengths - size, 0) + 1
     return spans(ends - lengths, counts), np.repeat(np.minimum(lengths, size), counts)
@@ -198,7 +219,7 @@ def _counted(words: Strings, codes: Array, owners: Array, present: Array) -> Tok
 
 
 def vocabulary(table: ParsedTable, name: str, tokenizer: Tokenizer) -> tuple[str, ...]:
-    """A column's words, by code point. Its bags stay with the table, for the encoder."""
+    """List a column's words by code point. Its bags stay with the table, for the encoder."""
 
     def gather() -> tuple[str, ...]:
         found = [arrow.strings([])]

@@ -1,0 +1,14 @@
+"""Typing a table's columns for the model that is to learn from them."""
+
+from nbcli.data.detect.roles import detect
+from nbcli.data.read.table import ParsedTable
+from nbcli.data.schema import Schema
+from nbcli.models import family
+from nbcli.settings import Settings
+
+
+def schema_for(
+    table: ParsedTable, settings: Settings, partial: bool = False, warn_sentinels: bool = True
+) -> Schema:
+    """Give each column its role and type. With `partial`, one class is enough."""
+    return detect(table, settings, family(settings.model), partial, warn_sentinels)
