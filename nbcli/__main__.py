@@ -18,7 +18,8 @@ def main() -> None:
     from nbcli.cli.app import make_app
 
     try:
-        make_app(sys.argv[1:])(prog_name="nbcli")
+        # nbcli expands the patterns of files itself, and one such as word_* is of columns.
+        make_app(sys.argv[1:])(prog_name="nbcli", windows_expand_args=False)
     finally:
         gc.freeze()
 

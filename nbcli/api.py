@@ -4,11 +4,10 @@ Each makes a model, then the records that are saved with it, from one seeded sam
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from nbcli.core.rows import Rows
 from nbcli.data.read.table import ParsedTable
-from nbcli.learning import jobs
+from nbcli.learning import jobs, merging
 from nbcli.learning.baseline import BASELINE_ROWS, measure_baseline, merge_baselines
 from nbcli.learning.leaks import warn_of_leaks
 from nbcli.learning.model import TrainedModel
@@ -25,7 +24,7 @@ def train(
     trained = jobs.train_keeping_rows(table, settings, workers, partial)
     model, sample = trained.model, _sample(trained)
     warn_of_leaks(model.schema, sample)
-    return replace(model, baseline=measure_baseline(model, sample))
+    return model.annotated(baseline=measure_baseline(model, sample))
 
 
 def update(
@@ -34,13 +33,13 @@ def update(
     """Add a table's labelled rows to a model. `settings` say how to read the table."""
     trained = jobs.update(earlier, table, settings, workers)
     model, sample = trained.model, _sample(trained)
-    return replace(model, baseline=measure_baseline(model, sample, earlier))
+    return model.annotated(baseline=measure_baseline(model, sample, earlier))
 
 
 def merge(parts: Sequence[TrainedModel], names: Sequence[str]) -> TrainedModel:
     """Join models into the model of all their rows. `names` are for messages."""
-    model = jobs.merge(parts, names)
-    return replace(model, baseline=merge_baselines(model, parts))
+    model = merging.merge(parts, names)
+    return model.annotated(baseline=merge_baselines(model, parts))
 
 
 def _sample(trained: jobs.Trained) -> Rows:

@@ -25,7 +25,7 @@ COMMANDS = (
 
 
 def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
-    """The app. If the `arguments` name a command it has only that one, and so starts sooner."""
+    """Make the app. If the `arguments` name a command it has only that one, to start sooner."""
     app = typer.Typer(
         name="nbcli",
         no_args_is_help=True,

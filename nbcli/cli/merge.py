@@ -27,7 +27,7 @@ def merge(
     names = expand(models)
     check_output(output, names)
     saved = [store.read(Path(name)) for name in names]
-    model = api.merge([own.model for own in saved], names)
-    files = [store.training_files(own.model, Path(name)) for own, name in zip(saved, names)]
+    model = api.merge([part.model for part in saved], names)
+    files = [store.training_files(part.model, Path(name)) for part, name in zip(saved, names)]
     store.save(replace(saved[0], model=model), output, list(dict.fromkeys(sum(files, ()))))
     emit_overview(model, "Merged", output, style)

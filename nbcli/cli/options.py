@@ -22,10 +22,11 @@ from nbcli.support.messages import notice
 from nbcli.support.parallel import Workers, workers
 
 TYPES = ("categorical", "continuous", "text", "choices")
+_DATA_HELP = "CSV, Excel, Parquet or Feather files, patterns or URLs; - is standard input."
 
 
 class Format(StrEnum):
-    """How results are written."""
+    """The forms in which a result can be written."""
 
     table = "table"
     csv = "csv"
@@ -45,13 +46,13 @@ Formatted = Annotated[
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from nbcli train.")]
 DataFiles = Annotated[
     list[str],
-    typer.Argument(metavar="DATA", help="CSV or Parquet files or patterns; - is standard input."),
+    typer.Argument(metavar="DATA", help=_DATA_HELP),
 ]
 TrainingFiles = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="DATA",
-        help="CSV or Parquet files or patterns; - is standard input. Default: the spec's data.",
+        help=f"{_DATA_HELP} Default: the spec's data.",
     ),
 ]
 Report = Annotated[
@@ -61,12 +62,12 @@ Report = Annotated[
 
 
 def output_option(description: str) -> Any:
-    """The flag -o."""
+    """Declare the flag -o."""
     return typer.Option("--output", "-o", metavar="FILE", help=description)
 
 
 def example(*commands: str) -> str:
-    """The end of a help text."""
+    """Word the examples that end a help text."""
     return "\n\n".join(f"Example: {command}" for command in commands)
 
 
@@ -84,7 +85,7 @@ class Job:
         return resolve(self.given)
 
     def workers(self) -> AbstractContextManager[Workers]:
-        """The threads or the cluster to work on."""
+        """Start the threads, or connect to the cluster, that the settings name."""
         return workers(self.settings.jobs, self.settings.scheduler)
 
 
@@ -125,7 +126,7 @@ def command(
             for name, (kind, default) in extra.items()
         ]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {own.name: own.annotation for own in parameters}
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
         return run
 
     return decorate
@@ -137,7 +138,7 @@ def _without_overruled(written: dict[str, Any], flags: dict[str, Any]) -> dict[s
     typed += [part.strip() for pattern in typed for part in pattern.split(",")]
 
     def is_overruled(name: str) -> bool:
-        return any(name.casefold() == own or fnmatchcase(name.casefold(), own) for own in typed)
+        return name.casefold() in typed or any(fnmatchcase(name.casefold(), p) for p in typed)
 
     return written | {
         role: tuple(name for name in written[role] if not is_overruled(name))
@@ -146,7 +147,7 @@ def _without_overruled(written: dict[str, Any], flags: dict[str, Any]) -> dict[s
 
 
 def _option(setting: Declared) -> Any:
-    """Values come as text, so that a flag is checked just as the spec's key is."""
+    """Declare a setting's flag. It takes text, so that it is checked as the spec's key is."""
     names, description = [flag(setting.name)], setting.description
     if setting.type is bool:
         off = flag(f"no_{setting.name}".removeprefix("no_no_"))
@@ -167,7 +168,7 @@ def _option(setting: Declared) -> Any:
 
 
 def _parsed(flags: dict[str, Any]) -> dict[str, Any]:
-    """A flag's value, checked. One that takes a mapping or a list of lists takes it as YAML."""
+    """Check the flags' values. A mapping or a list of lists is given as YAML."""
     try:
         given = {name: value for name, value in flags.items() if value not in (None, [], ())}
         for name, value in given.items():
@@ -182,7 +183,7 @@ def _parsed(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _checked(flags: dict[str, Any], names_metrics: bool) -> dict[str, Any]:
-    """A misspelt metric is bad usage too, when a flag has it."""
+    """Refuse flags that contradict each other or misspell a metric, which is bad usage too."""
     resolve({name: value for name, value in flags.items() if name != "fail_if_worse"})
     if names_metrics and flags.keys() & {"fail_under", "fail_over", "metric"}:
         from nbcli.evaluation.gates import gates, metric_named

@@ -6,15 +6,19 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nbcli.cli.session import closed_pipes
 from nbcli.render.blocks import Block, visible
 from nbcli.support.files import replacing
 
 if TYPE_CHECKING:
     from nbcli.learning.model import TrainedModel
 
+# Bars, charts and trees, for a standard output whose encoding is not Unicode.
+_PLAIN_DRAWING = str.maketrans("█▉▊▋▌▐▍▎▏▕▇▆▅▄▃▂▁░▒▓├└│─−", "######||||#*+=-._.:#+`|--")
+
 
 def write(pieces: Iterable[bytes], path: Path | None = None) -> None:
-    """UTF-8 bytes. A file is replaced only after the last piece; a terminal is sent no escapes."""
+    """Write UTF-8. A file is replaced only after the last piece; a terminal is sent no escapes."""
     if path is not None:
         with replacing(path) as stream:
             stream.writelines(pieces)
@@ -22,12 +26,17 @@ def write(pieces: Iterable[bytes], path: Path | None = None) -> None:
     for piece in pieces:
         if sys.stdout.isatty():
             piece = re.sub("[^\n]+", lambda line: visible(line[0]), piece.decode()).encode()
-        sys.stdout.buffer.write(piece)
-    sys.stdout.buffer.flush()
+        _send(piece)
+
+
+def _send(content: bytes) -> None:
+    with closed_pipes():
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
 
 
 def show(blocks: Iterable[Block], style: str, path: Path | None = None) -> None:
-    """A result for people, as a table or as Markdown."""
+    """Write a result for people, as a table or as Markdown."""
     if style == "markdown":
         from nbcli.render.markdown import to_markdown
 
@@ -40,9 +49,12 @@ def show(blocks: Iterable[Block], style: str, path: Path | None = None) -> None:
     if path is not None:
         write([to_terminal(blocks, Console(width=100, color_system=None)).encode()], path)
         return
-    text = to_terminal(blocks, Console(highlight=False))
-    sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "replace"))
-    sys.stdout.buffer.flush()
+    console = Console(highlight=False)
+    text = to_terminal(blocks, console)
+    if console.options.ascii_only:
+        text = text.translate(_PLAIN_DRAWING)
+    # Redirected, a table is UTF-8 as the other formats are, so that no user's text is lost.
+    _send(text.encode(console.encoding if sys.stdout.isatty() else "utf-8", "replace"))
 
 
 def emit(
@@ -51,7 +63,7 @@ def emit(
     path: Path | None = None,
     **machines: Callable[[], bytes],
 ) -> None:
-    """A result in the format that was asked for."""
+    """Write a result in the format that was asked for."""
     if style in machines:
         write([machines[style]()], path)
     else:
@@ -63,10 +75,10 @@ def emit_overview(model: "TrainedModel", verb: str, path: Path, style: str) -> N
     from nbcli.explaining.description import overview
     from nbcli.render import models
 
-    own = overview(model)
+    summary = overview(model)
     emit(
         style,
-        lambda: models.overview_blocks(own, verb, str(path)),
-        json=lambda: models.overview_json(own, str(path)),
-        csv=lambda: models.overview_csv(own),
+        lambda: models.overview_blocks(summary, verb, str(path)),
+        json=lambda: models.overview_json(summary, str(path)),
+        csv=lambda: models.overview_csv(summary),
     )

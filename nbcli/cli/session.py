@@ -1,5 +1,6 @@
 """Standard error and the exit status: notices, warnings, progress and the one error handler."""
 
+import errno
 import logging
 import os
 import shutil
@@ -34,20 +35,31 @@ def gated(failures: list[str]) -> Iterator[None]:
         raise _GateError(*failures)
 
 
+@contextmanager
+def closed_pipes() -> Iterator[None]:
+    """Raise BrokenPipeError for a write to a pipe that nobody reads. Windows reports EINVAL."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.EINVAL:
+            raise BrokenPipeError from None
+        raise
+
+
 def say(kind: str, text: str) -> None:
-    """A message on standard error. In a log it is one line, so that it can be searched for."""
+    """Write a message on standard error. In a log it is one line, so that it can be searched for."""
     line = f"{kind}: {visible(text)}"
     if sys.stderr.isatty():
         width = max(shutil.get_terminal_size().columns, 40)
         line = textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
         if not os.environ.get("NO_COLOR"):
             line = typer.style(kind, _COLOURS.get(kind), bold=True) + line.removeprefix(kind)
-    with suppress(BrokenPipeError):
+    with suppress(BrokenPipeError), closed_pipes():
         print(line, file=sys.stderr, flush=True)
 
 
 class _Speaker(logging.Handler):
-    """Says each thing once, however many folds or models give rise to it."""
+    """A handler that says each thing once, however many folds or models give rise to it."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -8,7 +8,7 @@ from nbcli.cli.options import DataFiles, Format, Formatted, Job, ModelFile, comm
 from nbcli.cli.output import emit_overview
 from nbcli.settings import READING, RUN, in_groups
 from nbcli.support.errors import counted
-from nbcli.support.files import check_output
+from nbcli.support.files import Stamp, check_output
 from nbcli.support.messages import notice
 
 EXAMPLES = ("nbcli update model.joblib play.csv -o updated.joblib",)
@@ -29,11 +29,12 @@ def update(
 
     files, output = expand(data), output or model_file
     check_output(output, [*files, job.spec])
+    stamp = Stamp.of(model_file) if output.resolve() == model_file.resolve() else None
     saved = store.read(model_file)
     schema, earlier = saved.model.schema, store.training_files(saved.model, model_file)
     with job.workers() as workers, open_table(files, job.settings, workers, schema) as table:
         model = api.update(saved.model, table, job.settings, workers)
     added = model.learned.stats.n_rows - saved.model.learned.stats.n_rows
+    store.save(replace(saved, model=model), output, list(dict.fromkeys([*earlier, *files])), stamp)
     notice(f"Added {counted(added, 'row')}.")
-    store.save(replace(saved, model=model), output, list(dict.fromkeys([*earlier, *files])))
     emit_overview(model, "Updated", output, style)

@@ -33,7 +33,7 @@ SEED_ROWS = 5  # for each class: rows that get random shares in a restart
 
 @dataclass(frozen=True)
 class Expectation:
-    """Expected statistics, and the log likelihood of the rows."""
+    """The result of an E step: the expected statistics, and the log likelihood of the rows."""
 
     stats: Statistics
     likelihood: float
@@ -43,16 +43,16 @@ class Expectation:
 
 
 def maximise(coded: CodedDataset, blank: TrainedModel) -> TrainedModel:
-    """The best of several runs. `blank` has the settings, and the first pass's statistics.
+    """Find the best of several runs. `blank` has the settings, and the first pass's statistics.
 
     A model with parents takes its structure from the classes that naive Bayes finds first.
     """
     settings, data = blank.settings, coded.dataset.held()
-    naive = {"spode": "nb", "tan": "nb", "complement": "multinomial"}.get(settings.model)
-    simple = replace(blank, settings=replaced(settings, model=naive or settings.model))
+    simple_name = blank.family.em_start or settings.model
+    simple = replace(blank, settings=replaced(settings, model=simple_name))
     runs = (_run(data, start) for start in _starts(data, simple))
     best = replace(max(runs, key=lambda run: round(run.likelihoods[-1], 6)), settings=settings)
-    if naive == "nb":
+    if blank.family.learns_structure_after_em:
         labelled = data.changed(partial(_label, replace(best, settings=simple.settings).network))
         filled = CodedDataset(labelled, Recoding(None, {}), Coder(), coded.domain)
         learned = best.family.learn(
@@ -73,7 +73,7 @@ def _label(network: Network, rows: Rows) -> Rows:
 
 
 def _starts(data: Dataset, blank: TrainedModel) -> Iterator[TrainedModel]:
-    """First the labelled rows alone, if there are any, then with a few others in random classes.
+    """Start from the labelled rows alone, if any, and then with a few others in random classes.
 
     A faint even share of a sample is added to each, so that every class has a sensible spread.
     """
@@ -116,13 +116,13 @@ def _run(data: Dataset, model: TrainedModel) -> TrainedModel:
 
 def _expect(network: Network, domain: Domain, unlabelled_weight: float, rows: Rows) -> Expectation:
     scores, known = network.scores(rows), rows.labels >= 0
-    own = rows.labels[:, None] == np.arange(domain.n_classes)
-    likelihood = logsumexp(np.where(own | ~known[:, None], scores, -np.inf))
+    is_label = rows.labels[:, None] == np.arange(domain.n_classes)
+    likelihood = logsumexp(np.where(is_label | ~known[:, None], scores, -np.inf))
     # With alpha 0, a row can be impossible until its own counts come in.
     impossible = np.isinf(likelihood)
     scores[impossible] = network.log_prior
     weights = rows.mass * np.where(known, 1.0, unlabelled_weight)
-    shares = np.where(known[:, None], own, softmax(scores)) * weights[:, None]
+    shares = np.where(known[:, None], is_label, softmax(scores)) * weights[:, None]
     stats = _shared_out(rows, shares, domain)
     for tree in network.factors:
         if isinstance(tree, Tree) and any(tree.parents.values()):
@@ -140,8 +140,9 @@ def _plan(domain: Domain) -> CountingPlan:
 
 
 def _shared_out(rows: Rows, shares: Array, domain: Domain) -> Statistics:
-    """The statistics of rows that are in every class, each with its share."""
+    """Count rows that are in every class, each with its share."""
     copies = (
-        Rows(rows.columns, np.full(len(rows), c, np.int16), own) for c, own in enumerate(shares.T)
+        Rows(rows.columns, np.full(len(rows), c, np.int16), share)
+        for c, share in enumerate(shares.T)
     )
-    return reduce(operator.add, (Statistics.count(own, domain, _plan(domain)) for own in copies))
+    return reduce(operator.add, (Statistics.count(copy, domain, _plan(domain)) for copy in copies))

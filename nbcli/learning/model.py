@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from nbcli.core.smoothing import Smoothing
 from nbcli.data.schema import Column, Schema
 from nbcli.learning.coding import Coder
 from nbcli.learning.records.baseline import Baseline
+from nbcli.learning.records.fingerprints import Fingerprints
+from nbcli.learning.records.operating_point import OperatingPoint
 from nbcli.models import family
 from nbcli.models.base import Family, FamilyState, Task
 from nbcli.settings import Settings
@@ -21,7 +24,10 @@ from nbcli.support.errors import SpecError, shown, suggestion
 
 @dataclass(frozen=True)
 class TrainedModel:
-    """`scale` is one over the temperature. `likelihoods` are EM's objective after each step."""
+    """A model as its file holds it. The fields after `likelihoods` are records, which no score uses.
+
+    `scale` is one over the temperature. `likelihoods` are EM's objective after each step.
+    """
 
     settings: Settings
     schema: Schema
@@ -30,6 +36,8 @@ class TrainedModel:
     scale: float = 1.0
     likelihoods: tuple[float, ...] = ()
     baseline: Baseline | None = None
+    operating_point: OperatingPoint | None = None
+    fingerprints: Fingerprints | None = None
 
     @property
     def family(self) -> Family:
@@ -38,7 +46,7 @@ class TrainedModel:
 
     @cached_property
     def task(self) -> Task:
-        """What its family needs to know."""
+        """The settings and the columns, as the model's family reads them."""
         return task_of(self.settings, self.schema, self.coder)
 
     @cached_property
@@ -55,21 +63,28 @@ class TrainedModel:
         return self.family.is_joint and not self.settings.calibrate
 
     def words(self, feature: int) -> Array:
-        """Whether each word of a text is used."""
+        """Mark the words of a text that the model uses."""
         tally = self.learned.stats.tallies[feature]
         return vocabulary(tally, self.settings.min_frequency, self.settings.max_words)
 
     def noted(self, note: str) -> "TrainedModel":
-        """With one more remark on how it was learned."""
+        """Copy the model with one more remark on how it was learned."""
         return replace(self, learned=replace(self.learned, notes=(*self.learned.notes, note)))
 
+    def annotated(self, **fields: Any) -> "TrainedModel":
+        """Copy the model with changes that no score depends on, and so keep its scorer."""
+        copy = replace(self, **fields)
+        if "network" in vars(self):
+            vars(copy)["network"] = self.network
+        return copy
+
     def scores(self, rows: Rows) -> Array:
-        """The log scores of rows that are encoded under the model's schema."""
+        """Give the log scores of rows that are encoded under the model's schema."""
         return self.network.scores(self.coder(rows))
 
 
 def task_of(settings: Settings, schema: Schema, coder: Coder) -> Task:
-    """The settings, with their names looked up."""
+    """Look up the columns and values that the settings name, for a family to learn by."""
     domain = coder.domain(schema.domain)
     names = tuple(feature.name for feature in schema.features)
     dates = frozenset(j for j, feature in enumerate(schema.features) if feature.type == "date")
@@ -87,22 +102,22 @@ def _smoothing(settings: Settings, schema: Schema, domain: Domain) -> Smoothing:
             targets = [
                 (schema.features[j], alphas[j]) for j in schema.match([name], "pseudo_counts")
             ]
-        for column, own in targets:
-            if not len(own):
+        for column, counts in targets:
+            if not len(counts):
                 raise SpecError(
                     f"--pseudo-counts names {shown(column.name)}, which has no counts.",
                     hint="Bin it with --numeric, or leave it out of the pseudo-counts.",
                 )
             if isinstance(given, dict):
                 codes = [code_of(schema, column, value, "pseudo_counts") for value in given]
-                own[codes] = list(given.values())
+                counts[codes] = list(given.values())
             else:
-                own[:] = given
+                counts[:] = given
     return Smoothing(classes, alphas, settings.smoothing == "backoff")
 
 
 def code_of(schema: Schema, column: Column, value: str, setting: str) -> int:
-    """The code of a value or a class that a setting names."""
+    """Find the code of a value or a class that a setting names."""
     if (code := schema.code(column, value)) is None:
         what = "class" if column is schema.target else "value"
         raise SpecError(

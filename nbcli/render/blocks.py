@@ -36,7 +36,7 @@ class Grid:
 
 @dataclass
 class Branch:
-    """A tree."""
+    """A node of a tree, with the nodes below it."""
 
     label: str
     note: str = ""
@@ -47,7 +47,7 @@ Block = Cell | Grid | Branch
 
 
 def visible(text: str) -> str:
-    r"""With control characters spelt out, so that a terminal shows them and does not obey them.
+    r"""Spell out control characters, so that a terminal shows them and does not obey them.
 
     >>> print(visible("a\x1b[2Jb"))
     a\x1b[2Jb
@@ -56,13 +56,13 @@ def visible(text: str) -> str:
 
 
 def brief(text: str, width: int = 60) -> str:
-    """A long text on one line, cut short. Not for numbers."""
+    """Put a long text on one line, and cut it short. This is not for numbers."""
     text = " ".join(text.split()) if len(text) > width or "\n" in text else text
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def figure(value: float, decimals: int = 4) -> str:
-    """A number with fixed decimals, or in scientific notation if it is huge.
+    """Write a number with fixed decimals, or in scientific notation if it is huge.
 
     >>> figure(-3.88386), figure(-1e-9), figure(float("-inf")), figure(float("nan"))
     ('-3.8839', '0.0000', '-inf', 'n/a')
@@ -73,7 +73,7 @@ def figure(value: float, decimals: int = 4) -> str:
 
 
 def probability(value: float) -> str:
-    """A probability. A tiny one is not shown as zero.
+    """Write a probability. A tiny one is not shown as zero.
 
     >>> probability(0.25), probability(3.21e-9), probability(0.0)
     ('0.2500', '3.2e-09', '0.0000')
@@ -82,22 +82,22 @@ def probability(value: float) -> str:
 
 
 def amount(value: float) -> str:
-    """A count, which weights can make fractional."""
+    """Write a count, which weights can make fractional."""
     return f"{value:,.0f}" if abs(value - round(value)) < 1e-9 else f"{value:,.2f}"
 
 
 def bar(share: float, width: int) -> str:
-    """A bar for a share from 0 to 1, in eighths of a character."""
+    """Draw a bar for a share from 0 to 1, in eighths of a character."""
     whole, eighths = divmod(round(min(share, 1.0) * width * 8), 8)
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
 
 
 def fitting(ranked: Sequence[int], names: Sequence[str], room: int) -> list[int]:
-    """As many of the ranked classes as have room for a column of figures, and at least two."""
+    """Pick as many of the ranked classes as have room for a column of figures, and at least two."""
     ends = itertools.accumulate(max(len(names[c]), 7) + 2 for c in ranked)
     return list(ranked[: max(sum(end <= room for end in ends), 2)])
 
 
 def left_out(number: int, what: str, how: str) -> str:
-    """The last line of a table that does not show everything."""
+    """Word the last line of a table that does not show everything."""
     return f"{counted(number, f'more {what}')} left out; {how}." if number > 0 else ""

@@ -15,28 +15,28 @@ _HARMLESS = r"^ *[+\-]([0-9.,]*[0-9]\.?([eE][+\-]?[0-9]+)?%?)? *$"  # a number, 
 
 
 def json_document(value: Any) -> bytes:
-    """Indented JSON. It has no infinity or NaN, so those are null."""
+    """Write indented JSON. JSON has no infinity or NaN, so those are null."""
     return msgspec.json.format(json_value(value), indent=2) + b"\n"
 
 
 def json_value(value: Any) -> bytes:
-    """JSON on one line."""
+    """Write JSON on one line."""
     return msgspec.json.encode(value, enc_hook=lambda array: array.tolist())
 
 
 def joined(parts: Sequence[Any], separator: str = "") -> Any:
-    """For each row, the texts of these columns and constants with a separator between."""
+    """Join, for each row, the texts of these columns and constants."""
     columns = [text_scalar(part) if isinstance(part, str) else part for part in parts]
     return call("binary_join_element_wise", *columns, text_scalar(separator))
 
 
 def content(lines: Any) -> bytes:
-    """The bytes of all texts of a column, end to end."""
+    """Give the bytes of all texts of a column, end to end."""
     return bytes_of(lines)[1].tobytes()
 
 
 def numbers(values: Array, otherwise: str | None = None) -> Any:
-    """The shortest texts that give these numbers back. `otherwise` stands for infinities."""
+    """Write the shortest texts that give these numbers back. `otherwise` stands for infinities."""
     texts = cast(to_arrow(np.ascontiguousarray(values + 0)), pa.string())
     if otherwise is None or (finite := np.isfinite(values)).all():
         return texts
@@ -52,7 +52,7 @@ def _replaced(cells: Any, old: str, new: str) -> Any:
 
 
 def csv_text(cells: Any, raw: bool = False) -> Any:
-    """Cells quoted where they need it. Unless `raw`, a formula gets an apostrophe before it."""
+    """Quote the cells that need it. Unless `raw`, a formula gets an apostrophe before it."""
     if not raw and (risky := _matches(cells, _FORMULA)).true_count:
         risky = call("and_not", risky, _matches(cells, _HARMLESS))
         cells = call("if_else", risky, joined(["'", cells]), cells)
@@ -64,7 +64,7 @@ def csv_text(cells: Any, raw: bool = False) -> Any:
 
 
 def json_text(cells: Any) -> Any:
-    """Cells as JSON strings."""
+    """Write cells as JSON strings."""
     if _matches(cells, r'["\\\x00-\x1f]').true_count:
         for character in ["\\", '"', *map(chr, range(32))]:
             cells = _replaced(cells, character, json_value(character).decode()[1:-1])
@@ -72,22 +72,22 @@ def json_text(cells: Any) -> Any:
 
 
 def csv_lines(columns: Sequence[Any]) -> bytes:
-    """One line for each row of columns that are ready for CSV."""
+    """Write one line for each row of columns that are ready for CSV."""
     return content(joined([*columns[:-1], joined([columns[-1], "\n"])], ","))
 
 
 def csv_header(names: Sequence[str], raw: bool = False) -> bytes:
-    """The first line."""
+    """Write the first line of a CSV file."""
     return (",".join(csv_text(strings(list(names)), raw).to_pylist()) + "\n").encode()
 
 
 def csv_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> bytes:
-    """A small table of texts and numbers. None and NaN are empty cells."""
+    """Write a small table of texts and numbers. None and NaN are empty cells."""
     return csv_header(header) + csv_rows(rows)
 
 
 def csv_rows(rows: Sequence[Sequence[Any]]) -> bytes:
-    """The same without a header."""
+    """Write the rows of a small table, with no header."""
 
     def column(cells: Sequence[Any]) -> Any:
         texts = ["" if cell is None or cell != cell else str(cell) for cell in cells]

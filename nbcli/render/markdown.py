@@ -10,12 +10,12 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203
 
 
 def to_markdown(blocks: Iterable[Block]) -> str:
-    """The blocks with a blank line between them."""
+    """Write the blocks with a blank line between them."""
     return "\n\n".join(paragraph for block in blocks for paragraph in _paragraphs(block)) + "\n"
 
 
 def escaped(text: str) -> str:
-    r"""Text that Markdown shows as it is.
+    r"""Escape a text, so that Markdown shows it as it is.
 
     >>> print(escaped("<b>*a*|log_loss"))
     &lt;b&gt;\*a\*\|log_loss

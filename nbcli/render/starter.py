@@ -11,7 +11,7 @@ from nbcli.support.errors import counted, listed
 
 
 def starter_spec(schema: Schema, settings: Settings) -> str:
-    """A spec that gives the same model as no spec would, with each column's role written out."""
+    """Write a spec that spells out each column's role, and so changes no model."""
     lines = [
         "# A spec for nbcli. A flag beats a key, and paths are relative to this file.",
         "# For checks in an editor, run `nbcli schema -o nbcli.schema.json`.",
@@ -65,7 +65,7 @@ _MODELS = declared()["model"].choices
 
 
 def _value(value: Any) -> str:
-    """YAML on one line."""
+    """Write a value as YAML on one line."""
     text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=1 << 30)
     if "\n" in text.strip():
         text = yaml.safe_dump([value], default_flow_style=True, default_style='"', width=1 << 30)

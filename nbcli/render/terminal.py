@@ -15,7 +15,7 @@ HEADING_WIDTH = 20  # that a word of a heading may have before it is broken
 
 
 def to_terminal(blocks: Iterable[Block], console: Console) -> str:
-    """The text to print, with a blank line around each table."""
+    """Lay out the text to print, with a blank line around each table."""
     with console.capture() as captured:
         previous: Block | None = None
         for block in blocks:
@@ -88,7 +88,7 @@ def _print_grid(grid: Grid, console: Console) -> None:
 
 
 def _parts(widths: list[int], keys: int, gap: int, room: int) -> Iterator[list[int]]:
-    """The columns of each part of a table."""
+    """Share a table's columns among parts that each fit the room."""
     columns = list(range(keys))
     for i in range(keys, len(widths)):
         if len(columns) > keys and sum(widths[c] + gap for c in columns) + widths[i] > room:

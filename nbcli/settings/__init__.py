@@ -3,6 +3,7 @@
 Flags, spec keys, estimator keywords, the JSON Schema and the reference page all come from here.
 """
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
@@ -233,13 +234,13 @@ class Declared(NamedTuple):
 
     @property
     def choices(self) -> list[str]:
-        """The words that the setting takes, if it takes fixed ones."""
+        """The fixed words that the setting takes, if it has any."""
         leaves = _leaves(self.type)
         return [leaf for leaf in leaves if isinstance(leaf, str)]
 
     @property
     def takes_numbers(self) -> bool:
-        """Whether any part of its value is a number."""
+        """Whether any part of the setting's value is a number."""
         return any(leaf in (int, float) for leaf in _leaves(self.type))
 
     @property
@@ -255,7 +256,7 @@ def _leaves(annotation: Any) -> list[Any]:
 
 @cache
 def declared() -> dict[str, Declared]:
-    """Every setting by name, in the order of declaration."""
+    """Give every setting by name, in the order of declaration."""
     found, defaults = {}, Settings()
     for name, annotation in Settings.__annotations__.items():
         kind, *bounds, meta = get_args(annotation)
@@ -267,14 +268,17 @@ def declared() -> dict[str, Declared]:
 
 
 def in_groups(*groups: str) -> list[str]:
-    """The names of the settings in these groups."""
+    """Name the settings in these groups."""
     return [name for name, setting in declared().items() if setting.group in groups]
 
 
 FOLDING = ["fold_column", "group_column", "time_column"]
 LEARNING = in_groups(MODEL, COLUMNS, FILE, CELLS, DECISION, PROMISE, TEXT, EM, RUN)
 TRAINING = [*LEARNING, *in_groups(HOLDOUT), *FOLDING]  # also the estimator's keywords
+KEPT_IN_MODEL = ["data", *(name for name in TRAINING if name not in in_groups(RUN))]
 READING = [*in_groups(FILE), "missing"]  # a model's own types and case rule hold for every file
+# A model file holds None for these defaults, since only some families have the setting.
+IMPLIED: dict[str, Any] = {"bins": 5, "variance": "mle", "parent": "cv", "min_count": 1.0, "k": 2}
 
 
 def spec_key(name: str) -> str:
@@ -288,11 +292,16 @@ def flag(name: str) -> str:
 
 
 def changed(settings: Settings, names: list[str] | None = None) -> dict[str, Any]:
-    """The settings, of these names or of all, that differ from their defaults."""
+    """Give the settings that differ from their defaults, among these names or among all."""
     values = {name: getattr(settings, name) for name in (declared() if names is None else names)}
     return {name: value for name, value in values.items() if value != declared()[name].default}
 
 
 def replaced(settings: Settings, **values: Any) -> Settings:
-    """A copy with these values, which are already of the right types."""
+    """Copy the settings with these values, which are already of the right types."""
     return msgspec.structs.replace(settings, **values)
+
+
+def without(settings: Settings, names: Iterable[str]) -> Settings:
+    """Copy the settings with these back at their defaults."""
+    return replaced(settings, **{name: declared()[name].default for name in names})

@@ -132,7 +132,7 @@ def _character(value: Any, name: str) -> Any:
 
 
 def _plain(value: Any, numbers: bool) -> Any:
-    """Lists and mappings of text, as in a spec. With `numbers`, values that are numbers convert."""
+    """Make lists and mappings of text, as a spec has. With `numbers`, convert the numbers."""
     if hasattr(value, "items"):
         pairs = (_pair(str(key), item) for key, item in value.items())
         return {key: _plain(item, numbers) for key, item in pairs}

@@ -16,7 +16,7 @@ DEFAULT_SPEC = Path("nbcli.yaml")
 
 
 def load_yaml(text: str, where: str) -> Any:
-    """Lists, mappings and text. Nothing else, so that `no`, `01` and `1.10` stay as typed."""
+    """Read only lists, mappings and text, so that `no`, `01` and `1.10` stay as typed."""
     import yaml
 
     if len(text) > limits.SPEC_BYTES:
@@ -74,12 +74,12 @@ def _check_shape(text: str, where: str) -> None:
 
 
 def find_spec(config: Path | None) -> Path | None:
-    """The spec that applies: the one named, else ./nbcli.yaml if there is one."""
+    """Find the spec that applies: the one named, else ./nbcli.yaml if there is one."""
     return config or (DEFAULT_SPEC if DEFAULT_SPEC.is_file() else None)
 
 
 def read_spec(path: Path) -> dict[str, Any]:
-    """The checked settings of a spec, with its paths made relative to the working folder."""
+    """Read and check a spec's settings, with its paths made relative to the working folder."""
     try:
         with path.open(encoding="utf-8-sig") as stream:
             text = stream.read(limits.SPEC_BYTES + 1)
@@ -100,7 +100,7 @@ def read_spec(path: Path) -> dict[str, Any]:
         parse(variant, f"{path}, variant {shown(name)}")
     if "data" in found:
         found["data"] = tuple(_beside(path, name) for name in found["data"])
-    if "against" in found:
+    if "against" in found and not is_url(found["against"]):
         found["against"] = str(path.parent / Path(found["against"]).expanduser())
     return found
 
@@ -114,7 +114,7 @@ def _beside(spec: Path, name: str) -> str:
 
 
 def json_schema() -> dict[str, Any]:
-    """The spec's JSON Schema, for editors."""
+    """Make the spec's JSON Schema, for editors."""
     schema = msgspec.json.schema(Settings)["$defs"]["Settings"]
     # An editor's YAML parser reads `01` and `no` as a number and a truth value; nbcli does not.
     scalar = {"type": ["string", "number", "boolean"]}

@@ -3,13 +3,15 @@
 Every saved file names `nbcli.store.restore`, so that name can never change.
 """
 
+import io
 import itertools
 import os
 import pickle
 import pickletools
 import pkgutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +20,13 @@ from nbcli.settings import replaced
 from nbcli.store.payload import Saved, damaged, pack, unpack
 from nbcli.support import limits
 from nbcli.support.errors import ModelFileError
-from nbcli.support.files import is_url, relative, replacing
+from nbcli.support.files import Stamp, is_url, refuse_url, relative, replacing
 
 __all__ = ["Saved", "read", "restore", "save", "training_files"]
 
 # The store knows the model and not the estimator, so it holds only the name of its maker.
 _ESTIMATOR_MAKER = "nbcli.classifier:from_saved"
+_MODULE = b"nbcli.store"
 _FRAMING = {"PROTO", "FRAME", "MEMOIZE", "BINPUT"}
 _BYTES = {"SHORT_BINBYTES", "BINBYTES", "BINBYTES8"}
 
@@ -41,39 +44,66 @@ class _Pickled:
         return restore, (self.payload,)
 
 
-def save(saved: Saved, path: Path, data: Sequence[str] = ()) -> None:
-    """Write a model file. It names its training `data` relative to itself, so a folder can move."""
-    folder = path.resolve().parent
-    data = [relative(name, folder) for name in data]
-    model = replace(saved.model, settings=replaced(saved.model.settings, data=tuple(data)))
+def save(saved: Saved, path: Path, data: Sequence[str] = (), read_as: Stamp | None = None) -> None:
+    """Write a model file. It names its training `data` relative to itself, so a folder can move.
+
+    With `read_as`, the file is replaced only if it is still the version with that stamp.
+    """
+    names = tuple(relative(name, path.resolve().parent) for name in data)
+    model = saved.model.annotated(settings=replaced(saved.model.settings, data=names))
     pickled = _Pickled(pack(Saved(model, saved.python)))
-    with replacing(path) as stream:
+    with replacing(path, read_as) as stream:
         # The bytes are those of joblib.dump, whose import would be a tenth of the start-up time.
         pickle.dump(pickled, stream, protocol=4)
 
 
 def read(path: Path) -> Saved:
     """Open a model file. No code in it runs."""
+    refuse_url(path, "A model")
     try:
         with path.open("rb") as stream:
-            start = stream.read(64)
-            if b"nbcli.store" not in start:
-                raise _foreign(path, start)
-            if os.fstat(stream.fileno()).st_size > limits.MODEL_BYTES:
-                raise ModelFileError(f"{path} is over the limit of {limits.MODEL_BYTES:,} bytes.")
-            # In pieces, because one read would reserve the whole limit.
-            pieces = itertools.islice(
-                iter(lambda: stream.read(1 << 20), b""), limits.MODEL_BYTES >> 20
-            )
-            payload = payload_of(b"".join([start, *pieces]), path)
+            content = _content(stream, path)
     except OSError as error:
         hint = "nbcli train makes one." if isinstance(error, FileNotFoundError) else ""
         raise ModelFileError(f"Cannot read the model {path}: {error.strerror}.", hint) from None
-    return unpack(payload, str(path))
+    return unpack(payload_of(content, path), str(path))
+
+
+def _content(stream: io.BufferedReader, path: Path) -> bytes:
+    """Read a model file's pickle, which `joblib.dump` may have compressed."""
+    start = stream.peek(64)[:64]
+    if _MODULE in start:
+        return _within_limit(stream, os.fstat(stream.fileno()).st_size, path)
+    from joblib import compressor
+
+    for method in ("Zlib", "Gzip", "BZ2", "XZ", "LZMA", "LZ4"):
+        wrapper = getattr(compressor, f"{method}CompressorWrapper")()
+        if not start.startswith(wrapper.prefix):
+            continue
+        with suppress(Exception):  # each decompressor has errors of its own
+            source = wrapper.decompressor_file(stream)
+            start = source.read(64)
+        if _MODULE in start:
+            try:
+                return start + _within_limit(source, 0, path)
+            except ModelFileError:
+                raise
+            except Exception:
+                raise damaged(str(path), "its compression is cut short or garbled") from None
+    raise _foreign(path, start)
+
+
+def _within_limit(stream: io.BufferedReader, known_size: int, path: Path) -> bytes:
+    """Read to the end, in pieces, because one read would reserve the whole limit."""
+    content = io.BytesIO()
+    while max(known_size, content.tell()) <= limits.MODEL_BYTES:
+        if not content.write(stream.read(1 << 20)):
+            return content.getvalue()
+    raise ModelFileError(f"{path} is over the limit of {limits.MODEL_BYTES:,} bytes.")
 
 
 def training_files(model: TrainedModel, path: Path) -> tuple[str, ...]:
-    """The files that the model in this file was trained on, relative to the working folder."""
+    """Name the files that the model in this file was trained on, relative to the working folder."""
     folder = path.resolve().parent
     return tuple(
         name if name == "-" or is_url(name) else relative(str(folder / name), Path.cwd())
@@ -82,7 +112,7 @@ def training_files(model: TrainedModel, path: Path) -> tuple[str, ...]:
 
 
 def payload_of(content: bytes, path: Path) -> bytes:
-    """The payload of a pickle that is exactly `restore(payload)`."""
+    """Take the payload out of a pickle that is exactly `restore(payload)`."""
     steps: list[tuple[str, Any]] = []
     try:
         for opcode, argument, _ in itertools.islice(pickletools.genops(content), 24):
@@ -108,6 +138,8 @@ def _foreign(path: Path, start: bytes) -> ModelFileError:
     if not start:
         return ModelFileError(f"The model file {path} is empty.", "Train the model again.")
     hint = "nbcli opens only files from nbcli train, or from the save method of a BayesClassifier."
-    if path.suffix.lower() in (".csv", ".tsv", ".txt", ".gz", ".parquet"):
+    if path.suffix.lower() in (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx", ".feather"):
         hint = "The model comes first, and the data second."
+    if start.startswith(b"\x04\x22\x4d\x18"):
+        hint = "If it is one that was compressed with LZ4, it needs: pip install lz4"
     return ModelFileError(f"{path} is not an nbcli model file.", hint)

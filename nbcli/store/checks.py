@@ -1,4 +1,4 @@
-"""Whether the parts of a model that was read from a file fit together."""
+"""Checking that the parts of a model fit together, when it is read and before it is written."""
 
 import math
 
@@ -16,34 +16,41 @@ from nbcli.support import limits
 from nbcli.support.errors import require
 
 
-def check(model: TrainedModel) -> None:
-    """Raise ValueError unless every array has the shape that the schema implies, and it scores."""
+def check_shapes(model: TrainedModel) -> None:
+    """Raise ValueError unless every array has the shape that the schema implies."""
     raw, stats = model.schema.domain, model.learned.stats
     require(1 <= raw.n_classes <= limits.CLASSES, "classes")
     require(len(raw.kinds) <= limits.COLUMNS, "columns")
     require(0 < model.scale < math.inf, "temperature")
     require(set(model.coder.cuts) <= set(raw.of_kind("number")), "binned columns")
     require(set(model.coder.idf) <= set(raw.of_kind("text")), "text columns")
-    require(all(_are_counts(np.abs(own), own.size) for own in model.coder.cuts.values()), "cuts")
-    require(all(_are_counts(own, raw.sizes[j]) for j, own in model.coder.idf.items()), "IDF")
+    require(all(_are_counts(np.abs(c), c.size) for c in model.coder.cuts.values()), "cuts")
+    require(all(_are_counts(idf, raw.sizes[j]) for j, idf in model.coder.idf.items()), "IDF")
     domain = model.coder.domain(raw)
     require(_are_counts(stats.classes, raw.n_classes) and stats.classes.any(), "class counts")
     require(stats.n_rows > 0, "rows")
     _check_alone(stats, domain)
     _check_together(stats, domain)
     model.family.check(model.learned, domain)
-    if model.baseline is not None:
-        model.baseline.check(model.schema)
+    for record in (model.baseline, model.operating_point):
+        if record is not None:
+            record.check(model.schema)
+    if model.fingerprints is not None:
+        model.fingerprints.check()
     parents = model.learned.parents or {}
     require(stats.singles.keys() >= set(parents).union(*parents.values()), "parents")
     require(find_cycle(parents) is None, "cycle")
     paired = set(stats.pairs.features if stats.pairs else ())
-    for j, own in model.family.parents(model.learned, model.task).items():
+    for j, above in model.family.parents(model.learned, model.task).items():
         is_counted = (
-            stats.joints[j].family == (j, *own) if j in stats.joints else paired >= {j, *own}
+            stats.joints[j].family == (j, *above) if j in stats.joints else paired >= {j, *above}
         )
         require(is_counted, "counts with parents")
-    require(not np.isnan(model.scores(_probe(raw))).any(), "scores")
+
+
+def check_scores(model: TrainedModel) -> None:
+    """Raise ValueError unless the model scores a row. The scorer that this builds is kept."""
+    require(not np.isnan(model.scores(_probe(model.schema.domain))).any(), "scores")
 
 
 def _are_counts(array: Array, *shape: int) -> bool:
@@ -53,7 +60,7 @@ def _are_counts(array: Array, *shape: int) -> bool:
 
 def _are_moments(moments: Moments, *shape: int) -> bool:
     figures = np.abs(moments.mean), np.abs(moments.squares)
-    return all(_are_counts(own, *shape) for own in (moments.count, *figures))
+    return all(_are_counts(array, *shape) for array in (moments.count, *figures))
 
 
 def _check_alone(stats: Statistics, domain: Domain) -> None:
@@ -62,14 +69,15 @@ def _check_alone(stats: Statistics, domain: Domain) -> None:
     require(set(stats.tallies) == {*domain.of_kind("count"), *domain.of_kind("text")}, "words")
     require(set(stats.moments) == set(domain.of_kind("number")), "numbers")
     require(set(stats.histograms) == set(stats.moments), "distinct values")
-    require(all(_are_counts(own, sizes[j], k) for j, own in stats.singles.items()), "counts")
-    require(all(_are_moments(own, k) for own in stats.moments.values()), "moments")
+    require(all(_are_counts(n, sizes[j], k) for j, n in stats.singles.items()), "counts")
+    require(all(_are_moments(moments, k) for moments in stats.moments.values()), "moments")
     for j, tally in stats.tallies.items():
-        by_word = all(_are_counts(own, sizes[j], k) for own in (tally.totals, tally.having))
+        by_word = all(_are_counts(n, sizes[j], k) for n in (tally.totals, tally.having))
         require(by_word and _are_counts(tally.filled, k), "word counts")
-    for own in stats.histograms.values():
-        is_plain = own.counts is None and own.keys.ndim == 1 and own.keys.dtype == np.int64
-        require(is_plain and 0 <= own.shift < 64 and np.isfinite(own.values).all(), "values")
+    for histogram in stats.histograms.values():
+        keys = histogram.keys
+        require(histogram.counts is None and keys.ndim == 1 and keys.dtype == np.int64, "values")
+        require(0 <= histogram.shift < 64 and np.isfinite(histogram.values).all(), "values")
 
 
 def _check_together(stats: Statistics, domain: Domain) -> None:
@@ -93,7 +101,7 @@ def _check_together(stats: Statistics, domain: Domain) -> None:
 
 
 def _probe(domain: Domain) -> Rows:
-    """Two rows: one with nothing, and one with each feature's first value."""
+    """Make two rows: one with nothing, and one with each feature's first value."""
     empty = Bag(np.zeros(3, np.intp), np.zeros(0, np.int32), np.zeros(0), np.array([False, True]))
     columns: dict[str, Array | Bag] = {"discrete": np.array([-1, 0], np.int8), "text": empty}
     numbers = np.array([np.nan, 0.0])

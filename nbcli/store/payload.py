@@ -6,6 +6,7 @@ needs a default, and any other change needs a new `FORMAT` and a migration.
 
 import io
 import math
+import re
 import zipfile
 import zlib
 from collections import Counter, defaultdict
@@ -18,9 +19,10 @@ from numpy.lib import format as npy
 
 from nbcli.core.arrays import Array
 from nbcli.learning.model import TrainedModel
-from nbcli.store.checks import check
+from nbcli.store.checks import check_scores, check_shapes
+from nbcli.store.novelty import unknown_fields
 from nbcli.support import limits
-from nbcli.support.errors import ModelFileError
+from nbcli.support.errors import ModelFileError, shown
 from nbcli.support.version import __version__
 
 FORMAT = 2
@@ -46,7 +48,7 @@ class _Version(msgspec.Struct):
 
 
 class _Place(msgspec.Struct, array_like=True):
-    """Where an array is. Whole numbers are `stored` in the narrowest type that holds them."""
+    """The place of an array in the archive. Whole numbers are `stored` in the narrowest type that holds them."""
 
     dtype: DType
     shape: Annotated[tuple[Size, ...], msgspec.Meta(max_length=4)]
@@ -55,7 +57,22 @@ class _Place(msgspec.Struct, array_like=True):
 
 
 def pack(saved: Saved) -> bytes:
-    """The payload. The same model gives the same bytes."""
+    """Make a payload that passes the reader's checks. The same model gives the same bytes."""
+    payload = _encoded(saved)
+    try:
+        _decoded(payload, "The model")
+        check_scores(saved.model)  # the copy would score alike, and this one may have its scorer
+    except MemoryError:
+        raise
+    except Exception as error:  # as in `unpack`
+        raise ModelFileError(
+            f"The model is not saved, since it could not be opened again ({str(error)[:200]}).",
+            hint="Any earlier file is unchanged. Train afresh, on all the rows at once.",
+        ) from None
+    return payload
+
+
+def _encoded(saved: Saved) -> bytes:
     entries: dict[str, list[Array]] = defaultdict(list)
     ends: Counter[str] = Counter()
     sizes = []
@@ -82,7 +99,9 @@ def pack(saved: Saved) -> bytes:
             hint="Leave columns out with --ignore, or lower --ngrams or --k.",
         )
     arrays = {"header": np.frombuffer(header, np.uint8)}
-    arrays |= {name: np.concatenate(own, dtype=f"<{name}") for name, own in sorted(entries.items())}
+    arrays |= {
+        name: np.concatenate(parts, dtype=f"<{name}") for name, parts in sorted(entries.items())
+    }
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, array in arrays.items():
@@ -106,31 +125,26 @@ def _narrowed(array: Array) -> Array:
 
 
 def damaged(where: str, why: str) -> ModelFileError:
-    """The error for a file that is ours but unusable."""
+    """Make the error for a file that is ours but unusable."""
     return ModelFileError(
         f"{where} is damaged: {why}.", "Restore a copy, or train the model again."
     )
 
 
+def newer(where: str, what: str) -> ModelFileError:
+    """Make the error for a file that holds something which this version does not know."""
+    return ModelFileError(
+        f"{where} was written by a newer nbcli: it has {what}, which nbcli {__version__} "
+        "does not know.",
+        hint="Upgrade nbcli.",
+    )
+
+
 def unpack(payload: bytes, where: str) -> Saved:
-    """The inverse of `pack`. Sizes are checked before memory is taken, and the model before use."""
+    """Read a payload. Sizes are checked before memory is taken, and the model before it is used."""
     try:
-        with zipfile.ZipFile(io.BytesIO(payload)) as archive:
-            sizes = {entry.filename: entry.file_size for entry in archive.infolist()}
-            if sizes["header.npy"] > limits.MODEL_HEADER_BYTES + 128:
-                raise _too_large(where, limits.MODEL_HEADER_BYTES)
-            if sum(sizes.values()) > limits.MODEL_BYTES + limits.MODEL_HEADER_BYTES:
-                raise _too_large(where, limits.MODEL_BYTES)
-            header = _entry(archive, "header", "u1").tobytes()
-            version = msgspec.json.decode(header, type=_Version)
-            if version.format > FORMAT:
-                raise ModelFileError(
-                    f"{where} has the newer format {version.format}, from nbcli "
-                    f"{version.nbcli[:20]}; this nbcli reads formats up to {FORMAT}.",
-                    hint="Upgrade nbcli.",
-                )
-            saved = msgspec.json.decode(header, type=Saved, dec_hook=_Arrays(archive))
-        check(saved.model)
+        saved = _decoded(payload, where)
+        check_scores(saved.model)
     except ModelFileError:
         raise
     except MemoryError:
@@ -142,6 +156,36 @@ def unpack(payload: bytes, where: str) -> Saved:
     return saved
 
 
+def _decoded(payload: bytes, where: str) -> Saved:
+    with zipfile.ZipFile(io.BytesIO(payload)) as archive:
+        sizes = {entry.filename: entry.file_size for entry in archive.infolist()}
+        if sizes["header.npy"] > limits.MODEL_HEADER_BYTES + 128:
+            raise _too_large(where, limits.MODEL_HEADER_BYTES)
+        if sum(sizes.values()) > limits.MODEL_BYTES + limits.MODEL_HEADER_BYTES:
+            raise _too_large(where, limits.MODEL_BYTES)
+        header = _entry(archive, "header", "u1").tobytes()
+        version = msgspec.json.decode(header, type=_Version)
+        if version.format > FORMAT:
+            raise newer(where, f"the newer format {version.format}")
+        try:
+            saved = msgspec.json.decode(header, type=Saved, dec_hook=_Arrays(archive))
+        except msgspec.ValidationError as error:
+            raise novelty_in(error, where) or error from None
+    if (name := next(unknown_fields(saved, header), None)) is not None:
+        raise newer(where, f"the field {shown(name)}")
+    check_shapes(saved.model)
+    return saved
+
+
+def novelty_in(error: msgspec.ValidationError, where: str) -> ModelFileError | None:
+    """Make the error for an unknown field or choice, if that is why decoding failed."""
+    if found := re.match(r"Object contains unknown field `([^`]*)`", str(error)):
+        return newer(where, f"the field {shown(found[1])}")
+    if found := re.match(r"Invalid (?:enum )?value '(.*)' - at `.*?(\w+)`", str(error)):
+        return newer(where, f"the {found[2]} {shown(found[1])}")
+    return None
+
+
 def _too_large(where: str, limit: int) -> ModelFileError:
     return ModelFileError(
         f"{where} would unpack to more than the limit of {limit:,} bytes, or than memory holds.",
@@ -150,7 +194,7 @@ def _too_large(where: str, limit: int) -> ModelFileError:
 
 
 def _entry(archive: zipfile.ZipFile, name: str, dtype: str) -> Array:
-    """A flat array. Its bytes say how long it is, so a false shape cannot ask for memory."""
+    """Read a flat array. Its bytes say how long it is, so a false shape cannot ask for memory."""
     entry = archive.getinfo(f"{name}.npy")
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise zipfile.BadZipFile
@@ -161,7 +205,7 @@ def _entry(archive: zipfile.ZipFile, name: str, dtype: str) -> Array:
 
 
 class _Arrays:
-    """Makes the array for each place in the header, within the limits."""
+    """A decoder's hook that makes the array for each place in the header, within the limits."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive

@@ -37,18 +37,18 @@ class NbcliWarning(UserWarning):
 
 
 def require(condition: object, what: str) -> None:
-    """A check of a model file. Its reader reports `what` as the part that is damaged."""
+    """Check a part of a model file. The reader reports `what` as the part that is damaged."""
     if not condition:
         raise ValueError(what)
 
 
 def shown(text: str, width: int = 60) -> str:
-    """A user's text, quoted and cut to fit in a message."""
+    """Quote a user's text, cut to fit in a message."""
     return repr(text if len(text) <= width else text[: width - 1] + "…")
 
 
 def listed(items: Sequence[object], most: int = 8) -> str:
-    """The first few items, and how many more there are.
+    """List the first few items, and say how many more there are.
 
     >>> listed([1, 2, 3], most=2)
     '1, 2 and 1 more'
@@ -58,7 +58,7 @@ def listed(items: Sequence[object], most: int = 8) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    """A number with its noun.
+    """Write a number with its noun.
 
     >>> counted(1, "row"), counted(1200, "class")
     ('1 row', '1,200 classes')
@@ -67,7 +67,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def nearest(name: str, options: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The option that `name` is most likely a misspelling of, if any."""
+    """Find the option that `name` is most likely a misspelling of, if any."""
     import difflib
 
     folded = {option[:200].casefold(): option for option in options}
@@ -76,9 +76,9 @@ def nearest(name: str, options: Iterable[str], cutoff: float = 0.6) -> str | Non
 
 
 def suggestion(name: str, options: Iterable[str]) -> str:
-    """A hint that names the nearest option, or else lists them."""
+    """Word a hint that names the nearest option, or else lists them."""
     options = list(options)
-    begun = [own for own in options if len(name) > 2 and own.casefold().startswith(name.casefold())]
+    begun = [o for o in options if len(name) > 2 and o.casefold().startswith(name.casefold())]
     if (close := begun[0] if len(begun) == 1 else nearest(name, options)) is not None:
         return f"Did you mean {shown(close)}?"
     return f"The choices are {listed([shown(option) for option in options], 12)}."

@@ -13,7 +13,7 @@ logger = logging.getLogger("nbcli")
 
 
 class Advance(Protocol):
-    """Reports that `steps` more units of work are done."""
+    """A function that reports that `steps` more units of work are done."""
 
     def __call__(self, steps: float, status: str = "") -> None: ...
 
