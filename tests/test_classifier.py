@@ -160,8 +160,6 @@ class TestTables:
             ((SKY, np.eye(4)), "1d array"),
             ((SKY, [1, 1, 1, 1]), "only one class"),
             ((SKY, [None] * 4), "empty in every row"),
-            ((SKY, pd.cut([1, 2, 3, 4], 2)), "Unknown label type"),
-            ((SKY, pd.to_timedelta([1, 1, 2, 2])), "Unknown label type"),
             ((SKY, [[1], [1, 2], [2], [2]]), "Unknown label type"),
             ((SKY, [0, 0, 1, 1], [1, -1, 1, 1]), "negative"),
             ((SKY, [0, 0, 1, 1], list("abcd")), "only numbers"),

@@ -1,8 +1,8 @@
 """The estimator. It follows scikit-learn's conventions, and does not need scikit-learn."""
 
 import importlib.util
-import inspect
 import os
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self, SupportsIndex
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from nbcli import store
 from nbcli.classifier import explaining, fitting, keywords, saving
+from nbcli.classifier.conventions import ScikitConventions
 from nbcli.classifier.inputs import frame_of, weights_of
 from nbcli.core.arrays import Array, log, logsumexp
 from nbcli.core.decision import Outcome
@@ -31,7 +32,7 @@ from nbcli.support.parallel import Workers, workers
 __all__ = ["BayesClassifier", "from_saved", "load"]
 
 
-class BayesClassifier:
+class BayesClassifier(ScikitConventions):
     """A Bayesian classifier of the rows of a table.
 
     The keywords are the settings of `nbcli train`. They are checked when they are used.
@@ -54,67 +55,55 @@ class BayesClassifier:
 
     __init__.__signature__ = keywords.signature()  # type: ignore[attr-defined]
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Every keyword, as it was given."""
-        names: dict[str, None] = {}
-        for name, parameter in inspect.signature(type(self)).parameters.items():
-            is_rest = parameter.kind is parameter.VAR_KEYWORD  # as a subclass may have
-            names |= dict.fromkeys(keywords.DEFAULTS if is_rest else [name])
-        return {name: getattr(self, name) for name in names}
-
-    def set_params(self, **settings: Any) -> Self:
-        """Change keywords. `priors` and `costs` apply at once, a model's at the next `fit`."""
-        keywords.check_names(settings, self.get_params())
-        vars(self).update(settings)
-        return self
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn afresh. Without y, the labels are in the column of X that `target` names."""
-        return self._adopt(fitting.train(frame_of(X), y, sample_weight, self._settings(), False))
+        settings = self._settings(training=True)
+        return self._adopt(fitting.train(frame_of(X), y, sample_weight, settings, False))
 
     def partial_fit(
         self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
     ) -> Self:
         """Add rows. The first call fixes the columns' types and bins, and may name `classes`."""
-        frame, settings = frame_of(X), self._settings()
-        if not self.__sklearn_is_fitted__():
+        is_first = not self.__sklearn_is_fitted__()
+        frame, settings = frame_of(X), self._settings(training=is_first)
+        if is_first:
             return self._adopt(fitting.train(frame, y, sample_weight, settings, True, classes))
-        fit = fitting.update(self._fit, frame, y, sample_weight, settings)
-        if fit.model.settings.priors != settings.priors:  # a new class has taken its share
-            self.set_params(priors=fit.model.settings.priors)
-        return self._adopt(fit)
+        state = fitting.update(self._fit, frame, y, sample_weight, settings)
+        if state.model.settings.priors != settings.priors:  # a new class has taken its share
+            self.set_params(priors=state.model.settings.priors)
+        return self._adopt(state)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's likeliest class, or under `costs` its decision of least risk."""
+        """Give each row's likeliest class, or under `costs` its decision of least risk."""
         policy, outcomes = self._decide(self._source(X))
         others = policy.decisions[len(policy.classes) :]
         decisions = self._fit.label_type.decisions(policy.classes, others)
-        return decisions[np.concatenate([own.decisions for own in outcomes])]
+        return decisions[np.concatenate([batch.decisions for batch in outcomes])]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The posteriors, with a column for each of `classes_`."""
+        """Give the posteriors, with a column for each of `classes_`."""
         _, outcomes = self._decide(self._source(X))
-        return np.concatenate([own.posteriors.take(self._order, axis=1) for own in outcomes])
+        return np.concatenate([batch.posteriors.take(self._order, axis=1) for batch in outcomes])
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
-        """The natural logs of the posteriors, even of those too small for a float."""
+        """Give the natural logs of the posteriors, even of those too small for a float."""
         _, outcomes = self._decide(self._source(X))
-        return np.concatenate([_log_posteriors(own).take(self._order, axis=1) for own in outcomes])
+        return np.concatenate([_log_posteriors(batch).take(self._order, 1) for batch in outcomes])
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The accuracy of `predict` on the rows that have a label."""
-        fit, frame = self._fitted(), frame_of(X)
-        source, labels = fit.labelled(frame, y)
-        truths = np.append(labels.places(fit.model.schema), -1)[labels.codes]
+        """Measure the accuracy of `predict` on the rows that have a label."""
+        state, frame = self._fitted(), frame_of(X)
+        source, labels = state.labelled(frame, y)
+        truths = np.append(labels.places(state.model.schema), -1)[labels.codes]
         weights = weights_of(1 if sample_weight is None else sample_weight, len(frame))
-        weights *= labels.are_present(fit.model.schema)
+        weights *= labels.are_present(state.model.schema)
         if not weights.any():
             raise DataError("There is no row to score: each has no label, or a weight of zero.")
-        decisions = np.concatenate([own.decisions for own in self._decide(source)[1]])
+        decisions = np.concatenate([batch.decisions for batch in self._decide(source)[1]])
         return float(np.average(decisions == truths, weights=weights))
 
     def explain(self, X: Any = None) -> pd.DataFrame:
-        """The terms that add up to each row's log scores, or without X the features.
+        """Give the terms that add up to each row's log scores, or without X the features.
 
         >>> days = pd.DataFrame({"sky": ["sun", "sun", "sun", "rain"]})
         >>> model = BayesClassifier("nb").fit(days, ["yes", "yes", "no", "no"])
@@ -122,15 +111,27 @@ class BayesClassifier:
         >>> terms["term"].tolist(), np.exp(terms["log_yes"]).round(6).tolist()
         (['prior', 'sky'], [0.5, 0.75])
         """
-        fit = self._fitted()
+        state = self._fitted()
         if X is None:
-            return explaining.features(describe(fit.model))
-        settings, schema = self._settings(), fit.model.schema
-        policy, own = Policy.of(schema, settings), fitting.reading(settings)
-        with open_table([self._source(X)], own, Workers(), schema) as table:
-            picked = pick(schema, table, range(table.n_rows), {}, own)
-        explanations = explain(fit.model, policy, picked, range(1, table.n_rows + 1))
+            return explaining.features(describe(state.model))
+        settings, schema = self._settings(), state.model.schema
+        policy, reading = Policy.of(schema, settings), fitting.reading(settings)
+        with open_table([self._source(X)], reading, Workers(), schema) as table:
+            picked = pick(schema, table, range(table.n_rows), {}, reading)
+        explanations = explain(state.model, policy, picked, range(1, table.n_rows + 1))
         return explaining.terms(explanations, schema.classes, self._order)
+
+    def drift(self, X: Any) -> pd.DataFrame:
+        """Rank the features by how far the rows of X have moved from the training rows, by PSI."""
+        from nbcli.classifier import auditing
+
+        return auditing.drift(self._fitted(), X, self._settings())
+
+    def check(self, X: Any, y: Any = None) -> pd.DataFrame:
+        """Audit a table before training, for leaks, suspect labels, duplicates and more."""
+        from nbcli.classifier import auditing
+
+        return auditing.check(X, y, self._settings(training=True))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `load`, `joblib.load` and the command line."""
@@ -138,10 +139,6 @@ class BayesClassifier:
         Policy.of(saved.model.schema, saved.model.settings)  # wrong costs would spoil the file
         check_output(Path(path), [])
         store.save(saved, Path(path))
-
-    def __repr__(self) -> str:
-        given = (f"{name}={own!r}" for name, own in keywords.given(self.get_params()).items())
-        return f"{type(self).__name__}({', '.join(given)})"
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         """A fitted classifier's pickle is a model file. That would not restore a subclass."""
@@ -152,22 +149,17 @@ class BayesClassifier:
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fit")
 
-    def __sklearn_tags__(self) -> Any:
-        from nbcli.classifier.scikit import tags
+    def _settings(self, training: bool = False) -> Settings:
+        given = {name: getattr(self, name) for name in keywords.DEFAULTS}
+        return keywords.settings_of(given, training)
 
-        own = vars(self)
-        return tags(own["model"], needs_labels=own["target"] is None and own["classes"] is None)
-
-    def _settings(self) -> Settings:
-        return keywords.settings_of({name: getattr(self, name) for name in keywords.DEFAULTS})
-
-    def _adopt(self, fit: fitting.EstimatorState) -> Self:
-        labels = fit.label_type.labels(fit.model.schema.classes)
-        self._fit, self._order = fit, np.argsort(labels)
-        self.classes_, self.n_features_in_ = labels[self._order], len(fit.columns)
+    def _adopt(self, state: fitting.EstimatorState) -> Self:
+        labels = state.label_type.labels(state.model.schema.classes)
+        self._fit, self._order = state, np.argsort(labels)
+        self.classes_, self.n_features_in_ = labels[self._order], len(state.columns)
         vars(self).pop("feature_names_in_", None)
-        if fit.named:
-            self.feature_names_in_ = np.array(fit.columns, object)
+        if state.named:
+            self.feature_names_in_ = np.array(state.columns, object)
         return self
 
     def _fitted(self) -> fitting.EstimatorState:
@@ -184,14 +176,14 @@ class BayesClassifier:
         return self._fitted().source(frame_of(X))
 
     def _decide(self, source: MemoryTable) -> tuple[Policy, list[Outcome]]:
-        """The outcome of each batch of rows."""
-        fit, settings, schema = self._fit, self._settings(), self._fit.model.schema
+        """Give the policy, and the outcome of each batch of rows."""
+        state, settings, schema = self._fit, self._settings(), self._fit.model.schema
         policy = Policy.of(schema, settings)
         with (
             workers(settings.jobs, settings.scheduler) as pool,
             open_table([source], fitting.reading(settings), pool, schema) as table,
         ):
-            return policy, list(predict(fit.model, table, policy, pool, lambda own: own.outcome))
+            return policy, list(predict(state.model, table, policy, pool, attrgetter("outcome")))
 
 
 def _log_posteriors(outcome: Outcome) -> Array:
@@ -202,9 +194,9 @@ def _log_posteriors(outcome: Outcome) -> Array:
 
 
 def from_saved(saved: store.Saved) -> BayesClassifier:
-    """The estimator of a model file's contents."""
-    fit, settings = saving.fit_of(saved)
-    return BayesClassifier(**settings)._adopt(fit)
+    """Make the estimator of a model file's contents."""
+    state, settings = saving.state_of(saved)
+    return BayesClassifier(**settings)._adopt(state)
 
 
 def load(path: str | os.PathLike[str]) -> BayesClassifier:

@@ -1,7 +1,7 @@
 """Training and updating from X and y, by the same jobs that the command line runs."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,11 +33,11 @@ class EstimatorState:
     named: bool
 
     def source(self, frame: pd.DataFrame) -> MemoryTable:
-        """A frame's cells, under the model's names."""
+        """Give a frame's cells, under the model's names."""
         return source_of(aligned(frame, self.columns, self.named, self.model.schema.target.name))
 
     def labelled(self, frame: pd.DataFrame, y: Any) -> tuple[MemoryTable, Labels]:
-        """A frame's cells with the target among them, and the labels: y, or else the frame's."""
+        """Give a frame's cells with the target among them, and the labels: y, or the frame's."""
         source, schema = self.source(frame), self.model.schema
         names, target = source.names, schema.target.name
         name = Names(names, schema.case_sensitive).pair([*schema.names, target]).get(target)
@@ -50,21 +50,29 @@ class EstimatorState:
         return source, labels
 
 
+class _Prepared(NamedTuple):
+    """A table with its labels in it, and the settings that name them as its target."""
+
+    source: MemoryTable
+    settings: Settings
+    columns: tuple[str, ...]
+    labels: Labels | None
+
+
 def reading(settings: Settings) -> Settings:
-    """Only the settings that say how to read more rows. The model knows the rest."""
+    """Keep only the settings that say how to read more rows. The model knows the rest."""
     return Settings(**changed(settings, READING))
 
 
-def train(
-    frame: pd.DataFrame,
-    y: Any,
-    weights: Any,
-    settings: Settings,
-    partial: bool,
-    classes: Any = None,
-) -> EstimatorState:
-    """The model of a table. With `partial` more rows will come, which may be of these `classes`."""
-    source, own = source_of(frame), settings
+def training_source(
+    frame: pd.DataFrame, y: Any, settings: Settings
+) -> tuple[MemoryTable, Settings]:
+    """Put the labels among a frame's cells, and name their column as the target."""
+    return _prepared(frame, y, settings)[:2]
+
+
+def _prepared(frame: pd.DataFrame, y: Any, settings: Settings) -> _Prepared:
+    source = source_of(frame)
     names, columns = Names(source.names, settings.case_sensitive), list(map(str, frame.columns))
     target = None if settings.target is None else names.find(settings.target)
     if target is not None:
@@ -75,25 +83,38 @@ def train(
         raise DataError(message, suggestion(settings.target, source.names))
     elif y is None and settings.classes is None:
         raise _no_labels("Pass y, or name a column of X with target=.")
+    if y is None:
+        return _Prepared(source, settings, tuple(columns), None)
+    column = column_of(y, len(frame))
+    labels, name = Labels.of(column), column.name if isinstance(column.name, str) else ""
+    target = target or _unused(settings.target or name.strip() or "target", names)
+    source = _with_labels(source, target, labels)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        source = replace(source, categorical=source.categorical | {target})
+    return _Prepared(source, replaced(settings, target=target), tuple(columns), labels)
+
+
+def train(
+    frame: pd.DataFrame,
+    y: Any,
+    weights: Any,
+    settings: Settings,
+    partial: bool,
+    classes: Any = None,
+) -> EstimatorState:
+    """Learn from a table. With `partial` more rows will come, which may be of these `classes`."""
+    source, used, columns, labels = _prepared(frame, y, settings)
     if partial:
-        own = replaced(own, continuous=(*own.continuous, *_numbers(frame, source, settings)))
-    labels = None
-    if y is not None:
-        column = column_of(y, len(frame))
-        labels, name = Labels.of(column), column.name if isinstance(column.name, str) else ""
-        target = target or _unused(settings.target or name.strip() or "target", names)
-        source, own = _with_labels(source, target, labels), replaced(own, target=target)
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            source = replace(source, categorical=source.categorical | {target})
-        if classes is not None:
-            more = Labels.of(column_of(classes, None, "classes")).texts()
-            own = replaced(own, values=(own.values or {}) | {target: tuple(more)})
+        used = replaced(used, continuous=(*used.continuous, *_numbers(frame, source, settings)))
+    if classes is not None and labels is not None:
+        more = Labels.of(column_of(classes, None, "classes")).texts()
+        used = replaced(used, values=(used.values or {}) | {used.target or "": tuple(more)})
     if weights is not None:
         if settings.weight is not None:
             raise SpecError("Both weight and sample_weight give the weights.", "Leave one out.")
-        source, own = _with_weights(source, weights, own)
-    with workers(own.jobs, own.scheduler) as pool, open_table([source], own, pool) as table:
-        model = api.train(table, own, pool, partial)
+        source, used = _with_weights(source, weights, used)
+    with workers(used.jobs, used.scheduler) as pool, open_table([source], used, pool) as table:
+        model = api.train(table, used, pool, partial)
 
     # What was added above is about this call's arguments, so the model does not keep it.
     kept = {name: getattr(settings, name) for name in ("target", "weight", "values", "continuous")}
@@ -102,32 +123,34 @@ def train(
         aside = {name: role for name, role in schema.set_aside.items() if name != schema.weight}
         schema = replace(schema, weight=None, columns=schema.columns[:-1], set_aside=aside)
     if labels is not None and len(labels.distinct):
-        dtype = "str" if getattr(y, "dtype", np.dtype("O")).kind == "U" else labels.distinct.dtype
-        label_type = LabelType(str(dtype)).including(labels, schema)
+        is_unicode = isinstance(y, np.ndarray) and y.dtype.kind == "U"
+        label_type = LabelType("str" if is_unicode else labels.type_name).including(labels, schema)
         if labels.distinct.dtype.kind in "iuf":  # so that 1.0 in a file is the class 1
             schema = replace(schema, target=replace(schema.target, matching="loose"))
-    model = replace(model, schema=schema, settings=replaced(model.settings, **kept))
-    return EstimatorState(model, label_type, tuple(columns), is_named(frame))
+    model = model.annotated(schema=schema, settings=replaced(model.settings, **kept))
+    return EstimatorState(model, label_type, columns, is_named(frame))
 
 
 def update(
-    fit: EstimatorState, frame: pd.DataFrame, y: Any, weights: Any, settings: Settings
+    state: EstimatorState, frame: pd.DataFrame, y: Any, weights: Any, settings: Settings
 ) -> EstimatorState:
-    """With more rows added."""
-    own, schema = reading(settings), fit.model.schema
-    source, labels = (fit.source(frame), None) if schema.latent else fit.labelled(frame, y)
-    model = replace(fit.model, settings=replaced(fit.model.settings, priors=settings.priors))
+    """Add a table's rows to a fitted estimator's model."""
+    used, before = reading(settings), state.model.schema
+    source, labels = (state.source(frame), None) if before.latent else state.labelled(frame, y)
+    schema = before
     if weights is not None:
-        source, own = _with_weights(source, weights, own)
-        schema = replace(schema, weight=own.weight, columns=(*schema.columns, source.names[-1]))
+        source, used = _with_weights(source, weights, used)
+        schema = replace(schema, weight=used.weight, columns=(*schema.columns, source.names[-1]))
+    with_priors = replaced(state.model.settings, priors=settings.priors)
     with (
         workers(settings.jobs, settings.scheduler) as pool,
-        open_table([source], own, pool, schema) as table,
+        open_table([source], used, pool, schema) as table,
     ):
-        model = api.update(replace(model, schema=schema), table, own, pool)
-    schema = replace(model.schema, weight=fit.model.schema.weight, columns=fit.model.schema.columns)
-    label_type = fit.label_type if labels is None else fit.label_type.including(labels, schema)
-    return replace(fit, model=replace(model, schema=schema), label_type=label_type)
+        earlier = state.model.annotated(schema=schema, settings=with_priors)
+        model = api.update(earlier, table, used, pool)
+    schema = replace(model.schema, weight=before.weight, columns=before.columns)
+    label_type = state.label_type if labels is None else state.label_type.including(labels, schema)
+    return replace(state, model=model.annotated(schema=schema), label_type=label_type)
 
 
 def _no_labels(hint: str) -> DataError:
@@ -155,9 +178,10 @@ def _with_weights(
 
 
 def _numbers(frame: pd.DataFrame, source: MemoryTable, settings: Settings) -> list[str]:
-    """The numeric columns that a first batch would make categories, for want of a third value."""
+    """Name the numeric columns that a first batch would make categories, for want of values."""
     names = Names(source.names, settings.case_sensitive)
-    patterns = (*settings.categorical, *settings.text, *(settings.values or ()), settings.target)
+    patterns = (*settings.categorical, *settings.text, *settings.choices)
+    patterns += (*(settings.values or ()), settings.target or "")
     declared = {name for pattern in patterns if pattern for name in names.match(pattern)}
     found = []
     for name, (_, column) in zip(source.names, frame.items()):

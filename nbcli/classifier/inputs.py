@@ -21,7 +21,7 @@ from nbcli.support.errors import DataError, counted
 
 
 def frame_of(X: Any) -> pd.DataFrame:
-    """X as a DataFrame. An array's columns are named by their positions, from 0."""
+    """Convert X to a DataFrame. An array's columns are named by their positions, from 0."""
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         hint = "Keep fewer columns, or pass the texts themselves as a column."
         limits.check_cells(X.shape[0] * X.shape[-1], "The sparse matrix X", hint)
@@ -60,12 +60,12 @@ def _converted(X: Any) -> pd.DataFrame:
 
 
 def is_named(frame: pd.DataFrame) -> bool:
-    """Whether the columns have names, and not only positions."""
+    """Tell whether the columns have names, and not only positions."""
     return any(isinstance(name, str) for name in frame.columns)
 
 
 def aligned(frame: pd.DataFrame, columns: Sequence[str], named: bool, target: str) -> pd.DataFrame:
-    """With a model's names for its columns. Unless both have names, they match by position."""
+    """Give a frame a model's column names. Unless both have names, they match by position."""
     names = set(map(str, frame.columns))
     if names - {target} == set(columns) or (is_named(frame) and (named or names >= set(columns))):
         return frame
@@ -79,14 +79,14 @@ def aligned(frame: pd.DataFrame, columns: Sequence[str], named: bool, target: st
 
 
 def source_of(frame: pd.DataFrame) -> MemoryTable:
-    """The frame's cells. A column with no name is never taken for an ID."""
+    """Give the frame's cells. A column with no name is never taken for an ID."""
     source = from_frame(frame, "X", detect_ids=is_named(frame))
     assert isinstance(source, MemoryTable)
     return source
 
 
 def with_column(source: MemoryTable, name: str, cells: Cells) -> MemoryTable:
-    """With these cells in place of the column of that name, or else as a last column."""
+    """Put these cells in place of the column of that name, or else as a last column."""
     at = source.names.index(name) if name in source.names else len(source.names)
     return replace(
         source,
@@ -96,7 +96,9 @@ def with_column(source: MemoryTable, name: str, cells: Cells) -> MemoryTable:
 
 
 def column_of(y: Any, n_rows: int | None, what: str = "y") -> "pd.Series[Any]":
-    """Labels as a Series, whose index plays no part."""
+    """Convert labels to a Series, whose index plays no part."""
+    if hasattr(y, "to_pandas"):  # Arrow and Polars
+        y = y.to_pandas()
     if isinstance(y, pd.Categorical | pd.Index | pd.api.extensions.ExtensionArray):
         y = pd.Series(y)
     elif not isinstance(y, pd.Series | pd.DataFrame):
@@ -120,7 +122,7 @@ def _warn_of_column_vector() -> None:
 
 
 def weights_of(sample_weight: Any, n_rows: int) -> Array:
-    """One weight for each row."""
+    """Give one checked weight for each row."""
     try:
         weights = np.array(np.asarray(sample_weight), float)
     except (ValueError, TypeError):

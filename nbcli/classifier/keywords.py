@@ -9,20 +9,21 @@ import pandas as pd
 from nbcli.classifier.labels import text_of
 from nbcli.settings import TRAINING, Settings, declared
 from nbcli.settings.conversion import parse
+from nbcli.settings.resolution import resolve
 from nbcli.support.errors import SpecError, shown, suggestion
 
 DEFAULTS = {name: declared()[name].default for name in TRAINING}
 
 
 def signature() -> Signature:
-    """That of the estimator's `__init__`, for `help`, editors and scikit-learn."""
+    """Make the signature of the estimator's `__init__`, for `help`, editors and scikit-learn."""
     first = [
         Parameter("self", Parameter.POSITIONAL_OR_KEYWORD),
         Parameter("model", Parameter.POSITIONAL_OR_KEYWORD, default=DEFAULTS["model"]),
     ]
     rest = (name for name in DEFAULTS if name != "model")
     return Signature(
-        [*first, *(Parameter(own, Parameter.KEYWORD_ONLY, default=DEFAULTS[own]) for own in rest)]
+        [*first, *(Parameter(key, Parameter.KEYWORD_ONLY, default=DEFAULTS[key]) for key in rest)]
     )
 
 
@@ -35,7 +36,7 @@ def check_names(names: Iterable[str], known: Mapping[str, Any]) -> None:
 
 
 def given(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """The keywords that may differ from their defaults. Their values are not checked yet."""
+    """Pick the keywords that may differ from their defaults. Their values are not checked yet."""
     return {
         name: value
         for name, value in keywords.items()
@@ -45,13 +46,14 @@ def given(keywords: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def settings_of(keywords: Mapping[str, Any]) -> Settings:
-    """The checked settings. Classes may be named by labels of any type.
+def settings_of(keywords: Mapping[str, Any], training: bool = False) -> Settings:
+    """Check and resolve the keywords, as flags are. Classes may be named by labels of any type.
 
     >>> settings_of({"costs": {0.0: {1.0: 5}}}).costs
     {'0': {'1': 5.0}}
     """
-    return Settings(**parse({name: _spelt(value) for name, value in given(keywords).items()}))
+    spelt = {name: _spelt(value) for name, value in given(keywords).items()}
+    return resolve(parse(spelt), training)
 
 
 def _spelt(value: Any) -> Any:

@@ -1,10 +1,11 @@
 """Labels of Python's types, and the texts that a model knows its classes by."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,11 @@ from nbcli.data.schema import Schema
 from nbcli.support.errors import DataError, listed, shown
 from nbcli.support.messages import warn
 
+_SPELT_TYPES = (str, date, pd.Interval, pd.Period, pd.Timedelta)  # whose texts can be read back
+
 
 def text_of(label: object) -> str:
-    """A label as a CSV file has it.
+    """Spell a label as a CSV file has it.
 
     >>> [text_of(label) for label in (2.0, np.float32(0.1), True, np.datetime64("2025-03-04T00"))]
     ['2', '0.1', 'True', '2025-03-04']
@@ -31,45 +34,57 @@ def text_of(label: object) -> str:
 
 @dataclass(frozen=True)
 class Labels:
-    """Row i has the label distinct[codes[i]], or none where its code is -1."""
+    """A column of labels. Row i has distinct[codes[i]], or none where its code is -1."""
 
     distinct: Array
     codes: Array
 
     @classmethod
     def of(cls, column: "pd.Series[Any]") -> "Labels":
-        """The labels in a column."""
+        """Find the labels in a column."""
         try:
             codes, found = pd.factorize(column)
         except TypeError as error:
             raise _unknown(f"an {error}") from None
-        distinct = found.to_numpy()
+        distinct = np.asarray(found)
         if distinct.dtype == object:
             distinct = pd.Series(distinct, dtype=object).infer_objects().to_numpy()
+        if distinct.dtype.kind == "m":
+            distinct = pd.Series(distinct).to_numpy(object)
         for label in distinct:
-            kind = "U" if isinstance(label, str) else np.dtype(type(label)).kind
+            kind = "U" if isinstance(label, _SPELT_TYPES) else np.dtype(type(label)).kind
             if kind not in "UbiufM" or (kind == "f" and np.isinf(label)):
                 raise _unknown(f"the {type(label).__name__} {shown(str(label))}")
         return cls(distinct, codes)
 
+    @property
+    def type_name(self) -> str:
+        """The name of the labels' type, in NumPy's words or else in pandas'."""
+        if self.distinct.dtype != object:
+            return str(self.distinct.dtype)
+        if all(type(label) is date for label in self.distinct):
+            return "date"
+        name = str(pd.Index(self.distinct.tolist()).dtype)
+        return name if _is_pandas_type(name) else "object"
+
     def texts(self, schema: Schema | None = None) -> list[str]:
-        """Each distinct label's text. A number is spelt as the schema's class of its value is."""
+        """Spell each distinct label. A number is spelt as the schema's class of its value is."""
         texts = [text_of(label) for label in self.distinct]
         if schema is None or self.distinct.dtype.kind not in "iuf":
             return texts
         known = set(schema.classes)
-        by_number = {plain_number(own): own for own in schema.classes}
-        return [own if own in known else by_number.get(float(own), own) for own in texts]
+        by_number = {plain_number(name): name for name in schema.classes}
+        return [text if text in known else by_number.get(float(text), text) for text in texts]
 
     def places(self, schema: Schema) -> Array:
-        """Each distinct label's class code, or -1."""
+        """Find each distinct label's class code, or -1."""
         target, case_sensitive = schema.target, schema.case_sensitive
-        codes = {own: code for code, own in enumerate(target.keys(case_sensitive))}
+        codes = {name: code for code, name in enumerate(target.keys(case_sensitive))}
         keys = (target.key(text, case_sensitive) for text in self.texts(schema))
-        return np.array([codes.get(own, -1) for own in keys], np.intp)
+        return np.array([codes.get(name, -1) for name in keys], np.intp)
 
     def are_present(self, schema: Schema) -> Array:
-        """Whether each row has a label, and not a mark of a missing one."""
+        """Mark the rows that have a label, and not a mark of a missing one."""
         marks = missing_keys(schema.missing, schema.case_sensitive)
         present = [key(text, schema.case_sensitive) not in marks for text in self.texts()]
         return np.array([*present, False])[self.codes]
@@ -83,50 +98,76 @@ class LabelType:
     spellings: dict[str, str] = field(default_factory=dict)
 
     def including(self, labels: Labels, schema: Schema) -> "LabelType":
-        """With the spellings of these labels too, which the schema has been given."""
+        """Add the spellings of these labels, which the schema has been given."""
         found: dict[str, list[str]] = {}
         for text, code in zip(labels.texts(schema), labels.places(schema).tolist()):
             if code >= 0:
                 found.setdefault(schema.classes[code], []).append(text)
-        if merged := [" and ".join(map(shown, own)) for own in found.values() if len(own) > 1]:
+        if merged := [
+            " and ".join(map(shown, texts)) for texts in found.values() if len(texts) > 1
+        ]:
             warn(
                 f"Labels that differ only in letter case or spacing are one class: "
                 f"{listed(merged, 3)}. With case_sensitive=True, letter case keeps them apart."
             )
-        tidied = {name: own[0] for name, own in found.items() if name not in own}
+        tidied = {name: texts[0] for name, texts in found.items() if name not in texts}
         return LabelType(self.dtype, tidied | self.spellings)
 
     def labels(self, texts: Sequence[str]) -> Array:
-        """In this type, or a wider one, or else as strings: a file may have added any class.
+        """Read texts in this type, a wider one, or as strings: a file may have added any class.
 
-        >>> [LabelType("int8").labels(["1", own]).tolist() for own in ("300", "2.5", "other")]
+        >>> [LabelType("int8").labels(["1", new]).tolist() for new in ("300", "2.5", "other")]
         [[1, 300], [1.0, 2.5], ['1', 'other']]
         """
-        own = np.dtype(self.dtype)
-        for dtype in {"i": [own, int, float], "u": [own, int, float], "f": [own, float]}.get(
-            own.kind, [own] if own.kind in "bM" else []
-        ):
-            with suppress(ValueError, OverflowError), np.errstate(over="ignore"):
-                labels = _parsed(texts, np.dtype(dtype))
+        for type_name in self._ever_wider():
+            with suppress(ValueError, TypeError, OverflowError), np.errstate(over="ignore"):
+                labels = _parsed(texts, type_name)
                 if len(np.unique(labels)) == len(texts):
                     return labels
         strings = [self.spellings.get(text, text) for text in texts]
-        return np.array(strings, str if own.kind == "U" else object)
+        return np.array(strings, str if self.dtype == "str" else object)
+
+    def _ever_wider(self) -> list[str]:
+        """Name the types to try, before strings. An unknown type raises TypeError."""
+        if _is_pandas_type(self.dtype):
+            return [self.dtype]
+        kind = np.dtype(self.dtype).kind
+        wider = {"i": ["int", "float"], "u": ["int", "float"], "f": ["float"], "b": [], "M": []}
+        return [self.dtype, *wider[kind]] if kind in wider else []
 
     def decisions(self, classes: Sequence[str], others: Sequence[str]) -> Array:
-        """The classes, then other decisions, which leave the type of the classes as it is."""
+        """Read the classes and then the other decisions, which leave the classes' type as it is."""
         labels, both = self.labels(classes), self.labels([*classes, *others])
-        if both.dtype.kind == labels.dtype.kind:
+        if both.dtype.kind == labels.dtype.kind and type(both[0]) is type(labels[0]):
             return both
         return np.array([*labels.astype(object), *others], object)
 
 
 def _unknown(what: str) -> DataError:
-    hint = "Labels are strings, booleans, finite numbers or datetime64 values."
+    hint = "Labels are strings, booleans, finite numbers, dates, times, periods or intervals."
     return DataError(f"Unknown label type: y has {what}.", hint)
 
 
-def _parsed(texts: Sequence[str], dtype: "np.dtype[Any]") -> Array:
-    if dtype.kind == "b":
+def _is_pandas_type(name: str) -> bool:
+    return re.match(r"date$|interval\[|period\[|timedelta64|datetime64\[\w+,", name) is not None
+
+
+def _parsed(texts: Sequence[str], type_name: str) -> Array:
+    """Read labels back from their texts. A type that NumPy lacks gives an array of objects."""
+    if type_name == "bool":
         return np.array([("false", "true").index(key(text)) for text in texts], bool)
-    return np.array([without_zeros(text) for text in texts], dtype)
+    if not _is_pandas_type(type_name):
+        return np.array([without_zeros(text) for text in texts], type_name)
+    if type_name == "date":
+        return np.array([date.fromisoformat(text) for text in texts], object)
+    if type_name.startswith("interval"):
+        end_type, _, closed = type_name.removeprefix("interval[")[:-1].rpartition(", ")
+        ends = zip(*(text[1:-1].split(", ") for text in texts), strict=True)
+        left, right = (_parsed(side, end_type) for side in ends)
+        return np.asarray(pd.IntervalIndex.from_arrays(left, right, cast(Any, closed)))
+    if type_name.startswith("datetime64"):
+        times = pd.to_datetime(list(texts), utc=True, format="ISO8601")
+        with suppress(LookupError, ValueError):  # a zone with no name: the instants are the same
+            times = times.tz_convert(type_name.partition(", ")[2][:-1])
+        return times.to_numpy(object)
+    return pd.Series(list(texts), dtype=type_name).to_numpy(object)

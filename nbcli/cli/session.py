@@ -47,7 +47,7 @@ def closed_pipes() -> Iterator[None]:
 
 
 def say(kind: str, text: str) -> None:
-    """Write a message on standard error. In a log it is one line, so that it can be searched for."""
+    """Write a message on standard error. In a log it is one line, to be searched for."""
     line = f"{kind}: {visible(text)}"
     if sys.stderr.isatty():
         width = max(shutil.get_terminal_size().columns, 40)

@@ -24,7 +24,7 @@ from nbcli.support.errors import SpecError, shown, suggestion
 
 @dataclass(frozen=True)
 class TrainedModel:
-    """A model as its file holds it. The fields after `likelihoods` are records, which no score uses.
+    """A model as its file holds it. No score uses the records, which follow `likelihoods`.
 
     `scale` is one over the temperature. `likelihoods` are EM's objective after each step.
     """

@@ -48,7 +48,7 @@ class _Version(msgspec.Struct):
 
 
 class _Place(msgspec.Struct, array_like=True):
-    """The place of an array in the archive. Whole numbers are `stored` in the narrowest type that holds them."""
+    """An array's place. Whole numbers are `stored` in the narrowest type that holds them."""
 
     dtype: DType
     shape: Annotated[tuple[Size, ...], msgspec.Meta(max_length=4)]
