@@ -59,8 +59,8 @@ def stored_reliance(
         rows = rows[np.sort(rng.choice(len(rows), size, replace=False))]
     if not rows.mass.any():
         return kept
-    origin = "training" if earlier is None else "update"
-    return replace(measure_reliance(model, rows), origin=origin, drawn_from=drawn_from)  # type: ignore[arg-type]
+    measured = replace(measure_reliance(model, rows), drawn_from=drawn_from)
+    return replace(measured, origin="training" if earlier is None else "update")
 
 
 def merged_reliance(parts: Sequence[TrainedModel]) -> Reliance | None:
@@ -135,6 +135,7 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
         model_rows=model.learned.stats.n_rows,
         classes=model.schema.classes,
         prior=prior,
+        scale=scale,
         importance=sizes / scale,
         effects=tuple(effects),
         interactions=InteractionSearch(remainders, prior, weights, scale).strongest(edges),

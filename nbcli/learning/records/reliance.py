@@ -66,8 +66,8 @@ class Reliance:
 
     `origin` says whose rows those were, and `model_rows` how many rows the model had learned by
     then. An update may add classes, so the record keeps the `classes` and `prior` that it had.
-    `importance` and `effects` are by feature. `calendars` hold a date's effect by hour, weekday
-    and month, and `parts` the importance of each derived axis, both by name.
+    `importance` and `effects` are by feature, and an importance of 1 is `scale` nats. `calendars`
+    hold a date's effect by hour, weekday and month, and `parts` each derived axis's importance.
     """
 
     origin: Literal["training", "update", "given"]
@@ -76,6 +76,7 @@ class Reliance:
     model_rows: int
     classes: tuple[str, ...]
     prior: Array
+    scale: float
     importance: Array
     effects: tuple[Effect, ...]
     interactions: tuple[Interaction, ...] = ()
@@ -87,7 +88,7 @@ class Reliance:
         n_features, n_classes = len(schema.features), len(self.classes)
         require(0 < self.n_rows <= self.drawn_from, "rows of the summary")
         require(n_classes > 0 and _is_finite(self.prior, n_classes), "classes of the summary")
-        require(_is_finite(self.importance, n_features), "importances")
+        require(_is_finite(self.importance, n_features) and self.scale > 0, "importances")
         require((self.importance >= 0).all() and len(self.effects) == n_features, "effects")
         require(all(0 <= j < n_features for j in (*self.calendars, *self.parts)), "parts")
         for effects in (self.effects, *(by_name.values() for by_name in self.calendars.values())):
