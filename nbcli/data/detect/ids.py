@@ -7,7 +7,8 @@ import numpy as np
 from nbcli.core.arrays import Array
 from nbcli.data.notation.spellings import NUMBER
 from nbcli.data.profile.census import SpellingTally
-from nbcli.data.profile.measures import Extent, Measure
+from nbcli.data.profile.extent import Extent
+from nbcli.data.profile.measures import Measure
 from nbcli.data.profile.survey import Survey
 
 _OWNERS = "account|case|client|cust|customer|emp|employee|item|member|order|patient|row|user"

@@ -82,7 +82,7 @@ class Detector(NamedTuple):
                 f"--categorical {quoted(name)}."
             )
             return self.text(name)
-        tally = self._present(census(self.table, name))
+        tally = first if first.complete else self._present(census(self.table, name))
         if self.finds_ids and ids.is_code(name, tally, self.table.n_rows):
             return None
         if is_code and not found.strays:

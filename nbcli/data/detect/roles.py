@@ -92,12 +92,19 @@ def _target_name(table: ParsedTable, settings: Settings, aside: dict[str, str]) 
     if settings.classes is not None:
         return None
     for name in reversed(table.names):
+        if _is_row_label(table, name):
+            continue
         # Labels may be kept, to stand beside the predictions. A kept code is no target.
         if name not in aside or (
             aside[name] == "kept" and 2 * len(census(table, name)) <= table.n_rows
         ):
             return name
     raise _no_features(table, aside)
+
+
+def _is_row_label(table: ParsedTable, name: str) -> bool:
+    """Say whether a file itself marks a column as its rows' names, as pandas does its index."""
+    return any(name in origin.ids for origin in table.origins)
 
 
 def _declared(table: ParsedTable, settings: Settings) -> dict[str, str]:
@@ -114,7 +121,9 @@ def _declared(table: ParsedTable, settings: Settings) -> dict[str, str]:
                         hint="Give it one type.",
                     )
                 found[name] = max(found[name], (exact, setting))
-    labelled = {name: "categorical" for origin in table.origins for name in origin.categorical}
+    labelled = {
+        name: "categorical" for origin in table.origins for name in origin.categorical - origin.ids
+    }
     return labelled | {name: setting for name, (_, setting) in found.items()}
 
 
@@ -178,7 +187,7 @@ def _features(
         elif name in declared or name in values:
             column = detector.category(name, "typed" if name in declared else "loose")
         else:
-            column = detector.detect(name)
+            column = None if _is_row_label(table, name) else detector.detect(name)
         if column is None:
             ids.append(name)
             continue

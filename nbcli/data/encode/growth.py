@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbcli.core.arrays import Array
 from nbcli.core.recoding import Recoding
 from nbcli.data.detect.labels import (
     are_most,
@@ -17,7 +18,7 @@ from nbcli.data.detect.labels import (
 from nbcli.data.detect.matching import feature_columns, marks_for, target_column, tokenizer_for
 from nbcli.data.notation.keys import Names, natural_order, number_text
 from nbcli.data.profile.categories import counted_values, is_read_as_numbers, say_synonyms, synonyms
-from nbcli.data.profile.measures import Measure, quoted
+from nbcli.data.profile.measures import Measure, Values, quoted
 from nbcli.data.profile.survey import survey
 from nbcli.data.profile.tokens import vocabulary
 from nbcli.data.read.table import ParsedTable
@@ -61,9 +62,7 @@ def _extended(schema: Schema, table: ParsedTable, name: str, column: Column) -> 
     if is_read_as_numbers(table, name, column, marks):
         measure = Measure(table, name, column, marks)
         measure.extent()
-        numbers = np.empty(0)
-        for part, _ in measure.distinct():
-            numbers = np.union1d(numbers, part[~np.isnan(part)])[: limits.CATEGORIES + 1]
+        numbers = np.unique(np.concatenate(list(measure.scan(_distinct_numbers))))
         values = [number_text(number) for number in numbers.tolist()]
     else:
         counts = counted_values(table, name, column, marks, schema.case_sensitive)
@@ -86,6 +85,14 @@ def _extended(schema: Schema, table: ParsedTable, name: str, column: Column) -> 
             f"train anew with --continuous {quoted(name)}."
         )
     return wider
+
+
+def _distinct_numbers(parts: Values) -> Array:
+    """Collect a column's distinct numbers, up to one more than a category may have."""
+    numbers = np.empty(0)
+    for values, _ in parts:
+        numbers = np.union1d(numbers, values[~np.isnan(values)])[: limits.CATEGORIES + 1]
+    return numbers
 
 
 def _new_values(

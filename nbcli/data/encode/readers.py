@@ -98,6 +98,10 @@ class NumberedCategories(NamedTuple):
     def __call__(self, batch: Batch) -> Array:
         return self.codes(self.floats(batch))
 
+    def is_new(self, numbers: Array, strays: Array) -> Array:
+        """Say which cells are neither missing nor one of the values."""
+        return strays | ((self.codes(numbers) < 0) & ~np.isnan(numbers))
+
     def codes(self, numbers: Array) -> Array:
         """Look up the code of each number."""
         codes = np.full(len(numbers), MISSING, code_type(len(self.values)))
@@ -217,14 +221,10 @@ def _numbered(
     measure = Measure(table, name, column, marks)
     values = np.array([float(value) for value in column.values])
     reader = NumberedCategories(Floats(name, measure.readings), values)
-
-    def is_new(numbers: Array, strays: Array) -> Array:
-        return strays | ((reader.codes(numbers) < 0) & ~np.isnan(numbers))
-
-    if any(is_new(*part).any() for part in measure.distinct()):
+    if measure.has(reader.is_new):
         for origin, reading in enumerate(measure.readings):
             for cells in table.pieces(name, origin):
-                coded = cells[is_new(*reading.of_cells(cells))].coded()
+                coded = cells[reader.is_new(*reading.of_cells(cells))].coded()
                 for word, count in zip(coded.words.to_pylist(), coded.counts.tolist()):
                     _count_unseen(unseen, word, count)
     return reader
@@ -244,13 +244,17 @@ def _floats(table: ParsedTable, name: str, column: Column, marks: tuple[str, ...
     return Floats(name, measure.readings)
 
 
+def _is_missing(values: Array, _: Array) -> Array:
+    return np.isnan(values)
+
+
 def weights(table: ParsedTable, name: str, marks: tuple[str, ...]) -> Floats:
     """Check a column of row weights."""
     measure = Measure(table, name, Column(name, "number", scale="fraction"), marks)
     if measure.extent().low < 0:
         problem, (where, cell) = "negative", measure.first(lambda values, _: values < 0)
-    elif any(np.isnan(values).any() for values, _ in measure.distinct()):
-        problem, (where, cell) = "missing", measure.first(lambda values, _: np.isnan(values))
+    elif measure.has(_is_missing):
+        problem, (where, cell) = "missing", measure.first(_is_missing)
     else:
         return Floats(name, measure.readings)
     raise DataError(

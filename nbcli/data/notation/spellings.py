@@ -18,6 +18,7 @@ from nbcli.data.notation.shapes import Shapes, count_digits
 #: A MISSING cell is missing in any column, and a GAP only among numbers or dates.
 #: A DATE may also be a time or a duration.
 MISSING, GAP, NUMBER, DATE, WORD = range(5)
+MAX_LOOPED_WORDS = 32  # so few words are quicker in a loop than through Arrow
 Form: TypeAlias = NumberForm | DateForm | DurationForm | None
 
 
@@ -40,6 +41,9 @@ def marked(words: arrow.Strings, marks: tuple[str, ...]) -> Array:
     """Say whether each word is one of the user's marks of a missing value, in any letter case."""
     if not marks:
         return np.zeros(len(words), bool)
+    if len(words) <= MAX_LOOPED_WORDS:
+        lowered = {mark.strip().lower() for mark in marks}
+        return np.array([word.lower() in lowered for word in words.to_pylist()], bool)
     given = arrow.call("utf8_lower", arrow.strings([mark.strip() for mark in marks]))
     lengths = np.diff(arrow.bytes_of(words)[0])
     short = np.flatnonzero(lengths <= 4 * max(map(len, marks)))  # long texts need no look
@@ -152,15 +156,17 @@ class Reading(NamedTuple):
         if not isinstance(cells, Numbers):
             values, strays = self.of_words(cells.words)
             return values[cells.codes], strays[cells.codes]
-        values = cells.values
-        if self.marks:
-            values = np.where(self._is_mark(values), np.nan, values)
+        values = self.unmarked(cells.values)
         if self.local and cells.offsets is not None:
             values = np.round(values * DAY_SECONDS + 60.0 * cells.offsets, 5) / DAY_SECONDS
         if cells.dates == self.dates or self.durations or (self.dates and cells.durations):
             return values, np.zeros(len(values), bool)
         read = self._of_numbers(values) if self.dates else np.full(len(values), np.nan)
         return read, np.isnan(read) & ~np.isnan(values)
+
+    def unmarked(self, values: Array) -> Array:
+        """Put NaN in place of the numbers that mark a missing value."""
+        return np.where(self._is_mark(values), np.nan, values) if self.marks else values
 
     def _of_numbers(self, numbers: Array) -> Array:
         """Read bare numbers that stand among dates or durations."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from decimal import Decimal
+from functools import lru_cache
 
 from nbcli.data.notation.keys import GAP_WORDS, key, plain_number, without_zeros
 
@@ -11,7 +11,7 @@ _TRUE = "1 t y yes true wahr vrai verdadero vero verdadeiro waar"
 _FALSE = "0 f n no false falsch faux falso onwaar"
 _TRUTHS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
 _QUOTED = re.compile(r"""b?(['"])(.+)\1""")
-_DECIMAL = re.compile(r"[-+]?\d{1,30}(?:[.,](\d{1,30}))?", re.ASCII)
+_DECIMAL = re.compile(r"[-+]?\d{1,30}(?:[.,](\d{1,6}))?", re.ASCII)
 
 
 def stem(text: str, case_sensitive: bool = False) -> str:
@@ -26,6 +26,7 @@ def stem(text: str, case_sensitive: bool = False) -> str:
     return without_zeros(folded.removesuffix(".") or folded)
 
 
+@lru_cache(maxsize=4096)
 def truth(text: str) -> bool | None:
     """Say whether a spelling means true or false, or return None if it means neither."""
     return _TRUTHS.get(stem(text))
@@ -50,7 +51,9 @@ def label_synonyms(
         if not _DECIMAL.fullmatch(text := stem(label)):
             return None
         text = text.replace(",", ".")
-        return Decimal(text) if is_formatted or "." not in text else text
+        if "." not in text:
+            return int(text)
+        return float(text) if is_formatted else text
 
     by_value = _paired([label for label in new if label not in found], known, number)
     claims = list(by_value.values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class SpellingTally:
 def _sum(parts: Sequence[SpellingTally]) -> SpellingTally:
     words, index = arrow.factorized(arrow.concatenated([part.words for part in parts]))
     counts = np.bincount(index, np.concatenate([part.counts for part in parts]), len(words))
-    return SpellingTally(words, counts.astype(np.int64))
+    return SpellingTally(words, counts.astype(np.int64), all(part.complete for part in parts))
 
 
 def tallies(pieces: Iterable[Cells]) -> Iterator[SpellingTally | Numbers]:
@@ -58,23 +59,35 @@ def tallies(pieces: Iterable[Cells]) -> Iterator[SpellingTally | Numbers]:
         yield _sum(waiting)
 
 
+def _spelled(pieces: Iterable[Cells]) -> Iterator[SpellingTally]:
+    parts = tallies(cells.coded() for cells in pieces)
+    return (part for part in parts if isinstance(part, SpellingTally))
+
+
 def spelled(table: ParsedTable, name: str) -> Iterator[SpellingTally]:
     """Yield tallies of all of a column's cells as text. A word may be in several."""
-    parts = tallies(cells.coded() for cells in table.pieces(name))
-    return (part for part in parts if isinstance(part, SpellingTally))
+    return _spelled(table.pieces(name))
+
+
+def _count(max_bytes: int, pieces: Iterator[Cells]) -> SpellingTally:
+    return _bounded_sum(max_bytes, _spelled(pieces))
+
+
+def _bounded_sum(max_bytes: int, parts: Iterator[SpellingTally]) -> SpellingTally:
+    """Add up tallies until they are past the limit for categories, or past so many bytes."""
+    total = next(parts)
+    while total.complete and len(total) <= limits.CATEGORIES and total.words.nbytes <= max_bytes:
+        if (part := next(parts, None)) is None:
+            return total
+        total = _sum([total, part])
+    return SpellingTally(total.words, total.counts, complete=False)
 
 
 def census(table: ParsedTable, name: str, max_bytes: int = limits.CATEGORY_BYTES) -> SpellingTally:
     """Tally a whole column, or its first rows if it has more values than a category may."""
 
     def count() -> SpellingTally:
-        parts = spelled(table, name)
-        total = next(parts)
-        while len(total) <= limits.CATEGORIES and total.words.nbytes <= max_bytes:
-            if (part := next(parts, None)) is None:
-                return total
-            total = _sum([total, part])
-        return SpellingTally(total.words, total.counts, complete=False)
+        return _bounded_sum(max_bytes, table.scan(name, partial(_count, max_bytes)))
 
     # A count that ended within a smaller bound is the whole count.
     if max_bytes > TALLY_BYTES and (first := census(table, name, TALLY_BYTES)).complete:

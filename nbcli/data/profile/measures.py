@@ -1,9 +1,9 @@
 """Reading a whole column as numbers or dates, and saying which cell is at fault if one is."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -14,30 +14,16 @@ from nbcli.data.notation.numbers import NumberForm
 from nbcli.data.notation.spellings import DATE, NUMBER, Reading, Spellings
 from nbcli.data.profile.census import tallies
 from nbcli.data.profile.conventions import readings
+from nbcli.data.profile.extent import Extent
+from nbcli.data.profile.survey import survey_of
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Column
 from nbcli.support import limits
 from nbcli.support.errors import DataError, shown
 
-
-class Extent(NamedTuple):
-    """The range of some numbers. `few` are all their distinct values, if there are under three."""
-
-    low: float = np.inf
-    high: float = -np.inf
-    few: frozenset[float] = frozenset()
-    whole: bool = True
-
-    def including(self, values: Array) -> "Extent":
-        """Widen the extent by these values, leaving out NaN."""
-        low, high = (float(end.reduce(values, initial=np.nan)) for end in (np.fmin, np.fmax))
-        if np.isnan(low):
-            return self
-        few = self.few
-        if len(few) < 3:
-            few |= {low, high, *values[(values > low) & (values < high)][:1].tolist()}
-        whole = self.whole and not (np.floor(values) < values).any()
-        return Extent(min(self.low, low), max(self.high, high), few, whole)
+T = TypeVar("T")
+#: A column's values, each distinct one at least once, and whether each is a stray.
+Values: TypeAlias = Iterator[tuple[Array, Array]]
 
 
 class Measure:
@@ -49,14 +35,14 @@ class Measure:
         self.table, self.name = table, name
         self.readings = readings(table, name, column, marks)
 
-    def distinct(self) -> Iterator[tuple[Array, Array]]:
-        """Yield values and whether they are strays. Each distinct one comes at least once."""
+    def scan(self, function: Callable[[Values], T]) -> Iterator[T]:
+        """Yield a function of the values in each share of the column. It may run on a worker."""
         for origin, reading in enumerate(self.readings):
-            for part in tallies(self.table.pieces(self.name, origin)):
-                if isinstance(part, Numbers):
-                    yield reading.of_cells(part)
-                else:
-                    yield reading.of_words(part.words)
+            yield from self.table.scan(self.name, partial(_scan, function, reading), origin)
+
+    def has(self, test: Callable[[Array, Array], Array]) -> bool:
+        """Say whether any cell passes a test of values and strays. It may run on a worker."""
+        return any(self.scan(partial(_has, test)))
 
     def pieces(self, origin: int | None = None) -> Iterator[Array]:
         """Yield the value of each row of one source or of all, a piece at a time."""
@@ -76,10 +62,15 @@ class Measure:
 
         def scan() -> Extent:
             extent = Extent()
-            for values, strays in self.distinct():
-                if strays.any():
-                    raise self._stray(may_be_categories)
-                extent = extent.including(values)
+            for origin, reading in enumerate(self.readings):
+                surveyed = survey_of(self.table, self.name, origin, reading.marks).extent
+                shares: Iterable[Extent | None] = [surveyed]
+                if surveyed is None or reading.dates:
+                    shares = self.table.scan(self.name, partial(_scan, _extent, reading), origin)
+                for share in shares:
+                    if share is None:
+                        raise self._stray(may_be_categories)
+                    extent += share
             if max(-extent.low, extent.high) > limits.MAGNITUDE:
                 where, cell = self.first(lambda values, _: np.abs(values) > limits.MAGNITUDE)
                 raise DataError(
@@ -93,7 +84,7 @@ class Measure:
 
     def fits(self) -> bool:
         """Say whether every cell can be read, or is missing."""
-        return not any(strays.any() for _, strays in self.distinct())
+        return not self.has(_is_stray)
 
     def first(self, test: Callable[[Array, Array], Array]) -> tuple[str, str]:
         """Find the place and text of the first cell that passes a test of values and strays."""
@@ -111,7 +102,7 @@ class Measure:
         )
 
     def _stray(self, may_be_categories: bool) -> DataError:
-        row, reading = self._find(lambda _, strays: strays)
+        row, reading = self._find(_is_stray)
         cell = self.table.cell(self.name, row)
         spellings = Spellings(arrow.strings([cell]), ())
         start = f"{self.table.where(row)}: column {shown(self.name)}"
@@ -138,6 +129,31 @@ class Measure:
         if may_be_categories:
             hint += f" If its values are categories, pass --categorical {quoted(self.name)}."
         return DataError(message, hint)
+
+
+def _scan(function: Callable[[Values], T], reading: Reading, pieces: Iterator[Cells]) -> T:
+    return function(
+        reading.of_cells(part) if isinstance(part, Numbers) else reading.of_words(part.words)
+        for part in tallies(pieces)
+    )
+
+
+def _has(test: Callable[[Array, Array], Array], parts: Values) -> bool:
+    return any(test(values, strays).any() for values, strays in parts)
+
+
+def _is_stray(_: Array, strays: Array) -> Array:
+    return strays
+
+
+def _extent(parts: Values) -> Extent | None:
+    """Find the range of the values, or return None if there is a stray."""
+    extent = Extent()
+    for values, strays in parts:
+        if strays.any():
+            return None
+        extent = extent.including(values)
+    return extent
 
 
 def quoted(text: str) -> str:

@@ -1,12 +1,17 @@
 """Finding numbers such as -999 that stand for a missing value."""
 
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from nbcli.core.arrays import Array
+from nbcli.data.cells import Cells
 from nbcli.data.notation.keys import number_text
-from nbcli.data.profile.measures import Extent, Measure, missing_flag, quoted
+from nbcli.data.notation.spellings import Reading
+from nbcli.data.profile.extent import Extent
+from nbcli.data.profile.measures import Measure, missing_flag, quoted
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Column
 from nbcli.support.errors import counted, listed, shown
@@ -23,7 +28,9 @@ _SIZES = [
     *(nines // 9 * digit for nines in _NINES[:5] for digit in (7, 8)),
     *(float(f"{nines}.{decimals}") for nines in _NINES[:4] for decimals in (9, 99)),
 ]
-_CODES = np.array([-1, -7, -8, -9, -999.25, *_SIZES, *(-size for size in _SIZES)])
+_OVERFLOWS = [2**15 - 1, -(2**15), 2**16 - 1, 2**31 - 1, -(2**31), 2**32 - 1]  # integers' ends
+_CODES = {-1, -7, -8, -9, -999.25, *_OVERFLOWS, *_SIZES, *(-size for size in _SIZES)}
+_SORTED_CODES = np.array(sorted(_CODES))
 # These are rare enough as measurements to be suspected even among other values.
 _INNER_CODES = (-999.0, -9999.0, -99999.0)
 
@@ -42,23 +49,45 @@ def _find(measure: Measure) -> list[tuple[str, int]]:
     extent = measure.extent()
     if measure.readings[0].dates:
         return _last_days(measure) if extent.low < LAST_DAY <= extent.high else []
-    spikes = _spikes(measure) if extent.low < _INNER_CODES[0] else set()
-    if not spikes and extent.low not in _CODES and extent.high not in _CODES:
+    is_at_an_end = not {extent.low, extent.high}.isdisjoint(_CODES)
+    if not is_at_an_end and extent.low > _INNER_CODES[0]:
         return []
     rows: Counter[float] = Counter()
+    neighbours: Counter[float] = Counter()
     others = Extent()
-    for values in measure.pieces():
-        is_code = np.isin(values, _CODES)
-        codes, counts = np.unique(values[is_code], return_counts=True)
-        rows.update(dict(zip(codes.tolist(), counts.tolist())))
-        others = others.including(values[~is_code])
+    for origin, reading in enumerate(measure.readings):
+        for share in measure.table.scan(measure.name, partial(_count_codes, reading), origin):
+            rows, neighbours, others = rows + share[0], neighbours + share[1], others + share[2]
     if len(others.few) < 2:
         return []
+
+    def is_spike(code: float) -> bool:
+        return code in _INNER_CODES and rows[code] >= max(MIN_SPIKE_ROWS, 2 * neighbours[code] + 1)
+
     return [
         (number_text(code), count)
         for code, count in sorted(rows.items(), key=lambda item: (-item[1], item[0]))
-        if code in spikes or _stands_apart(code, count, others, measure.table.n_rows)
+        if is_spike(code) or _stands_apart(code, count, others, measure.table.n_rows)
     ]
+
+
+def _count_codes(
+    reading: Reading, pieces: Iterator[Cells]
+) -> tuple[Counter[float], Counter[float], Extent]:
+    """Count each code's rows and the rows near each inner code, and find the others' range."""
+    rows: Counter[float] = Counter()
+    neighbours: Counter[float] = Counter()
+    others = Extent()
+    for cells in pieces:
+        values, _ = reading.of_cells(cells)
+        is_code = _SORTED_CODES.take(np.searchsorted(_SORTED_CODES, values), mode="clip") == values
+        codes, counts = np.unique(values[is_code], return_counts=True)
+        rows.update(dict(zip(codes.tolist(), counts.tolist())))
+        rest: Array = values[~is_code]
+        others = others.including(rest)
+        for code in _INNER_CODES:
+            neighbours[code] += int(np.count_nonzero(np.abs(rest - code) < SPIKE_WIDTH * -code))
+    return rows, neighbours, others
 
 
 def _stands_apart(code: float, count: int, others: Extent, n_rows: int) -> bool:
@@ -71,19 +100,6 @@ def _stands_apart(code: float, count: int, others: Extent, n_rows: int) -> bool:
     if abs(code) < 10 or (count == 1 and abs(code) < 900):
         return distance > 10 * span
     return distance > (span if count > 1 else 3 * span)
-
-
-def _spikes(measure: Measure) -> set[float]:
-    """Find the codes that the first rows have far more often than all their neighbours."""
-    values: Array = next(measure.pieces())
-
-    def is_spike(code: float) -> bool:
-        count = np.count_nonzero(values == code)
-        if count < MIN_SPIKE_ROWS:
-            return False
-        return 3 * count > 2 * np.count_nonzero(np.abs(values - code) < SPIKE_WIDTH * -code)
-
-    return set(filter(is_spike, _INNER_CODES))
 
 
 def _last_days(measure: Measure) -> list[tuple[str, int]]:

@@ -1,19 +1,22 @@
 """What a column's cells look like, and what they prove about the file's conventions."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
 from nbcli.core.arrays import Array
 from nbcli.data import arrow
-from nbcli.data.cells import Numbers
+from nbcli.data.cells import Cells, Numbers
 from nbcli.data.notation.dates import DateForm
 from nbcli.data.notation.durations import UNIT_SECONDS, DurationForm
 from nbcli.data.notation.numbers import MAGNITUDES, NumberForm
 from nbcli.data.notation.spellings import DATE, GAP, NUMBER, WORD, Reading, Spellings
 from nbcli.data.profile.census import SpellingTally, tallies
+from nbcli.data.profile.extent import Extent
 from nbcli.data.read.table import ParsedTable
 
 MAX_EXAMPLES = 32
@@ -57,6 +60,7 @@ class Survey:
     bounds: set[str] = field(default_factory=set)  # a few of the cells such as <0.5
     zones: set[int] = field(default_factory=set)  # the minutes that times are ahead of UTC
     credits: int = 0  # the cells that are marked Cr
+    extent: Extent | None = field(default_factory=Extent)  # if all cells came as plain floats
 
     def __add__(self, other: "Survey") -> "Survey":
         return Survey(
@@ -70,6 +74,7 @@ class Survey:
             self.bounds | other.bounds,
             self.zones | other.zones,
             self.credits + other.credits,
+            self.extent and other.extent and self.extent + other.extent,
         )
 
     @property
@@ -115,28 +120,29 @@ class Survey:
 
     def add_floats(self, cells: Numbers, marks: tuple[str, ...]) -> None:
         """Count cells that are floats already."""
+        extent = None if cells.dates else self.extent
         if cells.gaps:
             words, counts = zip(*cells.gaps)
             self.add_words(SpellingTally(arrow.strings(words), np.array(counts)), marks)
-        values, _ = Reading(cells.dates, marks=marks).of_cells(cells)
-        kind, present = DATE if cells.dates or cells.durations else NUMBER, ~np.isnan(values)
-        self.cells[kind] += (count := int(np.count_nonzero(present)))
+        values = Reading(marks=marks).unmarked(cells.values)
+        self.extent = extent and extent.including(values)
+        kind, missing = DATE if cells.dates or cells.durations else NUMBER, np.isnan(values)
+        self.cells[kind] += (count := len(values) - int(np.count_nonzero(missing)))
         for sample in (values[: 2 * MAX_EXAMPLES], values):
             if len(self.examples[kind]) < MAX_EXAMPLES:
-                self.examples[kind].update(
-                    np.unique(sample[~np.isnan(sample)])[:MAX_EXAMPLES].tolist()
-                )
+                self.examples[kind].update(_distinct(sample[~np.isnan(sample)])[:MAX_EXAMPLES])
         if count:
             self.signs.add("")
             if kind == DATE:
                 self.traits.add("duration" if cells.durations else "dated")
             if cells.offsets is not None:
-                self.zones.update(np.unique(cells.offsets[present]).astype(int).tolist())
-            self.proofs.update({cells.decimal: count} if cells.decimal else {})
+                self.zones.update(_distinct(cells.offsets[~missing]))
+            if cells.decimal:
+                self.proofs[cells.decimal] += count
 
     def add_words(self, tally: SpellingTally, marks: tuple[str, ...]) -> None:
         """Count cells of text."""
-        spellings = Spellings(tally.words, marks)
+        spellings, self.extent = Spellings(tally.words, marks), None
         if (spellings.kinds == DATE).any():
             self._add_dates(tally, spellings)
         kinds, index = spellings.kinds, spellings.shapes.index
@@ -172,7 +178,7 @@ class Survey:
             if not (readable := spellings.kinds[members] == DATE).any():
                 continue
             if isinstance(form, DateForm) and form.zoned:
-                self.zones.update(np.unique(form.offsets(digits[readable])).tolist())
+                self.zones.update(_distinct(form.offsets(digits[readable])))
             self.traits.update(_time_traits(form, day_first[members[readable]]))
         self.proofs += Counter(
             dmy=int(tally.counts[is_dmy & ~is_mdy].sum()),
@@ -185,6 +191,11 @@ class Survey:
             cell = tally.words[int(doubtful.argmax())].as_py()
             if setting not in self.doubts or ("," in cell and "," not in self.doubts[setting]):
                 self.doubts[setting] = cell
+
+
+def _distinct(values: Array) -> list[Any]:
+    # Plain np.unique imports numpy.ma, which would slow the start of every command.
+    return np.unique(values, return_counts=True)[0].tolist()
 
 
 def _number_traits(form: NumberForm, shape: str) -> list[Trait]:
@@ -214,25 +225,29 @@ def _time_traits(form: DateForm | DurationForm, days: Array) -> list[Trait]:
     return [trait for trait, holds in traits.items() if holds]
 
 
+def _look(marks: tuple[str, ...], pieces: Iterator[Cells]) -> Survey:
+    """Survey a column's pieces, up to the point where they prove to be mostly words."""
+    found = Survey()
+    for part in tallies(pieces):
+        if isinstance(part, Numbers):
+            found.add_floats(part, marks)
+            continue
+        if len(part) > FIRST_LOOK_WORDS:
+            first, ones = Survey(), np.ones(FIRST_LOOK_WORDS, int)
+            first.add_words(SpellingTally(part.words[:FIRST_LOOK_WORDS], ones), marks)
+            if first.cells[WORD] > 0.6 * FIRST_LOOK_WORDS + found.cells[found.main]:
+                return found + first
+        found.add_words(part, marks)
+    return found
+
+
 def survey_of(table: ParsedTable, name: str, origin: int, marks: tuple[str, ...]) -> Survey:
     """Survey a column in one of the table's sources."""
 
     def look() -> Survey:
-        found = Survey()
-        for part in tallies(table.pieces(name, origin)):
-            if isinstance(part, Numbers):
-                found.add_floats(part, marks)
-                continue
-            if len(part) > FIRST_LOOK_WORDS:
-                first = Survey()
-                first.add_words(
-                    SpellingTally(part.words[:FIRST_LOOK_WORDS], np.ones(FIRST_LOOK_WORDS, int)),
-                    marks,
-                )
-                if first.cells[WORD] > 0.6 * FIRST_LOOK_WORDS + found.cells[found.main]:
-                    return found + first
-            found.add_words(part, marks)
-        return found
+        shares = table.scan(name, partial(_look, marks), origin)
+        first = next(shares, None) or Survey()
+        return sum(shares, first)
 
     return table.memo(("survey", name, origin, marks), look)
 

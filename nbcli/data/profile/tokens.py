@@ -7,6 +7,7 @@ case, runs of characters) is done once for each distinct piece, on arrays of cod
 import unicodedata
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 
 import numpy as np
 
@@ -223,8 +224,11 @@ def vocabulary(table: ParsedTable, name: str, tokenizer: Tokenizer) -> tuple[str
 
     def gather() -> tuple[str, ...]:
         found = [arrow.strings([])]
-        for tokens in table.derive((name, tokenizer), name, tokenizer, "Finding words"):
-            found.append(tokens.words)
+        parts = table.derive(
+            (name, tokenizer), name, tokenizer, "Finding words", attrgetter("words")
+        )
+        for words in parts:
+            found.append(words)
             if sum(map(len, found[1:])) > len(found[0]):
                 found = [distinct(found)]
         words = distinct(found)
