@@ -53,7 +53,7 @@ def test_one_parent_networks_sum_gaps_out_exactly(cli, flags, parents, alpha):
 def test_aode_is_the_mean_of_its_usable_members(
     cli, monkeypatch, alpha, min_count, pack_rows, safe_log
 ):
-    monkeypatch.setattr(packing, "SCORED_ROWS", pack_rows)
+    monkeypatch.setattr(packing, "MIN_ROWS_PER_CODE", pack_rows)
     monkeypatch.setattr(superparents, "SAFE_LOG", safe_log)
     expected = [[oracle.aode_joint(ROWS, q, c, alpha, min_count) for c in CLASSES] for q in QUERIES]
     flags = f"--model aode --alpha {alpha} --min-count {min_count}"
@@ -61,10 +61,11 @@ def test_aode_is_the_mean_of_its_usable_members(
     assert found == pytest.approx(np.tile(expected, (150, 1)), rel=1e-10)
 
 
-@pytest.mark.parametrize("product_width", [0, 100])
+@pytest.mark.parametrize("product_cost", [0, 1e9])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_both_ways_of_counting_pairs(monkeypatch, product_width, weighted):
-    monkeypatch.setattr(pairs, "PRODUCT_WIDTH", product_width)
+def test_both_ways_of_counting_pairs(monkeypatch, product_cost, weighted):
+    monkeypatch.setattr(pairs, "PRODUCT_COST", product_cost)
+    monkeypatch.setattr(pairs, "PRODUCT_LINES", 8)
     monkeypatch.setattr(pairs, "INDICATOR_CELLS", 1000)
     rng, sizes = np.random.default_rng(0), (2, 3, 1, 20, 4, 2, 2, 5)
     columns = tuple(rng.integers(-(j % 2), size, 400, np.int8) for j, size in enumerate(sizes))
@@ -228,7 +229,7 @@ def test_a_value_on_a_cut_goes_to_the_lower_bin(cli):
 
 
 def test_a_histogram_past_its_cap_is_bounded_and_additive(monkeypatch):
-    monkeypatch.setattr(histogram, "CAP", 64)
+    monkeypatch.setattr(histogram, "MAX_VALUES", 64)
     rng = np.random.default_rng(0)
     values, labels = rng.normal(size=3000), rng.integers(2, size=3000)
     whole = histogram.Histogram.by_class(values, labels, 2, None)

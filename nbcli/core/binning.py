@@ -83,6 +83,6 @@ def to_bins(values: Array, cuts: Array) -> Array:
         codes[:] = np.searchsorted(edges, values)
     else:  # comparing with each cut has no branches, and beats a search
         for edge in edges:
-            codes += values > edge
+            codes += (values > edge).view(np.int8)
     codes[np.isnan(values)] = MISSING
     return codes

@@ -1,9 +1,10 @@
 """A numeric column's distinct values, with their counts by class: bounded, additive, exact if few.
 
-Past `CAP` distinct values the floats lose as few low bits as needed. How many depends only on
-the set of values, so neither the order of the rows nor the size of the chunks matters.
+Past `MAX_VALUES` distinct values the floats lose as few low bits as needed. How many depends only
+on the set of values, so neither the order of the rows nor the size of the chunks matters.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,25 +12,10 @@ import numpy as np
 from nbcli.core.arrays import Array, by_class, sum_by
 from nbcli.core.recoding import Recoding
 
-CAP = 16_384
-
-
-def _ordered(bits: Array) -> Array:
-    """Make a float's bits sort as the float does. The function is its own inverse."""
-    return bits ^ ((bits >> 63) & np.int64(2**63 - 1))
-
-
-def _firsts(keys: Array) -> Array:
-    """Whether each of the sorted keys differs from the one before."""
-    return np.concatenate([np.ones(min(len(keys), 1), bool), keys[1:] != keys[:-1]])
-
-
-def _bits_to_drop(keys: Array) -> int:
-    """The fewest low bits to drop from sorted keys so that at most CAP remain distinct."""
-    if len(keys) <= CAP:
-        return 0
-    differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
-    return int(np.partition(differences, -CAP)[-CAP]).bit_length()
+MAX_VALUES = 16_384
+GRID_BITS = 18  # a grid of up to 2^18 cells stands in for a sort
+MIN_GRID_VALUES = 4_096  # fewer values are sorted sooner than the grid is cleared
+MANTISSA_BITS = 52
 
 
 @dataclass(frozen=True)
@@ -42,42 +28,56 @@ class Histogram:
 
     @classmethod
     def distinct(cls, values: Array) -> "Histogram":
-        """The distinct values alone, which is all that a Gaussian's floor needs."""
-        return cls._of_sorted(np.sort(_keys(values[~np.isnan(values)])), 0)
+        """Find the distinct values alone, which is all that a Gaussian's floor needs."""
+        keys = _keys(values[~np.isnan(values)])
+        grid = _Grid.of(keys)
+        return cls._capped(np.sort(keys) if grid is None else grid.keys, 0)[0]
 
     @classmethod
     def by_class(
         cls, values: Array, labels: Array, n_classes: int, weights: Array | None
     ) -> "Histogram":
-        """The distinct values with their weight in each class."""
-        order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-        keys = _keys(values[order])
-        found = cls._of_sorted(keys, 0)
-        place = np.cumsum(_firsts(keys >> found.shift)) - 1
-        weights = None if weights is None else weights[order]
-        counts = by_class(place, len(found.keys), labels[order], n_classes, weights)
-        return replace(found, counts=counts)
+        """Find the distinct values, and their weight in each class."""
+        if (gaps := np.isnan(values)).any():
+            values, labels = values[~gaps], labels[~gaps]
+            weights = None if weights is None else weights[~gaps]
+        keys = _keys(values)
+        if (grid := _Grid.of(keys)) is None:
+            histogram, places = cls._of_unsorted(keys, 0, np.argsort(keys))
+        else:
+            histogram, places = cls._capped(grid.keys, 0)
+            places = grid.spread(places)
+        counts = by_class(places, len(histogram.keys), labels, n_classes, weights)
+        return replace(histogram, counts=counts)
 
     @classmethod
-    def _of_sorted(cls, keys: Array, shift: int) -> "Histogram":
-        more = _bits_to_drop(keys)
-        keys = keys >> more
-        return cls(keys[_firsts(keys)], shift + more, None)
+    def _capped(cls, keys: Array, shift: int) -> tuple["Histogram", Array]:
+        """Make the histogram of sorted keys, with no counts. Also return each key's place in it."""
+        dropped = _bits_to_drop(keys)
+        keys, is_first = keys >> dropped, np.ones(len(keys), bool)
+        is_first[1:] = keys[1:] != keys[:-1]
+        return cls(keys.compress(is_first), shift + dropped, None), np.cumsum(is_first) - 1
+
+    @classmethod
+    def _of_unsorted(cls, keys: Array, shift: int, order: Array) -> tuple["Histogram", Array]:
+        """Do what `_capped` does, for keys that `order` sorts."""
+        histogram, sorted_places = cls._capped(keys.take(order), shift)
+        places = np.empty_like(sorted_places)
+        places[order] = sorted_places
+        return histogram, places
 
     def __add__(self, other: "Histogram") -> "Histogram":
         shift = max(self.shift, other.shift)
         keys = np.concatenate([part.keys >> (shift - part.shift) for part in (self, other)])
+        # The stable sort finds the two sorted runs, and only merges them.
+        histogram, places = self._of_unsorted(keys, shift, np.argsort(keys, kind="stable"))
         if self.counts is None or other.counts is None:
-            return self._of_sorted(np.sort(keys), shift)
-        order = np.argsort(keys, kind="stable")
-        found = self._of_sorted(keys[order], shift)
-        place = np.empty(len(keys), np.intp)
-        place[order] = np.cumsum(_firsts(keys[order] >> (found.shift - shift))) - 1
-        counts = sum_by(place, np.concatenate([self.counts, other.counts]), len(found.keys))
-        return replace(found, counts=counts)
+            return histogram
+        counts = np.concatenate([self.counts, other.counts])
+        return replace(histogram, counts=sum_by(places, counts, len(histogram.keys)))
 
     def recoded(self, recoding: Recoding) -> "Histogram":
-        """The same under new class codes."""
+        """Return the same histogram under new class codes."""
         if self.counts is None:
             return self
         return replace(self, counts=recoding.of_classes(self.counts))
@@ -94,5 +94,63 @@ class Histogram:
         return float(gaps[(len(gaps) - 1) // 2] + gaps[len(gaps) // 2]) / 2 if len(gaps) else 0.0
 
 
+@dataclass(frozen=True)
+class _Grid:
+    """Keys put into cells by their high bits, which orders them several times as fast as a sort.
+
+    `cells` has each key's cell, `filled` the cells that have any key, and `keys` one from each.
+    """
+
+    cells: Array
+    filled: Array
+    keys: Array
+
+    @classmethod
+    def of(cls, keys: Array) -> "_Grid | None":
+        """Make the grid, unless a cell of it would join values that a histogram keeps apart."""
+        if len(keys) < MIN_GRID_VALUES:
+            return None
+        # Few of the 4,096 signs and exponents occur, so the others get no cells.
+        exponents = (keys >> MANTISSA_BITS) + 2048
+        is_absent = np.ones(4096, bool)
+        is_absent[exponents] = False
+        cells = keys - (np.cumsum(is_absent) << MANTISSA_BITS).take(exponents)
+        low, high = int(cells.min()), int(cells.max())
+        shift = max((high - low).bit_length() - GRID_BITS, 0)
+        cells >>= shift
+        cells -= low >> shift
+        size = (high >> shift) - (low >> shift) + 1
+        is_filled, key_in = np.zeros(size, bool), np.empty(size, np.int64)
+        is_filled[cells], key_in[cells] = True, keys
+        filled = np.flatnonzero(is_filled)
+        if len(filled) <= MAX_VALUES and not np.array_equal(key_in.take(cells), keys):
+            return None
+        return cls(cells, filled, key_in.take(filled))
+
+    def spread(self, places: Array) -> Array:
+        """Turn a place for each filled cell into a place for each key."""
+        by_cell = np.empty(self.filled[-1] + 1, np.int32)
+        by_cell[self.filled] = places
+        return by_cell.take(self.cells)
+
+
 def _keys(values: Array) -> Array:
+    """Turn floats into integers that sort as they do."""
     return _ordered((values + 0.0).view(np.int64))  # adding zero turns -0.0 into 0.0
+
+
+def _ordered(bits: Array) -> Array:
+    """Make a float's bits sort as the float does. The function is its own inverse."""
+    return bits ^ ((bits >> 63) & np.int64(2**63 - 1))
+
+
+def _bits_to_drop(keys: Array) -> int:
+    """Find the fewest low bits to drop from sorted keys so that at most MAX_VALUES are distinct."""
+    if len(keys) <= MAX_VALUES:
+        return 0
+    differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
+
+    def is_enough(bits: int) -> bool:
+        return np.count_nonzero(differences >= 1 << bits) < MAX_VALUES
+
+    return bisect_left(range(64), True, key=is_enough)

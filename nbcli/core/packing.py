@@ -10,9 +10,9 @@ import numpy as np
 
 from nbcli.core.arrays import CACHE_CELLS, Array, slices
 
-MOST_MEMBERS = 8
-SCORED_CODES = 400  # of a pack that is looked up in a table; larger ones fall out of the cache
-SCORED_ROWS = 64  # for each such code; with fewer, the packed table costs more than it saves
+MAX_MEMBERS = 8
+MAX_SCORED_CODES = 400  # of a pack that is looked up in a table; larger ones fall out of the cache
+MIN_ROWS_PER_CODE = 64  # with fewer, the packed table costs more than it saves
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,14 @@ class Pack:
         return math.prod(self.radices)
 
     def code(self, columns: Sequence[Array]) -> Array:
-        """Each row's packed code."""
-        packed = np.zeros(len(columns[0]), np.int32)
+        """Work out each row's packed code."""
+        codes = np.zeros(len(columns[0]), np.int16 if self.size < 2**15 else np.int32)
         for member, radix, gap in zip(self.members, self.radices, self.gaps):
-            packed *= radix
-            packed += columns[member]
+            codes *= radix
+            codes += columns[member]
             if gap:
-                packed += 1
-        return packed
+                codes += 1
+        return codes
 
     @cached_property
     def values(self) -> Array:
@@ -51,19 +51,19 @@ class Pack:
 
     @cached_property
     def indicator(self) -> Array:
-        """(values of all members, packed codes): 1 where the packed code has that value."""
-        blocks = [np.arange(size)[:, None] == own for size, own in zip(self.sizes, self.values)]
+        """A matrix, (values of all members, packed codes), of 1 where a code has a value."""
+        blocks = [np.arange(size)[:, None] == held for size, held in zip(self.sizes, self.values)]
         return np.concatenate(blocks).astype(float)
 
     def unpack(self, counts: Array) -> Array:
-        """Turn a last axis of packed codes into one of all the members' values."""
-        return counts[..., self.gaps[0] :] if len(self.members) == 1 else counts @ self.indicator.T
+        """Turn a matrix's first axis of packed codes into one of all the members' values."""
+        return counts[self.gaps[0] :] if len(self.members) == 1 else self.indicator @ counts
 
 
-def pack(columns: Sequence[Array], sizes: Sequence[int], limit: int) -> list[Pack]:
+def packed(columns: Sequence[Array], sizes: Sequence[int], limit: int) -> list[Pack]:
     """Fill each pack with the largest columns that keep it within `limit` codes.
 
-    >>> [own.members for own in pack([np.zeros(1)] * 4, [2, 3, 20, 6], 18)]
+    >>> [pack.members for pack in packed([np.zeros(1)] * 4, [2, 3, 20, 6], 18)]
     [(2,), (3, 1), (0,)]
     """
     gaps = [bool(column.min(initial=0) < 0) for column in columns]
@@ -71,7 +71,7 @@ def pack(columns: Sequence[Array], sizes: Sequence[int], limit: int) -> list[Pac
     while left:
         product, first = left.pop()
         members = [first]
-        while len(members) < MOST_MEMBERS and (
+        while len(members) < MAX_MEMBERS and (
             fitting := bisect_right(left, (limit // product, len(sizes)))
         ):
             radix, member = left.pop(fitting - 1)
@@ -82,14 +82,21 @@ def pack(columns: Sequence[Array], sizes: Sequence[int], limit: int) -> list[Pac
 
 
 def code_limit(n_rows: int) -> int:
-    """The size of pack that scores so many rows fastest."""
-    return min(n_rows // SCORED_ROWS, SCORED_CODES)
+    """Choose the size of pack that scores so many rows fastest."""
+    return min(n_rows // MIN_ROWS_PER_CODE, MAX_SCORED_CODES)
 
 
-def join_lines(table: Array, lines: Array, join: np.ufunc = np.add) -> Array:
-    """join.reduce(table[lines]), with no more gathered at once than the cache holds."""
-    total = table.take(lines[0], axis=0, mode="clip")
-    for part in slices(len(lines) - 1, CACHE_CELLS // max(total.size, 1)):
-        found = table.take(lines[1:][part], axis=0, mode="clip")
-        join(total, found[0] if len(found) == 1 else join.reduce(found), out=total)
+def join_lines(
+    table: Array, lines: Array, join: np.ufunc = np.add, offsets: Array | None = None
+) -> Array:
+    """Work out join.reduce(table[lines + offsets]), gathering no more than the cache holds."""
+
+    def joined(some: Array) -> Array:
+        found = table.take(some if offsets is None else some + offsets, axis=0, mode="clip")
+        return found[0] if len(found) == 1 else join.reduce(found)
+
+    first, *others = slices(len(lines), CACHE_CELLS // max(lines[0].size * table[0].size, 1))
+    total = joined(lines[first])
+    for part in others:
+        join(total, joined(lines[part]), out=total)
     return total

@@ -21,8 +21,9 @@ def smooth(
     strength: Array | float | None = None,
     left_out: float = 0.0,
 ) -> Array:
-    """A value's probability in the last of ever narrower contexts: none, the class, each parent.
+    """Estimate a value's probability in the last of ever narrower contexts.
 
+    The contexts are none, the class, and then one more parent at a time.
     With a `strength` m, each level is (n + m · the level before) / (N + m). Without, it is
     (n + alpha) / (N + mass), and the level before serves only where that is 0 / 0. `size` is the
     number of values. `left_out` is taken from every count, which gives leave-one-out estimates.
@@ -43,7 +44,7 @@ def smooth(
 
 
 def best_strengths(levels: Sequence[Level], size: Array | float, starts: Array) -> Array:
-    """For each block of the first axis, the m of highest leave-one-out likelihood."""
+    """Choose the m of highest leave-one-out likelihood for each block of the first axis."""
     counts, fits = levels[-1][0], []
     for strength in STRENGTHS:
         fit = xlogy(counts, smooth(levels, size, strength=strength, left_out=1.0))
@@ -60,7 +61,7 @@ class Smoothing:
     backoff: bool = False
 
     def log_prior(self, counts: Array) -> Array:
-        """log P(c) from the classes' counts."""
+        """Estimate log P(c) from the classes' counts."""
         return log((counts + self.classes) / (counts + self.classes).sum())
 
     def tables(
@@ -70,25 +71,37 @@ class Smoothing:
         counts: Array | None = None,
         left_out: float = 0.0,
     ) -> Array:
-        """P(x | c, parent) for several children at once, (their values, parent's values, classes).
+        """Estimate P(x | c, parent) for some children once: see `Siblings`."""
+        return Siblings(self, children, singles).tables(counts, left_out)
 
-        `singles` is (their values, classes). `counts` is shaped as the result, or None for
-        children with no parent, and then the middle axis has length 1.
+
+class Siblings:
+    """Features whose tables are estimated together, under one parent after another.
+
+    Their values are laid end to end, and `singles` are the counts of those, (values, classes).
+    """
+
+    def __init__(self, smoothing: Smoothing, children: Sequence[int], singles: Array) -> None:
+        alphas = [smoothing.alphas[j] for j in children]
+        self.backoff, self.sizes = smoothing.backoff, np.array([len(alpha) for alpha in alphas])
+        self.starts = starts_of(self.sizes)[:-1]
+        self.alpha = np.concatenate(alphas)[:, None, None]
+        self.mass = self._totals(self.alpha)
+        overall, by_class = singles.sum(axis=1)[:, None, None], singles[:, None]
+        self.levels = [(counts, self._totals(counts)) for counts in (overall, by_class)]
+
+    def _totals(self, counts: Array) -> Array:
+        """Give each value the sum over all values of its feature."""
+        return np.add.reduceat(counts, self.starts).repeat(self.sizes, axis=0)
+
+    def tables(self, counts: Array | None = None, left_out: float = 0.0) -> Array:
+        """Estimate P(x | c, parent), (values, parent's values, classes), from such `counts`.
+
+        With no counts there is no parent, and the middle axis has length 1.
         """
-        alphas = [self.alphas[j] for j in children]
-        sizes = [len(alpha) for alpha in alphas]
-        starts = starts_of(sizes)[:-1]
-
-        def spread(by_child: Array) -> Array:
-            return np.repeat(by_child, sizes, axis=0)
-
-        contexts = [singles.sum(axis=1)[:, None, None], singles[:, None]]
-        contexts += [] if counts is None else [counts]
-        levels = [(own, spread(np.add.reduceat(own, starts))) for own in contexts]
-        size = spread(np.array(sizes))[:, None, None]
+        levels = self.levels if counts is None else [*self.levels, (counts, self._totals(counts))]
+        size = self.sizes.repeat(self.sizes)[:, None, None]
         if self.backoff:
-            strength = spread(best_strengths(levels, size, starts))[:, None, None]
+            strength = best_strengths(levels, size, self.starts).repeat(self.sizes)[:, None, None]
             return smooth(levels, size, strength=strength, left_out=left_out)
-        alpha = np.concatenate(alphas)[:, None, None]
-        mass = spread(np.add.reduceat(alpha, starts))
-        return smooth(levels, size, alpha=alpha, mass=mass, left_out=left_out)
+        return smooth(levels, size, alpha=self.alpha, mass=self.mass, left_out=left_out)

@@ -1,164 +1,200 @@
 """Every feature in turn as the parent of all others: AODE's mixture, and SPODE's choice."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
 from nbcli.core.arrays import CACHE_CELLS, Array, log, slices, softmax, starts_of, xlogy
 from nbcli.core.network import Factor, Term
-from nbcli.core.packing import code_limit, join_lines, pack
+from nbcli.core.packing import code_limit, join_lines, packed
 from nbcli.core.pairs import Pairs
 from nbcli.core.rows import Rows
-from nbcli.core.smoothing import Smoothing
+from nbcli.core.smoothing import Siblings, Smoothing
 from nbcli.core.statistics import Statistics
 
-LINES_AT_ONCE = 16
 SAFE_LOG = -600.0  # the exp of any higher log keeps its full precision
 
 
-def child_table(
-    stats: Statistics, position: int, smoothing: Smoothing, own: Array, left_out: float = 0.0
-) -> Array:
-    """The log terms under the feature at this position among the pairs as the parent.
+class StarTables:
+    """Estimates the network in which one of the paired features is the parent of all others."""
 
-    The shape is (lines, its values, classes). Line 0 is zeros, for gaps, and line 1 is the parent's
-    `own` term. The others hold log P(x | c, parent) for each value of each child.
-    """
-    assert stats.pairs is not None
-    counts = stats.pairs.children(position)
-    table = np.empty((2 + len(counts), *counts.shape[1:]))
-    table[0], table[1] = 0.0, own
-    if len(counts):
-        children = [j for i, j in enumerate(stats.pairs.features) if i != position]
-        singles = np.concatenate([stats.singles[j] for j in children])
-        table[2:] = log(smoothing.tables(children, singles, counts, left_out))
-    return table
+    def __init__(self, stats: Statistics, smoothing: Smoothing) -> None:
+        assert stats.pairs is not None
+        self.pairs = stats.pairs
+        singles = np.concatenate([stats.singles[j] for j in self.pairs.features])
+        self.siblings = Siblings(smoothing, self.pairs.features, singles)
+
+    def logs(
+        self, position: int, root: Array, values: Array | None = None, left_out: float = 0.0
+    ) -> Array:
+        """Make the table of log terms under the parent at this position among the pairs.
+
+        The shape is (lines, the parent's `values` or all of them, classes). Line 0 is zeros, for
+        gaps, and then each value of each feature has a line. A child's lines hold
+        log P(x | c, parent), and the parent's lines hold its term, from `root` (values, classes).
+        """
+        values = np.arange(len(root)) if values is None else values
+        counts = self.pairs.against(position, values)
+        table = np.zeros((1 + len(counts), *counts.shape[1:]))
+        table[1:] = log(self.siblings.tables(counts, left_out))
+        low, high = 1 + self.pairs.starts[position : position + 2]
+        table[low:high] = root[values]
+        return table
 
 
-class Children:
-    """Looks the cells of some rows up in any parent's `child_table`."""
+class Cells:
+    """The cells of some rows, ready to be looked up in any parent's table from `StarTables`."""
 
     def __init__(self, rows: Rows, pairs: Pairs) -> None:
         self.columns, self.pairs = [rows.array(j) for j in pairs.features], pairs
 
-    def _numbers(self, values: Array, positions: Array) -> Array:
-        """Values, (features, values), numbered from 1 through all features. A gap is 0."""
+    def _lines_of(self, values: Array, positions: Array) -> Array:
+        """Find the lines of values, (features, values), of the features at these positions."""
         return np.where(values < 0, 0, values + self.pairs.starts[positions, None] + 1)
 
     @cached_property
-    def _cells(self) -> Array:
-        return self._numbers(np.stack(self.columns), np.arange(len(self.columns)))
+    def lines(self) -> Array:
+        """The line of each cell, (features, rows)."""
+        return self._lines_of(np.stack(self.columns), np.arange(len(self.columns)))
 
     @cached_property
     def _packed(self) -> tuple[Array, Array]:
-        """The rows' packed codes, (packs, rows), and the numbers that each code stands for."""
-        packs = pack(self.columns, self.pairs.sizes, code_limit(len(self.columns[0])))
-        starts = starts_of([own.size for own in packs])
-        parts = np.zeros((max(len(own.members) for own in packs), starts[-1]), np.intp)
-        for own, start in zip(packs, starts):
-            numbers = self._numbers(own.values, np.array(own.members))
-            parts[: len(numbers), start : start + own.size] = numbers
-        return np.stack([own.code(self.columns) + at for own, at in zip(packs, starts)]), parts
-
-    def _line_of(self, position: int) -> Array:
-        """The line of each numbered value in this parent's table."""
-        children = 2 + np.arange(self.pairs.starts[-1] - self.pairs.sizes[position])
-        own = np.ones(self.pairs.sizes[position], np.intp)
-        return np.concatenate([[0], np.insert(children, self.pairs.starts[position], own)])
-
-    def lines(self, position: int) -> Array:
-        """The line of each cell in this parent's table, (features, rows)."""
-        return self._line_of(position).take(self._cells)
+        """The rows' packed codes, (packs, rows), and the lines that each code stands for."""
+        packs = packed(self.columns, self.pairs.sizes, code_limit(len(self.columns[0])))
+        starts = starts_of([pack.size for pack in packs])
+        codes = np.empty((len(packs), len(self.columns[0])), np.intp)
+        lines = np.zeros((max(len(pack.members) for pack in packs), starts[-1]), np.intp)
+        for pack, start, numbered in zip(packs, starts, codes):
+            np.add(pack.code(self.columns), start, out=numbered)
+            of_members = self._lines_of(pack.values, np.array(pack.members))
+            lines[: len(of_members), start : start + pack.size] = of_members
+        return codes, lines
 
     def totals(
-        self, position: int, table: Array, join: np.ufunc = np.add
+        self, table: Array, parent: Array, join: np.ufunc = np.add
     ) -> Iterator[tuple[slice, Array]]:
-        """Each row's terms joined, a few rows at a time. A row must have the parent."""
-        (lines, parts), (size, k) = self._packed, table.shape[1:]
-        if parts.size * size < (len(self.columns) - len(lines)) * lines.shape[1]:
-            table = join_lines(table, self._line_of(position).take(parts), join)
+        """Join each row's terms, a few rows at a time. `parent` is its place on the middle axis."""
+        (lines, unpacked), (size, k) = self._packed, table.shape[1:]
+        if unpacked.size * size < (len(self.columns) - len(lines)) * len(parent):
+            table = join_lines(table, unpacked, join)
         else:
-            lines = self.lines(position)
-        parent = np.maximum(self.columns[position], 0) * np.intp(len(table))
+            lines = self.lines
+        offsets = parent * np.intp(len(table))
         table = table.swapaxes(0, 1).reshape(-1, k)
         for part in slices(len(parent), CACHE_CELLS // k):
-            groups = (lines[own, part] + parent[part] for own in slices(len(lines), LINES_AT_ONCE))
-            yield part, reduce(join, (join_lines(table, own, join) for own in groups))
+            yield part, join_lines(table, lines[:, part], join, offsets[part])
+
+    def terms(self, table: Array, parent: Array) -> Array:
+        """Look up each feature's term, (features, rows, classes), as `totals` would join them."""
+        lines = self.lines + parent * np.intp(len(table))
+        return table.swapaxes(0, 1).reshape(-1, table.shape[2]).take(lines, axis=0, mode="clip")
 
 
-@dataclass(frozen=True)
 class Mixture(Factor):
     """The mean of one-parent networks, over those whose parent's value is usable in a row.
 
-    By position among the pairs, `usable` says whether each value, and lastly a missing one, may
-    act as a parent. In `tables`, the parent's own term is log P(c, x) - log P(c).
+    By position among the pairs, `roots` holds each parent's term, log P(c, x) - log P(c), and
+    `usable` whether each value, and lastly a missing one, may act as a parent. `fallback` scores
+    the rows that have no usable parent.
     """
 
-    pairs: Pairs
-    usable: dict[int, Array]
-    tables: dict[int, Array]
-    fallback: Factor  # for rows with no usable parent
+    def __init__(
+        self, stars: StarTables, roots: dict[int, Array], usable: dict[int, Array], fallback: Factor
+    ) -> None:
+        self.stars, self.pairs = stars, stars.pairs
+        self.roots, self.usable, self.fallback = roots, usable, fallback
+        self._tables: dict[int, Array] = {}
+        self._values_estimated = dict.fromkeys(roots, 0)
 
-    def _active(self, children: Children) -> Array:
-        """Whether each member is used in each row, (members, rows)."""
-        return np.array([own.take(children.columns[i]) for i, own in self.usable.items()])
+    def _table(self, position: int, cells: Cells) -> tuple[Array, Array]:
+        """Return a member's table, and each row's place on its middle axis.
 
-    @cached_property
-    def _products(self) -> dict[int, Array]:
-        """As probabilities, the tables in which no row's product can underflow. Multiplying those
-        spares an exp for each row, member and class."""
-        least = SAFE_LOG / len(self.pairs.features)
-        return {i: np.exp(own) for i, own in self.tables.items() if own.min() > least}
+        Only the values that the rows have are estimated, until that has cost as much as the whole
+        table. Back-off chooses its strengths from all the values, so it cannot wait.
+        """
+        root, parent = self.roots[position], np.maximum(cells.columns[position], 0)
+        if position not in self._tables:
+            self._values_estimated[position] += len(parent)
+            if self._values_estimated[position] < len(root) and not self.stars.siblings.backoff:
+                return self.stars.logs(position, root, parent), np.arange(len(parent))
+            self._tables[position] = self.stars.logs(position, root)
+        return self._tables[position], parent
+
+    def _active(self, cells: Cells) -> Array:
+        """Find whether each member is used in each row, (members, rows)."""
+        return np.array(
+            [
+                cells.columns[i] >= 0 if usable[:-1].all() else usable.take(cells.columns[i])
+                for i, usable in self.usable.items()
+            ]
+        )
 
     def total(self, rows: Rows) -> Array:
-        children = Children(rows, self.pairs)
-        active, shape = self._active(children), (len(rows), self.pairs.n_classes)
-        plain, tiny = np.zeros(shape), np.full(shape, -np.inf)  # the second sum is kept as a log
-        for (position, table), is_used in zip(self.tables.items(), active):
-            if position in self._products:
-                for part, found in children.totals(position, self._products[position], np.multiply):
-                    found[np.flatnonzero(~is_used[part])] = 0.0
-                    plain[part] += found
+        cells = Cells(rows, self.pairs)
+        active, shape = self._active(cells), (len(rows), self.pairs.n_classes)
+        plain, tiny = np.zeros(shape), None  # the sum of members that could underflow is a log
+        for position, is_used in zip(self.roots, active):
+            table, parent = self._table(position, cells)
+            # Multiplying spares an exp for each row and class, where no product can underflow.
+            if table.size < plain.size and table.min() * len(cells.columns) > SAFE_LOG:
+                for part, products in cells.totals(np.exp(table), parent, np.multiply):
+                    products[np.flatnonzero(~is_used[part])] = 0.0
+                    plain[part] += products
                 continue
-            for part, logs in children.totals(position, table):
+            for part, logs in cells.totals(table, parent):
                 is_safe = logs.min(initial=0) > SAFE_LOG
                 logs[np.flatnonzero(~is_used[part])] = -np.inf
                 if is_safe:
                     plain[part] += np.exp(logs, out=logs)
                 else:
+                    tiny = np.full(shape, -np.inf) if tiny is None else tiny
                     tiny[part] = np.logaddexp(tiny[part], logs)
-        used = active.sum(axis=0)
-        total = (
-            np.logaddexp(log(plain), tiny) if tiny.max(initial=-np.inf) > -np.inf else log(plain)
-        )
-        total -= np.log(np.maximum(used, 1))[:, None]
-        if (alone := np.flatnonzero(used == 0)).size:
+        n_used = active.sum(axis=0)
+        total = log(plain) if tiny is None else np.logaddexp(log(plain), tiny)
+        total -= np.log(np.maximum(n_used, 1))[:, None]
+        if (alone := np.flatnonzero(n_used == 0)).size:
             total[alone] = self.fallback.total(rows[alone])
         return total
 
+    def member_terms(self, rows: Rows) -> Iterator[tuple[int, Array, list[Term]]]:
+        """Yield each member's parent, whether the member is used in each row, and its terms."""
+        cells, features = Cells(rows, self.pairs), self.pairs.features
+        for position, is_used in zip(self.roots, self._active(cells)):
+            parent, logs = features[position], cells.terms(*self._table(position, cells))
+            given = [() if j == parent else (parent,) for j in features]
+            yield parent, is_used, list(map(Term, features, logs, given))
+
     def terms(self, rows: Rows) -> Iterator[Term]:
-        """With r the members' shares, log Σ e^a = Σ r·a + H(r): each feature's mean, and a rest."""
-        children = Children(rows, self.pairs)
-        active = self._active(children)
+        """Yield each feature's mean over the members, and a rest, which add up exactly.
 
-        def members() -> Iterator[Array]:
-            return (
-                table[children.lines(i), children.columns[i]] for i, table in self.tables.items()
-            )
-
-        scores = np.where(active[..., None], [own.sum(axis=0) for own in members()], -np.inf)
-        used = active.sum(axis=0)
-        even = np.broadcast_to((active / np.maximum(used, 1))[..., None], scores.shape)
-        shares = np.where(np.isneginf(scores).all(axis=0), even, softmax(scores, axis=0))
-        logs = np.zeros((len(self.pairs.features), *scores.shape[1:]))
-        for own, share in zip(members(), shares):
-            logs += share * np.where(share > 0, own, 0.0)
-        alone = np.flatnonzero(used == 0)
-        for term in self.fallback.terms(rows[alone]):
-            assert isinstance(term.source, int)
-            logs[self.pairs.features.index(term.source), alone] = term.log
-        yield from map(Term, self.pairs.features, logs)
-        spread = -xlogy(shares, shares).sum(axis=0)
-        yield Term("mixture", spread - np.log(np.maximum(used, 1))[:, None])
+        With r the members' shares of a class's score, log Σ e^a = Σ r·a + H(r).
+        """
+        cells, features, k = Cells(rows, self.pairs), self.pairs.features, self.pairs.n_classes
+        active = self._active(cells)
+        members = [self._table(position, cells) for position in self.roots]
+        scores = np.empty((len(members), len(rows), k))
+        for member, of_member in zip(members, scores):
+            for part, logs in cells.totals(*member):
+                of_member[part] = logs
+        scores[~active] = -np.inf
+        n_used, shares = active.sum(axis=0), softmax(scores, axis=0)
+        if (is_impossible := np.isneginf(scores.max(axis=0))).any():
+            shares = np.where(is_impossible, (active / np.maximum(n_used, 1))[..., None], shares)
+        means = np.zeros((len(features), len(rows), k))
+        for (table, parent), share in zip(members, shares):
+            has_zeros, offsets = np.isneginf(table.min(initial=0)), parent * np.intp(len(table))
+            table = table.swapaxes(0, 1).reshape(-1, k)
+            for some in slices(len(features), CACHE_CELLS // max(share.size, 1)):
+                logs = table.take(cells.lines[some] + offsets, axis=0, mode="clip")
+                if has_zeros:
+                    logs[:, share == 0] = 0.0
+                logs *= share
+                means[some] += logs
+        if (alone := np.flatnonzero(n_used == 0)).size:
+            for term in self.fallback.terms(rows[alone]):
+                assert isinstance(term.source, int)
+                means[features.index(term.source), alone] = term.log
+        yield from map(Term, features, means)
+        entropy = -xlogy(shares, shares).sum(axis=0)
+        yield Term("mixture", entropy - np.log(np.maximum(n_used, 1))[:, None])

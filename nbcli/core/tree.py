@@ -14,7 +14,7 @@ import numpy as np
 from nbcli.core.arrays import CACHE_CELLS, Array, log, slices, softmax, xlogy
 from nbcli.core.graph import Parents, children_of, walk
 from nbcli.core.network import Factor, Term
-from nbcli.core.packing import code_limit, join_lines, pack
+from nbcli.core.packing import code_limit, join_lines, packed
 from nbcli.core.rows import Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.core.statistics import Statistics
@@ -86,10 +86,10 @@ class Tree(Factor):
         for siblings in children_of(self.parents).values():
             logs, columns = [self._logs[j] for j in siblings], [rows.array(j) for j in siblings]
             width, parent = logs[0].shape[1], self._parent_codes(rows, siblings[0])
-            for own in pack(columns, [len(table) - 1 for table in logs], code_limit(len(rows))):
-                table = np.sum([logs[i][x + 1] for i, x in zip(own.members, own.values)], axis=0)
+            for pack in packed(columns, [len(table) - 1 for table in logs], code_limit(len(rows))):
+                table = np.sum([logs[i][x + 1] for i, x in zip(pack.members, pack.values)], axis=0)
                 tables.append(table.reshape(-1, table.shape[2]))
-                lines.append(own.code(columns) * np.int32(width) + np.int32(start + 1) + parent)
+                lines.append(pack.code(columns) * np.int32(width) + np.int32(start + 1) + parent)
                 start += len(tables[-1])
         table, stacked = np.concatenate(tables), np.stack(lines)
         parts = slices(len(rows), CACHE_CELLS // table.shape[1])

@@ -5,7 +5,7 @@ import numpy as np
 from nbcli.core.arrays import Array, log, ratio
 from nbcli.core.network import Factor
 from nbcli.core.statistics import Statistics
-from nbcli.core.superparents import Mixture, child_table
+from nbcli.core.superparents import Mixture, StarTables
 from nbcli.core.tree import Tree
 from nbcli.models import parts
 from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
@@ -13,7 +13,7 @@ from nbcli.support.errors import counted
 
 
 class Aode(Family):
-    """The mean over each feature p of P(c, x_p) Π P(x_i | c, x_p)."""
+    """AODE scores by the mean over each feature p of P(c, x_p) Π P(x_i | c, x_p)."""
 
     options = Family.options | {"min_count"}
 
@@ -27,12 +27,9 @@ class Aode(Family):
         paired = stats.pairs.features
         positions = {paired.index(j): j for j in members}
         mixture = Mixture(
-            pairs=stats.pairs,
+            StarTables(stats, task.smoothing),
+            roots={i: _root(stats, j, task) for i, j in positions.items()},
             usable={i: _usable(stats.singles[j], task) for i, j in positions.items()},
-            tables={
-                i: child_table(stats, i, task.smoothing, _root(stats, j, task))
-                for i, j in positions.items()
-            },
             fallback=Tree.estimate(stats, dict.fromkeys(paired, ()), task.smoothing),
         )
         rest = parts.table_factors(stats, {}, task, without=set(paired))
@@ -48,13 +45,13 @@ class Aode(Family):
 
 
 def _usable(counts: Array, task: Task) -> Array:
-    """Whether each value, and lastly a missing one, was seen often enough to be a parent."""
+    """Find whether each value, and lastly a missing one, was seen often enough to be a parent."""
     least = 1.0 if task.settings.min_count is None else task.settings.min_count
     return np.append(counts.sum(axis=1) >= least, False)
 
 
 def _root(stats: Statistics, j: int, task: Task) -> Array:
-    """log P(c, x_p) - log P(c), since the scorer adds the prior."""
+    """Estimate a parent's term: log P(c, x_p) - log P(c), since the scorer adds the prior."""
     counts, log_prior = stats.singles[j], task.smoothing.log_prior(stats.classes)
     if task.smoothing.backoff:
         return log(task.smoothing.tables([j], counts)[:, 0])

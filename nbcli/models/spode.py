@@ -7,9 +7,10 @@ import numpy as np
 from nbcli.core.arrays import Array, log, ranking
 from nbcli.core.decision import log_losses
 from nbcli.core.graph import Parents
+from nbcli.core.packing import join_lines
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import Statistics
-from nbcli.core.superparents import Children, child_table
+from nbcli.core.superparents import Cells, StarTables
 from nbcli.models import parts
 from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
 from nbcli.models.nb import OneNetwork
@@ -19,7 +20,7 @@ SAMPLE_WORK = 200_000_000  # rows · features²
 
 
 class Spode(OneNetwork):
-    """P(c) P(x_p | c) Π P(x_i | c, x_p), for one parent p."""
+    """SPODE scores by P(c) P(x_p | c) Π P(x_i | c, x_p), for one parent p."""
 
     options = Family.options | {"parent"}
     learns_by_em = True
@@ -36,7 +37,8 @@ class Spode(OneNetwork):
         if choice == "mi" or len(features) < 2:
             return learned
         size = min(SAMPLE_ROWS, max(500, SAMPLE_WORK // len(features) ** 2))
-        losses = left_out_losses(data.sample(size, task.settings.seed), learned.stats, task)
+        loss = LeftOutLoss(data.sample(size, task.settings.seed), learned.stats, task)
+        losses = np.array(data.side_by_side(loss, features))
         return replace(learned, parents=_star(features[ranking(-losses)[0]], features))
 
     def parents(self, learned: FamilyState, task: Task) -> Parents:
@@ -63,30 +65,41 @@ def _star(parent: int, features: tuple[int, ...]) -> Parents:
     return {j: (parent,) for j in features if j != parent}
 
 
-def left_out_losses(rows: Rows, stats: Statistics, task: Task) -> Array:
-    """Each candidate parent's mean log loss, when each row is scored by the counts without it.
+class LeftOutLoss:
+    """A candidate parent's mean log loss, when each row is scored by the counts without it.
 
-    Leaving a row out changes only the tables of its own class. Where the row lacks the parent,
+    Leaving a row out changes only the tables of its class. Where the row lacks the parent,
     naive Bayes stands in.
     """
-    assert stats.pairs is not None
-    own, smoothing, k = (np.arange(len(rows)), rows.labels), task.smoothing, len(stats.classes)
-    naive = np.tile(log(stats.classes + smoothing.classes), (len(rows), 1))
-    naive[own] = log(np.maximum(stats.classes - 1, 0) + smoothing.classes)[rows.labels]
-    prior, alone = naive.copy(), {}
-    for j in stats.pairs.features:
-        alone[j] = [log(smoothing.tables([j], stats.singles[j], None, out)[:, 0]) for out in (0, 1)]
-        logs = alone[j][0].take(rows.array(j), axis=0)
-        logs[own] = alone[j][1][rows.array(j), rows.labels]
-        naive += np.where(rows.observed(j)[:, None], logs, 0.0)
-    children, losses = Children(rows, stats.pairs), []
-    for j in parts.candidates(stats, task):
-        position = stats.pairs.features.index(j)
-        whole, less = (child_table(stats, position, smoothing, alone[j][n], n) for n in (0, 1))
-        scores = np.concatenate([logs for _, logs in children.totals(position, whole)])
-        cells = children.lines(position) * less[0].size
-        cells += np.maximum(rows.array(j), 0) * np.intp(k) + rows.labels
-        scores[own] = less.take(cells).sum(axis=0)
-        scores = np.where(rows.observed(j)[:, None], scores + prior, naive)
-        losses.append(np.average(log_losses(scores, rows.labels), weights=rows.mass))
-    return np.array(losses)
+
+    def __init__(self, rows: Rows, stats: Statistics, task: Task) -> None:
+        self.rows, self.stars = rows, StarTables(stats, task.smoothing)
+        self.cells = Cells(rows, self.stars.pairs)
+        self.at_labels = np.arange(len(rows)), rows.labels
+        classes, pseudo_counts = stats.classes, task.smoothing.classes
+        self.prior = np.tile(log(classes + pseudo_counts), (len(rows), 1))
+        self.prior[self.at_labels] = log(np.maximum(classes - 1, 0) + pseudo_counts)[rows.labels]
+        self.alone = [log(self.stars.siblings.tables(None, left_out)) for left_out in (0, 1)]
+        whole, less = (np.pad(logs, ((1, 0), (0, 0), (0, 0))) for logs in self.alone)
+        self.naive = self._scores(whole, less, np.zeros(len(rows), np.intp))
+
+    def __call__(self, feature: int) -> float:
+        pairs, rows = self.stars.pairs, self.rows
+        position = pairs.features.index(feature)
+        values = slice(*pairs.starts[position : position + 2])
+        whole, less = (
+            self.stars.logs(position, self.alone[left_out][values, 0], left_out=left_out)
+            for left_out in (0, 1)
+        )
+        scores = self._scores(whole, less, np.maximum(rows.array(feature), 0))
+        scores = np.where(rows.observed(feature)[:, None], scores, self.naive)
+        return float(np.average(log_losses(scores, rows.labels), weights=rows.mass))
+
+    def _scores(self, whole: Array, less: Array, parent: Array) -> Array:
+        """Score each row by the `whole` table, but its class by the table of one row `less`."""
+        scores = np.concatenate([logs for _, logs in self.cells.totals(whole, parent)])
+        n_lines, _, k = less.shape
+        offsets = (parent * np.intp(k) + self.rows.labels) * n_lines
+        by_class = less.transpose(1, 2, 0).ravel()
+        scores[self.at_labels] = join_lines(by_class, self.cells.lines, offsets=offsets)
+        return scores + self.prior
