@@ -217,7 +217,7 @@ def test_weights_and_alternating_rows_are_no_drift(cli):
     frame = pd.DataFrame({"eye": ["L", "R"] * 22_000, "x": np.where(labels, "a", "b")})
     saved(frame.assign(z=labels * 9 + np.arange(44_000) % 7 / 7, w=labels * 8 + 1, y=labels))
     cli("train train.csv --model nb --weight w")
-    assert "drifted" not in cli("evaluate model.joblib train.csv --strict").err
+    assert "drifted" not in cli("evaluate model.joblib train.csv").err
     assert "rows were weighted" in cli("predict model.joblib train.csv --strict -o out.csv").err
 
 

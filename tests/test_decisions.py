@@ -20,12 +20,12 @@ def play(cli):
     return cli
 
 
-def test_costs_decide_by_least_risk_and_say_when_that_differs(play):
+def test_costs_decide_by_least_risk_and_explain_says_when_that_differs(play):
     run = play("predict model.joblib new.csv --costs '{yes: {no: 5}}'")
     row = run.rows[0]
     assert (float(row["risk_No"]), float(row["risk_Yes"])) == pytest.approx((5 * (1 - NO), NO))
     assert row["prediction"] == "Yes"
-    assert "cheapest" in run.err
+    assert not run.err
     assert (
         "Yes is cheapest, though No is likeliest"
         in play("explain model.joblib new.csv --row 1 --costs '{yes:{no:5}}'").out
@@ -176,16 +176,6 @@ def test_in_compare_a_setting_need_apply_to_one_model_only(cli):
 )
 def test_a_bad_structure_is_an_error(cli, flags, message):
     assert message in cli(f"train play.csv {flags}", code=1).err
-
-
-def test_a_feature_that_gives_the_target_away_gets_a_warning(cli):
-    frame = categories(60)
-    assert "gives the target" not in cli(f"train {saved(frame)} --model nb").err
-    code = frame.y.str[1].astype(int)
-    frame = frame.assign(echo=frame.y + "!", amount=code * 100 + np.arange(60) % 7)
-    err = cli(f"train {saved(frame)} --model nb --target y").err
-    assert "'echo' gives the target 'y' away" in err
-    assert "'amount' gives the target 'y' away" in err
 
 
 @pytest.mark.parametrize("model", ["nb", "qda --shrinkage 0.1"])

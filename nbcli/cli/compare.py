@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from nbcli.cli.evaluate import refuse_drift_gate
 from nbcli.cli.options import Format, Formatted, Job, Report, TrainingFiles, command, output_option
 from nbcli.cli.output import emit, write
 from nbcli.cli.session import gated
@@ -16,7 +17,8 @@ from nbcli.settings import (
     DECISION,
     FILE,
     GATES,
-    TRAINING,
+    LEARNING,
+    PROMISE,
     Settings,
     changed,
     flag,
@@ -33,7 +35,7 @@ EXAMPLES = (
 )
 
 
-@command("data", *in_groups(COMPARE, GATES), *TRAINING)
+@command("data", *in_groups(COMPARE, GATES), *LEARNING)
 def compare(
     job: Job,
     data: TrainingFiles = None,
@@ -50,22 +52,23 @@ def compare(
 
     With no DATA it takes the spec's, else the files and columns of ./model.joblib.
     """
-    from nbcli import store
+    from nbcli import api, store
     from nbcli.data.encode.encoder import carried
     from nbcli.data.read.sources import expand
     from nbcli.data.read.table import open_table
     from nbcli.evaluation.compare import compare as compare_models
-    from nbcli.evaluation.entries import entries, overridden
-    from nbcli.evaluation.gates import failures, gates
-    from nbcli.learning import jobs
-    from nbcli.render import measures
+    from nbcli.evaluation.entries import BASELINE, entries, overridden
+    from nbcli.evaluation.gates import gates, metric_named
+    from nbcli.learning.policy import Policy
+    from nbcli.render import comparisons
+    from nbcli.render.measures import with_failures
 
     settings = _settings(job, data)
     try:
         compared = entries(settings)
     except SpecError as error:
         raise (UsageError(*error.args) if "models" in job.flags else error) from None
-    if output is not None and list(compared) == ["majority"]:
+    if output is not None and list(compared) == [BASELINE]:
         raise UsageError("The baseline majority cannot be saved.", "Compare a model with it.")
     why = "the variants set their own" if settings.variants else "--models says which are compared"
     for name in job.flags:
@@ -75,19 +78,23 @@ def compare(
     for i, path in enumerate(outputs):
         read = [DEFAULT_MODEL] if i and not (data or job.settings.data) else []
         check_output(path, [*files, job.spec, *read, *outputs[:i]])
-    own_gates = gates(settings, has_costs=bool(settings.costs))
+    refuse_drift_gate(job)
+    gates(settings, bool(settings.costs))  # so that a wrong metric fails before the file is read
+    metric_named(settings.metric or "accuracy", "--metric", bool(settings.costs))
     with job.workers() as workers, open_table(files, settings, workers) as table:
         result = compare_models(table, settings, workers)
-        best = result.best
-        failed = [f"{best.name}'s {own}" for own in failures(own_gates, best.metrics)]
+        best, failed = result.best, result.failures
         if output is not None and failed:
             notice(f"A gate failed, so {output} is not written.")
         elif output is not None:
-            store.save(store.Saved(jobs.train(table, best.settings, workers)), output, files)
-            notice(f"Trained {best.name} on all rows, and saved it to {output}.")
+            model = api.train(table, best.settings, workers)
+            store.save(store.Saved(model), output, files)
+            rule = Policy.for_model(model).rule
+            notice(f"Trained {best.name} on all rows, and saved it to {output}. {rule}".strip())
         if predictions is not None:
             write(
-                measures.out_of_fold(result, table, carried(table, result.schema, ())), predictions
+                comparisons.out_of_fold(result, table, carried(table, result.schema, ())),
+                predictions,
             )
     if report is not None:
         from nbcli.render.report.evaluation_pages import comparison_page
@@ -96,14 +103,14 @@ def compare(
     with gated(failed):
         emit(
             style,
-            lambda: measures.with_failures(measures.comparison_blocks(result), failed, style),
-            json=lambda: measures.comparison_json(result),
-            csv=lambda: measures.comparison_csv(result),
+            lambda: with_failures(comparisons.comparison_blocks(result), failed, style),
+            json=lambda: comparisons.comparison_json(result),
+            csv=lambda: comparisons.comparison_csv(result),
         )
 
 
 def _settings(job: Job, data: list[str] | None) -> Settings:
-    """The job's settings, with the data named, or the spec's, or the last model's."""
+    """Give the job's settings, with the data named, or the spec's, or the last model's."""
     from nbcli import store
 
     if data:
@@ -123,7 +130,7 @@ def _settings(job: Job, data: list[str] | None) -> Settings:
             f"{DEFAULT_MODEL} was not trained from a file.", "Name one: nbcli compare DATA."
         )
     notice(f"Comparing on {listed(files)}, with the columns that {DEFAULT_MODEL} was trained with.")
-    for name in changed(model.settings, in_groups(DECISION)).keys() - job.given:
-        notice(f"The model's {name} are not used. Pass {flag(name)} to compare under them.")
+    for name in changed(model.settings, in_groups(DECISION, PROMISE)).keys() - job.given:
+        notice(f"The model's {flag(name)} is not used. Pass it again to compare under it.")
     inherited = changed(model.settings, [*in_groups(COLUMNS, FILE, CELLS, COMPARE)])
     return replaced(Settings(**inherited | job.given), data=files)

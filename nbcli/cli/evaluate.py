@@ -1,19 +1,41 @@
 """nbcli evaluate"""
 
-from nbcli.cli.options import DataFiles, Format, Formatted, Job, ModelFile, Report, command
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nbcli.cli.options import (
+    DataFiles,
+    Format,
+    Formatted,
+    Job,
+    ModelFile,
+    Report,
+    command,
+    output_option,
+)
 from nbcli.cli.output import emit, write
 from nbcli.cli.session import gated
-from nbcli.settings import DECISION, GATES, READING, RUN, in_groups
+from nbcli.settings import DECISION, EVALUATING, GATES, READING, RUN, Settings, in_groups
+from nbcli.support.errors import UsageError
 from nbcli.support.files import check_output
+from nbcli.support.messages import warn
 
-EXAMPLES = ("nbcli evaluate model.joblib play.csv --fail-under accuracy=0.7",)
+EXAMPLES = (
+    "nbcli evaluate model.joblib play.csv --fail-under accuracy=0.7",
+    "nbcli evaluate model.joblib play.csv --by Wind --fail-under recall:yes=0.8",
+    "nbcli evaluate north.joblib play.csv --against south.joblib --fail-if-worse",
+)
 
 
-@command(*READING, *in_groups(DECISION, GATES, RUN))
+@command(*READING, *in_groups(DECISION, EVALUATING), "class_", "metric", *in_groups(GATES, RUN))
 def evaluate(
     job: Job,
     model_file: ModelFile,
     data: DataFiles,
+    lift: Annotated[bool, typer.Option("--lift", help="Give only the lift by tenths.")] = False,
+    output: Annotated[Path | None, output_option("Write the result to a file.")] = None,
     style: Formatted = Format.table,
     report: Report = None,
 ) -> None:
@@ -21,27 +43,46 @@ def evaluate(
     from nbcli import store
     from nbcli.data.read.sources import expand
     from nbcli.data.read.table import open_table
+    from nbcli.evaluation.evaluate import Candidate, Request
     from nbcli.evaluation.evaluate import evaluate as evaluate_table
-    from nbcli.evaluation.gates import failures, gates
+    from nbcli.evaluation.fields import evaluation_fields
     from nbcli.learning.policy import Policy
-    from nbcli.render import measures
+    from nbcli.render import evaluations, machine, measures
+
+    def candidate(path: Path) -> Candidate:
+        model = store.read(path).model
+        return Candidate(str(path), model, Policy.for_model(model, settings))
 
     files, settings = expand(data), job.settings
-    check_output(report, [*files, model_file, job.spec])
-    model = store.read(model_file).model
-    policy = Policy.of(model.schema, settings, model.settings)
-    own_gates = gates(settings, has_costs=policy.losses is not None)
-    with job.workers() as workers, open_table(files, settings, workers, model.schema) as table:
-        result = evaluate_table(model, table, policy, workers)
+    refuse_drift_gate(job)
+    output = None if output == Path("-") else output
+    other = None if settings.against is None else Path(settings.against)
+    check_output(output, [*files, model_file, other, job.spec])
+    check_output(report, [*files, model_file, other, job.spec, output])
+    if "metric" in job.flags and other is None:
+        warn("--metric has no effect: it says what --against compares.")
+    request = Request.of(candidate(model_file), settings, candidate(other) if other else None)
+    schema = request.candidate.model.schema
+    with job.workers() as workers, open_table(files, request.reading, workers, schema) as table:
+        result = evaluate_table(request, table, workers)
     if report is not None:
         from nbcli.render.report.evaluation_pages import evaluation_page
 
         write([evaluation_page(result).encode()], report)
-    failed = failures(own_gates, result.metrics)
-    with gated(failed):
+    blocks = [measures.lift_grid(result)] if lift else measures.evaluation_blocks(result)
+    with gated(result.failures):
         emit(
             style,
-            lambda: measures.with_failures(measures.evaluation_blocks(result), failed, style),
-            json=lambda: measures.evaluation_json(result),
-            csv=lambda: measures.evaluation_csv(result),
+            lambda: measures.with_failures(blocks, result.failures, style),
+            output,
+            json=lambda: machine.json_document(evaluation_fields(result)),
+            csv=lambda: (evaluations.lift_csv if lift else evaluations.evaluation_csv)(result),
         )
+
+
+def refuse_drift_gate(job: Job) -> None:
+    """Refuse a flag's gate on psi. A spec may hold one, since `drift` reads the same spec."""
+    from nbcli.evaluation.gates import names_drift
+
+    if names_drift(Settings(**job.flags)):
+        raise UsageError("Only nbcli drift measures psi.", "Give it that gate.")

@@ -9,13 +9,14 @@ from nbcli.settings import EM, MODEL, TEXT, Settings, flag, in_groups, replaced
 from nbcli.settings.conversion import parse
 from nbcli.support.errors import SpecError, shown, suggestion
 
-DEFAULT_MODELS = ("nb", "spode", "tan", "aode", "auto", "majority")
-ROLES = ("ignore", "categorical", "continuous", "text")
+BASELINE = "majority"
+DEFAULT_MODELS = ("nb", "spode", "tan", "aode", "auto", BASELINE)
+ROLES = ("ignore", "categorical", "continuous", "text", "choices")
 VARIABLE = (*in_groups(MODEL, TEXT, EM), *ROLES, "priors")
 
 
 def entries(settings: Settings) -> dict[str, Settings]:
-    """The settings of each entry, by its name."""
+    """Give the settings of each entry, by its name."""
     variants = settings.variants or {}
     names = [name.strip() for given in settings.models for name in given.split(",") if name.strip()]
     if not names and not variants:
@@ -25,8 +26,8 @@ def entries(settings: Settings) -> dict[str, Settings]:
         if name in variants:
             given = _variant(name, variants[name])
             found[name] = replaced(settings, **given | _roles(settings, given))
-        elif name.lower() == "majority":
-            found["majority"] = replaced(settings, model="majority", em=False, calibrate=False)
+        elif name.lower() == BASELINE:
+            found[BASELINE] = replaced(settings, model=BASELINE, em=False, calibrate=False)
         elif name.lower() in FAMILIES:
             found[name.lower()] = replaced(settings, model=name.lower())
         else:
@@ -46,7 +47,7 @@ def _variant(name: str, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _roles(settings: Settings, given: dict[str, Any]) -> dict[str, tuple[str, ...]]:
-    """The shared roles and a variant's. A column that it names has only the role that it gives."""
+    """Add a variant's roles to the shared ones. A column that it names has only that role."""
     keyed = partial(key, case_sensitive=settings.case_sensitive)
     named, roles = {keyed(name) for role in ROLES for name in given.get(role, ())}, {}
     for role in ROLES:
@@ -56,6 +57,6 @@ def _roles(settings: Settings, given: dict[str, Any]) -> dict[str, tuple[str, ..
 
 
 def overridden(name: str, settings: Settings, compared: dict[str, Settings]) -> bool:
-    """Whether every entry replaces a setting with its own."""
-    values = [getattr(own, name) for own in compared.values()]
+    """Tell whether every entry replaces a setting with its own."""
+    values = [getattr(entry, name) for entry in compared.values()]
     return name not in ROLES and getattr(settings, name) not in values

@@ -1,68 +1,115 @@
-"""Thresholds on metrics, for pipelines."""
+"""Limits on metrics, for pipelines, and the metrics that settings name."""
 
 import math
 import re
 from dataclasses import dataclass
+from typing import Any
 
-from nbcli.evaluation.metrics import METRICS
+from nbcli.data.schema import Schema
+from nbcli.evaluation.metrics import CLASS_METRICS, METRICS, described
+from nbcli.learning.model import code_of
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import SpecError, shown, suggestion
+
+DRIFT_METRIC = "psi"  # a spec may hold its gate beside the others, for `drift` alone
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A gate's result. `failure` says how it failed, and is empty if it passed."""
+
+    metric: str
+    side: str
+    limit: float
+    value: float
+    failure: str
+
+    def record(self) -> dict[str, Any]:
+        """Give the fields for JSON."""
+        fields = {"metric": self.metric, "limit": self.limit, "value": self.value}
+        return fields | {"passed": not self.failure, "side": self.side}
 
 
 @dataclass(frozen=True)
 class Gate:
-    """Fails when a metric is under, or over, a threshold."""
+    """A gate fails when its metric is on one `side` of a limit, "under" or "over"."""
 
     metric: str
     side: str
-    threshold: float
+    limit: float
 
-    def failure(self, metrics: dict[str, float]) -> str | None:
-        """By how much these metrics miss, if they do. A metric that cannot be measured misses."""
-        value, miss = metrics[self.metric], metrics[self.metric] - self.threshold
+    threshold = property(lambda self: self.limit)
+
+    def verdict(self, value: float) -> Verdict:
+        """Judge the metric's value. One that cannot be measured fails."""
+        miss, failure = (value - self.limit) * (-1 if self.side == "under" else 1), ""
         if math.isnan(value):
-            return f"{self.metric} cannot be measured on these rows"
-        if (-miss if self.side == "under" else miss) <= 1e-12:
-            return None
-        return (
-            f"{self.metric} is {value:.6g}, which is {abs(miss):.3g} {self.side} {self.threshold:g}"
-        )
+            failure = f"{self.metric} cannot be measured on these rows"
+        elif miss > 1e-12:
+            failure = (
+                f"{self.metric} is {value:.6g}, which is {miss:.3g} {self.side} {self.limit:g}"
+            )
+        return Verdict(self.metric, self.side, self.limit, value, failure)
 
 
-def gates(settings: Settings, has_costs: bool) -> list[Gate]:
-    """The gates that the settings ask for."""
+def written_gates(settings: Settings) -> list[Gate]:
+    """Parse the gates of the settings, with their metrics named as the user wrote them."""
     found = []
     for side in ("under", "over"):
-        setting = flag(f"fail_{side}")
-        given = getattr(settings, f"fail_{side}")
-        for text in (part for own in given for part in re.split(r",(?=\s*[A-Za-z])", own)):
-            name, _, number = text.partition("=")
-            try:
-                threshold = float(number.strip().removesuffix("%")) / (100 if "%" in number else 1)
-            except ValueError:
-                threshold = math.nan
-            if not math.isfinite(threshold):
-                raise SpecError(
-                    f"{setting} cannot be {shown(text)}.",
-                    hint="Give a metric and a number, such as accuracy=0.9.",
-                )
-            metric = metric_named(name, setting, has_costs)
-            if METRICS[metric][1] and threshold > 1:
-                raise SpecError(f"{setting} {text}: {metric} is a fraction, from 0 to 1.")
-            found.append(Gate(metric, side, threshold))
+        for given in getattr(settings, f"fail_{side}"):
+            # A comma parts two gates only after a limit, since a class's name may have one.
+            for text in re.findall(r".+?=[\d\s.%eE+-]+(?=,\s*[A-Za-z])|.+", given, re.DOTALL):
+                name, _, number = text.removeprefix(",").rpartition("=")
+                try:
+                    limit = float(number.strip().removesuffix("%")) / (100 if "%" in number else 1)
+                except ValueError:
+                    limit = math.nan
+                if not (name and math.isfinite(limit)):
+                    raise SpecError(
+                        f"--fail-{side} cannot be {shown(text)}.",
+                        hint="Give a metric and a number, such as accuracy=0.9 or recall:yes=0.8.",
+                    )
+                found.append(Gate(name.strip(), side, limit))
     return found
 
 
-def failures(own: list[Gate], metrics: dict[str, float]) -> list[str]:
-    """What each failed gate has to say."""
-    return [failure for gate in own if (failure := gate.failure(metrics))]
+def gates(settings: Settings, has_costs: bool, schema: Schema | None = None) -> list[Gate]:
+    """Check the gates on a model's metrics. With no `schema`, the classes go unchecked."""
+    found = []
+    for gate in written_gates(settings):
+        if gate.metric.lower() == DRIFT_METRIC:
+            continue
+        setting = flag(f"fail_{gate.side}")
+        metric = metric_named(gate.metric, setting, has_costs, schema)
+        if described(metric).more_is_better and gate.limit > 1:
+            raise SpecError(
+                f"{setting} {gate.metric}={gate.limit:g}: {metric} is a fraction, from 0 to 1."
+            )
+        found.append(Gate(metric, gate.side, gate.limit))
+    return found
 
 
-def metric_named(name: str, setting: str, has_costs: bool) -> str:
-    """The metric that a setting names."""
-    metric = name.strip().lower().replace("-", "_")
+def names_drift(settings: Settings) -> bool:
+    """Tell whether a gate of the settings is one that only `drift` measures."""
+    return any(gate.metric.lower() == DRIFT_METRIC for gate in written_gates(settings))
+
+
+def metric_named(text: str, setting: str, has_costs: bool, schema: Schema | None = None) -> str:
+    """Give the metric that a setting names, with any class spelt as the `schema` spells it."""
+    name, colon, label = (part.strip() for part in text.partition(":"))
+    metric = name.lower().replace("-", "_")
+    if metric in CLASS_METRICS and label:
+        if schema is not None:
+            label = schema.classes[code_of(schema, schema.target, label, setting)]
+        return f"{metric}:{label}"
+    if metric in CLASS_METRICS and (colon or metric not in METRICS):
+        raise SpecError(f"{setting}: {metric} needs a class.", f"Name it, as in {metric}:yes.")
+    if colon:
+        message = f"{setting}: {shown(name)} is not a metric of one class."
+        raise SpecError(message, suggestion(name, CLASS_METRICS))
     if metric not in METRICS:
-        raise SpecError(f"{setting}: {shown(name)} is not a metric.", suggestion(name, METRICS))
+        hint = suggestion(name, [*METRICS, *CLASS_METRICS])
+        raise SpecError(f"{setting}: {shown(text)} is not a metric.", hint)
     if metric == "cost" and not has_costs:
         raise SpecError(f"{setting} names cost, but there are no costs.", "Pass --costs.")
     return metric

@@ -1,28 +1,51 @@
 """How good predictions are."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.decision import CLIP, first_best
+from nbcli.learning.policy import Policy
 
 CALIBRATION_BINS = 10
 
-# Each metric's title, and whether more is better.
+
+class Metric(NamedTuple):
+    """A metric's name for people, and its direction."""
+
+    title: str
+    more_is_better: bool
+
+
 METRICS = {
-    "accuracy": ("accuracy", True),
-    "balanced_accuracy": ("balanced accuracy", True),
-    "macro_f1": ("macro F1", True),
-    "log_loss": ("log loss", False),
-    "brier": ("Brier", False),
-    "auc": ("AUC", True),
-    "calibration_error": ("calibration error", False),
-    "cost": ("cost", False),
-    "seconds": ("seconds", False),
+    "accuracy": Metric("accuracy", True),
+    "balanced_accuracy": Metric("balanced accuracy", True),
+    "macro_f1": Metric("macro F1", True),
+    "log_loss": Metric("log loss", False),
+    "brier": Metric("Brier", False),
+    "auc": Metric("AUC", True),
+    "calibration_error": Metric("calibration error", False),
+    "cost": Metric("cost", False),
+    "seconds": Metric("seconds", False),
+    "coverage": Metric("coverage", True),
+    "decided_accuracy": Metric("decided accuracy", True),
 }
+CLASS_METRICS = {"precision": "precision", "recall": "recall", "f1": "F1", "auc": "AUC"}
+REFERRAL_METRICS = ("coverage", "decided_accuracy")  # they tell nothing where all rows get a class
+
+
+def described(metric: str) -> Metric:
+    """Describe a metric of all classes, or one of a single class.
+
+    >>> described("f1:yes")
+    Metric(title='F1 of yes', more_is_better=True)
+    """
+    name, colon, label = metric.partition(":")
+    return Metric(f"{CLASS_METRICS[name]} of {label}", True) if colon else METRICS[metric]
 
 
 @dataclass(frozen=True)
@@ -30,7 +53,7 @@ class Predictions:
     """Labelled rows with their posteriors and decisions.
 
     The codes of `labels` and `decisions` both start with the posteriors' classes. Later labels
-    are classes that the model never saw, and later decisions are no class, so both are mistakes.
+    are classes that the model never saw, and later decisions are no class, so neither is right.
     """
 
     labels: Array
@@ -45,19 +68,45 @@ class Predictions:
         return Predictions(*(part[index] for part in vars(self).values()))
 
     @classmethod
-    def joined(cls, parts: list["Predictions"]) -> "Predictions":
-        """The rows of all parts."""
+    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        """Put the rows of all parts together."""
+        if len(parts) == 1:
+            return parts[0]
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
 
+    @property
+    def n_classes(self) -> int:
+        """How many classes the model knows."""
+        return self.posteriors.shape[1]
+
+    @property
+    def right(self) -> Array:
+        """Whether each row's decision is its label."""
+        return (self.decisions == self.labels) & (self.labels < self.n_classes)
+
     def confusion(self, n_labels: int, n_decisions: int) -> Array:
-        """The weight of each true class and decision, (labels, decisions)."""
+        """Sum the weight of each true class and decision, (labels, decisions)."""
         cells = self.labels.astype(np.intp) * n_decisions + self.decisions
         return np.bincount(cells, self.weights, n_labels * n_decisions).reshape(n_labels, -1)
+
+    def losses(self) -> tuple[Array, Array]:
+        """Give each row's log loss, and its squared error summed over the classes."""
+        known = np.minimum(self.labels, self.n_classes - 1)
+        true = self.posteriors[np.arange(len(self)), known] * (self.labels < self.n_classes)
+        squares = np.einsum("rc,rc->r", self.posteriors, self.posteriors)
+        return -np.log(np.maximum(true, CLIP)), squares - 2 * true + 1
+
+    def confidence(self) -> tuple[Array, Array, Array]:
+        """Give each row's highest posterior, its bin, and whether that class is the label."""
+        highest = self.posteriors.max(axis=1)
+        bins = np.ceil(highest * CALIBRATION_BINS).astype(np.intp) - 1
+        hits = first_best(self.posteriors) == self.labels
+        return highest, bins.clip(0, CALIBRATION_BINS - 1), hits
 
 
 @dataclass(frozen=True)
 class Sums:
-    """What adds up from fold to fold, weighted: all that is needed for any metric but AUC."""
+    """The weighted sums that add up from fold to fold, and give every metric but AUC."""
 
     confusion: Array
     log_loss: float
@@ -65,96 +114,117 @@ class Sums:
     bins: Array  # see `_bins`
 
     @classmethod
-    def of(cls, rows: Predictions, losses: Array | None) -> "Sums":
-        """`losses` tell how many decisions there are."""
-        k = rows.posteriors.shape[1]
-        n_labels = max(k, int(rows.labels.max()) + 1)
-        own = rows.posteriors[np.arange(len(rows)), np.minimum(rows.labels, k - 1)]
-        own *= rows.labels < k
-        squares = np.einsum("rc,rc->r", rows.posteriors, rows.posteriors)
+    def of(cls, rows: Predictions, policy: Policy) -> "Sums":
+        """Sum over some rows."""
+        n_labels = max(rows.n_classes, int(rows.labels.max()) + 1)
+        log_loss, squared_error = (weighted_sum(rows.weights, loss) for loss in rows.losses())
         return cls(
-            rows.confusion(n_labels, k if losses is None else losses.shape[1]),
-            float(-rows.weights @ np.log(np.maximum(own, CLIP))),
-            float(rows.weights @ (squares - 2 * own + 1)),
-            _bins(rows),
+            rows.confusion(n_labels, len(policy.decisions)), log_loss, squared_error, _bins(rows)
         )
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(*map(operator.add, vars(self).values(), vars(other).values()))
 
 
-def measure(rows: Predictions, losses: Array | None = None) -> dict[str, float]:
-    """Every metric but time. One that these rows cannot give, as AUC with one class, is NaN."""
-    return pooled([rows], Sums.of(rows, losses), losses)
+def weighted_sum(weights: Array, values: Array) -> float:
+    """Give the dot product without BLAS, whose threads would spin beside ours."""
+    return float(np.einsum("r,r->", weights, values))
 
 
-def pooled(parts: Sequence[Predictions], sums: Sums, losses: Array | None) -> dict[str, float]:
-    """As `measure`, for the rows of several parts, whose sums are known."""
-    k, confusion = parts[0].posteriors.shape[1], sums.confusion
-    truths, (_, recall, f1) = confusion.sum(axis=1), by_class(confusion, k)
-    (_, stated, hits), total = sums.bins, truths.sum()
+def measure(
+    rows: Predictions, policy: Policy | None = None, of_classes: Iterable[str] = ()
+) -> dict[str, float]:
+    """Give every metric but time, and those `of_classes`, such as recall:yes.
+
+    A metric that these rows cannot give, as AUC with one class, is NaN.
+    """
+    if policy is None:
+        names = tuple(map(str, range(rows.n_classes)))
+        policy = Policy(names, names)
+    return pooled([rows], Sums.of(rows, policy), policy, of_classes)
+
+
+def pooled(
+    parts: Sequence[Predictions], sums: Sums, policy: Policy, of_classes: Iterable[str] = ()
+) -> dict[str, float]:
+    """Measure the rows of several parts together. Only AUC reads the parts, and not the sums."""
+    k, confusion = len(policy.classes), sums.confusion
+    truths, (precision, recall, f1) = confusion.sum(axis=1), by_class(confusion, k)
+    (_, stated, hits), total, right = sums.bins, truths.sum(), confusion[:k, :k].trace()
+    wanted, averaged = list(of_classes), auc_classes(truths, k)
+    named = [policy.classes.index(metric[4:]) for metric in wanted if metric.startswith("auc:")]
+    areas = _areas(parts, [c for c in {*averaged, *named} if 0 < truths[c] < total])
     found = {
-        "accuracy": confusion[:k, :k].trace() / total,
+        "accuracy": right / total,
         "balanced_accuracy": np.nanmean(recall),
         "macro_f1": np.nanmean(f1),
         "log_loss": sums.log_loss / total,
-        # For two classes the convention is one class's squared error, which is half the sum.
-        "brier": sums.squared_error / total / (2 if len(truths) == 2 else 1),
-        "auc": _mean_auc(parts, truths[:k]),
+        "brier": sums.squared_error / total * brier_scale(len(truths)),
+        "auc": areas[averaged].mean() if averaged else np.nan,
         "calibration_error": np.abs(stated - hits).sum() / total,
     }
-    if losses is not None:
-        unseen = confusion[k:].sum()  # their mistakes are unnamed, so each costs 1
-        found["cost"] = ((confusion[:k] * losses).sum() + unseen) / total
+    if policy.losses is not None:
+        found["cost"] = (confusion * policy.charges(len(truths))).sum() / total
+    decided = confusion[:, :k].sum()
+    found["coverage"] = decided / (decided + confusion[:, k:].sum())
+    found["decided_accuracy"] = right / decided if decided else np.nan
+    each = {"precision": precision, "recall": recall, "f1": f1, "auc": areas}
+    codes = {label: code for code, label in enumerate(policy.classes)}
+    for metric in wanted:
+        name, _, label = metric.partition(":")
+        found[metric] = each[name][codes[label]]
     return {name: float(value) + 0.0 for name, value in found.items()}
 
 
+def brier_scale(n_labels: int) -> float:
+    """Give 1, or ½ for two labels, where the convention is one class's squared error."""
+    return 0.5 if n_labels == 2 else 1.0
+
+
 def by_class(confusion: Array, n_classes: int) -> tuple[Array, Array, Array]:
-    """Each label's precision, recall and F1; NaN where there is nothing to divide by."""
-    known = confusion[:, :n_classes]
-    unseen = (0, len(confusion) - n_classes)
-    right, decided = np.pad(known.diagonal(), unseen), np.pad(known.sum(axis=0), unseen)
+    """Give each label's precision, recall and F1; NaN where there is nothing to divide by."""
+    right, decided = np.zeros((2, len(confusion)))
+    right[:n_classes] = confusion.diagonal()[:n_classes]
+    decided[:n_classes] = confusion[:, :n_classes].sum(axis=0)
     truths = confusion.sum(axis=1)
     f1 = ratio(2 * right, truths + decided, np.nan)
     return ratio(right, decided, np.nan), ratio(right, truths, np.nan), f1
 
 
 def reliability(rows: Predictions) -> tuple[Array, Array, Array]:
-    """In equal bins of the likeliest class's posterior: its mean, the share of rows that are of
-    that class, and the weight of the rows."""
+    """Give, in equal bins of the highest posterior, its mean, how often it is right, and the
+    weight of the rows."""
     mass, stated, hits = _bins(rows)
     return ratio(stated, mass), ratio(hits, mass), mass
 
 
 def _bins(rows: Predictions) -> Array:
-    """In each bin of `reliability`, the weighted sums of 1, of the posterior and of the hits."""
-    likeliest, confidence = first_best(rows.posteriors), rows.posteriors.max(axis=1)
-    bins = np.clip(
-        np.ceil(confidence * CALIBRATION_BINS).astype(np.intp) - 1, 0, CALIBRATION_BINS - 1
-    )
-    summed = 1.0, confidence, likeliest == rows.labels
-    return np.array([np.bincount(bins, rows.weights * own, CALIBRATION_BINS) for own in summed])
+    """Sum the weights in each bin of `reliability`: alone, by the posterior, and of the hits."""
+    highest, bins, hits = rows.confidence()
+    summed = rows.weights, rows.weights * highest, rows.weights * hits
+    return np.array([np.bincount(bins, weights, CALIBRATION_BINS) for weights in summed])
 
 
-def _mean_auc(parts: Sequence[Predictions], truths: Array) -> float:
-    """Each class against the rest, averaged over the classes that have rows."""
-    classes = np.flatnonzero(truths > 0)
-    if len(classes) < 2:
-        return np.nan
-    labels, first = np.concatenate([own.labels for own in parts]), parts[0].weights[0]
-    is_even = all((own.weights == first).all() for own in parts)
-    weights = None if is_even else np.concatenate([own.weights for own in parts])
-    areas = [
-        auc(np.concatenate([own.posteriors[:, c] for own in parts]), labels == c, weights)
-        for c in (classes[1:] if len(truths) == 2 else classes)
-    ]
-    return float(np.mean(areas))
+def auc_classes(truths: Array, n_classes: int) -> list[int]:
+    """List the classes whose areas are averaged: those with rows, or the second of only two."""
+    present = np.flatnonzero(truths[:n_classes] > 0).tolist()
+    return [] if len(present) < 2 else present[1:] if n_classes == 2 else present
+
+
+def _areas(parts: Sequence[Predictions], classes: list[int]) -> Array:
+    """Give the AUC of each of these classes against the rest, and NaN for the others."""
+    labels, first = np.concatenate([part.labels for part in parts]), parts[0].weights[0]
+    is_even = all((part.weights == first).all() for part in parts)
+    weights = None if is_even else np.concatenate([part.weights for part in parts])
+    areas = np.full(parts[0].n_classes, np.nan)
+    for c in classes:
+        scores = np.concatenate([part.posteriors[:, c] for part in parts])
+        areas[c] = auc(scores, labels == c, weights)
+    return areas
 
 
 def auc(scores: Array, positive: Array, weights: Array | None = None) -> float:
-    """The chance that a positive row outscores a negative one, with ties counting half.
-
-    The scores are probabilities.
+    """Give the chance that a positive row outscores a negative one, with ties counting half.
 
     >>> auc(np.array([0.1, 0.4, 0.4, 0.8]), np.array([False, False, True, True]))
     0.875
@@ -169,11 +239,22 @@ def auc(scores: Array, positive: Array, weights: Array | None = None) -> float:
         low, middle, high = (
             keys.searchsorted(tied - np.uint64(1) + np.uint64(i)) for i in range(3)
         )
-        own, others = len(ranks), len(keys) - len(ranks)
-        wins = ranks.sum() - own * (own - 1) / 2 - (middle - low) @ (high - middle) / 2
-        return float(wins / (own * others))
-    order = np.argsort(scores)
-    ranked, positive, weights = scores[order], positive[order], weights[order]
-    below, positives = np.append(0.0, np.cumsum(weights * ~positive)), ranked[positive]
-    sides = below[ranked.searchsorted(positives)] + below[ranked.searchsorted(positives, "right")]
-    return float(weights[positive] @ sides / 2 / (weights[positive].sum() * below[-1]))
+        n_positive, n_negative = len(ranks), len(keys) - len(ranks)
+        ties = (middle - low) @ (high - middle)
+        wins = ranks.sum() - n_positive * (n_positive - 1) / 2 - ties / 2
+        return float(wins / (n_positive * n_negative))
+    return float(np.average(placements(scores, positive, weights), weights=weights * positive))
+
+
+def placements(scores: Array, positive: Array, weights: Array) -> Array:
+    """Give each row's share of its pairs with the other side that are in order (DeLong, 1988).
+
+    >>> placements(np.array([1, 4, 4, 8]), np.arange(4) > 1, np.ones(4)).tolist()
+    [1.0, 0.75, 0.75, 1.0]
+    """
+    _, ranks = np.unique(scores, return_inverse=True)
+    shares = []
+    for side in (positive, ~positive):
+        tied = np.bincount(ranks, weights * side)
+        shares.append(((tied.cumsum() - tied / 2) / tied.sum())[ranks])
+    return np.where(positive, shares[1], 1 - shares[0])

@@ -7,7 +7,7 @@ import numpy as np
 
 from nbcli.core.arrays import Array
 
-LEVEL = 0.05
+SIGNIFICANCE_LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,12 @@ class Lead:
     @property
     def is_significant(self) -> bool:
         """Whether chance is an unlikely cause."""
-        return self.p_value < LEVEL
+        return self.p_value < SIGNIFICANCE_LEVEL
 
 
 def corrected_test(differences: Array, n_folds: int, past_only: bool = False) -> Lead | None:
-    """Nadeau and Bengio's (2003) paired t-test. Training sets overlap, so the variance of the mean
-    over J folds is not s²/J but s² (1/J + tested rows / training rows)."""
+    """Run Nadeau and Bengio's (2003) paired t-test. Training sets overlap, so the variance of the
+    mean over J folds is not s²/J but s² (1/J + tested rows / training rows)."""
     from scipy.special import stdtr
 
     differences = differences[~np.isnan(differences)]

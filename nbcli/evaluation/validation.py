@@ -7,83 +7,84 @@ from functools import partial
 
 import numpy as np
 
-from nbcli.core.arrays import Array
-from nbcli.core.rows import Rows
+from nbcli.core.arrays import Array, softmax
 from nbcli.evaluation.metrics import Predictions, Sums, pooled
+from nbcli.evaluation.promises import choose_operating_point, predictions_of
 from nbcli.evaluation.schemes import Scheme
 from nbcli.learning.dataset import SHARED_FROM
 from nbcli.learning.folds import Fold, Shared, Split
-from nbcli.learning.information import warn_of_leaks
 from nbcli.learning.policy import Policy
 from nbcli.learning.train import RecodedModel, learn
 from nbcli.settings import Settings
 from nbcli.support.errors import NbcliError, shown
-from nbcli.support.messages import notice, progress
+from nbcli.support.messages import Advance, notice, progress
 from nbcli.support.parallel import Workers
 
 FOLDS_AT_ONCE = 4  # each holds a model in training, so memory grows with this
-KEPT_FOLDS = 20  # the most whose rows and counts are all kept
+MAX_KEPT_FOLDS = 20  # whose rows and counts are all kept
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A model to be tested. `given` are its settings as the user gave them."""
+    """A model to be tested. `given` are its settings as the user gave them. `of_classes` are the
+    metrics of single classes that are wanted, such as recall:yes."""
 
     given: Settings
     settings: Settings
     rows: Shared
     policy: Policy
+    of_classes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One entry on one fold."""
+    """One entry on one fold. `prior` is what its model gives a row with no values."""
 
     predictions: Predictions
     sums: Sums
     metrics: dict[str, float]
+    prior: Array
 
 
 def trials(
     entries: dict[str, Entry], scheme: Scheme, workers: Workers
 ) -> Iterator[dict[str, Trial | NbcliError]]:
-    """For each fold in turn, each entry's trial or why it failed. The caller may drop entries.
+    """Yield, fold by fold, each entry's trial or why it failed. The caller may drop entries.
 
     Folds run side by side where the rows are in memory, and are enough to keep the threads out of
     each other's way.
     """
     shared = {entry.rows for entry in entries.values()}
-    is_large = all(own.data.in_memory and own.data.n_rows >= SHARED_FROM for own in shared)
+    is_large = all(rows.data.in_memory and rows.data.n_rows >= SHARED_FROM for rows in shared)
     is_local = is_large and workers.client is None
     at_once = min(workers.jobs, FOLDS_AT_ONCE) if is_local else 1
     each = Workers(workers.jobs // at_once, workers.client)
-    if is_local and scheme.n_folds <= KEPT_FOLDS and not scheme.past_only:
-        for own in shared:
-            own.divide(scheme.folds[0])
+    if is_local and scheme.n_folds <= MAX_KEPT_FOLDS and not scheme.past_only:
+        for rows in shared:
+            rows.divide(scheme.folds[0])
     with progress("Comparing", len(scheme.folds) * scheme.n_folds, "folds") as advance:
         numbered = enumerate(scheme.splits())
-        for found in Workers(at_once).map(partial(_test, entries, each), numbered):
-            advance(1)
-            yield found
+        yield from Workers(at_once).map(partial(_test, entries, each, advance), numbered)
 
 
 def tested_rows(scheme: Scheme) -> Array:
-    """The repeat, the fold and the index of each tested row, (3, rows), in the trials' order."""
+    """Give the repeat, the fold and the index of each tested row, (3, rows), in trial order."""
     parts = []
     for repeat, folds in enumerate(scheme.folds):
-        index = np.argsort(folds.astype(np.int16), kind="stable")[np.count_nonzero(folds < 0) :]
+        index = np.argsort(folds, kind="stable")[np.count_nonzero(folds < 0) :]
         parts.append(np.stack(np.broadcast_arrays(repeat, folds[index], index)))
     return np.concatenate(parts, axis=1)
 
 
 def _test(
-    entries: dict[str, Entry], workers: Workers, numbered: tuple[int, Split]
+    entries: dict[str, Entry], workers: Workers, advance: Advance, numbered: tuple[int, Split]
 ) -> dict[str, Trial | NbcliError]:
-    """Remarks on the models are made in the first fold only."""
+    """Try every entry on one fold. Remarks on the models are made in the first fold only."""
     number, split = numbered
     found: dict[str, Trial | NbcliError] = {}
     folds: dict[Shared, Fold] = {}
     for name, entry in list(entries.items()):
+        advance(0, f"fold {number + 1}: {name}")
         if entry.rows not in folds:
             folds[entry.rows] = Fold.of(entry.rows, split, number, workers)
         try:
@@ -93,22 +94,18 @@ def _test(
             continue
         for note in fitted.model.learned.notes if number == 0 else ():
             notice(f"{shown(name)}: {note}")
-        if number == 0 and len(found) == 1:
-            warn_of_leaks(fitted.model)
+    advance(1)
     return found
 
 
 def _trial(entry: Entry, fold: Fold) -> tuple[RecodedModel, Trial]:
     start = time.perf_counter() + sum(fold.saved)
-    fitted = learn(fold, entry.settings)
-    parts = fold.tested.data.map(partial(_predictions, fitted, entry.policy))
-    rows = Predictions.joined(list(parts))
+    fitted, policy = learn(fold, entry.settings), entry.policy
+    if (point := choose_operating_point(fitted, fold)) is not None:
+        policy = Policy.of(fold.schema, entry.settings, point=point)
+    rows = predictions_of(fitted, policy, fold.tested.data)
     seconds = time.perf_counter() + sum(fold.saved) - start
-    sums = Sums.of(rows, entry.policy.losses)
-    metrics = pooled([rows], sums, entry.policy.losses) | {"seconds": seconds}
-    return fitted, Trial(rows, sums, metrics)
-
-
-def _predictions(fitted: RecodedModel, policy: Policy, rows: Rows) -> Predictions:
-    outcome = policy.decide(fitted.scores(rows), fitted.log_prior)
-    return Predictions(rows.labels, outcome.posteriors, outcome.decisions, rows.mass)
+    sums = Sums.of(rows, policy)
+    metrics = pooled([rows], sums, policy, entry.of_classes) | {"seconds": seconds}
+    prior = softmax(fitted.log_prior) if policy.priors is None else policy.priors
+    return fitted, Trial(rows, sums, metrics, prior)

@@ -35,13 +35,15 @@ def stratified(labels: Array, n_folds: int, rng: np.random.Generator) -> Array:
     return folds
 
 
-def splits(folds: Array, past_only: bool = False, homes: Array | None = None) -> Iterator[Split]:
-    """Each fold against the others, or against those before it. Fold -1 is never tested.
+def splits(
+    folds: Array, past_only: bool = False, homes: Array | None = None, latest_first: bool = False
+) -> Iterator[Split]:
+    """Set each fold against the others, or against those before it. Fold -1 is never tested.
 
     With `homes`, a row is kept out of training as if that were its fold.
     """
     homes = folds if homes is None else homes
-    for fold in np.flatnonzero(np.bincount(folds + 1)[1:]):
+    for fold in np.flatnonzero(np.bincount(folds + 1)[1:])[:: -1 if latest_first else 1]:
         trained = homes < fold if past_only else homes != fold
         yield Split(np.flatnonzero(trained), np.flatnonzero(folds == fold))
 

@@ -7,17 +7,17 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
+from nbcli.core.arrays import Array
 from nbcli.core.decision import Outcome
 from nbcli.core.rows import Rows
-from nbcli.core.statistics import Statistics
 from nbcli.data.encode.encoder import Encoder
 from nbcli.data.read.table import Batch, ParsedTable
 from nbcli.data.schema import Schema
-from nbcli.learning.drift import margins, warn_of_drift
+from nbcli.learning.drift import CellCounts, Monitor
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.support.errors import counted, listed
-from nbcli.support.messages import notice, progress, warn
+from nbcli.support.messages import progress, warn
 from nbcli.support.parallel import Workers
 
 T = TypeVar("T")
@@ -41,6 +41,11 @@ class _RowSet:
     size: int = 0
     first: tuple[int, ...] = ()
 
+    @classmethod
+    def of(cls, marked: Array, numbers: Sequence[int]) -> "_RowSet":
+        places = np.flatnonzero(marked)
+        return cls(len(places), tuple(numbers[i] for i in places[:SHOWN_ROWS]))
+
     def __add__(self, other: "_RowSet") -> "_RowSet":
         return _RowSet(self.size + other.size, (self.first + other.first)[:SHOWN_ROWS])
 
@@ -51,37 +56,32 @@ class _RowSet:
 
 @dataclass(frozen=True)
 class Findings:
-    """What is worth saying about scored rows."""
+    """The scored rows that got only the prior, for want of values or of a possible class."""
 
-    blank: _RowSet
-    impossible: _RowSet
-    overruled: _RowSet
-    margins: Statistics
+    blank: _RowSet = _RowSet()
+    impossible: _RowSet = _RowSet()
 
     @classmethod
     def of(
         cls, model: TrainedModel, coded: Rows, outcome: Outcome, numbers: Sequence[int]
     ) -> "Findings":
-        """Of coded rows, whose `numbers` are those that the user knows them by."""
+        """Look through coded rows, whose `numbers` are those that the user knows them by."""
         blank = np.ones(len(coded), bool)
         for j, kind in enumerate(model.task.domain.kinds):
             if not blank.any():
                 break
-            absence_counts = kind == "text" and model.settings.model == "bernoulli"
+            absence_counts = kind == "text" and model.family.counts_absent_words
             blank &= ~(coded.bag(j).present if absence_counts else coded.observed(j))
-        overruled = outcome.risks is not None and outcome.decisions != outcome.likeliest
-        kinds = (np.flatnonzero(mask) for mask in (blank, outcome.impossible, overruled))
-        sets = [_RowSet(len(own), tuple(numbers[i] for i in own[:SHOWN_ROWS])) for own in kinds]
-        return cls(sets[0], sets[1], sets[2], margins(coded, model.task.domain))
+        return cls(_RowSet.of(blank, numbers), _RowSet.of(outcome.impossible, numbers))
 
     def __add__(self, other: "Findings") -> "Findings":
-        return Findings(*(a + b for a, b in zip(vars(self).values(), vars(other).values())))
+        return Findings(self.blank + other.blank, self.impossible + other.impossible)
 
-    def say(self, model: TrainedModel, weighted: bool = False) -> None:
-        """Give the notices and warnings, for rows that may have been `weighted`."""
+    def say(self, model: TrainedModel) -> None:
+        """Warn of each kind of row that was found."""
         if self.blank.size:
-            ensemble = model.learned.ensemble
-            gaps = " and what gaps meant in training" if ensemble and ensemble.reads_gaps else ""
+            reads_gaps = model.family.reads_gaps(model.learned)
+            gaps = " and what gaps meant in training" if reads_gaps else ""
             warn(
                 f"{self.blank} got only the prior{gaps}: every value is missing or was never seen."
             )
@@ -90,9 +90,6 @@ class Findings:
                 f"{self.impossible} got the prior, being impossible under every class. "
                 "An --alpha above 0 avoids that."
             )
-        if self.overruled.size:
-            notice(f"In {self.overruled} the cheapest decision is not the likeliest class.")
-        warn_of_drift(model, self.margins, weighted)
 
 
 def predict(
@@ -103,37 +100,44 @@ def predict(
     finish: Callable[[Scored], T],
     labels: Schema | None = None,
 ) -> Iterator[T]:
-    """`finish` of each scored batch, in order; it runs on the workers. Warnings follow the last.
+    """Yield `finish` of each scored batch, in order. It runs on the workers.
 
-    With `labels`, the model's schema with the table's labels in it, those are read too.
+    With `labels`, the model's schema with the table's labels in it, those are read too. Warnings
+    follow the last batch.
     """
     purpose: Literal["predict", "evaluate"] = "predict" if labels is None else "evaluate"
     encoder = Encoder(labels or model.schema, table, purpose)
+    monitor = Monitor.for_warnings(model, table.n_rows)
     if workers.client is None:
         _ = model.network  # estimated here, or each thread would do it
     else:
         model = replace(model)  # the counts are smaller than the tables made from them
-    findings = None
+    findings, counts = Findings(), None
     with progress("Predicting", table.n_rows, "rows") as advance:
-        work = partial(_score, model, policy, encoder, finish)
-        for result, n_rows, own in workers.map(work, table.batches()):
-            findings = own if findings is None else findings + own
+        work = partial(_score, model, policy, encoder, monitor, finish)
+        for result, n_rows, found, batch_counts in workers.map(work, table.batches()):
+            findings += found
+            if batch_counts is not None:
+                counts = batch_counts if counts is None else counts + batch_counts
             advance(n_rows)
             yield result
-    if findings is not None:
-        findings.say(model, weighted=encoder.weights is not None)
+    findings.say(model)
+    if monitor is not None and counts is not None:
+        monitor.warn(counts, encoder.unseen, weighted=encoder.weights is not None)
 
 
 def _score(
     model: TrainedModel,
     policy: Policy,
     encoder: Encoder,
+    monitor: Monitor | None,
     finish: Callable[[Scored], T],
     batch: Batch,
-) -> tuple[T, int, Findings]:
+) -> tuple[T, int, Findings, CellCounts | None]:
     rows = encoder(batch)
     coded = model.coder(rows)
     outcome = policy.decide(model.network.scores(coded), model.network.log_prior)
     numbers = range(batch.start + 1, batch.start + len(rows) + 1)
     findings = Findings.of(model, coded, outcome, numbers)
-    return finish(Scored(batch, rows, outcome)), len(rows), findings
+    counts = None if monitor is None else monitor.count(rows)
+    return finish(Scored(batch, rows, outcome)), len(rows), findings, counts

@@ -1,172 +1,134 @@
-"""The results of `compare` and `evaluate`."""
+"""The result of `evaluate` for people, and the ways of writing a metric that others share."""
 
-from collections.abc import Iterator
-from typing import Any
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
-import numpy as np
-import pyarrow as pa
-
-from nbcli.data.arrow import strings, to_arrow
-from nbcli.data.read.table import ParsedTable
-from nbcli.evaluation.compare import Comparison, Result
-from nbcli.evaluation.evaluate import Evaluation
-from nbcli.evaluation.metrics import METRICS, by_class
-from nbcli.render import machine
-from nbcli.render.blocks import Block, Cell, Grid, amount, figure
-from nbcli.support.errors import counted
+from nbcli.evaluation.gates import Verdict
+from nbcli.evaluation.measured import MIN_GROUP_ROWS, Contrast, Evaluation, Group
+from nbcli.evaluation.metrics import METRICS, REFERRAL_METRICS, by_class, described
+from nbcli.evaluation.shares import UNKNOWN, Interval
+from nbcli.learning.policy import Policy, probability_text
+from nbcli.render.blocks import Block, Cell, Grid, amount, brief, figure, left_out, probability
+from nbcli.support.errors import counted, shown
 
 HEADINGS = {
     "balanced_accuracy": "bal. acc.",
     "calibration_error": "calib. error",
+    "decided_accuracy": "decided acc.",
     "seconds": "time (s)",
 }
 NUMBERED_FROM = 6  # classes; the confusion matrix then has numbers for headings
+MAX_SHOWN_GROUPS = 40
+MAX_SHOWN_DECISIONS = 8  # whose shares a table of groups has room for
 
 
-def _show(metric: str, value: float) -> str:
+def shown_value(metric: str, value: float) -> str:
+    """Write a metric's value."""
     return figure(value, 2 if metric == "seconds" else 4)
 
 
-def _fields(result: Result) -> dict[str, Any]:
-    spreads = {f"{metric}_std": result.spread(metric) for metric in result.metrics}
-    return {"model": result.name, **result.metrics, **spreads}
+def span(interval: Interval, decimals: int = 4) -> str:
+    """Write an interval, or nothing if it cannot be measured.
+
+    >>> span((0.25, 0.5), 2), span((math.nan, math.nan))
+    ('0.25 to 0.50', '')
+    """
+    low, high = interval
+    return "" if math.isnan(low) else f"{figure(low, decimals)} to {figure(high, decimals)}"
 
 
-def comparison_json(own: Comparison) -> bytes:
-    """The models from best to worst, and the test of the first one's lead."""
-    lead = own.lead and {
-        "leader": own.results[0].name,
-        "runner_up": own.results[1].name,
-        "difference": own.lead.difference,
-        "p_value": own.lead.p_value,
-        "significant": own.lead.is_significant,
-    }
-    return machine.json_document(
-        {
-            "rows": own.n_rows,
-            "folds": own.scheme.n_folds,
-            "repeats": len(own.scheme.folds),
-            "metric": own.metric,
-            "best": own.best.name,
-            "models": list(map(_fields, own.results)),
-            "lead": lead,
-            "skipped": own.skipped,
-        }
-    )
+def heading(metric: str) -> str:
+    """Give a metric's title, shortened for the head of a column."""
+    return HEADINGS.get(metric, described(metric).title)
 
 
-def comparison_csv(own: Comparison) -> bytes:
-    """One line for each model."""
-    rows = list(map(_fields, own.results))
-    return machine.csv_table(list(rows[0]), [list(row.values()) for row in rows])
+def shown_metrics(metrics: Iterable[str], policy: Policy, wanted: str = "") -> list[str]:
+    """Put metrics in order for a table, without coverage where every row gets a class."""
+    refers = len(policy.decisions) > len(policy.classes)
+    names = [name for name in metrics if refers or name == wanted or name not in REFERRAL_METRICS]
+    return sorted(names, key=lambda name: (name == "seconds", name not in REFERRAL_METRICS))
 
 
-def comparison_title(own: Comparison) -> str:
-    """What was compared, and how."""
-    repeats = len(own.scheme.folds)
-    folds = f"{counted(own.scheme.n_folds, 'fold')}, {own.scheme.name}"
-    return f"{counted(own.n_rows, 'row')} in {folds}" + (
-        f", {repeats} times" if repeats > 1 else ""
-    )
+def with_failures(blocks: Iterable[Block], failures: list[str], style: str) -> list[Block]:
+    """Name the failed gates in Markdown, since a job summary is read without standard error."""
+    named = failures if style == "markdown" else []
+    return [*blocks, *(Cell(f"Failed: {failure}.", "bold") for failure in named)]
 
 
-def verdict(own: Comparison) -> str:
-    """Whether the first model's lead is more than noise."""
-    if own.lead is None:
-        return ""
-    first, second = own.results[:2]
-    lead, title = (
-        abs(first.metrics[own.metric] - second.metrics[own.metric]),
-        METRICS[own.metric][0],
-    )
-    if lead < 1e-12:
-        return f"{first.name} and {second.name} tie on {title}. Ties are ranked by log loss."
-    judgement = "more than noise" if own.lead.is_significant else "within noise"
-    p_value = f"p = {own.lead.p_value:.3f}" if own.lead.p_value >= 0.001 else "p < 0.001"
-    return (
-        f"{first.name} leads {second.name} by {figure(lead)} in {title}, which is {judgement} "
-        f"({p_value}, corrected paired t-test)."
-    )
+def evaluation_blocks(result: Evaluation) -> Iterator[Block]:
+    """Show the metrics, each class's, the confusion matrix, the lift and whatever was asked for."""
+    yield metrics_grid(result)
+    yield from remarks(result)
+    yield from (classes_grid(result), confusion_grid(result), lift_grid(result))
+    yield from groups_grids(result)
+    if result.contrast is not None:
+        yield Cell(contrast_sentence(result.contrast), "bold")
+    if result.verdicts:
+        yield gates_grid(result.verdicts)
 
 
-def comparison_blocks(own: Comparison) -> Iterator[Block]:
-    """The ranking. Under each figure is its standard deviation between folds."""
-    metrics, rows = list(own.results[0].metrics), []
-    for result in own.results:
-        style = "bold" if result is own.best else ""
-        row: list[Cell | str] = [Cell(result.name, style)]
-        for metric in metrics:
-            spread = result.spread(metric)
-            below = "" if metric == "seconds" or np.isnan(spread) else f"±{figure(spread, 3)}"
-            row.append(Cell(_show(metric, result.metrics[metric]), style, below))
-        rows.append(row)
-    header = ["model", *(HEADINGS.get(metric, METRICS[metric][0]) for metric in metrics)]
-    footer = (
-        f"Ranked by {METRICS[own.metric][0]}. Pooled over all folds, ± their standard deviation."
-    )
-    yield Grid(header, "t" + "n" * len(metrics), rows, title=comparison_title(own), footer=footer)
-    if own.lead is not None:
-        yield Cell(verdict(own))
-    yield from (Cell(f"{name} is left out. {why}") for name, why in own.skipped.items())
-
-
-def out_of_fold(own: Comparison, table: ParsedTable, carried: list[str]) -> Iterator[bytes]:
-    """CSV: each model's prediction for each tested row, with the table's carried columns."""
-    kept = {name: pa.concat_arrays([b.text(name) for b in table.batches()]) for name in carried}
-    policy, (repeats, folds, index) = own.policy, own.tested
-    names = ["model", "repeat", "fold", "row", *kept, "actual", "prediction"]
-    yield machine.csv_header([*names, *(f"p_{name}" for name in policy.classes)])
-    order = np.lexsort((index, repeats))
-    labels = machine.csv_text(strings(list(policy.decisions)))
-    for result in own.results:
-        name = machine.csv_text(strings([result.name]))[0].as_py()
-        for part in np.array_split(order, len(order) // 100_000 + 1):
-            rows = result.predictions[part]
-            columns = [name, *(machine.numbers(each[part] + 1) for each in (repeats, folds, index))]
-            columns += [
-                machine.csv_text(cells.take(to_arrow(index[part]))) for cells in kept.values()
-            ]
-            columns += [labels.take(to_arrow(codes)) for codes in (rows.labels, rows.decisions)]
-            yield machine.csv_lines([*columns, *map(machine.numbers, rows.posteriors.T)])
-
-
-def evaluation_json(own: Evaluation) -> bytes:
-    """The metrics at the top level, and the confusion matrix by true class and then decision."""
-    confusion = own.confusion
-    counts = confusion.astype(int) if (confusion == confusion.round()).all() else confusion
-    figures = zip(own.labels, *by_class(confusion, len(own.policy.classes)))
-    return machine.json_document(
-        {
-            "model": own.model,
-            "rows": len(own.predictions),
-            **own.metrics,
-            "classes": own.labels,
-            "confusion": {
-                c: dict(zip(own.policy.decisions, row)) for c, row in zip(own.labels, counts)
-            },
-            "by_class": {c: {"precision": p, "recall": r, "f1": f1} for c, p, r, f1 in figures},
-        }
-    )
-
-
-def evaluation_csv(own: Evaluation) -> bytes:
-    """One line of metrics."""
-    row = [own.model, len(own.predictions), *own.metrics.values()]
-    return machine.csv_table(["model", "rows", *own.metrics], [row])
-
-
-def evaluation_blocks(own: Evaluation) -> Iterator[Block]:
-    """The metrics, each class's own, and the confusion matrix."""
-    rows: list[list[Cell | str]]
-    rows = [[METRICS[metric][0], _show(metric, value)] for metric, value in own.metrics.items()]
-    title = f"{own.model} on {counted(len(own.predictions), 'row')}"
-    yield Grid(["metric", "value"], "tn", rows, title=title)
-    confusion, decisions, k = own.confusion, own.policy.decisions, len(own.policy.classes)
-    numbered = k >= NUMBERED_FROM
-    figures = zip(own.labels, confusion.sum(axis=1), *by_class(confusion, k))
-    rows = [[name, amount(n), *map(figure, rest)] for name, n, *rest in figures]
-    yield Grid(["class", "rows", "precision", "recall", "F1"], "tnnnn", rows)
+def metrics_grid(result: Evaluation, title: str = "") -> Grid:
+    """Show each metric with its interval."""
     rows = [
+        [
+            METRICS[name].title,
+            shown_value(name, result.metrics[name]),
+            span(result.intervals[name]) if name in result.intervals else "",
+        ]
+        for name in shown_metrics(result.overall, result.policy)
+    ]
+    title = title or f"{result.model} on {counted(len(result.predictions), 'row')}"
+    return Grid(["metric", "value", "95% interval"], "tnn", rows, title=title)
+
+
+def remarks(result: Evaluation) -> Iterator[Cell]:
+    """Say whether the model learned from these rows, how it decided, and if its promise held."""
+    if result.learned_share:
+        which = "these" if result.learned_share > 0.95 else "some of these"
+        yield Cell(
+            f"The model was trained on {which} rows, so the figures are too hopeful.", "bold"
+        )
+    if result.policy.rule:
+        yield Cell(result.policy.rule)
+    if (point := result.point) is None:
+        return
+    if result.policy.positive is None:
+        low, high = result.intervals["decided_accuracy"]
+        value, ends = 1 - result.metrics["decided_accuracy"], (1 - high, 1 - low)
+    else:
+        metric = f"{point.measure}:{result.policy.classes[result.policy.positive]}"
+        value, ends = result.metrics[metric], result.intervals[metric]
+    if not math.isnan(value):
+        side = "at most" if point.promise == "max_error" else "at least"
+        verdict = ", which breaks that promise" if point.is_broken(*ends) else ""
+        yield Cell(
+            f"That was chosen for {point.measure} of {side} {point.figure:g}. On these rows it is "
+            f"{figure(value, 3)} ({span(ends, 3)}){verdict}.",
+            "bold" if verdict else "",
+        )
+
+
+def classes_grid(result: Evaluation) -> Grid:
+    """Show each label's precision, recall and F1, with their intervals beneath."""
+    confusion, names = result.confusion, ("precision", "recall", "f1")
+    known = result.intervals if len(result.overall) < len(result.metrics) else {}
+    figures = zip(
+        result.labels, confusion.sum(axis=1), *by_class(confusion, len(result.policy.classes))
+    )
+    rows: list[list[Cell | str]] = []
+    for label, size, *values in figures:
+        ends = [known.get(f"{name}:{label}", UNKNOWN) for name in names]
+        cells = [Cell(figure(value), "", span(end, 3)) for value, end in zip(values, ends)]
+        rows.append([label, amount(size), *cells])
+    return Grid(["class", "rows", "precision", "recall", "F1"], "tnnnn", rows)
+
+
+def confusion_grid(result: Evaluation) -> Grid:
+    """Show the confusion matrix."""
+    k = len(result.policy.classes)
+    numbered = k >= NUMBERED_FROM
+    rows: list[list[Cell | str]] = [
         [
             f"{i + 1}:{name}" if numbered else name,
             *(
@@ -174,13 +136,107 @@ def evaluation_blocks(own: Evaluation) -> Iterator[Block]:
                 for j, n in enumerate(row)
             ),
         ]
-        for i, (name, row) in enumerate(zip(own.labels, confusion))
+        for i, (name, row) in enumerate(zip(result.labels, result.confusion))
     ]
-    header = [str(j + 1) if numbered and j < k else name for j, name in enumerate(decisions)]
+    decisions = enumerate(result.policy.decisions)
+    header = [str(j + 1) if numbered and j < k else name for j, name in decisions]
     title = "Confusion matrix: true class by row, prediction by column"
-    yield Grid([own.target, *header], "t" + "n" * len(header), rows, title=title)
+    return Grid([result.target, *header], "t" + "n" * len(header), rows, title=title)
 
 
-def with_failures(blocks: Iterator[Block], failures: list[str], style: str) -> list[Block]:
-    """A job summary is read without standard error, so in Markdown it names the failed gates."""
-    return [*blocks, *(Cell(f"Failed: {own}.", "bold") for own in failures if style == "markdown")]
+def lift_grid(result: Evaluation) -> Grid:
+    """Show what each longer list of the likeliest rows would hold."""
+    total, name = len(result.predictions), shown(result.policy.classes[result.lift_class])
+    rows = [
+        [
+            f"{tenth.rows / total:.0%}",
+            f"{tenth.rows:,}",
+            figure(tenth.precision),
+            figure(tenth.recall),
+            figure(tenth.lift, 2),
+            (probability_text if 0.999 < tenth.threshold < 1 else probability)(tenth.threshold),
+        ]
+        for tenth in result.lift
+    ]
+    return Grid(
+        ["top", "rows", "precision", "recall", "lift", "threshold"],
+        "nnnnnn",
+        rows,
+        title=f"Lift: the rows likeliest to be {name}",
+        footer="Lift is the precision over that of a random list. --class picks the class.",
+    )
+
+
+def groups_grids(result: Evaluation) -> Iterator[Grid]:
+    """Show, for each column, its groups' main metrics and their shares of the decisions."""
+    policy, sought = result.policy, result.policy.classes[result.lift_class]
+    names = ["accuracy", "auc", "cost" if policy.losses is not None else "log_loss"]
+    names = shown_metrics(
+        [*names, *REFERRAL_METRICS, f"precision:{sought}", f"recall:{sought}"], policy
+    )
+    decisions = policy.decisions
+    if len(decisions) > MAX_SHOWN_DECISIONS:
+        decisions = (sought, *decisions[len(policy.classes) :])
+    for column, members in groupby(result.groups, lambda group: group.column):
+        every = list(members)
+        groups = largest(every)
+        notes = ["Under each figure is its 95% interval."]
+        if any(group.is_small for group in groups):
+            notes.append(f"A small group has under {MIN_GROUP_ROWS} rows, too few to judge by.")
+        notes.append(left_out(len(every) - len(groups), "group", "--format csv gives all"))
+        rows: list[list[Cell | str]] = [
+            [
+                Cell(group_name(group), "", "small" if group.is_small else ""),
+                f"{group.n_rows:,}",
+                *(Cell(figure(group.metrics[m], 3), "", _short(group.intervals[m])) for m in names),
+                *(f"{group.selected[decision]:.1%}" for decision in decisions),
+            ]
+            for group in groups
+        ]
+        header: list[Cell | str] = [column, "rows", *map(heading, names)]
+        header += [Cell("decided", "", decision) for decision in decisions]
+        kinds, footer = "t" + "n" * (len(header) - 1), " ".join(notes).strip()
+        yield Grid(header, kinds, rows, title=f"By {column}", footer=footer)
+
+
+def _short(interval: Interval) -> str:
+    """Write an interval in few characters, unless it has a minus sign to tell from a dash."""
+    text = span(interval, 2)
+    return text if "-" in text else text.replace(" to ", "–")
+
+
+def largest(groups: Sequence[Group]) -> list[Group]:
+    """Keep as many of the largest groups as people will read, in their order."""
+    kept = sorted(range(len(groups)), key=lambda i: -groups[i].n_rows)[:MAX_SHOWN_GROUPS]
+    return [groups[i] for i in sorted(kept)]
+
+
+def group_name(group: Group) -> str:
+    """Name a group by its value."""
+    return "(missing)" if group.value is None else brief(group.value)
+
+
+def contrast_sentence(found: Contrast) -> str:
+    """Say how a model compares with another."""
+    verdict = "worse than" if found.worse else "better than" if found.better else "within noise of"
+    ends = span((found.low, found.high))
+    return (
+        f"This model is {verdict if ends else 'not comparable with'} {found.other}: its "
+        f"{described(found.metric).title} is {figure(found.value)} against "
+        f"{figure(found.other_value)}, a difference of {figure(found.difference)}"
+        + (f" (95% interval {ends}, paired by row)." if ends else ".")
+    )
+
+
+def gates_grid(verdicts: Sequence[Verdict]) -> Grid:
+    """Show each gate and its result."""
+    rows: list[list[Cell | str]] = [
+        [
+            described(verdict.metric).title,
+            f"{'at least' if verdict.side == 'under' else 'at most'} {verdict.limit:.6g}",
+            figure(verdict.value),
+            Cell("failed", "bold") if verdict.failure else "passed",
+        ]
+        for verdict in verdicts
+    ]
+    return Grid(["gate", "limit", "value", "result"], "tnnt", rows)

@@ -31,9 +31,17 @@ class OperatingPoint:
         """The name of what was promised: precision, recall or error."""
         return self.promise[4:]
 
+    def is_broken(self, low: float, high: float) -> bool:
+        """Tell whether a whole interval of the measure is on the wrong side of the figure."""
+        return low > self.figure if self.promise == "max_error" else high < self.figure
+
     def check(self, schema: Schema) -> None:
         """Raise ValueError unless the operating point fits a model's classes."""
-        shares = [self.figure, self.threshold, *(x for ends in self.expected.values() for x in ends)]
+        shares = [
+            self.figure,
+            self.threshold,
+            *(x for ends in self.expected.values() for x in ends),
+        ]
         require(all(0 <= share <= 1 for share in shares), "shares of the threshold")
         require(self.measure in self.expected, "measures of the threshold")
         require(min(self.tested_rows, self.model_rows) > 0, "rows of the threshold")

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nbcli.core.arrays import Array, ranking
-from nbcli.evaluation.evaluate import Evaluation
+from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import Predictions, auc, reliability
 from nbcli.render.blocks import Cell, figure
 from nbcli.render.report.canvas import COLOURS, GREY, INK, PALE, Chart, Key, canvas, named, quoted
 from nbcli.render.report.sweep import Sweep, break_even, costs, thinned
 
-MOST_CURVES = 30  # classes; the largest are drawn
+MAX_CURVES = 30  # classes; the largest are drawn
 THRESHOLDS = np.arange(401) / 400
 
 
@@ -28,17 +28,20 @@ class _Ranked(NamedTuple):
 
 
 def curves(models: Sequence[Evaluation]) -> Iterator[Chart | Cell]:
-    """Those that apply, for models that were tested on the same rows, the best first."""
+    """Draw the curves that apply to models that were tested on the same rows, the best first."""
     models, first = models[: len(COLOURS)], models[0]
     classes, rows = first.policy.classes, first.predictions
     sizes = np.bincount(rows.labels, rows.weights, len(classes))
     present = [c for c in ranking(sizes[: len(classes)]).tolist() if sizes[c] > 0]
     positive = int(len(classes) == 2 and sizes[1] <= sizes[0])  # the rarer is the one sought
+    named_class = first.policy.positive if first.sought is None else first.sought
+    positive = positive if named_class is None else named_class
     if len(present) < 2:
         yield Cell("ROC and precision-recall curves need rows of two classes that the model knows.")
     elif len(classes) == 2:
         ranked = [
-            _ranked(own.model, own.predictions, positive, own.metrics["auc"]) for own in models
+            _ranked(result.model, result.predictions, positive, result.metrics["auc"])
+            for result in models
         ]
         subject = f"The positive class is {quoted(classes[positive])}."
         yield from _roc_and_precision(ranked, subject, sizes[positive] / sizes.sum())
@@ -55,15 +58,15 @@ def _ranked(name: str, rows: Predictions, positive: int, area: float) -> _Ranked
     return _Ranked(named(name), roc, area, precision, sweep.average_precision())
 
 
-def _each_class(own: Evaluation, present: list[int]) -> Iterator[Chart]:
-    rows, ranked = own.predictions, []
+def _each_class(result: Evaluation, present: list[int]) -> Iterator[Chart]:
+    rows, ranked = result.predictions, []
     weights = rows.weights if np.ptp(rows.weights) else None
-    for c in sorted(present[:MOST_CURVES]):
+    for c in sorted(present[:MAX_CURVES]):
         area = auc(np.ascontiguousarray(rows.posteriors[:, c]), rows.labels == c, weights)
-        ranked.append(_ranked(own.labels[c], rows, c, area))
-    subject = f"Each line is one class against the rest, under {named(own.model)}."
-    if len(present) > MOST_CURVES:
-        subject += f" Only the {MOST_CURVES} largest classes of {len(present):,} are drawn."
+        ranked.append(_ranked(result.labels[c], rows, c, area))
+    subject = f"Each line is one class against the rest, under {named(result.model)}."
+    if len(present) > MAX_CURVES:
+        subject += f" Only the {MAX_CURVES} largest classes of {len(present):,} are drawn."
     if len(ranked) > len(COLOURS):
         ranked.sort(key=lambda each: each.average_precision)
         subject += " Those with the least average precision are in colour."
@@ -71,16 +74,16 @@ def _each_class(own: Evaluation, present: list[int]) -> Iterator[Chart]:
 
 
 def _roc_and_precision(ranked: list[_Ranked], subject: str, share: float | None) -> Iterator[Chart]:
-    axes = _square("false positive rate", "true positive rate")
-    keys = _draw(axes, [(f"{own.name} (AUC {figure(own.area, 3)})", own.roc) for own in ranked])
-    keys.append(_guide(axes, "chance", (0, 1), (0, 1)))
+    axes = square("false positive rate", "true positive rate")
+    keys = _draw(axes, [(f"{line.name} (AUC {figure(line.area, 3)})", line.roc) for line in ranked])
+    keys.append(guide(axes, "chance", (0, 1), (0, 1)))
     how = "The nearer to the top left, the more of the class is found for few false alarms."
     yield Chart("ROC curve", axes, f"{subject} {how}", keys)
-    axes = _square("recall", "precision")
-    labels = [f"{own.name} (AP {figure(own.average_precision, 3)})" for own in ranked]
-    keys = _draw(axes, list(zip(labels, (own.precision_recall for own in ranked))), "steps-pre")
+    axes = square("recall", "precision")
+    labels = [f"{line.name} (AP {figure(line.average_precision, 3)})" for line in ranked]
+    keys = _draw(axes, list(zip(labels, (line.precision_recall for line in ranked))), "steps-pre")
     if share is not None:
-        keys.append(_guide(axes, "chance", (0, 1), (share, share)))
+        keys.append(guide(axes, "chance", (0, 1), (share, share)))
     how = (
         "Recall is the share of the class that is found, and precision the share of the finds that "
         "are right, so the top right is best. AP is the average precision."
@@ -89,18 +92,18 @@ def _roc_and_precision(ranked: list[_Ranked], subject: str, share: float | None)
 
 
 def _reliability(models: Sequence[Evaluation]) -> Chart:
-    axes, keys = _square("posterior of the likeliest class", "share of rows where it is right"), []
-    for i, own in enumerate(models):
-        stated, right, mass = reliability(own.predictions)
+    axes, keys = square("posterior of the likeliest class", "share of rows where it is right"), []
+    for i, result in enumerate(models):
+        stated, right, mass = reliability(result.predictions)
         stated, right, mass = stated[mass > 0], right[mass > 0], mass[mass > 0]
-        error = figure(own.metrics["calibration_error"], 3)
-        keys.append(key := Key.nth(i, f"{named(own.model)} (error {error})"))
+        error = figure(result.metrics["calibration_error"], 3)
+        keys.append(key := Key.nth(i, f"{named(result.model)} (error {error})"))
         axes.plot(stated, right, linewidth=1.4, zorder=9 - i, **key.pen)
         areas = 10 + 220 * mass / mass.sum()
         axes.scatter(stated, right, areas, key.colour, linewidths=0, zorder=9 - i, clip_on=False)
     low = min(0.48, axes.dataLim.x0 - 0.04, axes.dataLim.y0 - 0.04)
     axes.set(xlim=(low, 1.02), ylim=(low, 1.02))
-    keys.append(_guide(axes, "perfectly calibrated", (0, 1), (0, 1)))
+    keys.append(guide(axes, "perfectly calibrated", (0, 1), (0, 1)))
     caption = (
         "Rows are grouped by how sure the model was, and a larger dot holds more of them. "
         "Below the diagonal the model is too sure of itself; above it, too modest."
@@ -114,9 +117,9 @@ def _cost(models: Sequence[Evaluation], positive: int) -> Chart:
         1 - np.eye(2) if policy.losses is None else policy.losses,
         policy.classes[positive],
     )
-    axes = _square("threshold", "mean cost of a row")
-    means = [costs(own.predictions, positive, losses, THRESHOLDS) for own in models]
-    keys = _draw(axes, [(named(own.model), (THRESHOLDS, y)) for own, y in zip(models, means)])
+    axes = square("threshold", "mean cost of a row")
+    means = [costs(result.predictions, positive, losses, THRESHOLDS) for result in models]
+    keys = _draw(axes, [(named(result.model), (THRESHOLDS, y)) for result, y in zip(models, means)])
     caption = (
         f"The cost of deciding for {quoted(name)} whenever its posterior reaches the threshold"
     )
@@ -127,12 +130,15 @@ def _cost(models: Sequence[Evaluation], positive: int) -> Chart:
         f"{figure(means[0][least])}, which may not hold on new rows."
     )
     reach = [0.0, np.min(means), np.max(means)]
-    if len(policy.decisions) > 2:
+    threshold = policy.threshold if policy.positive is not None else break_even(positive, losses)
+    if policy.threshold is not None and policy.positive != positive:
+        threshold = None if policy.positive is None else 1 - policy.threshold
+    if policy.losses is not None and len(policy.decisions) > 2:
         reach.append(cost := models[0].metrics["cost"])
         label = f"{named(models[0].model)} with every decision ({figure(cost)})"
-        keys.append(_guide(axes, label, (0, 1), (cost, cost)))
+        keys.append(guide(axes, label, (0, 1), (cost, cost)))
         caption += " The curves leave out the decisions that are no class."
-    elif (threshold := break_even(positive, losses)) is not None:
+    elif threshold is not None and len(policy.decisions) == 2:
         keys.append(key := Key(f"the threshold in use ({threshold:.3g})", INK, (2, 3)))
         axes.axvline(threshold, linewidth=1, **key.pen)
     margin = 0.03 * (float(np.ptp(reach)) or 1.0)
@@ -140,7 +146,8 @@ def _cost(models: Sequence[Evaluation], positive: int) -> Chart:
     return Chart("Cost against threshold", axes, caption, keys)
 
 
-def _square(x: str, y: str) -> Axes:
+def square(x: str, y: str) -> Axes:
+    """Make axes from 0 to 1, with these labels."""
     axes = canvas(270, left=62, right=14, top=16, bottom=44)
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=x, ylabel=y)
     axes.ticklabel_format(axis="y", scilimits=(-3, 4))
@@ -151,7 +158,7 @@ def _square(x: str, y: str) -> Axes:
 def _draw(
     axes: Axes, lines: list[tuple[str, tuple[Array, Array]]], steps: str = "default"
 ) -> list[Key]:
-    """The first lines in colour and on top, and any others in grey."""
+    """Draw the first lines in colour and on top, and any others in grey."""
     keys = [Key.nth(i, label) for i, (label, _) in enumerate(lines[: len(COLOURS)])]
     for i, (_, points) in enumerate(lines):
         pen = keys[i].pen | {"zorder": 9 - i} if i < len(keys) else {"color": PALE, "zorder": 2}
@@ -160,7 +167,8 @@ def _draw(
     return [*keys, Key(f"{rest} more", PALE, ())] if rest else keys
 
 
-def _guide(axes: Axes, label: str, x: tuple[float, float], y: tuple[float, float]) -> Key:
+def guide(axes: Axes, label: str, x: tuple[float, float], y: tuple[float, float]) -> Key:
+    """Draw a dotted line to compare with."""
     key = Key(label, GREY, (2, 3))
     axes.plot(x, y, linewidth=1, **key.pen)
     return key

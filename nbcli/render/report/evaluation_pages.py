@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from nbcli.evaluation.compare import Comparison, Result
-from nbcli.evaluation.evaluate import Evaluation
-from nbcli.render import measures
-from nbcli.render.blocks import Cell, Grid
+from nbcli.evaluation.entries import BASELINE
+from nbcli.evaluation.measured import Evaluation
+from nbcli.render import comparisons, measures
+from nbcli.render.blocks import Cell
+from nbcli.render.report import decisions
 from nbcli.render.report.canvas import drawing, named, quoted
 from nbcli.render.report.curves import curves
 from nbcli.render.report.document import (
@@ -16,54 +18,72 @@ from nbcli.render.report.document import (
     document,
     sentences_and_tables,
 )
-from nbcli.render.report.scores import MOST_CLASSES, confusion_chart, ranking_chart
+from nbcli.render.report.scores import MAX_MATRIX_CLASSES, confusion_chart, ranking_chart
 
 
 @drawing()
-def comparison_page(own: Comparison) -> str:
-    """The ranking and the verdict, the best model's mistakes, and the leading models' curves."""
+def comparison_page(found: Comparison) -> str:
+    """Show the ranking and the verdict, the best model's mistakes, and the leaders' curves."""
 
     def evaluation(result: Result) -> Evaluation:
-        names = result.name, own.schema.target.name, own.schema.classes
-        return Evaluation(*names, own.policy, result.predictions, result.metrics)
+        names = result.name, found.schema.target.name, found.schema.classes
+        return Evaluation(*names, found.policy, result.predictions, result.metrics)
 
-    remarks, tables = sentences_and_tables(measures.comparison_blocks(own))
-    others = [r for r in own.results if r is not own.best and r.name != "majority"]
-    leaders = [evaluation(result) for result in (own.best, *others)]
-    _, mistakes = _scores(leaders[0])
-    if (repeats := len(own.scheme.folds)) > 1:
+    remarks, tables = sentences_and_tables(comparisons.comparison_blocks(found))
+    others = [r for r in found.results if r is not found.best and r.name != BASELINE]
+    leaders = [evaluation(result) for result in (found.best, *others)]
+    mistakes = _mistakes(leaders[0])
+    if (repeats := len(found.scheme.folds)) > 1:
         mistakes.insert(0, Cell(f"Each row counts {repeats} times, once for each repeat.", "dim"))
+    headline = f"The best model is {found.best.name}."
+    if found.lead is not None and not found.has_clear_winner:
+        headline = f"No model is clearly best. Baseline aside, {found.best.name} ranks first."
+    gates = [measures.gates_grid(found.verdicts)] if found.verdicts else []
     return document(
-        f"Comparison of models for {quoted(own.schema.target.name)}",
-        [Cell(f"The best model is {own.best.name}.", "bold"), *remarks],
+        f"Comparison of models for {quoted(found.schema.target.name)}",
+        [Cell(headline, "bold"), *remarks, *_failed(found.failures)],
         [
-            Section("Ranking", [ranking_chart(own), *tables]),
-            Section(f"The decisions of {named(own.best.name)}", mistakes),
+            Section("Ranking", [ranking_chart(found), *tables, *gates]),
+            Section(f"The decisions of {named(found.best.name)}", mistakes),
             Section("Curves", list(curves(leaders))),
         ],
     )
 
 
 @drawing()
-def evaluation_page(own: Evaluation) -> str:
-    """The metrics, the mistakes and the curves."""
-    metrics, mistakes = _scores(own)
+def evaluation_page(result: Evaluation) -> str:
+    """Show the metrics, the mistakes, the lift and the curves, and whatever was asked for."""
+    metrics, summary = measures.metrics_grid(result), list(measures.remarks(result))
+    scores: list[Part] = [Tiles([row[:2] for row in metrics.rows])]
+    scores.append(replace(metrics, title="How sure each figure is"))
+    scores += [measures.gates_grid(result.verdicts)] if result.verdicts else []
+    against: list[Part] = []
+    if result.contrast is not None:
+        summary.append(Cell(measures.contrast_sentence(result.contrast)))
+        against = [summary[-1], decisions.contrast_chart(result.contrast)]
+    lists = [*decisions.list_charts(result), decisions.referral_chart(result)]
     return document(
-        f"Evaluation of {own.model} for {quoted(own.target)}",
-        [Cell(f"{metrics.title}.", "bold")],
+        f"Evaluation of {result.model} for {quoted(result.target)}",
+        [Cell(f"{metrics.title}.", "bold"), *summary, *_failed(result.failures)],
         [
-            Section("Metrics", [Tiles(metrics.rows)]),
-            Section("Decisions", mistakes),
-            Section("Curves", list(curves([own]))),
+            Section("Metrics", scores),
+            Section("Against the other model", against),
+            Section("Decisions", _mistakes(result)),
+            Section("Lists and thresholds", [measures.lift_grid(result), *lists]),
+            Section("Groups", [*decisions.group_charts(result), *measures.groups_grids(result)]),
+            Section("Curves", list(curves([result]))),
         ],
     )
 
 
-def _scores(own: Evaluation) -> tuple[Grid, list[Part]]:
-    """The table of metrics, and all that shows the mistakes."""
-    remarks, (metrics, *by_class, matrix) = sentences_and_tables(measures.evaluation_blocks(own))
-    tables = [replace(table, title=table.title or "Each class") for table in by_class]
-    parts: list[Part] = [*remarks, confusion_chart(own), *tables]
-    if len(own.policy.decisions) <= 2 * MOST_CLASSES:
-        parts.append(Folded("The confusion matrix as a table", [matrix]))
-    return metrics, parts
+def _failed(failures: list[str]) -> list[Cell]:
+    return [Cell(f"Failed: {failure}.", "bold") for failure in failures]
+
+
+def _mistakes(result: Evaluation) -> list[Part]:
+    """Show the confusion matrix, and each class's figures."""
+    parts: list[Part] = [confusion_chart(result)]
+    parts.append(replace(measures.classes_grid(result), title="Each class"))
+    if len(result.policy.decisions) <= 2 * MAX_MATRIX_CLASSES:
+        parts.append(Folded("The confusion matrix as a table", [measures.confusion_grid(result)]))
+    return parts

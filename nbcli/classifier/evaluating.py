@@ -1,0 +1,71 @@
+"""The results of `evaluate`, and of a chosen threshold or a holdout, as plain dictionaries."""
+
+from typing import Any
+
+import pandas as pd
+
+from nbcli.classifier import fitting
+from nbcli.classifier.inputs import column_of, frame_of, source_of, with_column
+from nbcli.classifier.labels import text_of
+from nbcli.data.read.sources import MemoryTable
+from nbcli.data.read.table import open_table
+from nbcli.evaluation.evaluate import Candidate, Request
+from nbcli.evaluation.evaluate import evaluate as evaluate_table
+from nbcli.evaluation.fields import evaluation_fields
+from nbcli.evaluation.holdout import HeldOut
+from nbcli.learning.model import TrainedModel
+from nbcli.learning.policy import Policy, decision_fields
+from nbcli.settings import Settings, replaced
+from nbcli.settings.conversion import parse
+from nbcli.support.errors import SpecError
+from nbcli.support.parallel import workers
+
+
+def evaluate(
+    state: fitting.EstimatorState,
+    settings: Settings,
+    X: Any,
+    y: Any,
+    other: tuple[fitting.EstimatorState, Settings] | None,
+    by: Any = (),
+    **asked: Any,
+) -> dict[str, Any]:
+    """Measure a model on labelled rows. `by` names columns of X, or gives each row's group."""
+    frame = frame_of(X)
+    source, _ = state.labelled(frame, y)
+    if by is not None and not isinstance(by, str | list | tuple):
+        source, by = _with_groups(source, column_of(by, len(frame), "by"))
+    if asked.get("fail_if_worse") and other is None:
+        raise SpecError("fail_if_worse needs against, the model to compare with.")
+    if asked.get("class_") is not None:
+        asked["class_"] = text_of(asked["class_"])
+    given = replaced(fitting.reading(settings), **parse(asked | {"by": by}))
+    rival = other and _candidate("The other model", *other)
+    request = Request.of(_candidate("The model", state, settings), given, rival)
+    with (
+        workers(settings.jobs, settings.scheduler) as pool,
+        open_table([source], request.reading, pool, state.model.schema) as table,
+    ):
+        return evaluation_fields(evaluate_table(request, table, pool))
+
+
+def _candidate(name: str, state: fitting.EstimatorState, settings: Settings) -> Candidate:
+    model = state.model
+    return Candidate(name, model, Policy.of(model.schema, settings, point=model.operating_point))
+
+
+def _with_groups(source: MemoryTable, groups: "pd.Series[Any]") -> tuple[MemoryTable, list[str]]:
+    name = groups.name if isinstance(groups.name, str) else "group"
+    while name.casefold() in map(str.casefold, source.names):
+        name += "'"
+    return with_column(source, name, source_of(groups.to_frame(name)).columns[0]), [name]
+
+
+def operating_point(model: TrainedModel) -> dict[str, Any] | None:
+    """Give the model's threshold, and what to expect of it."""
+    return decision_fields(model)
+
+
+def as_dict(held: HeldOut) -> dict[str, Any]:
+    """Give the metrics on the held-out rows."""
+    return evaluation_fields(held.result)

@@ -1,0 +1,73 @@
+"""Whether one model is better than another on the same rows."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from nbcli.data.schema import Schema
+from nbcli.evaluation.gates import Verdict
+from nbcli.evaluation.influence import RankedSample, influence, standard_error
+from nbcli.evaluation.measured import Contrast, Evaluation
+from nbcli.evaluation.metrics import Predictions, described, measure
+from nbcli.evaluation.shares import Z_95
+from nbcli.learning.policy import Policy
+
+
+def contrast(
+    result: Evaluation, metric: str, other: str, rows: Predictions, policy: Policy, its_metric: str
+) -> Contrast:
+    """Set a result beside the `rows` that the `other` model predicted under its `policy`.
+
+    `its_metric` is the same metric, with any class spelt as that model spells it.
+    """
+    sides = (metric, result.predictions, result.policy), (its_metric, rows, policy)
+    if metric.startswith("auc"):
+        sample = RankedSample(result.predictions.labels, result.seed)
+        ours, theirs = (sample.of_metric(*side) for side in sides)
+    else:
+        ours, theirs = (influence(*side) for side in sides)
+    value = result.metrics[metric]
+    other_value = measure(rows, policy, [its_metric] if ":" in its_metric else [])[its_metric]
+    reach = Z_95 * standard_error(ours - theirs)
+    low, high = value - other_value - reach, value - other_value + reach
+    below, above = high < -1e-12, low > 1e-12
+    worse, better = (below, above) if described(metric).more_is_better else (above, below)
+    return Contrast(metric, other, value, other_value, low, high, worse, better)
+
+
+def charged_alike(policy: Policy, labels: Schema, like: Policy, schema: Schema) -> Policy:
+    """Give another model's `policy` the losses of the policy `like`, to measure its cost by.
+
+    `labels` is that model's schema with the table's labels, and `schema` belongs to `like`.
+    """
+    k, words = len(like.classes), [word.casefold() for word in like.decisions]
+
+    def place(name: str) -> int:
+        if (code := schema.code(schema.target, name)) is not None:
+            return code
+        return words.index(name.casefold()) if name.casefold() in words[k:] else len(words)
+
+    truths = [min(place(label), k) for label in labels.classes]
+    known = np.pad(like.charges(k + 1), [(0, 0), (0, 1)], constant_values=1.0)
+    losses, n = known[np.ix_(truths, [*map(place, policy.decisions)])], len(policy.classes)
+    for code in np.flatnonzero(np.array(truths[:n]) == k):
+        losses[code, code] = 0.0
+    return replace(
+        policy, losses=losses[:n], unnamed_losses=losses[n:] if len(losses) > n else None
+    )
+
+
+def worse_verdict(found: Contrast) -> Verdict:
+    """Judge the gate --fail-if-worse. Its limit is the other model's value, with room for noise."""
+    title, more_is_better = described(found.metric)
+    reach, failure = (found.high - found.low) / 2, ""
+    if math.isnan(reach + found.difference):
+        failure = f"the difference in {title} cannot be measured on these rows"
+    elif found.worse:
+        failure = (
+            f"{title} is worse than that of {found.other}, by {abs(found.difference):.3g} "
+            f"(± {reach:.3g} at 95%)"
+        )
+    limit = found.other_value + (-reach if more_is_better else reach)
+    return Verdict(found.metric, "under" if more_is_better else "over", limit, found.value, failure)

@@ -1,0 +1,86 @@
+"""The metrics within each value of a column."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from nbcli.core.arrays import Array
+from nbcli.data.notation.keys import key, missing_keys, natural_order, plain_number, without_zeros
+from nbcli.data.read.table import ParsedTable
+from nbcli.data.schema import Schema
+from nbcli.evaluation.intervals import intervals
+from nbcli.evaluation.measured import Evaluation, Group
+from nbcli.evaluation.metrics import measure
+from nbcli.support.errors import DataError, shown
+from nbcli.support.messages import notice
+
+MAX_GROUPS = 1_000
+MAX_NUMBERS_AS_GROUPS = 100  # a numeric column with more values is cut into bands
+BANDS = 5
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Each row's place among a column's `values`. A missing cell has the place after the last."""
+
+    column: str
+    values: Sequence[str]
+    codes: Array
+
+    @classmethod
+    def of(cls, table: ParsedTable, column: str, schema: Schema) -> "Grouping":
+        """Read a column. Spellings of one value are one group, which takes the commonest."""
+        pieces, counts = [cells.coded() for cells in table.pieces(column)], Counter[str]()
+        for cells in pieces:
+            counts.update(dict(zip(cells.words.to_pylist(), cells.counts.tolist())))
+        gaps = missing_keys((*schema.missing, *table.settings.missing), table.case_sensitive)
+        keys = {word: without_zeros(key(word, table.case_sensitive)) for word in counts}
+        spellings = {keys[word]: word for word, _ in reversed(counts.most_common())}
+        values = natural_order(word for folded, word in spellings.items() if folded not in gaps)
+        places = {keys[word]: place for place, word in enumerate(values)}
+        numbers = [plain_number(keys[word]) for word in values]
+        if len(values) > MAX_NUMBERS_AS_GROUPS and None not in numbers:
+            notice(f"Column {shown(column)} has {len(values):,} numbers, so --by takes bands.")
+            bands, values = _bands(np.array(numbers), np.array([counts[w] for w in values]), values)
+            places = dict(zip(places, bands.tolist()))
+        if len(values) > MAX_GROUPS:
+            raise DataError(
+                f"Column {shown(column)} has {len(values):,} values, and the limit of --by is "
+                f"{MAX_GROUPS:,}.",
+                hint="Name a coarser column, such as a region or a month.",
+            )
+        codes = []
+        for cells in pieces:
+            lookup = [places.get(keys[word], len(values)) for word in cells.words.to_pylist()]
+            codes.append(np.array(lookup, np.int16)[cells.codes])
+        return cls(column, values, np.concatenate(codes))
+
+
+def _bands(numbers: Array, counts: Array, words: Sequence[str]) -> tuple[Array, list[str]]:
+    """Put each distinct number in a band of about as many rows as the others, and name those."""
+    order, bands = np.argsort(numbers), np.empty(len(numbers), np.intp)
+    middles = counts[order].cumsum() - counts[order] / 2
+    _, starts, bands[order] = np.unique(
+        middles * BANDS // counts.sum(), return_index=True, return_inverse=True
+    )
+    ends = ((words[order[a]], words[order[b - 1]]) for a, b in pairwise([*starts, len(order)]))
+    return bands, [low if low == high else f"{low} to {high}" for low, high in ends]
+
+
+def groups(result: Evaluation, grouping: Grouping, measured: Array) -> Iterator[Group]:
+    """Measure each group that has rows among those `measured`, a mask over the table."""
+    codes, policy = grouping.codes[measured], result.policy
+    sought = policy.classes[result.lift_class]
+    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    for value, index in zip([*grouping.values, None], np.split(order, sizes.cumsum()[:-1])):
+        if not len(index):
+            continue
+        rows = result.predictions[index]
+        metrics = measure(rows, policy, [f"precision:{sought}", f"recall:{sought}"])
+        shares = np.bincount(rows.decisions, rows.weights, len(policy.decisions))
+        selected = dict(zip(policy.decisions, (shares / shares.sum()).tolist()))
+        ends = intervals(rows, policy, metrics, result.seed)
+        yield Group(grouping.column, value, len(rows), metrics, ends, selected)

@@ -1,0 +1,144 @@
+"""A model's metrics on some labelled rows, with their intervals, the lift and the groups."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.core.arrays import Array
+from nbcli.evaluation.gates import Verdict
+from nbcli.evaluation.intervals import intervals
+from nbcli.evaluation.metrics import CLASS_METRICS, Predictions
+from nbcli.evaluation.shares import Interval
+from nbcli.learning.policy import Policy
+from nbcli.learning.records.operating_point import OperatingPoint
+
+MIN_GROUP_ROWS = 30  # a group with fewer is marked as small
+
+
+class Tenth(NamedTuple):
+    """The first `rows` by one class's posterior, of which the lowest is the `threshold`."""
+
+    rows: int
+    precision: float
+    recall: float
+    lift: float
+    threshold: float
+
+
+@dataclass(frozen=True)
+class Group:
+    """The rows that have one `value` in a `column`; None is an empty cell. `selected` is each
+    decision's share of them."""
+
+    column: str
+    value: str | None
+    n_rows: int
+    metrics: dict[str, float]
+    intervals: dict[str, Interval]
+    selected: dict[str, float]
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the rows are too few for their figures to say much."""
+        return self.n_rows < MIN_GROUP_ROWS
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A model's `value` of a metric beside that of the `other` model on the same rows, with the
+    ends of the 95% interval of their difference."""
+
+    metric: str
+    other: str
+    value: float
+    other_value: float
+    low: float
+    high: float
+    worse: bool
+    better: bool
+
+    @property
+    def difference(self) -> float:
+        """This model's value less the other's."""
+        return self.value - self.other_value
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The result of measuring a model. `labels` are its classes, then any that only the rows have.
+
+    `metrics` may hold those of single classes too, such as recall:yes. The lift is that of the
+    class `sought`. `learned_share` is how many of the rows the model seems to have learned from.
+    """
+
+    model: str
+    target: str
+    labels: tuple[str, ...]
+    policy: Policy
+    predictions: Predictions
+    metrics: dict[str, float]
+    seed: int = 0
+    design_effect: float = 1.0
+    sought: int | None = None
+    point: OperatingPoint | None = None
+    learned_share: float = 0.0
+    groups: tuple[Group, ...] = ()
+    contrast: Contrast | None = None
+    verdicts: tuple[Verdict, ...] = ()
+
+    @cached_property
+    def confusion(self) -> Array:
+        """The weight of each true class and decision."""
+        return self.predictions.confusion(len(self.labels), len(self.policy.decisions))
+
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        """The 95% interval of each metric."""
+        return intervals(self.predictions, self.policy, self.metrics, self.seed, self.design_effect)
+
+    @property
+    def overall(self) -> dict[str, float]:
+        """The metrics that are not of a single class."""
+        return {name: value for name, value in self.metrics.items() if ":" not in name}
+
+    @property
+    def lift_class(self) -> int:
+        """The class that the lift is about: the one sought, or else the rarest that has rows."""
+        if self.sought is not None:
+            return self.sought
+        sizes = self.confusion.sum(axis=1)[: len(self.policy.classes)]
+        return len(sizes) - 1 - int(np.where(sizes > 0, sizes, np.inf)[::-1].argmin())
+
+    @cached_property
+    def lift(self) -> list[Tenth]:
+        """The lift of the first tenth of the rows, of the first two tenths, and so on."""
+        return lift_by_tenths(self.predictions, self.lift_class)
+
+    @property
+    def failures(self) -> list[str]:
+        """What each failed gate has to say."""
+        return [verdict.failure for verdict in self.verdicts if verdict.failure]
+
+
+def class_metrics(policy: Policy) -> list[str]:
+    """Name every metric of every class."""
+    return [f"{name}:{label}" for label in policy.classes for name in CLASS_METRICS]
+
+
+def lift_by_tenths(rows: Predictions, sought: int) -> list[Tenth]:
+    """Measure the lists that `predict --top` would give, in which ties keep the file's order."""
+    scores = np.ascontiguousarray(rows.posteriors[:, sought])
+    gains, falling = rows.weights * (rows.labels == sought), np.sort(scores)[::-1]
+    total, tenths = float(gains.sum()) or math.nan, []
+    base_rate = total / rows.weights.sum()
+    for size in sorted({math.ceil(len(rows) * tenth / 10) for tenth in range(1, 11)}):
+        threshold = falling[size - 1]
+        listed = scores > threshold
+        listed[np.flatnonzero(scores == threshold)[: size - np.count_nonzero(listed)]] = True
+        found, weight = (gains * listed).sum(), (rows.weights * listed).sum()
+        figures = found / weight, found / total, found / weight / base_rate, threshold
+        tenths.append(Tenth(size, *map(float, figures)))
+    return tenths

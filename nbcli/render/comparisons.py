@@ -1,0 +1,124 @@
+"""The result of `compare`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nbcli.data.arrow import strings, to_arrow
+from nbcli.data.read.table import ParsedTable
+from nbcli.evaluation.compare import Comparison, Result
+from nbcli.evaluation.metrics import METRICS, REFERRAL_METRICS, described
+from nbcli.render import machine
+from nbcli.render.blocks import Block, Cell, Grid, figure
+from nbcli.render.measures import heading, shown_metrics, shown_value
+from nbcli.support.errors import counted
+
+
+def _fields(result: Result) -> dict[str, Any]:
+    """Give a model's metrics and their spreads. The released CSV columns keep their places."""
+    names = [name for name in METRICS if name in result.metrics and name not in REFERRAL_METRICS]
+    fields: dict[str, Any] = {"model": result.name}
+    for part in names, [name for name in result.metrics if name not in names]:
+        fields |= {name: result.metrics[name] for name in part}
+        fields |= {f"{name}_std": result.spread(name) for name in part}
+    return fields
+
+
+def comparison_json(found: Comparison) -> bytes:
+    """Give the models from best to worst, and the test of the first one's lead."""
+    lead = found.lead and {
+        "leader": found.results[0].name,
+        "runner_up": found.results[1].name,
+        "difference": found.lead.difference,
+        "p_value": found.lead.p_value,
+        "significant": found.lead.is_significant,
+    }
+    return machine.json_document(
+        {
+            "rows": found.n_rows,
+            "folds": found.scheme.n_folds,
+            "repeats": len(found.scheme.folds),
+            "metric": found.metric,
+            "best": found.best.name,
+            "models": list(map(_fields, found.results)),
+            "lead": lead,
+            "skipped": found.skipped,
+            "gates": [gate.record() for gate in found.verdicts],
+        }
+    )
+
+
+def comparison_csv(found: Comparison) -> bytes:
+    """Give one line to each model."""
+    rows = list(map(_fields, found.results))
+    return machine.csv_table(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def comparison_title(found: Comparison) -> str:
+    """Say what was compared, and how."""
+    repeats = len(found.scheme.folds)
+    folds = f"{counted(found.scheme.n_folds, 'fold')}, {found.scheme.name}"
+    return f"{counted(found.n_rows, 'row')} in {folds}" + (
+        f", {repeats} times" if repeats > 1 else ""
+    )
+
+
+def verdict(found: Comparison) -> str:
+    """Say whether the first model's lead is more than noise."""
+    if found.lead is None:
+        return ""
+    first, second = found.results[:2]
+    lead, title = (
+        abs(first.metrics[found.metric] - second.metrics[found.metric]),
+        described(found.metric).title,
+    )
+    if lead < 1e-12:
+        return f"{first.name} and {second.name} tie on {title}. Ties are ranked by log loss."
+    judgement = "more than noise" if found.lead.is_significant else "within noise"
+    p_value = f"p = {found.lead.p_value:.3f}" if found.lead.p_value >= 0.001 else "p < 0.001"
+    return (
+        f"{first.name} leads {second.name} by {figure(lead)} in {title}, which is {judgement} "
+        f"({p_value}, corrected paired t-test)."
+    )
+
+
+def comparison_blocks(found: Comparison) -> Iterator[Block]:
+    """Show the ranking, with each figure's spread between folds. Only a clear winner is bold."""
+    metrics, rows = shown_metrics(found.best.metrics, found.policy, found.metric), []
+    for result in found.results:
+        style = "bold" if result is found.best and found.has_clear_winner else ""
+        row: list[Cell | str] = [Cell(result.name, style)]
+        for metric in metrics:
+            spread = result.spread(metric)
+            below = "" if metric == "seconds" or np.isnan(spread) else f"±{figure(spread, 3)}"
+            row.append(Cell(shown_value(metric, result.metrics[metric]), style, below))
+        rows.append(row)
+    header = ["model", *map(heading, metrics)]
+    title = described(found.metric).title
+    footer = f"Ranked by {title}. Pooled over all folds, ± their standard deviation."
+    yield Grid(header, "t" + "n" * len(metrics), rows, title=comparison_title(found), footer=footer)
+    if found.lead is not None:
+        yield Cell(verdict(found))
+    yield from (Cell(f"{name} is left out. {why}") for name, why in found.skipped.items())
+
+
+def out_of_fold(found: Comparison, table: ParsedTable, carried: list[str]) -> Iterator[bytes]:
+    """Give, as CSV, each model's prediction for each tested row, with the carried columns."""
+    kept = {name: pa.concat_arrays([b.text(name) for b in table.batches()]) for name in carried}
+    policy, (repeats, folds, index) = found.policy, found.tested
+    names = ["model", "repeat", "fold", "row", *kept, "actual", "prediction"]
+    yield machine.csv_header([*names, *(f"p_{name}" for name in policy.classes)])
+    order = np.lexsort((index, repeats))
+    labels = machine.csv_text(strings(list(policy.decisions)))
+    for result in found.results:
+        name = machine.csv_text(strings([result.name]))[0].as_py()
+        for part in np.array_split(order, len(order) // 100_000 + 1):
+            rows = result.predictions[part]
+            columns = [name, *(machine.numbers(each[part] + 1) for each in (repeats, folds, index))]
+            columns += [
+                machine.csv_text(cells.take(to_arrow(index[part]))) for cells in kept.values()
+            ]
+            columns += [labels.take(to_arrow(codes)) for codes in (rows.labels, rows.decisions)]
+            yield machine.csv_lines([*columns, *map(machine.numbers, rows.posteriors.T)])
