@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from nbcli.core.rows import Rows
 from nbcli.data.read.table import ParsedTable
+from nbcli.explaining.reliance import merged_reliance, stored_reliance
 from nbcli.learning import jobs, merging
 from nbcli.learning.baseline import BASELINE_ROWS, measure_baseline, merge_baselines
 from nbcli.learning.leaks import warn_of_leaks
@@ -24,7 +25,9 @@ def train(
     trained = jobs.train_keeping_rows(table, settings, workers, partial)
     model, sample = trained.model, _sample(trained)
     warn_of_leaks(model.schema, sample)
-    return model.annotated(baseline=measure_baseline(model, sample))
+    return model.annotated(
+        baseline=measure_baseline(model, sample), reliance=stored_reliance(model, sample)
+    )
 
 
 def update(
@@ -33,13 +36,16 @@ def update(
     """Add a table's labelled rows to a model. `settings` say how to read the table."""
     trained = jobs.update(earlier, table, settings, workers)
     model, sample = trained.model, _sample(trained)
-    return model.annotated(baseline=measure_baseline(model, sample, earlier))
+    return model.annotated(
+        baseline=measure_baseline(model, sample, earlier),
+        reliance=stored_reliance(model, sample, earlier),
+    )
 
 
 def merge(parts: Sequence[TrainedModel], names: Sequence[str]) -> TrainedModel:
     """Join models into the model of all their rows. `names` are for messages."""
     model = merging.merge(parts, names)
-    return model.annotated(baseline=merge_baselines(model, parts))
+    return model.annotated(baseline=merge_baselines(model, parts), reliance=merged_reliance(parts))
 
 
 def _sample(trained: jobs.Trained) -> Rows:

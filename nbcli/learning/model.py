@@ -16,6 +16,7 @@ from nbcli.learning.coding import Coder
 from nbcli.learning.records.baseline import Baseline
 from nbcli.learning.records.fingerprints import Fingerprints
 from nbcli.learning.records.operating_point import OperatingPoint
+from nbcli.learning.records.reliance import Reliance
 from nbcli.models import family
 from nbcli.models.base import Family, FamilyState, Task
 from nbcli.settings import Settings
@@ -36,6 +37,7 @@ class TrainedModel:
     scale: float = 1.0
     likelihoods: tuple[float, ...] = ()
     baseline: Baseline | None = None
+    reliance: Reliance | None = None
     operating_point: OperatingPoint | None = None
     fingerprints: Fingerprints | None = None
 

@@ -32,7 +32,7 @@ def check_shapes(model: TrainedModel) -> None:
     _check_alone(stats, domain)
     _check_together(stats, domain)
     model.family.check(model.learned, domain)
-    for record in (model.baseline, model.operating_point):
+    for record in (model.baseline, model.reliance, model.operating_point):
         if record is not None:
             record.check(model.schema)
     if model.fingerprints is not None:
