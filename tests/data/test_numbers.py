@@ -1,7 +1,9 @@
 """Numbers and dates in their many spellings."""
 
+import pandas as pd
 import pytest
 
+from nbcli.data.read.frames import from_frame
 from nbcli.support.errors import DataError
 
 from .reading import csv_of, day, read
@@ -155,3 +157,148 @@ def test_gaps_among_numbers(write, any_size):
 def test_a_date_as_the_mark_of_a_gap(write):
     found = read(write(csv_of(["2025-01-01", "9999-12-31"])), missing="9999-12-31")
     assert found.columns["x"] == [day(2025, 1, 1), None]
+
+
+OTHERS = [i + 0.25 for i in range(20)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("12.50 Cr", 12.5), ("12.50 Dr", -12.5), ("1,200.50DR", -1200.5), ("£3 dr.", -3),
+        ("Dr 4.10", -4.1), ("€551K", 551_000), ("€1.1M", 1_100_000), ("$2.3bn", 2_300_000_000),
+        ("-4.1k", -4100), ("($1.5MM)", -1_500_000), ("1.2 Mio. €", 1_200_000), ("1.2M", 1_200_000),
+        ("3 million", 3_000_000), ("£0.5m", 500_000), ("<0.5", 0.5), ("< 0.05", 0.05),
+        (">=1,000.5", 1000.5), ("≤2", 2), ("90+", 90), ("<-20", -20), ("<1e-5", 0.00001),
+    ],
+)  # fmt: skip
+def test_a_credit_a_magnitude_or_a_limit_in_training_and_in_new_data(cell, value, write):
+    assert read(write(csv_of([cell, *OTHERS]))).columns["x"] == [value, *OTHERS]
+    schema = read(write(csv_of([cell, *OTHERS]))).schema
+    assert read(write(csv_of([cell])), schema=schema).columns["x"] == [value]
+
+
+def test_abbreviations_are_read_under_a_model_of_plain_numbers(write):
+    schema = read(write(csv_of(OTHERS))).schema
+    found = read(write(csv_of(["€1,2M", "€551K"], ";")), schema=schema)
+    assert found.columns["x"] == [1_200_000, 551_000]
+    assert "thousands, millions" in found.notices
+    assert "in m are read as they stand" in read(write("x\n1.2M\n"), schema=schema).warnings
+
+
+def test_m_alone_is_metres_and_b_alone_no_billion(write):
+    assert read(write(csv_of([f"{x} m" for x in OTHERS]))).columns["x"] == OTHERS
+    with pytest.raises(DataError, match="'12B', but its values have no unit"):
+        read(write(csv_of([*OTHERS, "12B"])))
+
+
+def test_a_model_that_took_m_for_a_unit_goes_on_doing_so(write):
+    schema = read(write(csv_of([f"{x}M" for x in OTHERS]))).schema
+    assert read(write("x\n€1.5M\n"), schema=schema).columns["x"] == [1.5]
+    with pytest.raises(DataError, match="'€900K', but its values are in m"):
+        read(write("x\n€900K\n"), schema=schema)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["4K", "8K", "2K"],
+        ["<=50K", ">50K"],
+        ["<0.5", ">0.5"],
+        ["<1", *map(str, range(1, 11)), ">10"],
+    ],
+)
+def test_a_few_ranges_or_names_stay_categories(cells, write):
+    found = read(write(csv_of(cells * 4)))
+    assert (found.columns["x"], found.warnings) == (cells * 4, "")
+
+
+def test_a_limit_is_not_one_of_two_exact_values(write):
+    found = read(write("x\n<1\n1\n", "new.csv"), schema=read(write(csv_of([0, 1]))).schema)
+    assert found.columns["x"] == [None, "1"]
+
+
+def test_credits_beside_unmarked_amounts_get_a_warning(write):
+    assert "opposite sign" in read(write(csv_of(["3.50 CR", *OTHERS]))).warnings
+    assert not read(write(csv_of(["3.50 Cr", "2.00 Dr", "0.00"]))).warnings
+
+
+@pytest.mark.parametrize(
+    ("cell", "seconds"),
+    [
+        ("1:43:00", 6180), ("-02:20:00", -8400), ("109:08:00", 392_880), ("0:00:01.25", 1.25),
+        ("0 days 01:43:00", 6180), ("-1 days +21:40:00", -8400), ("-1 day, 21:40:00", -8400),
+        ("2 days 00:00:00.500000", 172_800.5), ("-1 days -02:00:00", -93_600), ("3 days", 259_200),
+        ("1.02:03:04", 93_784), ("PT1H43M", 6180), ("P1DT0H0M5S", 86_405), ("1h 43m", 6180),
+        ("2 hours, 5 minutes", 7500), ("1m30s", 90), ("45 min", 2700), ("45m", 2700), ("0", 0),
+    ],
+)  # fmt: skip
+def test_a_duration(cell, seconds, write):
+    found = read(write(csv_of([cell, *(f"{hours}:00:00" for hours in range(20, 40))])))
+    assert found.columns["x"][:2] == pytest.approx([seconds / 86_400, 20 / 24], rel=1e-12)
+    assert (found.types, found.warnings) == ({"x": "number"}, "")
+    assert found.column("x").show(1.5) == "36:00:00"
+
+
+def test_durations_in_a_frame_are_those_of_its_csv_file(write):
+    frame = pd.DataFrame({"x": pd.to_timedelta([-140, 103, 2860], "min"), "y": list("aba")})
+    file = write(frame.to_csv(index=False))
+    expected = pytest.approx([-140 / 1440, 103 / 1440, 2860 / 1440])
+    assert read(file, schema=read(from_frame(frame)).schema).columns["x"] == expected
+    assert read(from_frame(frame), schema=read(file).schema).columns["x"] == expected
+
+
+def test_doubtful_cells_among_durations(write):
+    trained = read(write(csv_of(["59:10", "1:03:45", "3:45"])))
+    assert "write it as 0:03:45" in trained.warnings
+    assert "read as days" in read(write("x\n90\n"), schema=trained.schema).warnings
+    with pytest.raises(DataError, match="holds durations but contains '2025-01-01'"):
+        read(write("x\n2025-01-01\n"), schema=trained.schema)
+    with pytest.raises(DataError, match="is numeric but contains '1:30:00'"):
+        read(write("x\n1:30:00\n", "new.csv"), schema=read(write(csv_of(OTHERS))).schema)
+
+
+def test_only_a_model_that_learns_from_the_hour_reads_it_as_written(write):
+    moments = ["2025-01-10T09:30:00+01:00", "2025-07-10T09:30:00+02:00"]
+    frame = pd.DataFrame(
+        {"x": pd.to_datetime(moments, utc=True).tz_convert("CET"), "y": ["a", "b"]}
+    )
+    for source in (write(csv_of(moments)), from_frame(frame)):
+        local, universal = (read(source, model=model).columns["x"] for model in ("auto", "nb"))
+        assert local == pytest.approx([day(2025, 1, 10, 9, 30), day(2025, 7, 10, 9, 30)], abs=1e-9)
+        assert universal == pytest.approx(
+            [day(2025, 1, 10, 8, 30), day(2025, 7, 10, 7, 30)], abs=1e-9
+        )
+    schema = read(write(csv_of(moments)), model="auto").schema
+    assert "UTC-05:00" in read(write("x\n2025-01-10T03:30-05:00\n"), schema=schema).warnings
+
+
+@pytest.mark.parametrize("ticks", [1, 10**3, 10**9])
+def test_unix_timestamps_under_a_moment_s_name_are_dates(ticks, write):
+    cells = [(1_741_046_400 + 3600 * hour) * ticks for hour in range(0, 24, 2)]
+    found = read(write(csv_of(cells, name="created_at")), model="auto")
+    expected = [day(2025, 3, 4, hour) for hour in range(0, 24, 2)]
+    assert found.columns["created_at"] == pytest.approx(expected, abs=1e-9)
+    assert read(write(csv_of(range(7, 99, 9), name="time")), model="auto").types["time"] == "number"
+
+
+@pytest.mark.parametrize(
+    ("code", "flag"),
+    [
+        ("-999", "--missing=-999"), ("-999.0", "--missing=-999"), ("9999", "--missing 9999"),
+        ("-1", "--missing=-1"), ("999.9", "--missing 999.9"), ("-32768", "--missing=-32768"),
+    ],
+)  # fmt: skip
+def test_a_number_that_stands_for_missing_gets_a_warning(code, flag, write, any_size):
+    file = write(csv_of([*OTHERS * 3, *[code] * 6]))
+    assert "(6 rows)" in read(file).warnings
+    assert flag in read(file).warnings
+    assert not read(file, missing=code).warnings
+    assert not read(file, continuous="x").warnings
+
+
+def test_minus_999_is_suspected_among_other_values_only_if_it_stands_out(write, any_size):
+    spread = [7.5 * i for i in range(-300, 300)]
+    assert "-999 (40 rows)" in read(write(csv_of(spread + [-999] * 40))).warnings
+    assert not read(write(csv_of([*spread, -999]))).warnings
+    assert not read(write(csv_of([-2, -1, 0, 1, 60, 99] * 9))).warnings

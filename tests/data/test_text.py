@@ -65,3 +65,36 @@ def test_new_words_are_dropped_at_prediction(write):
 def test_a_few_long_names_are_categories(write):
     cells = ["no known savings", "less than a hundred", "all paid back duly"] * 10
     assert read(write(csv_of(cells))).types == {"x": "category"}
+
+
+def test_comments_beside_one_stock_answer_are_text(write):
+    cells = ["nothing to add"] * 150 + [f"came {i} days late" for i in range(70)]
+    assert read(write(csv_of(cells))).types == {"x": "text"}
+
+
+@pytest.mark.parametrize("pattern", ["{};{}", "{} | {}", "{}, {}", "['{}', '{}']", "{{{},{}}}"])
+def test_several_choices_in_a_cell_are_a_set(pattern, write, any_size):
+    pairs = [("Email", "By post"), ("By post", "Phone"), ("phone", "Phone"), ("Email", "Phone")]
+    file = write(csv_of([*(pattern.format(*pair) for pair in pairs), "Email", ""] * 9))
+    assert "--choices x" in read(file).notices
+    found = read(file, choices="x")
+    assert found.columns["x"][:6] == [
+        {"email": 1, "by post": 1}, {"by post": 1, "phone": 1}, {"phone": 1},
+        {"email": 1, "phone": 1}, {"email": 1}, None,
+    ]  # fmt: skip
+    later = read(write(csv_of([pattern.format("Fax", "EMAIL")])), schema=found.schema)
+    assert later.columns["x"] == [{"email": 1}]
+    assert "'fax' (1)" in later.warnings
+
+
+def test_a_choice_may_hold_a_comma(write):
+    found = read(write(csv_of(["Yes, by post;No", "No"])), choices="x")
+    assert found.column("x").values == ("no", "yes, by post")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["Leeds, UK", "York, UK", "Leeds, US", "York, US"], ["Yes", "Yes, often", "No", "No, never"]],
+)
+def test_names_with_commas_are_not_taken_for_choices(cells, write):
+    assert "--choices" not in read(write(csv_of(cells * 5))).notices

@@ -26,8 +26,8 @@ MAGNITUDES = {
     **dict.fromkeys(("b", "bn", "mrd", "billion"), 9),
     **dict.fromkeys(("t", "tn", "trillion"), 12),
 }
-_BOUND = re.compile(r"(?:[<>]=?|[≤≥]) ?(.+)|(.+?) ?\+")
-_SIDE = re.compile(r"(?P<amount>.+?) ?(?P<side>[cd]r)\.?|(?P<first>[cd]r)\.? (?P<rest>.+)")
+_BOUND = r"(?:[<>]=?|[≤≥]) ?(.+)|(.+?) ?\+"
+_SIDE = r"(?P<amount>.+?) ?(?P<side>[cd]r)\.?|(?P<first>[cd]r)\.? (?P<rest>.+)"
 _WITH_UNIT = re.compile(r"(.*[09]) ?([^\d.,' ][^09]*)")
 _NUMBER = (  # compiled on first use, which a table of words never comes to
     rf"(?P<outer>{_CURRENCY} ?(?=\())?(?P<open>\( ?)?(?P<sign>[-+] ?)?"
@@ -146,9 +146,9 @@ def number_form(shape: str, folded: str) -> NumberForm | None:
         currency = dash["before"] or dash["after"]
         return NumberForm(0, {".": 0, ",": 0}, currency=currency, constant=0.0)
     unit = side = ""
-    if bound := _BOUND.fullmatch(folded):
+    if bound := re.fullmatch(_BOUND, folded):
         folded = bound[1] or bound[2]
-    elif sided := _SIDE.fullmatch(folded):
+    elif sided := re.fullmatch(_SIDE, folded):
         folded, side = sided["amount"] or sided["rest"], sided["side"] or sided["first"]
     if (suffixed := _WITH_UNIT.fullmatch(folded)) and (unit := _unit(suffixed[2])):
         folded = suffixed[1]

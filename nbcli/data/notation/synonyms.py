@@ -10,8 +10,7 @@ from nbcli.data.notation.keys import GAP_WORDS, key, plain_number, without_zeros
 _TRUE = "1 t y yes true wahr vrai verdadero vero verdadeiro waar"
 _FALSE = "0 f n no false falsch faux falso onwaar"
 _TRUTHS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
-_QUOTED = re.compile(r"""b?(['"])(.+)\1""")
-_DECIMAL = re.compile(r"[-+]?\d{1,30}(?:[.,](\d{1,6}))?", re.ASCII)
+_DECIMAL = r"(?a)[-+]?\d{1,30}(?:[.,](\d{1,6}))?"
 
 
 def stem(text: str, case_sensitive: bool = False) -> str:
@@ -21,7 +20,7 @@ def stem(text: str, case_sensitive: bool = False) -> str:
     ['yes', '1', '1.10']
     """
     folded = key(text, case_sensitive)
-    if quoted := _QUOTED.fullmatch(folded):
+    if folded[-1:] in "'\"" and (quoted := re.fullmatch(r"""b?(['"])(.+)\1""", folded)):
         folded = quoted[2]
     return without_zeros(folded.removesuffix(".") or folded)
 
@@ -48,7 +47,7 @@ def label_synonyms(
     is_formatted = _has_fixed_decimals([*new, *present]) or _has_fixed_decimals(known)
 
     def number(label: str) -> Hashable:
-        if not _DECIMAL.fullmatch(text := stem(label)):
+        if not re.fullmatch(_DECIMAL, text := stem(label)):
             return None
         text = text.replace(",", ".")
         if "." not in text:
@@ -117,6 +116,7 @@ def _paired(
 
 
 def _has_fixed_decimals(labels: Sequence[str]) -> bool:
-    matches = [_DECIMAL.fullmatch(label) for label in labels]
+    matches = [re.fullmatch(_DECIMAL, label) for label in labels]
     widths = {len(match[1] or "") if match else 0 for match in matches}
-    return len(labels) > 1 and len(widths) == 1 and widths != {0}
+    is_padded = any(label.endswith("0") for label in labels)
+    return len(labels) > 1 and len(widths) == 1 and widths != {0} and is_padded
