@@ -1,5 +1,6 @@
 """Typing a table's columns for the model that is to learn from them."""
 
+from nbcli.data.detect.kinds import Learner
 from nbcli.data.detect.roles import detect
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Schema
@@ -11,4 +12,6 @@ def schema_for(
     table: ParsedTable, settings: Settings, partial: bool = False, warn_sentinels: bool = True
 ) -> Schema:
     """Give each column its role and type. With `partial`, one class is enough."""
-    return detect(table, settings, family(settings.model), partial, warn_sentinels)
+    chosen = family(settings.model)
+    learner = Learner(chosen.reads_counts, getattr(chosen, "reads_clock", False))
+    return detect(table, settings, learner, partial, warn_sentinels)

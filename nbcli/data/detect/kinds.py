@@ -1,7 +1,7 @@
 """Telling what a column is from its cells: numbers, dates, categories, text or an ID."""
 
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,16 +31,11 @@ MAX_SCALE_POINTS = 19  # no more different numbers than this lose little as cate
 MIN_DISTINCT_MEASURES = 8  # fewer different numbers do not show that a word among them is a slip
 
 
-class Learner(Protocol):
+class Learner(NamedTuple):
     """What a family of models says of the columns that it takes."""
 
-    @property
-    def reads_counts(self) -> bool:
-        """Whether it takes every number for a count."""
-
-    @property
-    def reads_clock(self) -> bool:
-        """Whether it learns from a date's hour and weekday."""
+    reads_counts: bool = False  # every number is a count
+    reads_clock: bool = False  # it learns from a date's hour and weekday
 
 
 class Detector(NamedTuple):

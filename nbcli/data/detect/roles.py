@@ -1,7 +1,5 @@
 """Giving each column of a training table its role."""
 
-from types import SimpleNamespace
-
 from nbcli.data.detect.kinds import COUNT_MODELS, Detector, Learner
 from nbcli.data.detect.labels import (
     counted_labels,
@@ -37,8 +35,7 @@ def detect(
 ) -> Schema:
     """Find the target, the features and the other roles. With `partial`, one class is enough."""
     if learner is None:
-        counts = settings.model in COUNT_MODELS
-        learner = SimpleNamespace(reads_counts=counts, reads_clock=False)
+        learner = Learner(settings.model in COUNT_MODELS)
     aside = dict.fromkeys(table.match(settings.ignore, "ignore"), "ignored")
     kept = table.match(settings.keep, "keep")
     aside |= dict.fromkeys(kept, "kept")
