@@ -230,6 +230,33 @@ def test_an_unreachable_scheduler_is_a_clear_error(cli, monkeypatch):
         assert address in cli(f"train play.csv --scheduler {address}", code=1).err
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("aode", "aode --min-count 1 --prior-alpha 1"),
+        ("aode --alpha 2", "aode --alpha 2 --prior-alpha 2 --numeric mdl+quantile --bins 5"),
+        ("nb", "nb --variance mle --ngrams 2 --em-restarts 2"),
+        ("grouped --groups f0,f1", "grouped --groups f0,f1 --seed 3"),
+        ("bn --edges 'f0 -> f1, f2 -> f3'", "bn --edges 'f2 -> f3, f0 -> f1' --k 2"),
+    ],
+)
+def test_settings_are_compared_by_their_effective_values(cli, first, second):
+    cli(f"train {saved(categories())} --model {first} -o one.joblib")
+    cli(f"train train.csv --model {second} -o two.joblib")
+    assert cli("merge one.joblib two.joblib -o both.joblib --format json").json["rows"] == 300
+
+
+def test_adding_rows_to_an_auto_that_fell_back_says_that_it_stays_naive(cli):
+    assert "Warning" not in cli(f"train {saved(categories(20))}").err
+    for command in (
+        "merge model.joblib model.joblib -o both.joblib",
+        "update model.joblib train.csv",
+    ):
+        assert "is naive Bayes, and stays so" in cli(command).err
+    cli(f"train {saved(categories(100))}")
+    assert "stays so" not in cli("update model.joblib train.csv").err
+
+
 def test_a_new_class_under_given_priors_takes_its_share_of_the_rows(cli):
     cli("train play.csv --model nb --priors '{Yes: 3, No: 1}'")
     more = "Outlook,Temperature,Humidity,Wind,Play\n" + "Rain,Hot,High,Weak,Maybe\n" * 2

@@ -14,6 +14,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 import tables
@@ -257,6 +258,55 @@ class TestLabels:
         assert model.predict_proba(SUN) == close([[3 / 5, 2 / 5]])
         assert model.score(frame) == 3 / 4
         assert model.partial_fit(frame).classes_.tolist() == ["10.0", "9.0"]
+
+
+_TIMES = pd.to_datetime(["2025-01-04 00:00", "2025-07-04 09:30"]).repeat(2)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.cut([1, 2, 30, 40], 2),
+        pd.Series(pd.cut([1, 2, 11, 12], [-10, 9, 100], right=False)),
+        pd.cut([1, 2, 11, 12], [-np.inf, 9, np.inf]),
+        pd.cut(_TIMES, 2),
+        _TIMES.tz_localize("Europe/Paris"),
+        pd.Series(_TIMES.tz_localize("dateutil/Asia/Tokyo")),
+        pd.Series(_TIMES.tz_localize("UTC")).astype("category"),
+        _TIMES.to_period("M"),
+        _TIMES.date,
+        pd.to_timedelta([1, 1, 20, 20], "h"),
+        pl.Series("label", ["b", "b", "a", "a"]),
+        pl.Series([3, 3, 10, 10]),
+        pl.Series([True, True, False, False]),
+        pl.Series(["b", "b", "a", "a"], dtype=pl.Categorical),
+        pl.Series(_TIMES).dt.replace_time_zone("Europe/Paris"),
+        pa.chunked_array([[3, 3], [10, 10]]),
+    ],
+)
+def test_labels_from_other_libraries_come_back_as_they_were(y, tmp_path):
+    X, expected = [["a"], ["a"], ["b"], ["b"]], y.to_pylist() if hasattr(y, "chunks") else list(y)
+    BayesClassifier("nb").fit(X, y).partial_fit(X, y).save(tmp_path / "model.joblib")
+    model = load(tmp_path / "model.joblib")
+    assert model.predict(X).tolist() == expected
+    assert (model.classes_.tolist(), model.score(X, y)) == (sorted(set(expected)), 1)
+
+
+def test_em_picks_the_model_that_the_flag_picks(cli):
+    frame = tables.categories(60)
+    frame.loc[::3, "y"] = None
+    found = BayesClassifier(em=True, target="y").fit(frame).predict_proba(frame)
+    assert found == pytest.approx(tables.posteriors(cli, frame, frame, "--em"))
+
+
+def test_contradictory_keywords_are_refused_as_flags_are():
+    with pytest.raises(NbcliError, match="--costs and --threshold"):
+        BayesClassifier(costs={0: {1: 2}}, threshold={1: 0.3}).fit(SKY, [0, 0, 1, 1])
+
+
+def test_a_first_batch_that_leaves_auto_naive_is_warned_of():
+    with pytest.warns(NbcliWarning, match="stays so.*larger batch"):
+        BayesClassifier(target="y").partial_fit(tables.categories(29))
 
 
 class TestDecisions:

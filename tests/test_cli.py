@@ -1,5 +1,6 @@
 """Flags, the spec, output formats and exit statuses."""
 
+import errno
 import json
 import os
 import pty
@@ -8,17 +9,23 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import jsonschema
 import pandas as pd
 import pytest
+import typer
 import yaml
 from conftest import ROOT
 from rich.cells import cell_len
 from tables import categories, mixed, saved
 
+from nbcli import __main__ as program
 from nbcli import __version__
 from nbcli.cli import progress
+from nbcli.cli.output import write
+from nbcli.cli.session import session
+from nbcli.settings.spec import read_spec
 from nbcli.support import messages
 
 
@@ -316,3 +323,68 @@ def test_graphviz_reads_the_graph(cli):
         subprocess.run(["dot", "-Tjson"], input=graph, capture_output=True, text=True).stdout
     )
     assert (len(drawn["objects"]), len(drawn["edges"])) == (5, 4 + 3)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--threshold Yes=0.3 --costs '{No: {Yes: 2}}'", "--costs and --threshold"),
+        ("--min-precision Yes=0.8 --min-recall Yes=0.8", "--min-precision and --min-recall"),
+        ("--threshold Yes=0.3 --max-error 0.1", "--threshold and --max-error"),
+        ("--classes 2 --holdout 0.2", "--holdout needs labels"),
+        ("--delimiter ';' --quote ';'", "the same character"),
+        ("--threshold 0.3", "such as yes=0.3"),
+        ("--threshold Yes=1.5", "<= 1"),
+        ("--holdout 1", "< 1"),
+        ("--skip-rows 0", "counted from 1"),
+        ("--skip-rows 3-2", "such as 1 or 2-3"),
+        ("--escape ab", "escapes a quote"),
+    ],
+)
+def test_a_wrong_or_contradictory_setting_is_refused_before_any_file_is_read(cli, flags, message):
+    assert message in cli(f"train absent.csv {flags}", code=2).err
+
+
+def test_a_spec_spells_the_new_settings_as_people_do(cli):
+    Path("spec.yaml").write_text(
+        "class: no\nthreshold: no=30%\nskip_rows: [1, 4-5]\nsheet: 2\nquote: none\nholdout: 20%\n"
+    )
+    assert read_spec(Path("spec.yaml")) == {
+        "class_": "no",
+        "threshold": {"no": 0.3},
+        "skip_rows": ("1", "4-5"),
+        "sheet": "2",
+        "quote": "none",
+        "holdout": 0.2,
+    }
+    jsonschema.validate(yaml.safe_load(Path("spec.yaml").read_text()), cli("schema").json)
+
+
+def test_md_is_markdown(cli):
+    assert cli("train play.csv --format md").out == cli("train play.csv --format markdown").out
+
+
+def test_windows_does_not_expand_a_pattern_of_columns_against_files(monkeypatch):
+    calls = []
+    monkeypatch.setattr(typer.Typer, "__call__", lambda _, **options: calls.append(options))
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(program, "gc", Mock())
+    program.main()
+    assert calls[0]["windows_expand_args"] is False
+
+
+def test_a_table_that_is_redirected_under_a_code_page_loses_nothing(cli):
+    Path("rows.csv").write_text("sky,y\nsun,好\nsun,好\nrain,né\nrain,né\n", "utf-8")
+    cli("train rows.csv --model nb")
+    command = [sys.executable, "-m", "nbcli", "explain", "model.joblib", "rows.csv", "--row", "1"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    text = subprocess.run(command, capture_output=True, env=environment).stdout.decode()
+    assert ("###" in text, "好" in text, "né" in text, "?" in text) == (True, True, True, False)
+
+
+def test_the_error_that_windows_gives_for_a_closed_pipe_ends_quietly(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", Mock(isatty=bool))
+    sys.stdout.buffer.write.side_effect = OSError(errno.EINVAL, "Invalid argument")
+    with pytest.raises(typer.Exit) as ended, session(quiet=True, strict=False):
+        write([b"row"])
+    assert ended.value.exit_code == 0

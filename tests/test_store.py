@@ -1,5 +1,6 @@
 """The model file, and writing files so that nothing is lost."""
 
+import gzip
 import io
 import json
 import os
@@ -9,7 +10,11 @@ import resource
 import signal
 import subprocess
 import sys
+import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
@@ -17,8 +22,9 @@ import numpy as np
 import pytest
 from tables import mixed, saved
 
-from nbcli import store
+from nbcli import NbcliError, api, load, store
 from nbcli.support import limits
+from nbcli.support.files import Stamp, replacing
 
 
 @pytest.fixture
@@ -73,8 +79,111 @@ def test_a_rewritten_file_still_opens(cli, trained):
 
 
 def test_a_newer_format_says_so(cli, trained):
-    rewrite(trained, lambda header: header.update(format=2, model="anything"))
-    assert "newer format 2" in cli("explain model.joblib", code=1).err
+    rewrite(trained, lambda header: header.update(format=3, model="anything"))
+    assert "newer format 3" in cli("explain model.joblib", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("part", "field", "value"),
+    [
+        (lambda header: header, "signature", 1),
+        (lambda header: header["model"], "offsets", [1, 2]),
+        (lambda header: header["model"]["settings"], "shrink_more", True),
+        (lambda header: header["model"]["settings"], "model", "forest"),
+        (lambda header: header["model"]["schema"]["features"][2], "unit", "kg"),
+        (lambda header: header["model"]["schema"]["features"][2], "type", "place"),
+        (lambda header: [*header["model"]["learned"]["stats"]["joints"].values()][-1], "lag", 0),
+    ],
+)
+def test_an_unknown_field_or_choice_says_that_a_newer_nbcli_wrote_it(
+    cli, trained, part, field, value
+):
+    rewrite(trained, lambda header: part(header).update({field: value}))
+    before = trained.read_bytes()
+    error = cli("update model.joblib train.csv", code=1).err
+    assert ("newer nbcli" in error, field in error, "damaged" in error) == (True, True, False)
+    assert trained.read_bytes() == before
+
+
+@pytest.mark.parametrize("python", [{"index": "day"}, {"keywords": {"depth": 3}}])
+def test_python_also_refuses_what_a_newer_nbcli_wrote(trained, python):
+    rewrite(trained, lambda header: header.update(python=python))
+    with pytest.raises(NbcliError, match="newer nbcli"):
+        load(trained)
+
+
+@pytest.mark.parametrize("compress", [3, "gzip", "bz2", "xz", "lzma"])
+def test_a_file_that_joblib_compressed_opens(cli, trained, compress):
+    before = cli("predict model.joblib train.csv").out
+    joblib.dump(load(trained), "small.joblib", compress=compress)
+    assert cli("predict small.joblib train.csv").out == before
+    Path("small.joblib").write_bytes(Path("small.joblib").read_bytes()[:-200])
+    assert "small.joblib" in cli("predict small.joblib train.csv", code=1).err
+
+
+def test_a_compressed_file_past_the_limit_is_refused(cli, trained, monkeypatch):
+    trained.write_bytes(gzip.compress(trained.read_bytes() + bytes(3 << 20)))
+    monkeypatch.setattr(limits, "MODEL_BYTES", 1 << 20)
+    assert "over the limit" in cli("explain model.joblib", code=1).err
+
+
+def test_a_model_that_would_not_open_is_not_saved(cli, trained, monkeypatch):
+    before = trained.read_bytes()
+    monkeypatch.setattr(api, "update", lambda model, *_: replace(model, scale=0.0))
+    assert "could not be opened again" in cli("update model.joblib train.csv", code=1).err
+    assert (trained.read_bytes(), list(Path().glob(".*"))) == (before, [])
+
+
+def test_of_two_updates_at_once_the_later_fails_and_says_why(cli, trained, monkeypatch):
+    update = api.update
+
+    def overtaken(*arguments):
+        assert nbcli("update", "model.joblib", "train.csv").returncode == 0
+        return update(*arguments)
+
+    monkeypatch.setattr(api, "update", overtaken)
+    error = cli("update model.joblib train.csv", code=1).err
+    assert ("Another command changed model.joblib" in error, "Added" in error) == (True, False)
+    assert store.read(trained).model.learned.stats.n_rows == 2 * 150
+
+
+def test_of_many_writers_that_read_one_version_exactly_one_replaces_it(tmp_path):
+    path, ready = tmp_path / "model.joblib", threading.Barrier(8)
+
+    def attempt(stamp, number):
+        with suppress(NbcliError):
+            with replacing(path, stamp) as stream:
+                stream.write(bytes([number]))
+                ready.wait(30)
+            return number
+
+    for _ in range(10):
+        path.write_bytes(b"earlier")
+        with ThreadPoolExecutor(8) as pool:
+            results = list(pool.map(attempt, [Stamp.of(path)] * 8, range(1, 9)))
+        assert list(filter(None, results)) == list(path.read_bytes())
+
+
+def test_a_write_leaves_the_draft_of_a_living_command_alone(tmp_path):
+    with replacing(tmp_path / "out[1].csv") as slow:
+        slow.write(b"slow")
+        with replacing(tmp_path / "out[1].csv") as quick:
+            quick.write(b"quick")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"slow"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train train.csv -o s3://bucket/model.joblib",
+        "predict s3://me:secret@bucket/model.joblib?key=secret train.csv",
+        "predict model.joblib train.csv -o s3://bucket/out.csv",
+    ],
+)
+def test_a_model_or_an_output_cannot_be_a_url(cli, trained, command):
+    error = cli(command, code=2).err
+    assert ("local file" in error, "s3://bucket/" in error) == (True, True)
+    assert "secret" not in error
 
 
 def test_a_pickle_that_would_run_code_is_not_run(cli):
@@ -181,7 +290,9 @@ def test_a_signal_in_mid_write_leaves_the_earlier_file_whole(trained, name, code
     run = subprocess.run(command, capture_output=True, text=True)
     assert (run.returncode, "Traceback" in run.stderr) == (code, False)
     assert trained.read_bytes() == before
-    assert name == "SIGKILL" or not list(Path().glob(".*"))
+    assert len(list(Path().glob(".*"))) == (name == "SIGKILL")
+    store.save(store.read(trained), trained)
+    assert not list(Path().glob(".*"))
 
 
 @pytest.mark.parametrize(
