@@ -41,8 +41,13 @@ class DictionaryCells:
 
     @classmethod
     def empty(cls, length: int) -> "DictionaryCells":
-        """Cells with nothing in them."""
-        return cls.of(arrow.strings([""]), np.zeros(length, np.uint8))
+        """Make cells with nothing in them."""
+        return cls.repeated("", length)
+
+    @classmethod
+    def repeated(cls, word: str, length: int) -> "DictionaryCells":
+        """Make cells that all hold one word."""
+        return cls.of(arrow.strings([word]), np.zeros(length, np.uint8))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -128,9 +133,9 @@ def from_arrow(array: Any) -> Cells:
         codes = array.indices if kind.index_type == pa.int32() else array.indices.cast(pa.int32())
         return DictionaryCells.of(words, arrow.to_numpy(codes, -1))
     if types.is_dictionary(kind):
-        values = from_arrow(array.dictionary).coded()
+        known = from_arrow(array.dictionary).coded()
         indices = arrow.to_numpy(arrow.cast(array.indices, pa.int32()), -1)
-        return DictionaryCells.of(values.words, np.append(values.codes.astype(int), -1)[indices])
+        return DictionaryCells.of(known.words, np.append(known.codes.astype(int), -1)[indices])
     if isinstance(kind, pa.BaseExtensionType):
         return from_arrow(array.storage)
     if kind == pa.binary(UUID_BYTES):

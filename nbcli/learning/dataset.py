@@ -1,10 +1,11 @@
 """Encoded rows that can be read any number of times, a chunk at a time."""
 
+import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Schema
 from nbcli.support.errors import DataError
 from nbcli.support.messages import progress, warn
-from nbcli.support.parallel import Workers
+from nbcli.support.parallel import Kept, Workers
 
 T = TypeVar("T")
 
@@ -27,10 +28,16 @@ MEMORY_BYTES = 256 << 20  # encoded rows of this size are held when they are rea
 
 
 class Piece(NamedTuple):
-    """A chunk of rows that a worker can make for itself."""
+    """A chunk of rows that a worker can make for itself, perhaps from its `share` of a file."""
 
     n_rows: int
     load: Callable[[], Rows]
+    share: Kept | None = None
+
+    def changed(self, change: Callable[[Rows], Rows], n_rows: int | None = None) -> "Piece":
+        """Make the piece that has these rows after a change, which may leave `n_rows`."""
+        load = partial(_after, change, self.load)
+        return Piece(self.n_rows if n_rows is None else n_rows, load, self.share)
 
 
 @dataclass(frozen=True)
@@ -57,11 +64,11 @@ class Dataset:
 
         def pieces() -> Iterator[Piece]:
             for batch in table.batches():
-                load: Callable[[], Rows] = partial(encoder, batch)
+                piece = Piece(len(batch), partial(encoder, batch), batch.share)
                 if keys is not None:
                     attach = partial(replace, keys=keys[batch.start : batch.start + len(batch)])
-                    load = partial(_after, attach, load)
-                yield Piece(len(batch), load)
+                    piece = piece.changed(attach)
+                yield piece
 
         return cls(schema, table.n_rows, pieces, workers)
 
@@ -77,14 +84,20 @@ class Dataset:
 
     def map(self, function: Callable[[Rows], T], label: str = "Counting") -> Iterator[T]:
         """The function's result for each chunk, in order."""
+        return self._over(partial(_apply, function), self.pieces(), label)
+
+    def _over(
+        self, work: Callable[[Any], tuple[int, T]], items: Iterable[Any], label: str
+    ) -> Iterator[T]:
         with progress(label, self.n_rows, "rows") as advance:
-            for n_rows, result in self.workers.map(partial(_apply, function), self.pieces()):
+            for n_rows, result in self.workers.map(work, items):
                 advance(n_rows)
                 yield result
 
     def total(self, function: Callable[[Rows], T]) -> T:
-        """The sum of the function's results."""
-        return reduce(operator.add, self.map(function))
+        """Add up the function's results. A worker sends back one sum for its whole share."""
+        sums = self._over(partial(_add_up, function), _by_share(self.pieces()), "Counting")
+        return reduce(operator.add, sums)
 
     def count(self, domain: Domain, plan: CountingPlan) -> Statistics:
         """The statistics of the labelled rows."""
@@ -94,7 +107,7 @@ class Dataset:
         """The same rows after a change."""
 
         def pieces() -> Iterator[Piece]:
-            return (Piece(n, partial(_after, change, load)) for n, load in self.pieces())
+            return (piece.changed(change) for piece in self.pieces())
 
         return Dataset(self.schema, self.n_rows, pieces, self.workers)
 
@@ -103,18 +116,18 @@ class Dataset:
 
         def pieces() -> Iterator[Piece]:
             start = 0
-            for n_rows, load in self.pieces():
-                low, high = np.searchsorted(index, [start, start + n_rows])
+            for piece in self.pieces():
+                low, high = np.searchsorted(index, [start, start + piece.n_rows])
                 if high > low or not (start or len(index)):
                     pick = operator.itemgetter(index[low:high] - start)
-                    yield Piece(int(high - low), partial(_after, pick, load))
-                start += n_rows
+                    yield piece.changed(pick, int(high - low))
+                start += piece.n_rows
 
         return Dataset(self.schema, len(index), pieces, self.workers)
 
     def rows(self) -> Rows:
-        """All rows at once."""
-        return concatenate(list(self.map(_same, "Reading")))
+        """Bring all the rows into memory."""
+        return concatenate(list(self._over(_joined, _by_share(self.pieces()), "Reading")))
 
     def sample(self, size: int, seed: int) -> Rows:
         """So many rows drawn at random, in their order, or all if there are no more."""
@@ -146,6 +159,22 @@ def _keys_of(table: ParsedTable) -> Array | None:
     except DataError as error:
         warn(f"{error.message} So training holds rows out at random.")
         return None
+
+
+def _by_share(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    """Group the pieces of each share, to be one task. Any other piece stands alone."""
+    for share, run in itertools.groupby(pieces, operator.attrgetter("share")):
+        yield from ([piece] for piece in run) if share is None else [list(run)]  # noqa: B031
+
+
+def _add_up(function: Callable[[Rows], T], pieces: list[Piece]) -> tuple[int, T]:
+    results = (function(piece.load()) for piece in pieces)
+    return sum(piece.n_rows for piece in pieces), reduce(operator.add, results)
+
+
+def _joined(pieces: list[Piece]) -> tuple[int, Rows]:
+    rows = pieces[0].load() if len(pieces) == 1 else concatenate([piece.load() for piece in pieces])
+    return len(rows), rows
 
 
 def _same(rows: Rows) -> Rows:

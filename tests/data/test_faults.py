@@ -50,8 +50,8 @@ FAULTS = {
     "a late byte that is not UTF-8": (GOOD.encode() + b"1,\xe9,a\n", r"line 102.*0xe9.*--encoding"),
     "a cut character": (GOOD.encode() + b"1,u,\xc3", r"line 102.*--encoding"),
     "zero bytes": (GOOD + "\0\0\0", r"line 102: there is a zero"),
-    "a workbook": (b"PK\x03\x04" + bytes(50), r"a workbook.*CSV"),
-    "an old workbook": (b"\xd0\xcf\x11\xe0\xa1\xb1" + bytes(50), r"Excel workbook.*CSV"),
+    "a workbook": (b"PK\x03\x04" + bytes(50), r"a damaged workbook"),
+    "an old workbook": (b"\xd0\xcf\x11\xe0\xa1\xb1" + bytes(50), r"a damaged workbook"),
     "a cut archive": (gzip.compress(GOOD.encode())[:-30], r"damaged or cut short"),
     "a damaged Parquet file": (b"PAR1\x15" + bytes(50), r"damaged"),
 }

@@ -44,7 +44,7 @@ def frame():
 
 @pytest.mark.parametrize("form", ["frame", "parquet"])
 def test_the_same_table_gives_the_same_rows(form, frame, write, tmp_path, any_size):
-    expected = read(write(frame.to_csv(index=False)))
+    expected = read(write(frame.to_csv(index=False)), categorical="kind")
     frame.to_parquet(tmp_path / "table.parquet")
     source = from_frame(frame) if form == "frame" else tmp_path / "table.parquet"
     found = read(source)
@@ -80,7 +80,8 @@ def test_errors_name_the_row():
 
 def test_reading_a_file_imports_no_pandas(frame, write):
     script = (
-        "import sys; from nbcli.data import encode, roles, table; "
+        "import sys; from nbcli.data.detect import roles; from nbcli.data.read import table; "
+        "from nbcli.data.encode import encoder as encode; "
         "from nbcli.support.parallel import Workers; from nbcli.settings import Settings\n"
         "with table.open_table(sys.argv[1:], Settings(ngrams=2), Workers()) as rows:\n"
         "    schema = roles.detect(rows, rows.settings)\n"

@@ -16,7 +16,15 @@ from nbcli.support import limits
 from nbcli.support.errors import DataError
 
 QUOTE = ord('"')
-_QUOTE_HINT = 'Close the quote. A quote inside a quoted cell is written twice: "".'
+ESCAPE_HINT = "If a backslash escapes the quotes, pass --escape '\\'."
+_QUOTE_HINT = (
+    'Close the quote; one inside a quoted cell is written twice: "". If the file quotes no cells, '
+    "pass --quote none."
+)
+
+
+class OpenEndError(DataError):
+    """A text ends inside a quoted cell."""
 
 
 class Block(NamedTuple):
@@ -45,14 +53,14 @@ def blocks(pieces: Iterable[bytes], name: str, delimiter: str, line: int) -> Ite
     if rest:
         quotes = np.flatnonzero(np.frombuffer(rest, np.uint8) == QUOTE)
         opening = quotes[::2][np.append(True, quotes[2::2] - quotes[1::2] > 1)][-1]
-        raise _unclosed(name, delimiter, rest, int(opening), line)
+        raise OpenEndError(*_unclosed(name, delimiter, rest, int(opening), line).args)
 
 
 def too_long(name: str, line: int) -> DataError:
     """The error for a row past the limit."""
     return DataError(
         f"{name}, line {line}: the row is longer than the limit of {limits.ROW_BYTES >> 20} MB.",
-        hint="Look for a quote there that is never closed, or shorten the cell.",
+        hint="Look for a quote there that is never closed (--quote none), or shorten the cell.",
     )
 
 
@@ -97,6 +105,9 @@ def _regular(data: bytes, name: str, delimiter: str, line: int) -> bytes:
                 return quoted
             if not data[cell.end("closed") : cell.end()].strip():
                 return quoted + b'"'
+            if quoted.endswith(b"\\"):
+                where = f"{name}, line {line + count_lines(data[: cell.start()])}"
+                raise DataError(f'{where}: a quoted cell goes on after \\".', ESCAPE_HINT)
             if mark in quoted or b"\n" in quoted:  # it was closed by another cell's opening quote
                 raise _unclosed(name, delimiter, data, cell.start("quoted"), line)
         return b'"' + cell[0].replace(b'"', b'""') + b'"'
@@ -109,5 +120,5 @@ def _unclosed(name: str, delimiter: str, data: bytes, opening: int, line: int) -
     return DataError(
         f"{name}, line {line + count_lines(data[:opening])}, "
         f"column {before.count(delimiter.encode()) + 1}: a quote opens and is not closed.",
-        hint=_QUOTE_HINT,
+        hint=f"{ESCAPE_HINT} {_QUOTE_HINT}" if b'\\"' in data else _QUOTE_HINT,
     )

@@ -12,15 +12,17 @@ NEWLINE = ord("\n")
 
 
 def count_lines(data: bytes) -> int:
-    """How many line ends there are."""
+    """Count the line ends."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == NEWLINE))
 
 
-def decoded(stream: BinaryIO, name: str, encoding: str, size: int) -> Iterator[bytes]:
-    """The text in pieces of about `size` bytes, with no byte-order mark and a last line end."""
+def decoded(
+    stream: BinaryIO, name: str, encoding: str, size: int, line: int = 1
+) -> Iterator[bytes]:
+    """Yield a text that starts on `line` in pieces of about `size` bytes, as plain UTF-8."""
     decoder = _decoder(encoding)
     is_utf8 = codecs.lookup(encoding).name == "utf-8"
-    line, held, last = 1, b"", b""
+    held = b""
     while True:
         data = raw = stream.read(size)
         if not (is_utf8 and raw.isascii() and not decoder.getstate()[0]):
@@ -41,12 +43,10 @@ def decoded(stream: BinaryIO, name: str, encoding: str, size: int) -> Iterator[b
                 hint="Save it as CSV UTF-8, or name its encoding, such as --encoding utf-16.",
             )
         if data:
-            line, last = line + count_lines(data), data[-1:]
+            line += count_lines(data)
             yield data
         if not raw:
             break
-    if last not in (b"", b"\n"):
-        yield b"\n"
 
 
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:

@@ -8,30 +8,27 @@ import pyarrow as pa
 
 from nbcli.data import arrow
 from nbcli.data.cells import Cells, DictionaryCells, Numbers, from_arrow
-from nbcli.data.read.sources import MemoryTable, Source
+from nbcli.data.read.sources import MemoryTable
 from nbcli.support.errors import DataError, shown
 
 
-def from_frame(frame: pd.DataFrame, name: str = "the data", detect_ids: bool = True) -> Source:
-    """A frame's columns, which are read as those of its CSV file would be. The index is not used.
+def from_frame(frame: pd.DataFrame, name: str = "the data", detect_ids: bool = True) -> MemoryTable:
+    """Take a frame's columns, which are read as those of its CSV file would be.
 
-    Numbers in a categorical column stay categories.
+    The index is not used, and a categorical column stays one, whatever its values are.
     """
     if not frame.shape[1]:
         raise DataError(f"{name} has no columns.")
     names = tuple(" ".join(str(label).split()) for label in frame.columns)
     columns, categorical = [], set()
-    for own, (_, series) in zip(names, frame.items()):
+    for column, (_, series) in zip(names, frame.items()):
         if series.dtype.kind == "c":
-            raise DataError(
-                f"{name}: column {shown(own)} holds complex numbers.", "Split it in two."
-            )
+            message = f"{name}: column {shown(column)} holds complex numbers."
+            raise DataError(message, "Split it in two.")
         columns.append(_cells(series))
-        if (
-            isinstance(series.dtype, pd.CategoricalDtype)
-            and series.cat.categories.dtype.kind in "iuf"
-        ):
-            categorical.add(own)
+        arrow_type = getattr(series.dtype, "pyarrow_dtype", pa.null())
+        if isinstance(series.dtype, pd.CategoricalDtype) or pa.types.is_dictionary(arrow_type):
+            categorical.add(column)
     return MemoryTable(name, names, tuple(columns), len(frame), detect_ids, frozenset(categorical))
 
 

@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from nbcli.data.notation.keys import GAP_WORDS, key
+from nbcli.data.read.dialect import DELIMITERS, delimiter_named
 from nbcli.support import limits
-from nbcli.support.errors import DataError, SpecError, shown
+from nbcli.support.errors import DataError
 
 SAMPLE_ROWS = 100
+MIN_SAMPLE_ROWS = 8
 SAMPLE_CHARACTERS = 200_000
 TITLE_ROWS = 40
 NO_DELIMITER = "\x1f"  # for a file of one column, whose commas belong to its cells
-_DELIMITERS = "\t;|,"  # a comma is the likeliest to be there by chance, so it loses ties
-_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
 _SEP_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t| ]*\n', re.IGNORECASE)
 _RULE = re.compile(r":?-+:?")
 _NUMERAL = re.compile(r"[-+(]?[$€£¥]?[.,]?\d[-\d.,:/ ]*+(?:[eE][-+]?\d+)?[%)]?")
@@ -23,13 +23,15 @@ _NUMERAL = re.compile(r"[-+(]?[$€£¥]?[.,]?\d[-\d.,:/ ]*+(?:[eE][-+]?\d+)?[%)
 class Record(NamedTuple):
     """A row's cells, and the characters of the head that it spans.
 
-    It is `prose` if a space follows each of its commas, as in a sentence.
+    It is `prose` if a space follows each of its commas, as in a sentence, and `quoted` if its
+    first cell is.
     """
 
     cells: list[str]
     start: int
     end: int
     prose: bool = False
+    quoted: bool = False
 
     @property
     def filled(self) -> int:
@@ -46,8 +48,9 @@ class Layout(NamedTuple):
     """How a file is laid out. Its data start at the character `start` of the head.
 
     `header` is None where there is none. Rows have `width` cells, which is more than the header
-    has if all end in a delimiter. `titles` are the rows above the header, and `sample` some below.
+    has if all end in a delimiter. `titles` are the rows above the header, and `body` some below.
     An `underlined` header has a row of dashes below it, as from a database's shell or in Markdown.
+    With `row_names`, each row starts with a cell that the header has no name for.
     """
 
     delimiter: str
@@ -55,19 +58,14 @@ class Layout(NamedTuple):
     width: int
     start: int
     titles: list[Record]
-    sample: list[list[str]]
+    body: list[Record]
     underlined: bool = False
+    row_names: bool = False
 
-
-def delimiter_named(setting: str) -> str:
-    """The character that the `delimiter` setting stands for."""
-    delimiter = (_DELIMITER_NAMES | {"space": " "}).get(setting.lower(), setting)
-    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
-        raise SpecError(
-            f"delimiter (--delimiter) cannot be {shown(setting)}.",
-            hint="Give one ASCII character other than a quote, or tab.",
-        )
-    return delimiter
+    @property
+    def sample(self) -> list[list[str]]:
+        """The cells of the first rows of data."""
+        return [row.cells for row in self.body]
 
 
 def check_width(width: int, name: str) -> None:
@@ -98,14 +96,14 @@ def find_layout(
     start = 0
     if declared := _SEP_LINE.match(head):
         delimiter, start = delimiter or delimiter_named(declared[1]), declared.end()
-    options = delimiter or [mark for mark in _DELIMITERS if mark in head or mark == ","]
+    options = delimiter or [mark for mark in DELIMITERS if mark in head or mark == ","]
     best: tuple[tuple[int, ...], str, list[Record], int] | None = None
     for mark in options:
         rows = _records(head, start, mark)
         if not rows:
             raise DataError(f"{name} is empty.", "It needs a header and at least one row.")
         known, top = _known_header(rows, is_known) if has_header and is_known else (0, 0)
-        if not known:
+        if not known and not (has_header and _has_row_names(rows[0], rows[1:], mark)):
             top = _header_row(rows) if has_header else _first_wide(rows)
         widths = [len(row.cells) for row in rows[top:]]
         split = sum(1 if width > 1 else -1 for width in widths) / len(rows)
@@ -125,15 +123,34 @@ def _layout(name: str, delimiter: str, rows: list[Record], top: int, has_header:
     width = len(first.cells)
     check_width(width, name)
     rule = body.pop(0) if has_header and body and _is_rule(body[0], first) else None
+    if has_header and _has_row_names(first, body, delimiter):
+        return Layout(delimiter, first, width + 1, first.end, rows[:top], body, row_names=True)
     if body:
         usual = Counter(len(row.cells) for row in body).most_common(1)[0][0]
         padded = all(len(row.cells) >= usual and row.reach <= width for row in body)
         if width < usual <= limits.COLUMNS and (padded or not has_header):
             width = usual
-    sample = [row.cells for row in body]
     if has_header:
-        return Layout(delimiter, first, width, (rule or first).end, rows[:top], sample, bool(rule))
-    return Layout(delimiter, None, width, first.start, rows[:top], sample)
+        return Layout(delimiter, first, width, (rule or first).end, rows[:top], body, bool(rule))
+    return Layout(delimiter, None, width, first.start, rows[:top], body)
+
+
+def _has_row_names(header: Record, body: Sequence[Record], delimiter: str) -> bool:
+    """Whether each row has a name before the header's columns, as from R's write.table.
+
+    A first row that reads as names itself is rather the header, below a title with commas in it.
+    """
+    width = len(header.cells)
+    if width < 2 or header.filled < width or header.prose or not body:
+        return False
+    if any(len(row.cells) != width + 1 for row in body) or all(row.reach <= width for row in body):
+        return False
+    names = {row.cells[0] for row in body} - {""}
+    if len(names) < len(body):
+        return False
+    if all(name.isdecimal() for name in names) or all(row.quoted for row in (header, *body)):
+        return True
+    return delimiter in "\t " and not _is_names(body[0], body[1:])
 
 
 def _is_rule(row: Record, header: Record) -> bool:
@@ -141,7 +158,13 @@ def _is_rule(row: Record, header: Record) -> bool:
     return len(dashes) == row.filled >= max(header.filled, 2) and max(map(len, dashes)) >= 3
 
 
-def _records(head: str, position: int, delimiter: str) -> list[Record]:
+def starts_rows(text: str, position: int, delimiter: str, width: int) -> bool:
+    """Whether the next few records from this position on are each as wide as the table."""
+    rows = _records(text, position, delimiter, MIN_SAMPLE_ROWS)
+    return all(len(row.cells) == width for row in rows)
+
+
+def _records(head: str, position: int, delimiter: str, count: int = SAMPLE_ROWS) -> list[Record]:
     """The first rows that are not empty."""
     mark, spaces = re.escape(delimiter), " \t".replace(delimiter, "")
     cell = re.compile(
@@ -150,7 +173,7 @@ def _records(head: str, position: int, delimiter: str) -> list[Record]:
     blank = re.compile(rf"(?:[{mark} \t]*+\n)*+")
     runs_on = re.compile(rf'[{spaces}]*+"(?:[^"]++|"")*+\Z')
     rows: list[Record] = []
-    while len(rows) < SAMPLE_ROWS and (position < SAMPLE_CHARACTERS or len(rows) < 8):
+    while len(rows) < count and (position < SAMPLE_CHARACTERS or len(rows) < MIN_SAMPLE_ROWS):
         skipped = blank.match(head, position)
         start = skipped.end() if skipped else position
         if not (position := head.find("\n", start) + 1):
@@ -169,7 +192,7 @@ def _records(head: str, position: int, delimiter: str) -> list[Record]:
                     break
         if any(cells := [text.strip() for text in cells]):
             prose = delimiter == "," and 0 < line.count(", ") == line.rstrip(",").count(",")
-            rows.append(Record(cells, start, position, prose))
+            rows.append(Record(cells, start, position, prose, line.startswith('"')))
     return rows
 
 

@@ -5,9 +5,10 @@ from functools import partial
 from typing import NamedTuple
 
 from nbcli.data.notation.keys import Names, key
-from nbcli.data.read.layout import check_width, delimiter_named
+from nbcli.data.read.layout import check_width
 from nbcli.data.schema import Schema
-from nbcli.settings import Settings
+from nbcli.settings import COLUMNS, Settings, in_groups
+from nbcli.settings.conversion import line_ranges
 from nbcli.support.errors import DataError, shown
 
 
@@ -23,10 +24,9 @@ class Needs(NamedTuple):
         return (self.schema or self.settings).case_sensitive
 
     @property
-    def delimiter(self) -> str | None:
-        """The character between cells, if the settings name one."""
-        given = self.settings.delimiter
-        return None if given is None else delimiter_named(given)
+    def skipped(self) -> list[range]:
+        """The lines that the settings leave out."""
+        return line_ranges(self.settings.skip_rows)
 
     @property
     def is_known(self) -> Callable[[str], bool] | None:
@@ -43,7 +43,7 @@ class Needs(NamedTuple):
         seen: dict[str, int] = {}
         for i, name in enumerate(names):
             if (first := seen.setdefault(key(name, self.case_sensitive), i)) != i:
-                other = "--no-header if this row is data"
+                other = "--no-header if this row is data, or --skip-rows if it is no header"
                 if key(name, True) != key(names[first], True):
                     other = "--case-sensitive to keep them apart"
                 raise DataError(
@@ -57,15 +57,32 @@ class Needs(NamedTuple):
         """The columns that the settings leave out."""
         return set(_named(Names(names, self.case_sensitive), *self.settings.ignore))
 
+    def asked_for(self, names: Sequence[str]) -> set[str]:
+        """Find the columns that the model has, or that the settings name."""
+        settings, index = self.settings, Names(names, self.case_sensitive)
+        known = index.pair(self.schema.columns).values() if self.schema else ()
+        given = (getattr(settings, name) for name in in_groups(COLUMNS))
+        patterns = [
+            name for names in given for name in (names if isinstance(names, tuple) else [names])
+        ]
+        patterns += [
+            *settings.by,
+            settings.fold_column,
+            settings.group_column,
+            settings.time_column,
+        ]
+        return {*known, *(found for name in patterns if name and (found := index.find(name)))}
+
     def wanted(self, names: Sequence[str]) -> dict[str, bool]:
         """The columns to parse, each with whether its cells' spelling matters."""
-        settings, schema, own = self.settings, self.schema, Names(names, self.case_sensitive)
-        named = partial(_named, own)
-        typed = named(*settings.keep, settings.fold_column, settings.group_column)
+        settings, schema, index = self.settings, self.schema, Names(names, self.case_sensitive)
+        named = partial(_named, index)
+        typed = named(*settings.keep, *settings.by, settings.fold_column, settings.group_column)
         if schema is None:
-            typed += named(*settings.categorical, *settings.text, settings.target or names[-1])
+            typed += named(*settings.categorical, *settings.text, *settings.choices)
+            typed += named(settings.target or names[-1])
             return dict.fromkeys(names, False) | dict.fromkeys(typed, True)
-        pairs = own.pair(schema.columns or schema.names)
+        pairs = index.pair(schema.columns or schema.names)
         words = [column.name for column in schema.features if column.type in ("category", "text")]
         typed += [pairs[n] for n in (*words, *schema.carried) if n in pairs]
         typed += named(schema.target.name)

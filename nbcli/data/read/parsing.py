@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +10,10 @@ from pyarrow import csv
 
 from nbcli.core.arrays import Array
 from nbcli.data import arrow
-from nbcli.data.cells import Cells, Numbers, from_arrow
+from nbcli.data.cells import Cells, DictionaryCells, Numbers, from_arrow
 from nbcli.data.read.blocks import QUOTE, Block, outside_quotes, too_long
 from nbcli.data.read.decoding import NEWLINE
+from nbcli.data.read.dialect import Dialect
 from nbcli.support import limits
 from nbcli.support.errors import DataError
 
@@ -26,7 +27,7 @@ _GAP_WORDS = ["NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N"]
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 _WHOLE = re.compile(r"-?[1-9]\d{0,14}|0", re.ASCII)
 _FLOAT = re.compile(r"-?\d*+(?:([.,])\d++)?(?:[eE][-+]?\d++)?", re.ASCII)
-_MAY_BE_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+MAY_BE_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
 class ReadPlan(NamedTuple):
@@ -38,6 +39,7 @@ class ReadPlan(NamedTuple):
     named: int
     forms: dict[int, Form]
     decimal: str = "."  # Arrow takes one mark for all columns
+    dialect: Dialect = Dialect()
 
 
 class Chunk(NamedTuple):
@@ -68,7 +70,7 @@ def form_of(sample: Sequence[str], decimal: str | None) -> tuple[Form, str | Non
     if not all(matches) or len(marks) != 1:
         return "words", decimal
     mark = marks.pop()
-    settled = any(mark in cell and not _MAY_BE_GROUPED.fullmatch(cell) for cell in distinct)
+    settled = any(mark in cell and not MAY_BE_GROUPED.fullmatch(cell) for cell in distinct)
     if decimal == mark or (decimal is None and settled):
         return "floats" if set(sample).isdisjoint(_GAP_WORDS) else "gappy", mark
     return "words", decimal
@@ -102,7 +104,15 @@ def parse(plan: ReadPlan, block: Block) -> Chunk:
     if columns is None or any(len(cells) != len(lines) for cells in columns.values()):
         message = f"{plan.name}: the rows from line {block.line} on cannot be read as CSV."
         raise DataError(message, "Check the quotes, or pass --delimiter.")
+    if plan.dialect.hides:
+        columns = {i: _restored(cells, plan.dialect) for i, cells in columns.items()}
     return Chunk(columns, lines, blank, short, run_on)
+
+
+def _restored(cells: Cells, dialect: Dialect) -> Cells:
+    if isinstance(cells, Numbers):
+        return cells
+    return DictionaryCells(dialect.restored(cells.words), cells.codes, cells.counts)
 
 
 def _records(text: Array, quotes: Array, line: int) -> tuple[Array, Array | range]:
@@ -177,7 +187,8 @@ def too_many_cells(where: str, found: int, named: int) -> DataError:
     """The error for a row that goes on past the header."""
     return DataError(
         f"{where}: the row has {found:,} cells, but the header names {named:,} columns.",
-        hint="Put quotes around a cell that contains the delimiter, or pass --delimiter.",
+        hint="Put quotes around a cell that contains the delimiter, or name the file's own "
+        "--delimiter, --quote or --escape. --skip-rows and --skip-footer leave lines out.",
     )
 
 

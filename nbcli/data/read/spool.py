@@ -1,10 +1,17 @@
-"""Keeping parsed columns for later passes: in memory at first, then in a temporary file."""
+"""Keeping parsed columns for later passes: in memory, in a temporary file, or on a cluster."""
 
+import itertools
 import pickle
 import threading
-from typing import IO, Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, Any, NamedTuple, TypeVar
 
 from nbcli.support.errors import DataError
+from nbcli.support.parallel import Kept, Workers
+
+T = TypeVar("T")
 
 MEMORY_BYTES = 32 << 20
 
@@ -14,10 +21,31 @@ class _Place(NamedTuple):
     size: int
 
 
+@dataclass(frozen=True, slots=True)
+class Deferred:
+    """A ticket for `function(*arguments)`, which needs a worker's `share` if it has one.
+
+    A ticket that is sent to a worker arrives there as the item itself.
+    """
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    share: Kept | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.function, self.arguments
+
+
+def share_of(ticket: Any) -> Kept | None:
+    """Find the worker's share that holds a ticket's item, if one does."""
+    return ticket.share if isinstance(ticket, Deferred) else None
+
+
 class Spool:
     """Takes anything that has `nbytes`, and gives a ticket for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
         self._held = self._written = 0
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
@@ -50,7 +78,11 @@ class Spool:
         self._file.flush()
 
     def get(self, ticket: Any) -> Any:
-        """The item that a ticket was given for."""
+        """Fetch the item that a ticket was given for."""
+        if share_of(ticket) is not None:
+            return next(self.scan([ticket], next))
+        if isinstance(ticket, Deferred):
+            return ticket.function(*map(self.get, ticket.arguments))
         if not isinstance(ticket, _Place):
             return ticket
         assert self._file is not None
@@ -59,6 +91,15 @@ class Spool:
             data = self._file.read(ticket.size)
         return pickle.loads(data)
 
+    def scan(self, tickets: Iterable[Any], function: Callable[[Iterator[Any]], T]) -> Iterator[T]:
+        """Yield a function of each run of items that lie in one place. It runs in that place."""
+        for is_here, run in itertools.groupby(tickets, lambda ticket: share_of(ticket) is None):
+            if is_here:
+                yield function(map(self.get, run))
+            else:
+                shares = (list(share) for _, share in itertools.groupby(run, share_of))
+                yield from self._workers.map(partial(_over, function), shares)
+
     def close(self) -> None:
         """Give the disk space back."""
         if self._file is not None:
@@ -66,3 +107,7 @@ class Spool:
                 self._file.close()
             except OSError:  # it tried again to write what a full disk refused
                 return
+
+
+def _over(function: Callable[[Iterator[Any]], T], items: list[Any]) -> T:
+    return function(iter(items))

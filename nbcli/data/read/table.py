@@ -1,9 +1,11 @@
 """A table that is parsed once and can then be read many times, by column or in batches of rows."""
 
+import operator
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,16 +14,16 @@ from nbcli.core.arrays import Array, slices
 from nbcli.data import arrow
 from nbcli.data.cells import Cells, DictionaryCells, texts
 from nbcli.data.notation.keys import Names
-from nbcli.data.read.loading import Origin, Stored, load_memory, load_parquet, load_text
 from nbcli.data.read.needs import Needs
-from nbcli.data.read.oddities import check_rows
-from nbcli.data.read.sources import MemoryTable, Source, expand, label, opened, size
-from nbcli.data.read.spool import Spool
+from nbcli.data.read.opening import load_sources
+from nbcli.data.read.origin import Origin, Stored
+from nbcli.data.read.sources import Source
+from nbcli.data.read.spool import Deferred, Spool
 from nbcli.data.schema import Schema
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import DataError, counted, shown, suggestion
-from nbcli.support.messages import Advance, progress
-from nbcli.support.parallel import Workers
+from nbcli.support.messages import progress
+from nbcli.support.parallel import Kept, Workers
 
 BATCH_ROWS = 131_072
 BATCH_BYTES = 16 << 20
@@ -31,19 +33,45 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive rows. Each column is in pieces, and piece i is from the source origins[i]."""
+    """Consecutive rows. Each column is in pieces, and piece i is from the source origins[i].
+
+    If the rows are in a worker's `share`, the batch is light until it is sent there or read.
+    """
 
     start: int
     length: int
     origins: list[int]
-    pieces: dict[Hashable, list[Any]]
+    pieces: Mapping[Hashable, list[Any]]
+    share: Kept | None = None
 
     def __len__(self) -> int:
         return self.length
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Batch, (self.start, self.length, self.origins, self.pieces)
+
     def text(self, name: str) -> arrow.Strings:
         """A column's cells as they were typed, "" where empty."""
         return arrow.concatenated([texts(cells) for cells in self.pieces[name]])
+
+
+class _HeldPieces(Mapping[Hashable, list[Any]]):
+    """A batch's columns as tickets. They are fetched if they are read here."""
+
+    def __init__(self, tickets: dict[Hashable, list[Any]], spool: Spool) -> None:
+        self._tickets, self._spool = tickets, spool
+
+    def __getitem__(self, name: Hashable) -> list[Any]:
+        return [cells for run in self._spool.scan(self._tickets[name], list) for cells in run]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._tickets)
+
+    def __len__(self) -> int:
+        return len(self._tickets)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self._tickets,)
 
 
 class _Part(NamedTuple):
@@ -64,13 +92,13 @@ class ParsedTable:
         self._memos: dict[Hashable, Any] = {}
         self._derived: dict[Hashable, list[Any]] = {}
         self._parts: list[_Part] = []
-        self._own: list[dict[str, str]] = []  # for each source, its name for each column
+        self._names_in: list[dict[str, str]] = []  # for each source, its name for each column
         names: dict[str, None] = {}
         self.n_rows = 0
         for index, origin in enumerate(origins):
             pairs = Names(list(names), self.case_sensitive).pair(origin.names) if names else {}
-            self._own.append({pairs.get(own, own): own for own in origin.names})
-            names |= dict.fromkeys(self._own[-1])
+            self._names_in.append({pairs.get(name, name): name for name in origin.names})
+            names |= dict.fromkeys(self._names_in[-1])
             for chunk in origin.chunks:
                 self._parts.append(_Part(index, self.n_rows, chunk))
                 self.n_rows += len(chunk.lines)
@@ -83,9 +111,11 @@ class ParsedTable:
         self.parsed = [
             name
             for name in self.names
-            if name not in self._own[first.origin]
-            or self._own[first.origin][name] in first.chunk.tickets
+            if name not in self._names_in[first.origin]
+            or self._names_in[first.origin][name] in first.chunk.tickets
+            or self._names_in[first.origin][name] in origins[first.origin].constants
         ]
+        self._is_held = any(part.chunk.share is not None for part in self._parts)
 
     def find(self, name: str, setting: str) -> str:
         """The column that the user named in a setting."""
@@ -109,7 +139,8 @@ class ParsedTable:
 
     def lacking(self, name: str) -> str | None:
         """The first source that does not have a column, if any."""
-        return next((o.name for o, own in zip(self.origins, self._own) if name not in own), None)
+        sources = zip(self.origins, self._names_in)
+        return next((origin.name for origin, names in sources if name not in names), None)
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Something that is worked out from the cells, once."""
@@ -117,24 +148,30 @@ class ParsedTable:
             self._memos[key] = compute()
         return self._memos[key]
 
+    def _ticket(self, part: _Part, name: str) -> Any:
+        name = self._names_in[part.origin].get(name, "")
+        if (ticket := part.chunk.tickets.get(name)) is not None:
+            return ticket
+        cell = self.origins[part.origin].constants.get(name, "")
+        return Deferred(DictionaryCells.repeated, (cell, len(part.chunk.lines)), part.chunk.share)
+
+    def _tickets(self, name: str, origin: int | None) -> Iterator[Any]:
+        return (self._ticket(part, name) for part in self._parts if origin in (None, part.origin))
+
     def _piece(self, part: _Part, name: str) -> Cells:
-        ticket = part.chunk.tickets.get(self._own[part.origin].get(name, ""))
-        return (
-            DictionaryCells.empty(len(part.chunk.lines))
-            if ticket is None
-            else self._spool.get(ticket)
-        )
+        return self._spool.get(self._ticket(part, name))
 
     def pieces(self, name: str, origin: int | None = None) -> Iterator[Cells]:
-        """A column's cells, from one source or from all."""
-        parts = (part for part in self._parts if origin in (None, part.origin))
-        return (self._piece(part, name) for part in parts)
+        """Yield a column's cells, from one source or from all. On a cluster this fetches them."""
+        return map(self._spool.get, self._tickets(name, origin))
 
     def scan(
         self, name: str, function: Callable[[Iterator[Cells]], T], origin: int | None = None
     ) -> Iterator[T]:
         """Yield a function of a column's pieces: of all, or of each share that a worker holds."""
-        yield function(self.pieces(name, origin))
+        if origin is not None and not self.origins[origin].chunks:
+            return iter([function(iter(()))])
+        return self._spool.scan(self._tickets(name, origin), function)
 
     def derive(
         self,
@@ -144,7 +181,13 @@ class ParsedTable:
         label: str,
         summary: Callable[[Any], Any] = lambda result: result,
     ) -> Iterator[Any]:
-        """A function of each piece of a column. It is kept, and batches carry it under `key`."""
+        """Yield the summary of a function of each piece of a column.
+
+        The results are kept, and batches carry them under `key`, unless workers hold the cells.
+        """
+        if self._is_held:
+            runs = self.scan(name, partial(_summaries, function, summary))
+            return (result for run in runs for result in run)
         if key not in self._derived:
             tickets = []
             with progress(label, self.n_rows, "rows") as advance:
@@ -180,17 +223,19 @@ class ParsedTable:
         """All rows in order, in batches of bounded size."""
         group: list[tuple[int, slice | None]] = []
         start = rows = nbytes = 0
+        share = None
         for index, (_, _, chunk) in enumerate(self._parts):
             length = len(chunk.lines)
             step = max(min(BATCH_ROWS, length * BATCH_BYTES // max(chunk.nbytes, 1)), 1)
             for span in slices(length, step):
                 count = min(step, length - span.start)
-                share = chunk.nbytes * count // length
-                if group and (rows + count > BATCH_ROWS or nbytes + share > BATCH_BYTES):
+                size = chunk.nbytes * count // length
+                is_full = rows + count > BATCH_ROWS or nbytes + size > BATCH_BYTES
+                if group and (is_full or chunk.share is not share):
                     yield self._batch(start, rows, group)
                     group, start, rows, nbytes = [], start + rows, 0, 0
                 group.append((index, None if count == length else span))
-                rows, nbytes = rows + count, nbytes + share
+                rows, nbytes, share = rows + count, nbytes + size, chunk.share
         if group:
             yield self._batch(start, rows, group)
 
@@ -203,13 +248,33 @@ class ParsedTable:
         return self._batch(indices[0], len(indices), list(zip(parts[runs].tolist(), within)))
 
     def _batch(self, start: int, length: int, group: Sequence[tuple[int, Any]]) -> Batch:
+        origins = [self._parts[index].origin for index, _ in group]
+        shares = {self._parts[index].chunk.share for index, _ in group}
         pieces: dict[Hashable, list[Any]] = {key: [] for key in (*self.parsed, *self._derived)}
+        if shares != {None}:
+            for index, rows in group:
+                part = self._parts[index]
+                for name in self.parsed:
+                    ticket = self._ticket(part, name)
+                    if part.chunk.share is None:
+                        ticket = self._spool.get(ticket)
+                    if rows is not None:
+                        ticket = Deferred(operator.getitem, (ticket, rows), part.chunk.share)
+                    pieces[name].append(ticket)
+            held = _HeldPieces(pieces, self._spool)
+            return Batch(start, length, origins, held, shares.pop() if len(shares) == 1 else None)
         for index, rows in group:
             whole = [self._piece(self._parts[index], name) for name in self.parsed]
             whole += [self._spool.get(tickets[index]) for tickets in self._derived.values()]
             for column, piece in zip(pieces.values(), whole):
                 column.append(piece if rows is None else piece[rows])
-        return Batch(start, length, [self._parts[index].origin for index, _ in group], pieces)
+        return Batch(start, length, origins, pieces)
+
+
+def _summaries(
+    function: Callable[[Cells], Any], summary: Callable[[Any], T], pieces: Iterator[Cells]
+) -> list[T]:
+    return [summary(function(cells)) for cells in pieces]
 
 
 @contextmanager
@@ -217,7 +282,7 @@ def open_table(
     sources: Sequence[Source], settings: Settings, workers: Workers, schema: Schema | None = None
 ) -> Iterator[ParsedTable]:
     """Parse files, patterns or tables in memory, for a new model or for the one with `schema`."""
-    with closing(Spool()) as spool:
+    with closing(Spool(workers)) as spool:
         yield read_table(sources, settings, workers, schema, spool)
 
 
@@ -229,38 +294,8 @@ def read_table(
     spool: Spool | None = None,
 ) -> ParsedTable:
     """As `open_table`, for a table that lives as long as something refers to it."""
-    needs, spool = Needs(settings, schema), spool or Spool()
-    each: list[str | MemoryTable] = []
-    for source in sources:
-        each += [source] if isinstance(source, MemoryTable) else expand([str(source)])
-    if not each:
-        raise DataError("There is no data to read.", "Name a file, or - for standard input.")
-    sizes = [size(source) for source in each if isinstance(source, str)]
-    total = None if None in sizes else sum(filter(None, sizes))
-    with progress("Reading", total, "bytes") as advance:
-        origins = [_load(source, needs, spool, workers, advance) for source in each]
-    table = ParsedTable(origins, needs, workers, spool)
+    needs, spool = Needs(settings, schema), spool or Spool(workers)
+    table = ParsedTable(load_sources(sources, needs, spool, workers), needs, workers, spool)
     if not table.n_rows:
         raise DataError(f"{table.name} has a header but no rows.", "Check the export that made it.")
     return table
-
-
-def _load(
-    source: str | MemoryTable, needs: Needs, spool: Spool, workers: Workers, advance: Advance
-) -> Origin:
-    if isinstance(source, MemoryTable):
-        return load_memory(source, needs)
-    with opened(source) as file:
-        reported = 0
-
-        def tick() -> None:
-            nonlocal reported
-            position = max(file.position, reported)
-            advance(position - reported)
-            reported = position
-
-        if file.parquet:
-            return load_parquet(file, label(source), needs, spool, tick)
-        origin = load_text(file, label(source), needs, spool, tick, workers)
-    check_rows(origin, spool, needs.settings.no_header)
-    return origin
