@@ -235,7 +235,7 @@ def test_an_unreachable_scheduler_is_a_clear_error(cli, monkeypatch):
     [
         ("aode", "aode --min-count 1 --prior-alpha 1"),
         ("aode --alpha 2", "aode --alpha 2 --prior-alpha 2 --numeric mdl+quantile --bins 5"),
-        ("nb", "nb --variance mle --ngrams 2 --em-restarts 2"),
+        ("nb", "nb --variance mle --min-frequency 2 --em-restarts 2"),
         ("grouped --groups f0,f1", "grouped --groups f0,f1 --seed 3"),
         ("bn --edges 'f0 -> f1, f2 -> f3'", "bn --edges 'f2 -> f3, f0 -> f1' --k 2"),
     ],

@@ -10,8 +10,9 @@ from tables import COUNT_MODELS, MODELS, categories, saved
 from nbcli import store
 
 FLAGS = ["", "", "--alpha 0", "--calibrate", "--priors uniform", "--weight weight", "--text note"]
+SPELLINGS = ["a", "B", "b ", "=1+1", "1.0", "é"]
 COLUMNS = {
-    "category": lambda rng, n: rng.choice(["a", "B", "b ", "=1+1", "1.0", "é"][: rng.integers(1, 7)], n),
+    "category": lambda rng, n: rng.choice(SPELLINGS[: rng.integers(1, 7)], n),
     "code": lambda rng, n: np.char.add("k", rng.integers(rng.choice([2, 300]), size=n).astype(str)),
     "number": lambda rng, n: rng.random(n) * rng.choice([0, 1e-300, 1, 1, 1e100]),
     "count": lambda rng, n: rng.poisson(rng.choice([0, 3, 1e6]), n),
@@ -21,7 +22,7 @@ COLUMNS = {
 
 
 def odd_table(rng, names):
-    """It may have one row, one class, a class for nearly every row, and empty or constant columns."""
+    """Make a table that may have one row, one class or many, and empty or constant columns."""
     n = rng.choice([1, 3, 29, 31, 60, 120])
     frame = pd.DataFrame({name: COLUMNS[name](rng, n) for name in names})
     frame = frame.mask(rng.random(frame.shape) < rng.choice([0, 0, 0, 0.3, 1], len(names)))

@@ -90,7 +90,7 @@ def test_a_newer_format_says_so(cli, trained):
         (lambda header: header["model"], "offsets", [1, 2]),
         (lambda header: header["model"]["settings"], "shrink_more", True),
         (lambda header: header["model"]["settings"], "model", "forest"),
-        (lambda header: header["model"]["schema"]["features"][2], "unit", "kg"),
+        (lambda header: header["model"]["schema"]["features"][2], "owner", "sales"),
         (lambda header: header["model"]["schema"]["features"][2], "type", "place"),
         (lambda header: [*header["model"]["learned"]["stats"]["joints"].values()][-1], "lag", 0),
     ],

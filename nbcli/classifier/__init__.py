@@ -21,11 +21,11 @@ from nbcli.data.read.sources import MemoryTable
 from nbcli.data.read.table import open_table
 from nbcli.explaining.description import describe
 from nbcli.explaining.terms import explain
-from nbcli.learning.policy import Policy
+from nbcli.learning.policy import Policy, decision_fields
 from nbcli.learning.predict import predict
 from nbcli.settings import Settings
 from nbcli.store.payload import pack
-from nbcli.support.errors import DataError, NbcliError
+from nbcli.support.errors import DataError, NbcliError, SpecError
 from nbcli.support.files import check_output
 from nbcli.support.parallel import Workers, workers
 
@@ -48,6 +48,8 @@ class BayesClassifier(ScikitConventions):
     classes_: NDArray[Any]
     n_features_in_: int
     feature_names_in_: NDArray[np.object_]
+    operating_point_: dict[str, Any] | None
+    holdout_: dict[str, Any] | None
 
     def __init__(self, model: str = keywords.DEFAULTS["model"], **settings: Any) -> None:
         keywords.check_names(settings, keywords.DEFAULTS)
@@ -74,7 +76,7 @@ class BayesClassifier(ScikitConventions):
         return self._adopt(state)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Give each row's likeliest class, or under `costs` its decision of least risk."""
+        """Give each row's likeliest class, or its decision under `costs` or a threshold."""
         policy, outcomes = self._decide(self._source(X))
         others = policy.decisions[len(policy.classes) :]
         decisions = self._fit.label_type.decisions(policy.classes, others)
@@ -115,11 +117,35 @@ class BayesClassifier(ScikitConventions):
         if X is None:
             return explaining.features(describe(state.model))
         settings, schema = self._settings(), state.model.schema
-        policy, reading = Policy.of(schema, settings), fitting.reading(settings)
+        policy, reading = self._policy(settings), fitting.reading(settings)
         with open_table([self._source(X)], reading, Workers(), schema) as table:
             picked = pick(schema, table, range(table.n_rows), {}, reading)
         explanations = explain(state.model, policy, picked, range(1, table.n_rows + 1))
         return explaining.terms(explanations, schema.classes, self._order)
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        by: Any = (),
+        against: "BayesClassifier | None" = None,
+        metric: str | None = None,
+        class_: Any = None,
+        fail_under: Any = (),
+        fail_over: Any = (),
+        fail_if_worse: bool = False,
+    ) -> dict[str, Any]:
+        """Measure the model on labelled rows. The result has the fields of `evaluate`'s JSON."""
+        from nbcli.classifier import evaluating
+
+        if not isinstance(against, BayesClassifier | None):
+            raise SpecError("against must be a fitted BayesClassifier.", "nbcli.load opens a file.")
+        other = None if against is None else (against._fitted(), against._settings())
+        gates = {"fail_under": fail_under, "fail_over": fail_over, "fail_if_worse": fail_if_worse}
+        return evaluating.evaluate(
+            self._fitted(), self._settings(), X, y, other, by, metric=metric, class_=class_, **gates
+        )
 
     def drift(self, X: Any) -> pd.DataFrame:
         """Rank the features by how far the rows of X have moved from the training rows, by PSI."""
@@ -136,7 +162,7 @@ class BayesClassifier(ScikitConventions):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `load`, `joblib.load` and the command line."""
         saved = saving.saved_of(self._fitted(), self._settings())
-        Policy.of(saved.model.schema, saved.model.settings)  # wrong costs would spoil the file
+        Policy.for_model(saved.model)  # wrong costs would spoil the file
         check_output(Path(path), [])
         store.save(saved, Path(path))
 
@@ -157,6 +183,7 @@ class BayesClassifier(ScikitConventions):
         labels = state.label_type.labels(state.model.schema.classes)
         self._fit, self._order = state, np.argsort(labels)
         self.classes_, self.n_features_in_ = labels[self._order], len(state.columns)
+        self.operating_point_, self.holdout_ = decision_fields(state.model), state.holdout
         vars(self).pop("feature_names_in_", None)
         if state.named:
             self.feature_names_in_ = np.array(state.columns, object)
@@ -172,13 +199,17 @@ class BayesClassifier(ScikitConventions):
             error = NotFittedError
         raise error("This BayesClassifier is not fitted yet.", "Call fit, or use nbcli.load.")
 
+    def _policy(self, settings: Settings) -> Policy:
+        model = self._fitted().model
+        return Policy.of(model.schema, settings, point=model.operating_point)
+
     def _source(self, X: Any) -> MemoryTable:
         return self._fitted().source(frame_of(X))
 
     def _decide(self, source: MemoryTable) -> tuple[Policy, list[Outcome]]:
         """Give the policy, and the outcome of each batch of rows."""
         state, settings, schema = self._fit, self._settings(), self._fit.model.schema
-        policy = Policy.of(schema, settings)
+        policy = self._policy(settings)
         with (
             workers(settings.jobs, settings.scheduler) as pool,
             open_table([source], fitting.reading(settings), pool, schema) as table,

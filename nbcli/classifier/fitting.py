@@ -7,7 +7,18 @@ import numpy as np
 import pandas as pd
 
 from nbcli import api
-from nbcli.classifier.inputs import aligned, column_of, is_named, source_of, weights_of, with_column
+from nbcli.classifier.inputs import (
+    Frame,
+    SparseRows,
+    aligned,
+    column_of,
+    counts_of,
+    dense,
+    is_named,
+    source_of,
+    weights_of,
+    with_column,
+)
 from nbcli.classifier.labels import Labels, LabelType
 from nbcli.data import arrow
 from nbcli.data.cells import DictionaryCells, Numbers
@@ -16,7 +27,8 @@ from nbcli.data.read.sources import MemoryTable
 from nbcli.data.read.table import open_table
 from nbcli.data.schema import Schema
 from nbcli.learning.model import TrainedModel
-from nbcli.settings import READING, Settings, changed, replaced
+from nbcli.models import family
+from nbcli.settings import COLUMNS, FOLDING, READING, TEXT, Settings, changed, in_groups, replaced
 from nbcli.support.errors import DataError, SpecError, shown, suggestion
 from nbcli.support.parallel import workers
 
@@ -31,19 +43,23 @@ class EstimatorState:
     label_type: LabelType
     columns: tuple[str, ...]
     named: bool
+    holdout: dict[str, Any] | None = None  # the metrics on the rows that `fit` held out
 
-    def source(self, frame: pd.DataFrame) -> MemoryTable:
+    def source(self, frame: Frame) -> MemoryTable:
         """Give a frame's cells, under the model's names."""
-        return source_of(aligned(frame, self.columns, self.named, self.model.schema.target.name))
+        schema = self.model.schema
+        if any(column.matrix for column in schema.features):
+            return counts_of(frame, len(self.columns))
+        return source_of(aligned(dense(frame), self.columns, self.named, schema.target.name))
 
-    def labelled(self, frame: pd.DataFrame, y: Any) -> tuple[MemoryTable, Labels]:
+    def labelled(self, frame: Frame, y: Any) -> tuple[MemoryTable, Labels]:
         """Give a frame's cells with the target among them, and the labels: y, or the frame's."""
         source, schema = self.source(frame), self.model.schema
         names, target = source.names, schema.target.name
         name = Names(names, schema.case_sensitive).pair([*schema.names, target]).get(target)
         if y is None and (name is None or schema.latent):
             raise _no_labels(f"Pass y, or give X the column {shown(target)}.")
-        y = frame.iloc[:, names.index(name or "")] if y is None else y
+        y = dense(frame).iloc[:, names.index(name or "")] if y is None else y
         labels = Labels.of(column_of(y, len(frame)))
         if not schema.latent:
             source = _with_labels(source, name or target, labels, schema)
@@ -64,19 +80,18 @@ def reading(settings: Settings) -> Settings:
     return Settings(**changed(settings, READING))
 
 
-def training_source(
-    frame: pd.DataFrame, y: Any, settings: Settings
-) -> tuple[MemoryTable, Settings]:
+def training_source(frame: Frame, y: Any, settings: Settings) -> tuple[MemoryTable, Settings]:
     """Put the labels among a frame's cells, and name their column as the target."""
     return _prepared(frame, y, settings)[:2]
 
 
-def _prepared(frame: pd.DataFrame, y: Any, settings: Settings) -> _Prepared:
-    source = source_of(frame)
+def _prepared(frame: Frame, y: Any, settings: Settings) -> _Prepared:
+    stays_sparse = isinstance(frame, SparseRows) and _reads_matrices(settings)
+    source = counts_of(frame, len(frame.columns)) if stays_sparse else source_of(dense(frame))
     names, columns = Names(source.names, settings.case_sensitive), list(map(str, frame.columns))
     target = None if settings.target is None else names.find(settings.target)
     if target is not None:
-        y = frame.iloc[:, source.names.index(target)] if y is None else y
+        y = dense(frame).iloc[:, source.names.index(target)] if y is None else y
         del columns[source.names.index(target)]
     elif y is None and settings.target is not None:
         message = f"X has no column {shown(settings.target)}, which target names."
@@ -94,8 +109,14 @@ def _prepared(frame: pd.DataFrame, y: Any, settings: Settings) -> _Prepared:
     return _Prepared(source, replaced(settings, target=target), tuple(columns), labels)
 
 
+def _reads_matrices(settings: Settings) -> bool:
+    """Tell whether the model reads every column as a count, with none singled out by a setting."""
+    naming = [*in_groups(COLUMNS, TEXT), *FOLDING, "values", "pseudo_counts", "missing"]
+    return family(settings.model).reads_counts and not changed(settings, naming)
+
+
 def train(
-    frame: pd.DataFrame,
+    frame: Frame,
     y: Any,
     weights: Any,
     settings: Settings,
@@ -104,8 +125,9 @@ def train(
 ) -> EstimatorState:
     """Learn from a table. With `partial` more rows will come, which may be of these `classes`."""
     source, used, columns, labels = _prepared(frame, y, settings)
-    if partial:
-        used = replaced(used, continuous=(*used.continuous, *_numbers(frame, source, settings)))
+    if partial and not (isinstance(frame, SparseRows) and _reads_matrices(settings)):
+        numbers = _numbers(dense(frame), source, settings)
+        used = replaced(used, continuous=(*used.continuous, *numbers))
     if classes is not None and labels is not None:
         more = Labels.of(column_of(classes, None, "classes")).texts()
         used = replaced(used, values=(used.values or {}) | {used.target or "": tuple(more)})
@@ -114,7 +136,7 @@ def train(
             raise SpecError("Both weight and sample_weight give the weights.", "Leave one out.")
         source, used = _with_weights(source, weights, used)
     with workers(used.jobs, used.scheduler) as pool, open_table([source], used, pool) as table:
-        model = api.train(table, used, pool, partial)
+        model, held = api.train_and_hold_out(table, used, pool, partial)
 
     # What was added above is about this call's arguments, so the model does not keep it.
     kept = {name: getattr(settings, name) for name in ("target", "weight", "values", "continuous")}
@@ -127,12 +149,17 @@ def train(
         label_type = LabelType("str" if is_unicode else labels.type_name).including(labels, schema)
         if labels.distinct.dtype.kind in "iuf":  # so that 1.0 in a file is the class 1
             schema = replace(schema, target=replace(schema.target, matching="loose"))
+    holdout = None
+    if held is not None:
+        from nbcli.evaluation.fields import evaluation_fields
+
+        holdout = evaluation_fields(held.result)
     model = model.annotated(schema=schema, settings=replaced(model.settings, **kept))
-    return EstimatorState(model, label_type, columns, is_named(frame))
+    return EstimatorState(model, label_type, columns, is_named(frame), holdout)
 
 
 def update(
-    state: EstimatorState, frame: pd.DataFrame, y: Any, weights: Any, settings: Settings
+    state: EstimatorState, frame: Frame, y: Any, weights: Any, settings: Settings
 ) -> EstimatorState:
     """Add a table's rows to a fitted estimator's model."""
     used, before = reading(settings), state.model.schema
@@ -150,7 +177,7 @@ def update(
         model = api.update(earlier, table, used, pool)
     schema = replace(model.schema, weight=before.weight, columns=before.columns)
     label_type = state.label_type if labels is None else state.label_type.including(labels, schema)
-    return replace(state, model=model.annotated(schema=schema), label_type=label_type)
+    return replace(state, model=model.annotated(schema=schema), label_type=label_type, holdout=None)
 
 
 def _no_labels(hint: str) -> DataError:

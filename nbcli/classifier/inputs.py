@@ -4,7 +4,7 @@ import importlib.util
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 
 from nbcli.core.arrays import Array
 from nbcli.data.cells import Cells
+from nbcli.data.profile.matrix import matrix_source
 from nbcli.data.read.frames import from_frame
 from nbcli.data.read.sources import MemoryTable
 from nbcli.support import limits
@@ -20,26 +21,52 @@ from nbcli.support.errors import DataError, counted
 # Several messages here hold a phrase that scikit-learn's estimator checks look for.
 
 
-def frame_of(X: Any) -> pd.DataFrame:
-    """Convert X to a DataFrame. An array's columns are named by their positions, from 0."""
+@dataclass(frozen=True)
+class SparseRows:
+    """A SciPy sparse matrix, which is made dense only for the models that need it."""
+
+    matrix: Any
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    @property
+    def columns(self) -> range:
+        """The columns' positions, which stand for their names."""
+        return range(self.matrix.shape[1])
+
+
+Frame = pd.DataFrame | SparseRows
+
+
+def dense(frame: Frame) -> pd.DataFrame:
+    """Give a frame as a DataFrame, within the limit on cells."""
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    hint = "Keep fewer columns, or use multinomial, bernoulli or complement, which keep it sparse."
+    limits.check_cells(len(frame) * len(frame.columns), "The sparse matrix X", hint)
+    return pd.DataFrame(frame.matrix.toarray(), copy=False)
+
+
+def frame_of(X: Any) -> Frame:
+    """Convert X to a frame. An array's columns are named by their positions, from 0."""
+    frame: Frame
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
-        hint = "Keep fewer columns, or pass the texts themselves as a column."
-        limits.check_cells(X.shape[0] * X.shape[-1], "The sparse matrix X", hint)
-        X = X.toarray()
-    frame = X if isinstance(X, pd.DataFrame) else _converted(X)
-    if frame.empty:
+        frame, dtypes = SparseRows(X) if X.ndim == 2 else _converted(X), [X.dtype]
+    else:
+        frame = X if isinstance(X, pd.DataFrame) else _converted(X)
+        dtypes = list(frame.dtypes)
+    if 0 in (shape := (len(frame), len(frame.columns))):
         what = "feature" if len(frame) else "sample"
-        raise DataError(
-            f"X has 0 {what}(s) (shape={frame.shape}) while a minimum of 1 is required."
-        )
-    if any(dtype.kind == "c" for dtype in frame.dtypes):
+        raise DataError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
+    if any(dtype.kind == "c" for dtype in dtypes):
         raise DataError("Complex data not supported.", "Split each complex column of X in two.")
     return frame
 
 
 def _converted(X: Any) -> pd.DataFrame:
     if hasattr(X, "to_pandas"):  # Arrow and Polars
-        return frame_of(X.to_pandas())
+        return dense(frame_of(X.to_pandas()))
     is_list = isinstance(X, list | tuple)
     is_flat = is_list or isinstance(X, pd.Series)
     if is_flat and pd.api.types.infer_dtype(X) == "string":  # documents, as for CountVectorizer
@@ -59,7 +86,7 @@ def _converted(X: Any) -> pd.DataFrame:
     return pd.DataFrame(array, copy=False)
 
 
-def is_named(frame: pd.DataFrame) -> bool:
+def is_named(frame: Frame) -> bool:
     """Tell whether the columns have names, and not only positions."""
     return any(isinstance(name, str) for name in frame.columns)
 
@@ -69,13 +96,29 @@ def aligned(frame: pd.DataFrame, columns: Sequence[str], named: bool, target: st
     names = set(map(str, frame.columns))
     if names - {target} == set(columns) or (is_named(frame) and (named or names >= set(columns))):
         return frame
-    if frame.shape[1] != len(columns):
+    _check_width(frame, len(columns))
+    return frame.set_axis(list(columns), axis=1)
+
+
+def counts_of(frame: Frame, width: int) -> MemoryTable:
+    """Give a frame's counts as one sparse column. Its columns match by position."""
+    _check_width(frame, width)
+    if isinstance(frame, SparseRows):
+        return matrix_source(frame.matrix)
+    try:
+        counts = frame.to_numpy(float)
+    except (ValueError, TypeError):
+        raise DataError("X must hold only counts, as the model's sparse matrix did.") from None
+    return matrix_source(counts)
+
+
+def _check_width(frame: Frame, width: int) -> None:
+    if len(frame.columns) != width:
         raise DataError(
-            f"X has {frame.shape[1]} features, but BayesClassifier is expecting {len(columns)} "
+            f"X has {len(frame.columns)} features, but BayesClassifier is expecting {width} "
             "features as input.",
             hint="Columns with no names must be those of training, in the same order.",
         )
-    return frame.set_axis(list(columns), axis=1)
 
 
 def source_of(frame: pd.DataFrame) -> MemoryTable:

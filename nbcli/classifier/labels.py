@@ -12,6 +12,7 @@ import pandas as pd
 
 from nbcli.core.arrays import Array
 from nbcli.data.notation.keys import key, missing_keys, plain_number, without_zeros
+from nbcli.data.profile.categories import synonyms
 from nbcli.data.schema import Schema
 from nbcli.support.errors import DataError, listed, shown
 from nbcli.support.messages import warn
@@ -80,7 +81,9 @@ class Labels:
         """Find each distinct label's class code, or -1."""
         target, case_sensitive = schema.target, schema.case_sensitive
         codes = {name: code for code, name in enumerate(target.keys(case_sensitive))}
-        keys = (target.key(text, case_sensitive) for text in self.texts(schema))
+        texts = self.texts(schema)
+        same = synonyms(target, texts, case_sensitive, is_target=True)
+        keys = (target.key(same.get(text, text), case_sensitive) for text in texts)
         return np.array([codes.get(name, -1) for name in keys], np.intp)
 
     def are_present(self, schema: Schema) -> Array:

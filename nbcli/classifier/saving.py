@@ -7,7 +7,18 @@ import msgspec
 from nbcli.classifier.fitting import EstimatorState
 from nbcli.classifier.keywords import DEFAULTS, settings_of
 from nbcli.classifier.labels import LabelType
-from nbcli.settings import DECISION, FILE, PROMISE, RUN, Settings, changed, declared, in_groups, replaced
+from nbcli.settings import (
+    DECISION,
+    FILE,
+    PROMISE,
+    RUN,
+    Settings,
+    changed,
+    declared,
+    in_groups,
+    replaced,
+    without,
+)
 from nbcli.store import Saved
 from nbcli.store.payload import damaged, newer, novelty_in
 from nbcli.support.errors import ModelFileError, shown
@@ -28,8 +39,11 @@ class _Python(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def saved_of(state: EstimatorState, settings: Settings) -> Saved:
     """Pack a model with the estimator's present way of deciding, which the command line follows."""
-    deciding = {name: getattr(settings, name) for name in in_groups(DECISION, PROMISE)}
-    model = state.model.annotated(settings=replaced(state.model.settings, **deciding, data=()))
+    deciding = {name: getattr(settings, name) for name in in_groups(DECISION)}
+    stored, point = replaced(state.model.settings, **deciding, data=()), state.model.operating_point
+    if not changed(settings, in_groups(PROMISE)):
+        stored, point = without(stored, in_groups(PROMISE)), None
+    model = state.model.annotated(settings=stored, operating_point=point)
     python = _Python(state.label_type, state.columns, state.named, changed(settings, _KEPT))
     return Saved(model, msgspec.to_builtins(python))
 

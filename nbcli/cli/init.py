@@ -26,9 +26,9 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace a spec that is there.")] = False,
 ) -> None:
     """Write a commented spec, with the role that is detected for each column."""
-    from nbcli.data.detect.roles import detect
     from nbcli.data.read.sources import expand
     from nbcli.data.read.table import open_table
+    from nbcli.learning.columns import schema_for
     from nbcli.render.starter import starter_spec
 
     files, path = expand(data), None if output == Path("-") else output
@@ -36,7 +36,7 @@ def init(
     if path and path.is_file() and not force:
         raise NbcliError(f"{path} is there already.", "Pass --force to replace it, or -o FILE.")
     with job.workers() as workers, open_table(files, job.settings, workers) as table:
-        schema = detect(table, job.settings)
+        schema = schema_for(table, job.settings)
     names = tuple(relative(name, output.resolve().parent) for name in data)
     write([starter_spec(schema, replaced(job.settings, data=names)).encode()], path)
     if path:

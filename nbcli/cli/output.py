@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from nbcli.cli.session import closed_pipes
 from nbcli.render.blocks import Block, visible
 from nbcli.support.files import replacing
 
 if TYPE_CHECKING:
+    from nbcli.evaluation.holdout import HeldOut
     from nbcli.learning.model import TrainedModel
 
 # Bars, charts and trees, for a standard output whose encoding is not Unicode.
@@ -70,15 +73,25 @@ def emit(
         show(blocks(), style, path)
 
 
-def emit_overview(model: "TrainedModel", verb: str, path: Path, style: str) -> None:
-    """Say what a model that was just saved is."""
+def emit_overview(
+    model: "TrainedModel", verb: str, path: Path, style: str, held: "HeldOut | None" = None
+) -> None:
+    """Say what a model that was just saved is, how it decides, and how it did on held-out rows."""
     from nbcli.explaining.description import overview
-    from nbcli.render import models
+    from nbcli.render import models, promises
+    from nbcli.render.machine import json_document
 
     summary = overview(model)
-    emit(
-        style,
-        lambda: models.overview_blocks(summary, verb, str(path)),
-        json=lambda: models.overview_json(summary, str(path)),
-        csv=lambda: models.overview_csv(summary),
-    )
+
+    def blocks() -> list[Block]:
+        *described, saved_to = models.overview_blocks(summary, verb, str(path))
+        return [*described, *promises.training_blocks(model, held), saved_to]
+
+    def as_json() -> bytes:
+        fields = msgspec.json.decode(models.overview_json(summary, str(path)))
+        return json_document(fields | promises.training_fields(model, held))
+
+    def as_csv() -> bytes:
+        return promises.training_csv(model, held) or models.overview_csv(summary)
+
+    emit(style, blocks, json=as_json, csv=as_csv)

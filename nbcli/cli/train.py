@@ -13,6 +13,7 @@ from nbcli.support.files import check_output
 EXAMPLES = (
     "nbcli train play.csv --model tan",
     "nbcli train play.csv --model nb --alpha 0 -o nb.joblib",
+    "nbcli train play.csv --holdout 0.3 --threshold No=0.4",
 )
 DEFAULT_MODEL = Path("model.joblib")
 
@@ -35,6 +36,6 @@ def train(
     files = expand(data or job.settings.data)
     check_output(output, [*files, job.spec])
     with job.workers() as workers, open_table(files, settings, workers) as table:
-        model = api.train(table, settings, workers)
+        model, held = api.train_and_hold_out(table, settings, workers)
     store.save(store.Saved(model), output, files)
-    emit_overview(model, "Trained", output, style)
+    emit_overview(model, "Trained", output, style, held)

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from nbcli.core.recoding import Recoding
-from nbcli.data.detect.roles import detect
 from nbcli.data.encode.growth import extend
 from nbcli.data.profile.categories import remark_on_values
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Schema
 from nbcli.learning.coding import CodedDataset, Coder
+from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.model import TrainedModel, task_of
 from nbcli.learning.options import applied, warn_of_unused
@@ -43,7 +43,7 @@ def train_keeping_rows(
 ) -> Trained:
     """Learn the model of a table. With `partial`, more rows will come, so one class is enough."""
     used = applied(settings)
-    schema = detect(table, used, partial=partial)
+    schema = schema_for(table, used, partial)
     warn_of_unused([(settings, schema)])
     Policy.of(schema, used)  # a wrong class name should fail before the work, not after
     data = _dataset(table, schema, workers)

@@ -30,6 +30,7 @@ def starter_spec(schema: Schema, settings: Settings) -> str:
         "categorical": [],
         "continuous": [],
         "text": [],
+        "choices": [],
         "keep": [],
         "ignore": [],
     }
@@ -37,6 +38,7 @@ def starter_spec(schema: Schema, settings: Settings) -> str:
         item = f"- {_value(name)}"
         if column := columns.get(name):
             role = {"category": "categorical", "text": "text"}.get(column.type, "continuous")
+            role = "choices" if column.separator else role
             # Declared categories match as typed, and these must go on matching 1 with 1.0.
             is_loose = role == "categorical" and (column.matching == "number" or not column.values)
             roles[role].append(f"  {'# ' * is_loose}{item}  # {_about(column, 'value')}")
@@ -74,6 +76,7 @@ def _value(value: Any) -> str:
 
 def _about(column: Column, noun: str) -> str:
     if column.type != "category":
-        return counted(len(column.values), "word") if column.type == "text" else f"{column.type}s"
+        parts = counted(len(column.values), "choice" if column.separator else "word")
+        return parts if column.type == "text" else f"{column.type}s"
     some = listed([visible(brief(value, 20)) for value in column.values], 4)
     return f"{counted(len(column.values), noun)}: {some}".rstrip(": ")

@@ -70,7 +70,7 @@ def _convert(setting: Declared, value: Any, prefix: str) -> Any:
         return msgspec.convert(plain, setting.type)
     except msgspec.ValidationError as error:
         problem = re.sub(r"`| \| null| - at .*", "", str(error))
-        has_example = "such as" in setting.description and not re.search("[<>]=", problem)
+        has_example = "such as" in setting.description and not re.search("[<>]", problem)
         hint = setting.description if has_example else f"{problem}. {setting.description}"
         if setting.choices and isinstance(plain, str) and setting.metavar not in ("N", "YAML"):
             hint = suggestion(plain, setting.choices)

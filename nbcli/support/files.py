@@ -120,7 +120,7 @@ def replacing(path: Path, read_as: Stamp | None = None) -> Iterator[BinaryIO]:
             os.fsync(stream.fileno())
             if sys.platform == "win32":  # which renames no open file
                 stream.close()
-            with _held(target):
+            with _locked(target, wait=True):  # so that nobody comes between the check and the act
                 if read_as is not None and Stamp.of(target) != read_as:
                     raise NbcliError(
                         f"Another command changed {path} after this one had read it, so nothing "
@@ -145,35 +145,37 @@ def _draft_of(target: Path) -> Iterator[BinaryIO]:
     """
     prefix = f".{target.name[:40]}."
     for abandoned in target.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}.part"):
-        with suppress(OSError):
-            with abandoned.open("rb") as stream:
-                _lock(stream, wait=False)
+        with suppress(OSError), _locked(abandoned, wait=False):
             abandoned.unlink()
-    draft = target.with_name(f"{prefix}{os.urandom(4).hex()}.part")
-    try:
-        with draft.open("xb") as stream:
-            with suppress(OSError):  # some file systems have no locks
-                _lock(stream, wait=True)
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield stream
-    finally:
-        draft.unlink(missing_ok=True)
+    while True:
+        draft = target.with_name(f"{prefix}{os.urandom(4).hex()}.part")
+        try:
+            with draft.open("xb") as stream, _locked(draft, wait=True):
+                if not draft.exists():  # another command cleared it before it was locked
+                    continue
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield stream
+                return
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 @contextmanager
-def _held(target: Path) -> Iterator[None]:
-    """Keep other commands from replacing a file between the check of its stamp and the renaming."""
+def _locked(path: Path, wait: bool) -> Iterator[None]:
+    """Hold a file's lock. Without `wait`, raise BlockingIOError if another command holds it.
+
+    Windows needs no lock to keep a draft, since it deletes no open file.
+    """
     with ExitStack() as stack:
         if sys.platform != "win32":
-            with suppress(OSError):  # the file is new, or its file system has no locks
-                _lock(stack.enter_context(target.open("rb")), wait=True)
+            import fcntl
+
+            try:
+                stream = stack.enter_context(path.open("rb"))
+                fcntl.flock(stream, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                raise
+            except OSError:
+                pass  # there is no such file, or its file system has no locks
         yield
-
-
-def _lock(stream: BinaryIO, wait: bool) -> None:
-    """Lock an open file until it is closed. Windows needs no lock: it deletes no open file."""
-    if sys.platform != "win32":
-        import fcntl
-
-        fcntl.flock(stream, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
