@@ -52,7 +52,6 @@ def compare(
 
     With no DATA it takes the spec's, else the files and columns of ./model.joblib.
     """
-    from nbcli import api, store
     from nbcli.data.encode.encoder import carried
     from nbcli.data.read.sources import expand
     from nbcli.data.read.table import open_table
@@ -87,6 +86,8 @@ def compare(
         if output is not None and failed:
             notice(f"A gate failed, so {output} is not written.")
         elif output is not None:
+            from nbcli import api, store
+
             model = api.train(table, best.settings, workers)
             store.save(store.Saved(model), output, files)
             rule = Policy.for_model(model).rule

@@ -8,7 +8,6 @@ from functools import cached_property, reduce
 import numpy as np
 
 from nbcli.core.arrays import Array, ratio
-from nbcli.data.detect.roles import detect
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Schema
 from nbcli.evaluation.entries import BASELINE, entries
@@ -25,6 +24,7 @@ from nbcli.evaluation.schemes import (
 )
 from nbcli.evaluation.significance import Lead, corrected_test
 from nbcli.evaluation.validation import Entry, Trial, tested_rows, trials
+from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import Shared
 from nbcli.learning.leaks import warn_of_leaks
@@ -140,7 +140,7 @@ def _prepare(
     for name, given in compared.items():
         try:
             used = applied(given)
-            schema = detect(table, replaced(used, em=used.em or has_em))
+            schema = schema_for(table, replaced(used, em=used.em or has_em))
             policy = Policy.of(schema, used)
             rows = next((known for known in shared if known.data.schema == schema), None)
             if rows is None:
@@ -186,7 +186,7 @@ def _result(name: str, entry: Entry, done: list[Trial], scheme: Scheme) -> Resul
         common = np.mean([trial.prior for trial in done], axis=0)
         ranked = [_under_prior(common, trial) for trial in done]
     sums = reduce(operator.add, (trial.sums for trial in done))
-    metrics = pooled(ranked, sums, entry.policy, entry.of_classes)
+    metrics = pooled(ranked, sums, entry.policy, entry.of_classes, entry.is_large)
     metrics["seconds"] = float(by_fold["seconds"].sum())
     return Result(name, entry.settings, metrics, by_fold, parts)
 

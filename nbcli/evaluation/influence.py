@@ -7,7 +7,8 @@ row by row, which pairs their difference.
 import numpy as np
 
 from nbcli.core.arrays import Array, ratio
-from nbcli.evaluation.metrics import Predictions, auc_classes, brier_scale, by_class, placements
+from nbcli.evaluation.auc import placements
+from nbcli.evaluation.metrics import Predictions, auc_classes, brier_scale, by_class
 from nbcli.learning.policy import Policy
 
 MAX_RANKED_CELLS = 2_000_000  # rows times classes that are sorted for the variance of an AUC

@@ -131,11 +131,12 @@ def class_metrics(policy: Policy) -> list[str]:
 def lift_by_tenths(rows: Predictions, sought: int) -> list[Tenth]:
     """Measure the lists that `predict --top` would give, in which ties keep the file's order."""
     scores = np.ascontiguousarray(rows.posteriors[:, sought])
-    gains, falling = rows.weights * (rows.labels == sought), np.sort(scores)[::-1]
+    sizes = sorted({-(-len(rows) * tenth // 10) for tenth in range(1, 11)})
+    gains, rising = rows.weights * (rows.labels == sought), np.partition(scores, -np.array(sizes))
     total, tenths = float(gains.sum()) or math.nan, []
     base_rate = total / rows.weights.sum()
-    for size in sorted({math.ceil(len(rows) * tenth / 10) for tenth in range(1, 11)}):
-        threshold = falling[size - 1]
+    for size in sizes:
+        threshold = rising[-size]
         listed = scores > threshold
         listed[np.flatnonzero(scores == threshold)[: size - np.count_nonzero(listed)]] = True
         found, weight = (gains * listed).sum(), (rows.weights * listed).sum()

@@ -9,6 +9,7 @@ import numpy as np
 
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.decision import CLIP, first_best
+from nbcli.evaluation.auc import auc, stepped_auc
 from nbcli.learning.policy import Policy
 
 CALIBRATION_BINS = 10
@@ -145,15 +146,19 @@ def measure(
 
 
 def pooled(
-    parts: Sequence[Predictions], sums: Sums, policy: Policy, of_classes: Iterable[str] = ()
+    parts: Sequence[Predictions],
+    sums: Sums,
+    policy: Policy,
+    of_classes: Iterable[str] = (),
+    in_steps: bool = False,
 ) -> dict[str, float]:
-    """Measure the rows of several parts together. Only AUC reads the parts, and not the sums."""
+    """Measure the rows of several parts together. Only AUC reads the parts, `in_steps` or not."""
     k, confusion = len(policy.classes), sums.confusion
     truths, (precision, recall, f1) = confusion.sum(axis=1), by_class(confusion, k)
     (_, stated, hits), total, right = sums.bins, truths.sum(), confusion[:k, :k].trace()
     wanted, averaged = list(of_classes), auc_classes(truths, k)
     named = [policy.classes.index(metric[4:]) for metric in wanted if metric.startswith("auc:")]
-    areas = _areas(parts, [c for c in {*averaged, *named} if 0 < truths[c] < total])
+    areas = _areas(parts, [c for c in {*averaged, *named} if 0 < truths[c] < total], in_steps)
     found = {
         "accuracy": right / total,
         "balanced_accuracy": np.nanmean(recall),
@@ -211,7 +216,7 @@ def auc_classes(truths: Array, n_classes: int) -> list[int]:
     return [] if len(present) < 2 else present[1:] if n_classes == 2 else present
 
 
-def _areas(parts: Sequence[Predictions], classes: list[int]) -> Array:
+def _areas(parts: Sequence[Predictions], classes: list[int], in_steps: bool) -> Array:
     """Give the AUC of each of these classes against the rest, and NaN for the others."""
     labels, first = np.concatenate([part.labels for part in parts]), parts[0].weights[0]
     is_even = all((part.weights == first).all() for part in parts)
@@ -219,42 +224,5 @@ def _areas(parts: Sequence[Predictions], classes: list[int]) -> Array:
     areas = np.full(parts[0].n_classes, np.nan)
     for c in classes:
         scores = np.concatenate([part.posteriors[:, c] for part in parts])
-        areas[c] = auc(scores, labels == c, weights)
+        areas[c] = (stepped_auc if in_steps else auc)(scores, labels == c, weights)
     return areas
-
-
-def auc(scores: Array, positive: Array, weights: Array | None = None) -> float:
-    """Give the chance that a positive row outscores a negative one, with ties counting half.
-
-    >>> auc(np.array([0.1, 0.4, 0.4, 0.8]), np.array([False, False, True, True]))
-    0.875
-    """
-    if weights is None:
-        # A float ≥ 0 sorts as its bits do, which leaves room for the label in the lowest bit.
-        keys = scores.view(np.uint64) << np.uint64(1)
-        keys |= positive
-        keys.sort()
-        ranks = np.flatnonzero(keys & np.uint64(1) != 0)
-        tied = keys[ranks[keys[ranks] - keys[ranks - 1] == 1]]
-        low, middle, high = (
-            keys.searchsorted(tied - np.uint64(1) + np.uint64(i)) for i in range(3)
-        )
-        n_positive, n_negative = len(ranks), len(keys) - len(ranks)
-        ties = (middle - low) @ (high - middle)
-        wins = ranks.sum() - n_positive * (n_positive - 1) / 2 - ties / 2
-        return float(wins / (n_positive * n_negative))
-    return float(np.average(placements(scores, positive, weights), weights=weights * positive))
-
-
-def placements(scores: Array, positive: Array, weights: Array) -> Array:
-    """Give each row's share of its pairs with the other side that are in order (DeLong, 1988).
-
-    >>> placements(np.array([1, 4, 4, 8]), np.arange(4) > 1, np.ones(4)).tolist()
-    [1.0, 0.75, 0.75, 1.0]
-    """
-    _, ranks = np.unique(scores, return_inverse=True)
-    shares = []
-    for side in (positive, ~positive):
-        tied = np.bincount(ranks, weights * side)
-        shares.append(((tied.cumsum() - tied / 2) / tied.sum())[ranks])
-    return np.where(positive, shares[1], 1 - shares[0])

@@ -26,8 +26,6 @@ class Lead:
 def corrected_test(differences: Array, n_folds: int, past_only: bool = False) -> Lead | None:
     """Run Nadeau and Bengio's (2003) paired t-test. Training sets overlap, so the variance of the
     mean over J folds is not s²/J but s² (1/J + tested rows / training rows)."""
-    from scipy.special import stdtr
-
     differences = differences[~np.isnan(differences)]
     if len(differences) < 2:
         return None
@@ -35,4 +33,19 @@ def corrected_test(differences: Array, n_folds: int, past_only: bool = False) ->
     error = math.sqrt(differences.var(ddof=1) * (1 / len(differences) + overlap))
     if error < 1e-15:
         return Lead(mean, 1.0 if abs(mean) < 1e-15 else 0.0)
-    return Lead(mean, float(2 * stdtr(len(differences) - 1, -abs(mean) / error)))
+    return Lead(mean, student_tails(abs(mean) / error, len(differences) - 1))
+
+
+def student_tails(t: float, freedom: int) -> float:
+    """Give P(|T| > t) by the finite series of Abramowitz and Stegun, 26.7.3 and 26.7.4.
+
+    SciPy has this too, but importing it takes longer than comparing on a small table.
+
+    >>> round(student_tails(2.262157, 9), 6), round(student_tails(2.228139, 10), 6)
+    (0.05, 0.05)
+    """
+    angle, is_odd = math.atan(t / math.sqrt(freedom)), freedom % 2
+    powers = np.arange(2 + is_odd, freedom - 1, 2)
+    terms = np.cumprod((powers - 1) / powers * math.cos(angle) ** 2)
+    series = math.sin(angle) * (1 + float(terms.sum())) * (freedom > 1)
+    return max(1 - ((angle + series * math.cos(angle)) * 2 / math.pi if is_odd else series), 0.0)

@@ -22,6 +22,7 @@ from nbcli.support.parallel import Workers
 
 FOLDS_AT_ONCE = 4  # each holds a model in training, so memory grows with this
 MAX_KEPT_FOLDS = 20  # whose rows and counts are all kept
+MIN_ROWS_FOR_STEPPED_AUC = 200_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Entry:
     rows: Shared
     policy: Policy
     of_classes: tuple[str, ...] = ()
+
+    @property
+    def is_large(self) -> bool:
+        """Whether sorting all posteriors for the AUC would take a good part of the time."""
+        return self.rows.data.n_rows >= MIN_ROWS_FOR_STEPPED_AUC
 
 
 @dataclass(frozen=True)
@@ -106,6 +112,6 @@ def _trial(entry: Entry, fold: Fold) -> tuple[RecodedModel, Trial]:
     rows = predictions_of(fitted, policy, fold.tested.data)
     seconds = time.perf_counter() + sum(fold.saved) - start
     sums = Sums.of(rows, policy)
-    metrics = pooled([rows], sums, policy, entry.of_classes) | {"seconds": seconds}
+    metrics = pooled([rows], sums, policy, entry.of_classes, entry.is_large) | {"seconds": seconds}
     prior = softmax(fitted.log_prior) if policy.priors is None else policy.priors
     return fitted, Trial(rows, sums, metrics, prior)

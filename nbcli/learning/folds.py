@@ -1,9 +1,10 @@
-"""Dividing rows into folds, and the training rows of one fold."""
+"""Dividing rows into folds, and the training rows of one fold, whose counts are shared."""
 
 import operator
+import pickle
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import NamedTuple
@@ -12,12 +13,12 @@ import numpy as np
 
 from nbcli.core.arrays import Array
 from nbcli.core.pairs import pair_cells
-from nbcli.core.rows import Domain
+from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.learning.dataset import Dataset
 from nbcli.support.parallel import Workers
 
-KEPT_CELLS = 1 << 24  # in the counts of all folds together
+MAX_KEPT_CELLS = 1 << 24  # in the counts of all folds together
 
 
 class Split(NamedTuple):
@@ -28,7 +29,7 @@ class Split(NamedTuple):
 
 
 def stratified(labels: Array, n_folds: int, rng: np.random.Generator) -> Array:
-    """Each row's fold. Classes are dealt out in turn, so folds differ by at most one row."""
+    """Give each row's fold. Classes are dealt out in turn, so folds differ by at most one row."""
     shuffled = rng.permutation(len(labels))
     folds = np.empty(len(labels), np.int32)
     folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % n_folds
@@ -43,7 +44,7 @@ def splits(
     With `homes`, a row is kept out of training as if that were its fold.
     """
     homes = folds if homes is None else homes
-    for fold in np.flatnonzero(np.bincount(folds + 1)[1:])[:: -1 if latest_first else 1]:
+    for fold in np.flatnonzero(np.bincount(folds + 1)[1:])[:: -1 if latest_first else 1].tolist():
         trained = homes < fold if past_only else homes != fold
         yield Split(np.flatnonzero(trained), np.flatnonzero(folds == fold))
 
@@ -61,16 +62,16 @@ class Shared:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def part(self, index: Array, workers: Workers) -> "Shared":
-        """The rows with these rising indices."""
+        """Take the rows with these rising indices."""
         return Shared(replace(self.data, workers=workers).select(index).held())
 
     def divide(self, folds: Array) -> None:
         """Make a part of each fold. Every row that counts must be in one."""
-        tested = (split.test for split in splits(folds))
+        tested = (np.flatnonzero(folds == fold) for fold in range(folds.max() + 1))
         self.parts = list(self.data.workers.map(partial(self.part, workers=Workers()), tested))
 
     def count(self, domain: Domain, plan: CountingPlan) -> tuple[Statistics, float]:
-        """The statistics, and the seconds that they took to count."""
+        """Give the statistics, and the seconds that they took to count."""
         with self.lock:
             if plan not in self.counted:
                 start = time.perf_counter()
@@ -79,49 +80,72 @@ class Shared:
 
     def _count(self, domain: Domain, plan: CountingPlan) -> Statistics:
         cells = pair_cells([domain.sizes[j] for j in plan.pairs], domain.n_classes)
-        if not self.parts or cells * len(self.parts) > KEPT_CELLS:
+        if not self.parts or cells * len(self.parts) > MAX_KEPT_CELLS:
             return self.data.count(domain, plan)
         each = self.data.workers.map(lambda part: part.count(domain, plan)[0], self.parts)
         return reduce(operator.add, each)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fold(Dataset):
-    """All rows but the `tested` ones. Counts of categories come by subtraction.
-
-    That is exact for whole numbers, and leaks nothing: the values that only the tested rows have
-    are left with counts of zero, and training drops those. Bins depend on the fold, so whatever
-    is binned is counted afresh.
+class _Remembering(Dataset):
+    """Rows that are counted once for all the models that ask the same, even after a change.
 
     `saved` are the seconds that a model was spared because another had counted the same. Its time
     includes them, so that it does not depend on which model came first.
     """
 
+    changes: tuple[Callable[[Rows], Rows], ...] = ()
+    counted: dict[Hashable, tuple[Statistics, float]] = field(default_factory=dict)
+    saved: list[float] = field(default_factory=list)
+
+    def changed(self, change: Callable[[Rows], Rows]) -> Dataset:
+        changes = (*self.changes, change)
+        rows = vars(super().changed(change))
+        return _Remembering(**rows, changes=changes, counted=self.counted, saved=self.saved)
+
+    def count(self, domain: Domain, plan: CountingPlan) -> Statistics:
+        # A change can travel to a worker, so its pickle tells when two models bin alike.
+        key, start = (pickle.dumps(self.changes), domain, plan), time.perf_counter()
+        if key not in self.counted:
+            self.counted[key] = self._count(domain, plan)
+        stats, seconds = self.counted[key]
+        self.saved.append(seconds - (time.perf_counter() - start))
+        return stats
+
+    def _count(self, domain: Domain, plan: CountingPlan) -> tuple[Statistics, float]:
+        start = time.perf_counter()
+        return super().count(domain, plan), time.perf_counter() - start
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fold(_Remembering):
+    """All rows but the `tested` ones. Counts of categories come by subtraction.
+
+    That is exact for whole numbers, and leaks nothing: the values that only the tested rows
+    have are left with counts of zero, and training drops those. Bins depend on the fold, so
+    whatever is binned is counted afresh.
+    """
+
     whole: Shared
     tested: Shared
     index: Array
-    saved: list[float] = field(default_factory=list)
 
     @classmethod
     def of(cls, whole: Shared, split: Split, number: int, workers: Workers) -> "Fold":
-        """The training rows of the split that has this place among all."""
+        """Take the training rows of the split that has this place among all."""
         data = replace(whole.data, workers=workers).select(split.train)
         is_part = number < len(whole.parts)
         tested = whole.parts[number] if is_part else whole.part(split.test, workers)
-        fields = data.schema, data.n_rows, data.pieces, workers
-        return cls(*fields, whole=whole, tested=tested, index=split.train)
+        return cls(**vars(data), whole=whole, tested=tested, index=split.train)
 
     def select(self, index: Array) -> Dataset:
-        """Straight from all rows, so that a small sample does not copy the fold first."""
+        """Select straight from all rows, so that a small sample does not copy the fold first."""
         return replace(self.whole.data, workers=self.workers).select(self.index[index])
 
-    def count(self, domain: Domain, plan: CountingPlan) -> Statistics:
-        share = self.tested.data.n_rows / self.whole.data.n_rows
-        is_rest = self.n_rows + self.tested.data.n_rows == self.whole.data.n_rows
+    def _count(self, domain: Domain, plan: CountingPlan) -> tuple[Statistics, float]:
+        whole, tested = self.whole, self.tested
+        is_rest = self.n_rows + tested.data.n_rows == whole.data.n_rows
         if not (plan.subtracts and is_rest) or self.schema.weight is not None:
-            return super().count(domain, plan)
-        start = time.perf_counter()
-        whole, for_all = self.whole.count(domain, plan)
-        tested, for_this = self.tested.count(domain, plan)
-        self.saved.append(share * for_all + for_this - (time.perf_counter() - start))
-        return whole - tested
+            return super()._count(domain, plan)
+        (total, for_all), (part, for_this) = whole.count(domain, plan), tested.count(domain, plan)
+        return total - part, for_this + for_all * tested.data.n_rows / whole.data.n_rows

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nbcli.core.arrays import Array, ranking
+from nbcli.evaluation.auc import auc
 from nbcli.evaluation.measured import Evaluation
-from nbcli.evaluation.metrics import Predictions, auc, reliability
+from nbcli.evaluation.metrics import Predictions, reliability
 from nbcli.render.blocks import Cell, figure
 from nbcli.render.report.canvas import COLOURS, GREY, INK, PALE, Chart, Key, canvas, named, quoted
 from nbcli.render.report.sweep import Sweep, break_even, costs, thinned
