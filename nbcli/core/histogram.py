@@ -151,6 +151,6 @@ def _bits_to_drop(keys: Array) -> int:
     differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
 
     def is_enough(bits: int) -> bool:
-        return np.count_nonzero(differences >= 1 << bits) < MAX_VALUES
+        return int(np.count_nonzero(differences >= 1 << bits)) < MAX_VALUES
 
     return bisect_left(range(64), True, key=is_enough)

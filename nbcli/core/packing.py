@@ -35,7 +35,7 @@ class Pack:
 
     def code(self, columns: Sequence[Array]) -> Array:
         """Work out each row's packed code."""
-        codes = np.zeros(len(columns[0]), np.int16 if self.size < 2**15 else np.int32)
+        codes: Array = np.zeros(len(columns[0]), np.int16 if self.size < 2**15 else np.int32)
         for member, radix, gap in zip(self.members, self.radices, self.gaps):
             codes *= radix
             codes += columns[member]

@@ -168,16 +168,14 @@ class Pairs:
         return self.strip(i)[:, self.starts[j] : self.starts[j + 1]]
 
     def against(self, position: int, values: Array) -> Array:
-        """Count every value of every feature against some `values` of the one at this position.
+        """Count all other features against some `values` of the one at this position.
 
-        The shape is (all values, those values, classes). The feature against itself has zeros.
+        The shape is (the others' values, those values, classes).
         """
         low, high = self.starts[position : position + 2]
-        counts = np.zeros((self.starts[-1], len(values), self.n_classes))
-        counts[:low] = self.strip(position)[values].swapaxes(0, 1)
         places = self._lines[high:, None] + (low + values)
-        self.counts.reshape(-1, self.n_classes).take(places, 0, counts[high:], "clip")
-        return counts
+        later = self.counts.reshape(-1, self.n_classes).take(places, axis=0)
+        return np.concatenate([self.strip(position)[values].swapaxes(0, 1), later])
 
     @cached_property
     def dependence(self) -> Array:

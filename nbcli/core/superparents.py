@@ -10,7 +10,7 @@ from nbcli.core.network import Factor, Term
 from nbcli.core.packing import code_limit, join_lines, packed
 from nbcli.core.pairs import Pairs
 from nbcli.core.rows import Rows
-from nbcli.core.smoothing import Siblings, Smoothing
+from nbcli.core.smoothing import Smoothing
 from nbcli.core.statistics import Statistics
 
 SAFE_LOG = -600.0  # the exp of any higher log keeps its full precision
@@ -23,7 +23,7 @@ class StarTables:
         assert stats.pairs is not None
         self.pairs = stats.pairs
         singles = np.concatenate([stats.singles[j] for j in self.pairs.features])
-        self.siblings = Siblings(smoothing, self.pairs.features, singles)
+        self.siblings = smoothing.siblings(self.pairs.features, singles)
 
     def logs(
         self, position: int, root: Array, values: Array | None = None, left_out: float = 0.0
@@ -31,15 +31,15 @@ class StarTables:
         """Make the table of log terms under the parent at this position among the pairs.
 
         The shape is (lines, the parent's `values` or all of them, classes). Line 0 is zeros, for
-        gaps, and then each value of each feature has a line. A child's lines hold
-        log P(x | c, parent), and the parent's lines hold its term, from `root` (values, classes).
+        gaps, and line 1 is the parent's term, from `root` (values, classes). The others hold
+        log P(x | c, parent) for each value of each child.
         """
         values = np.arange(len(root)) if values is None else values
         counts = self.pairs.against(position, values)
-        table = np.zeros((1 + len(counts), *counts.shape[1:]))
-        table[1:] = log(self.siblings.tables(counts, left_out))
-        low, high = 1 + self.pairs.starts[position : position + 2]
-        table[low:high] = root[values]
+        table = np.empty((2 + len(counts), *counts.shape[1:]))
+        table[0], table[1] = 0.0, root[values]
+        if len(counts):
+            table[2:] = log(self.siblings.without(position).tables(counts, left_out))
         return table
 
 
@@ -49,46 +49,55 @@ class Cells:
     def __init__(self, rows: Rows, pairs: Pairs) -> None:
         self.columns, self.pairs = [rows.array(j) for j in pairs.features], pairs
 
-    def _lines_of(self, values: Array, positions: Array) -> Array:
-        """Find the lines of values, (features, values), of the features at these positions."""
+    def _numbers_of(self, values: Array, positions: Array) -> Array:
+        """Number values, (features, values), from 1 through all features. A gap is 0."""
         return np.where(values < 0, 0, values + self.pairs.starts[positions, None] + 1)
 
     @cached_property
-    def lines(self) -> Array:
-        """The line of each cell, (features, rows)."""
-        return self._lines_of(np.stack(self.columns), np.arange(len(self.columns)))
+    def numbers(self) -> Array:
+        """Each cell's value, numbered from 1 through all features, (features, rows)."""
+        return self._numbers_of(np.stack(self.columns), np.arange(len(self.columns)))
 
     @cached_property
     def _packed(self) -> tuple[Array, Array]:
-        """The rows' packed codes, (packs, rows), and the lines that each code stands for."""
+        """The rows' packed codes, (packs, rows), and the numbers that each code stands for."""
         packs = packed(self.columns, self.pairs.sizes, code_limit(len(self.columns[0])))
         starts = starts_of([pack.size for pack in packs])
         codes = np.empty((len(packs), len(self.columns[0])), np.intp)
-        lines = np.zeros((max(len(pack.members) for pack in packs), starts[-1]), np.intp)
-        for pack, start, numbered in zip(packs, starts, codes):
-            np.add(pack.code(self.columns), start, out=numbered)
-            of_members = self._lines_of(pack.values, np.array(pack.members))
-            lines[: len(of_members), start : start + pack.size] = of_members
-        return codes, lines
+        numbers = np.zeros((max(len(pack.members) for pack in packs), starts[-1]), np.intp)
+        for pack, start, of_pack in zip(packs, starts, codes):
+            np.add(pack.code(self.columns), start, out=of_pack)
+            of_members = self._numbers_of(pack.values, np.array(pack.members))
+            numbers[: len(of_members), start : start + pack.size] = of_members
+        return codes, numbers
+
+    def _line_of(self, position: int) -> Array:
+        """Find the line of each numbered value in this parent's table."""
+        low, high = self.pairs.starts[position : position + 2]
+        children = 2 + np.arange(self.pairs.starts[-1] - (high - low))
+        return np.concatenate([[0], children[:low], np.ones(high - low, np.intp), children[low:]])
+
+    def lines(self, position: int) -> Array:
+        """Find the line of each cell in this parent's table, (features, rows)."""
+        return self._line_of(position).take(self.numbers, mode="clip")
 
     def totals(
-        self, table: Array, parent: Array, join: np.ufunc = np.add
+        self, position: int, table: Array, parent: Array, join: np.ufunc = np.add
     ) -> Iterator[tuple[slice, Array]]:
         """Join each row's terms, a few rows at a time. `parent` is its place on the middle axis."""
-        (lines, unpacked), (size, k) = self._packed, table.shape[1:]
-        if unpacked.size * size < (len(self.columns) - len(lines)) * len(parent):
-            table = join_lines(table, unpacked, join)
+        lines, numbers = self._packed
+        if numbers.size * table.shape[1] < (len(self.columns) - len(lines)) * len(parent):
+            table = join_lines(table, self._line_of(position).take(numbers), join)
         else:
-            lines = self.lines
-        offsets = parent * np.intp(len(table))
-        table = table.swapaxes(0, 1).reshape(-1, k)
-        for part in slices(len(parent), CACHE_CELLS // k):
+            lines = self.lines(position)
+        table, offsets = by_parent(table, parent)
+        for part in slices(len(parent), CACHE_CELLS // table.shape[1]):
             yield part, join_lines(table, lines[:, part], join, offsets[part])
 
-    def terms(self, table: Array, parent: Array) -> Array:
-        """Look up each feature's term, (features, rows, classes), as `totals` would join them."""
-        lines = self.lines + parent * np.intp(len(table))
-        return table.swapaxes(0, 1).reshape(-1, table.shape[2]).take(lines, axis=0, mode="clip")
+
+def by_parent(table: Array, parent: Array) -> tuple[Array, Array]:
+    """Lay a table's lines for each value of the parent end to end. Also return each row's start."""
+    return table.swapaxes(0, 1).reshape(-1, table.shape[2]), parent * np.intp(len(table))
 
 
 class Mixture(Factor):
@@ -138,11 +147,11 @@ class Mixture(Factor):
             table, parent = self._table(position, cells)
             # Multiplying spares an exp for each row and class, where no product can underflow.
             if table.size < plain.size and table.min() * len(cells.columns) > SAFE_LOG:
-                for part, products in cells.totals(np.exp(table), parent, np.multiply):
+                for part, products in cells.totals(position, np.exp(table), parent, np.multiply):
                     products[np.flatnonzero(~is_used[part])] = 0.0
                     plain[part] += products
                 continue
-            for part, logs in cells.totals(table, parent):
+            for part, logs in cells.totals(position, table, parent):
                 is_safe = logs.min(initial=0) > SAFE_LOG
                 logs[np.flatnonzero(~is_used[part])] = -np.inf
                 if is_safe:
@@ -161,7 +170,8 @@ class Mixture(Factor):
         """Yield each member's parent, whether the member is used in each row, and its terms."""
         cells, features = Cells(rows, self.pairs), self.pairs.features
         for position, is_used in zip(self.roots, self._active(cells)):
-            parent, logs = features[position], cells.terms(*self._table(position, cells))
+            table, offsets = by_parent(*self._table(position, cells))
+            parent, logs = features[position], table[cells.lines(position) + offsets]
             given = [() if j == parent else (parent,) for j in features]
             yield parent, is_used, list(map(Term, features, logs, given))
 
@@ -172,7 +182,7 @@ class Mixture(Factor):
         """
         cells, features, k = Cells(rows, self.pairs), self.pairs.features, self.pairs.n_classes
         active = self._active(cells)
-        members = [self._table(position, cells) for position in self.roots]
+        members = [(position, *self._table(position, cells)) for position in self.roots]
         scores = np.empty((len(members), len(rows), k))
         for member, of_member in zip(members, scores):
             for part, logs in cells.totals(*member):
@@ -182,11 +192,11 @@ class Mixture(Factor):
         if (is_impossible := np.isneginf(scores.max(axis=0))).any():
             shares = np.where(is_impossible, (active / np.maximum(n_used, 1))[..., None], shares)
         means = np.zeros((len(features), len(rows), k))
-        for (table, parent), share in zip(members, shares):
-            has_zeros, offsets = np.isneginf(table.min(initial=0)), parent * np.intp(len(table))
-            table = table.swapaxes(0, 1).reshape(-1, k)
+        for (position, table, parent), share in zip(members, shares):
+            has_zeros, lines = np.isneginf(table.min(initial=0)), cells.lines(position)
+            table, offsets = by_parent(table, parent)
             for some in slices(len(features), CACHE_CELLS // max(share.size, 1)):
-                logs = table.take(cells.lines[some] + offsets, axis=0, mode="clip")
+                logs = table.take(lines[some] + offsets, axis=0, mode="clip")
                 if has_zeros:
                     logs[:, share == 0] = 0.0
                 logs *= share

@@ -10,7 +10,7 @@ from nbcli.core.graph import Parents
 from nbcli.core.packing import join_lines
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import Statistics
-from nbcli.core.superparents import Cells, StarTables
+from nbcli.core.superparents import Cells, StarTables, by_parent
 from nbcli.models import parts
 from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
 from nbcli.models.nb import OneNetwork
@@ -81,7 +81,7 @@ class LeftOutLoss:
         self.prior[self.at_labels] = log(np.maximum(classes - 1, 0) + pseudo_counts)[rows.labels]
         self.alone = [log(self.stars.siblings.tables(None, left_out)) for left_out in (0, 1)]
         whole, less = (np.pad(logs, ((1, 0), (0, 0), (0, 0))) for logs in self.alone)
-        self.naive = self._scores(whole, less, np.zeros(len(rows), np.intp))
+        self.naive = self._scores(whole, less, self.cells.numbers, np.zeros(len(rows), np.intp))
 
     def __call__(self, feature: int) -> float:
         pairs, rows = self.stars.pairs, self.rows
@@ -91,15 +91,15 @@ class LeftOutLoss:
             self.stars.logs(position, self.alone[left_out][values, 0], left_out=left_out)
             for left_out in (0, 1)
         )
-        scores = self._scores(whole, less, np.maximum(rows.array(feature), 0))
+        parent = np.maximum(rows.array(feature), 0)
+        scores = self._scores(whole, less, self.cells.lines(position), parent)
         scores = np.where(rows.observed(feature)[:, None], scores, self.naive)
         return float(np.average(log_losses(scores, rows.labels), weights=rows.mass))
 
-    def _scores(self, whole: Array, less: Array, parent: Array) -> Array:
+    def _scores(self, whole: Array, less: Array, lines: Array, parent: Array) -> Array:
         """Score each row by the `whole` table, but its class by the table of one row `less`."""
-        scores = np.concatenate([logs for _, logs in self.cells.totals(whole, parent)])
-        n_lines, _, k = less.shape
-        offsets = (parent * np.intp(k) + self.rows.labels) * n_lines
-        by_class = less.transpose(1, 2, 0).ravel()
-        scores[self.at_labels] = join_lines(by_class, self.cells.lines, offsets=offsets)
+        table, offsets = by_parent(whole, parent)
+        scores = join_lines(table, lines, offsets=offsets)
+        offsets += self.rows.labels * np.intp(len(table))
+        scores[self.at_labels] = join_lines(less.T.ravel(), lines, offsets=offsets)
         return scores + self.prior
