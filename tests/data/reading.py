@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from nbcli.core.rows import Bag, concatenate
-from nbcli.data.detect.roles import detect
 from nbcli.data.encode.encoder import Encoder, carried
 from nbcli.data.read.table import open_table
 from nbcli.data.schema import Schema
+from nbcli.learning.columns import schema_for
 from nbcli.settings import Settings
 from nbcli.settings.conversion import parse
 from nbcli.support.errors import NbcliWarning
@@ -63,7 +63,7 @@ def read(*sources, schema=None, purpose=None, **settings):
     """Read for training, or for prediction if there is a schema."""
     purpose = purpose or ("predict" if schema else "train")
     with heard() as (notices, warned), opened(*sources, schema=schema, **settings) as table:
-        schema = schema or detect(table, table.settings)
+        schema = schema or schema_for(table, table.settings)
         encoder = Encoder(schema, table, purpose)
         batches = list(table.batches())
         rows = concatenate([encoder(batch) for batch in batches])

@@ -51,7 +51,7 @@ def test_the_same_table_gives_the_same_rows(form, frame, write, tmp_path, any_si
     assert found.schema == expected.schema
     assert (found.columns, found.labels) == (expected.columns, expected.labels)
     assert found.carried == {"row": [str(i) for i in range(12)]}
-    assert found.columns["zoned"][:2] == [day(2025, 1, 1, 6), None]
+    assert read(source, model="nb").columns["zoned"][:2] == [day(2025, 1, 1, 6), None]
     assert read(source, schema=expected.schema).columns == expected.columns
 
 
@@ -80,11 +80,11 @@ def test_errors_name_the_row():
 
 def test_reading_a_file_imports_no_pandas(frame, write):
     script = (
-        "import sys; from nbcli.data.detect import roles; from nbcli.data.read import table; "
+        "import sys; from nbcli.learning import columns; from nbcli.data.read import table; "
         "from nbcli.data.encode import encoder as encode; "
         "from nbcli.support.parallel import Workers; from nbcli.settings import Settings\n"
         "with table.open_table(sys.argv[1:], Settings(ngrams=2), Workers()) as rows:\n"
-        "    schema = roles.detect(rows, rows.settings)\n"
+        "    schema = columns.schema_for(rows, rows.settings)\n"
         "    list(map(encode.Encoder(schema, rows, 'train'), rows.batches()))\n"
         "    encode.pick(schema, rows, [0], {'story': 'é'}, rows.settings)\n"
         "assert not {'pandas', 'scipy', 'pyarrow.compute'} & set(sys.modules)"

@@ -15,7 +15,7 @@ from .reading import csv_of, read
 # Its data may grow by 500 MB, and it may compute for a minute. It prints each refusal.
 CAPPED = """
 import json, re, resource, sys
-from nbcli.data.detect.roles import detect
+from nbcli.learning.columns import schema_for
 from nbcli.data.read.table import open_table
 from nbcli.support.errors import DataError
 from nbcli.support.parallel import Workers
@@ -24,7 +24,7 @@ from nbcli.settings import Settings
 def attempt(file, **given):
     try:
         with open_table([file], Settings(**given), Workers()) as table:
-            detect(table, table.settings)
+            schema_for(table, table.settings)
     except DataError as error:
         return str(error)
 

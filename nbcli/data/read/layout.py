@@ -101,7 +101,10 @@ def find_layout(
     for mark in options:
         rows = _records(head, start, mark)
         if not rows:
-            raise DataError(f"{name} is empty.", "It needs a header and at least one row.")
+            hint = (
+                "It needs a header and a row, besides any that --skip-rows or --skip-footer drop."
+            )
+            raise DataError(f"{name} is empty.", hint)
         known, top = _known_header(rows, is_known) if has_header and is_known else (0, 0)
         if not known and not (has_header and _has_row_names(rows[0], rows[1:], mark)):
             top = _header_row(rows) if has_header else _first_wide(rows)

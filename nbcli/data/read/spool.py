@@ -17,8 +17,11 @@ MEMORY_BYTES = 32 << 20
 
 
 class _Place(NamedTuple):
+    """Where an item's arrays lie in the file, and the pickle that joins them up."""
+
     offset: int
-    size: int
+    sizes: list[int]
+    pickled: bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,26 +58,30 @@ class Spool:
         if self._held + (size := item.nbytes) <= MEMORY_BYTES:
             self._held += size
             return item
-        data = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+        # The arrays go to the file as they are, which saves a copy each way.
+        buffers: list[pickle.PickleBuffer] = []
+        pickled = pickle.dumps(item, pickle.HIGHEST_PROTOCOL, buffer_callback=buffers.append)
+        views = [buffer.raw() for buffer in buffers]
         with self._lock:
+            place = _Place(self._written, [len(view) for view in views], pickled)
             try:
-                self._write(data)
+                self._write(views)
             except OSError as error:
                 raise DataError(
                     f"Cannot keep the parsed table in a temporary file: {error.strerror}.",
                     hint="Free some space, or set TMPDIR to a folder that has more.",
                 ) from error
-            self._written += len(data)
-            return _Place(self._written - len(data), len(data))
+            self._written += sum(place.sizes)
+            return place
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, views: list[memoryview]) -> None:
         if self._file is None:
             import tempfile
 
             # It has no name, so it is gone however the process ends, and nobody else writes it.
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._file.seek(self._written)
-        self._file.write(data)
+        self._file.writelines(views)
         self._file.flush()
 
     def get(self, ticket: Any) -> Any:
@@ -88,8 +95,8 @@ class Spool:
         assert self._file is not None
         with self._lock:
             self._file.seek(ticket.offset)
-            data = self._file.read(ticket.size)
-        return pickle.loads(data)
+            buffers = [self._file.read(size) for size in ticket.sizes]
+        return pickle.loads(ticket.pickled, buffers=buffers)
 
     def scan(self, tickets: Iterable[Any], function: Callable[[Iterator[Any]], T]) -> Iterator[T]:
         """Yield a function of each run of items that lie in one place. It runs in that place."""
