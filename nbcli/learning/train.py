@@ -121,7 +121,8 @@ def _seen(stats: Statistics, schema: Schema, settings: Settings) -> Recoding:
     """Drops the classes, values and words that no counted row has and no setting names."""
     classes = (stats.classes[: len(schema.classes)] > 0) | bool(settings.classes)
     seen: dict[int, Any] = {j: counts.any(axis=1) for j, counts in stats.singles.items()}
-    seen |= {j: stats.tallies[j].having.any(axis=1) for j in schema.domain.of_kind("text")}
+    texts = (j for j in schema.domain.of_kind("text") if not schema.features[j].matrix)
+    seen |= {j: stats.tallies[j].having.any(axis=1) for j in texts}
     for setting in ("values", "pseudo_counts"):
         for name, values in (getattr(settings, setting) or {}).items():
             if isinstance(values, float):

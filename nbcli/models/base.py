@@ -11,7 +11,8 @@ from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.core.statistics import CountingPlan, Statistics
-from nbcli.models.auto.state import Ensemble
+from nbcli.models.auto.ensemble import Ensemble
+from nbcli.models.auto.format1 import OldEnsemble
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import SpecError, require, shown
 
@@ -55,6 +56,7 @@ class Task:
     names: tuple[str, ...]
     lookup: Lookup
     dates: frozenset[int] = frozenset()  # the numeric features that are dates or times
+    matrices: frozenset[int] = frozenset()  # the texts whose words are a sparse matrix's columns
 
     def discrete(self, features: Sequence[int], setting: str) -> tuple[int, ...]:
         """The features that a setting puts into a structure, where only discrete ones can be."""
@@ -77,8 +79,9 @@ class FamilyState:
 
     stats: Statistics
     parents: Parents | None = None  # None where the structure follows from the statistics
-    ensemble: Ensemble | None = None
+    ensemble: OldEnsemble | None = None  # what `auto` was in format 1
     notes: tuple[str, ...] = ()
+    auto: Ensemble | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,7 @@ class Family(ABC):
     em_start: str | None = None  # the simpler family that EM finds the classes with first
     learns_structure_after_em = False  # whether those classes then choose its parents
     counts_absent_words = False  # whether a word's absence is evidence, and its repeats are none
+    reads_clock = False  # whether it learns from a date's hour and weekday
 
     @property
     def reads_counts(self) -> bool:
@@ -112,6 +116,10 @@ class Family(ABC):
     def is_gaussian(self, learned: FamilyState) -> bool:
         """Whether the model scores its unbinned numbers with Gaussians."""
         return not self.reads_counts
+
+    def mixes_features(self, learned: FamilyState) -> bool:
+        """Whether a feature's term may depend on other features than the parents that it names."""
+        return False
 
     def reads_gaps(self, learned: FamilyState) -> bool:
         """Whether being missing is evidence in any feature."""
@@ -127,7 +135,7 @@ class Family(ABC):
 
     def check(self, learned: FamilyState, domain: Domain) -> None:
         """Raise ValueError unless the state that only this family keeps fits the domain."""
-        require(learned.ensemble is None, "members")
+        require(learned.ensemble is None and learned.auto is None, "members")
 
     def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         """Count and choose whatever is needed beyond `stats`, those of each feature alone."""

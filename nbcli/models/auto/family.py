@@ -8,30 +8,18 @@ from nbcli.core.network import Factor
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
 from nbcli.core.statistics import Statistics
-from nbcli.models.auto.naive import Category, Offset, text_factor
-from nbcli.models.auto.sample import Sample, sample_size
-from nbcli.models.auto.scoring import Joined
-from nbcli.models.auto.training import train
+from nbcli.models.auto.ensemble import Ensemble, EnsembleFactor
 from nbcli.models.base import Data, FamilyState, StructureSummary, Task
 from nbcli.models.nb import NaiveBayes
 from nbcli.settings import changed, flag
 from nbcli.support.errors import counted
 
-FEWEST_ROWS = 30
-UNPLACED_STRENGTH = 4.0  # no rows are at hand to choose it on, so a value's first few count little
+MIN_ROWS = 30
 KEPT_VALUES = 65  # of a number's distinct values, in the model file
-
-LABELS = {
-    "networks": "networks of up to 4 parents (mean weight)",
-    "chains": "chains of features",
-    "linear": "Student-t, one covariance",
-    "quadratic": "Student-t, a covariance by class",
-    "mixture": "mixtures of Student-t",
-}
 
 
 class Auto(NaiveBayes):
-    """log P(c) plus a weighted sum of several Bayesian classifiers' terms for each feature.
+    """log P(c) plus a weighted sum of several classifiers' terms for each feature.
 
     Where there is too little to choose the weights on, it is naive Bayes.
     """
@@ -39,86 +27,82 @@ class Auto(NaiveBayes):
     options = frozenset({"alpha", "prior_alpha", "pseudo_counts", "cuts"})
     is_joint = False
     learns_by_em = False
+    reads_clock = True
 
     def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
-        if stats.n_rows < FEWEST_ROWS:
-            return _naive(stats, f"only {counted(stats.n_rows, 'row')}, fewer than {FEWEST_ROWS}")
+        if stats.n_rows < MIN_ROWS:
+            return _naive(stats, f"only {counted(stats.n_rows, 'row')}, fewer than {MIN_ROWS}")
         if np.count_nonzero(stats.classes) < 2:
             return _naive(stats, "only one class")
-        rows = data.sample(sample_size(task.domain), task.settings.seed)
-        rng = np.random.default_rng(task.settings.seed)
-        sample = Sample.of(rows, task.domain, stats.n_rows, rng) if len(rows) > 1 else None
-        if sample is None or not (sample.axes or task.domain.of_kind("text")):
+        from nbcli.models.auto.sample import Sample
+        from nbcli.models.auto.training import train
+
+        sample = Sample.of(data, stats, task)
+        if len(sample) < 2 or not (sample.n_axes or task.domain.of_kind("text")):
             return _naive(stats, "no column that varies")
-        ensemble = train(data, sample, stats, task, rng)
-        return FamilyState(
-            _thinned(stats), ensemble=ensemble, notes=sample.notes + _smoothing_notes(task)
-        )
+        notes = sample.notes + _smoothing_notes(task)
+        return FamilyState(_thinned(stats), auto=train(data, sample), notes=notes)
 
     def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
-        if (ensemble := learned.ensemble) is None:
+        if (ensemble := ensemble_of(learned)) is None:
             return super().factors(learned, task)
-        factors: list[Factor] = [Joined.of(ensemble)]
-        singles, unit = learned.stats.singles, ensemble.members.unit
-        for j, values in ensemble.unplaced(task.domain).items():
-            factors.append(Category(j, singles[j] / unit, UNPLACED_STRENGTH, values=values))
-        for j, weight in ensemble.naive.items():
-            strength = ensemble.strengths.get(j, 1.0)
-            if task.domain.kinds[j] == "text":
-                factors.append(text_factor(learned.stats, j, task, strength, weight))
-            else:
-                factors.append(Category(j, singles[j] / unit, strength, weight))
-            if not ensemble.members.axes:
-                factors.append(Offset(j, ensemble.offsets / len(ensemble.naive)))
-        return factors
+        return [EnsembleFactor(ensemble, ensemble.basis(learned.stats, task))]
 
     def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
-        if (ensemble := learned.ensemble) is None:
+        if (ensemble := ensemble_of(learned)) is None:
             return StructureSummary("naive Bayes: every feature depends on the class alone")
-        members = [(LABELS.get(name, name), own) for name, own in ensemble.weights.items()]
-        members += [(f"{task.names[j]} alone", own) for j, own in ensemble.naive.items()]
-        features = [axis.feature for axis in ensemble.members.axes]
+        basis, members = ensemble.basis(learned.stats, task), ensemble.members
         return StructureSummary(
-            f"{counted(sum(own > 0 for _, own in members), 'member')}, weighted by leaving out "
-            f"each of {counted(ensemble.n_fit, 'row')}",
+            f"{counted(len(members), 'member')}, weighted on {counted(ensemble.n_fit, 'held-out row')}",
             lambda: list(ensemble.dependences),
-            members,
-            ensemble.naive | dict(zip(features, ensemble.axis_weights.tolist())),
+            [(member.label(basis), float(member.weights.mean())) for member in members],
+            dict.fromkeys(basis.features, 0.0)
+            | {j: w for member in members for j, w in member.feature_weights(basis).items()},
         )
 
     def is_gaussian(self, learned: FamilyState) -> bool:
-        return learned.ensemble is None
+        return self.fell_back(learned)
+
+    def mixes_features(self, learned: FamilyState) -> bool:
+        return not self.fell_back(learned)
 
     def reads_gaps(self, learned: FamilyState) -> bool:
-        return learned.ensemble is not None and learned.ensemble.reads_gaps
+        return (ensemble := ensemble_of(learned)) is not None and ensemble.reads_gaps
 
     def fell_back(self, learned: FamilyState) -> bool:
-        return learned.ensemble is None
+        return learned.auto is None and learned.ensemble is None
 
     def merge_obstacle(self, learned: FamilyState) -> str | None:
-        if learned.ensemble is None:
+        if self.fell_back(learned):
             return None
         return "The members and weights of model auto are chosen from each one's own rows."
 
     def check(self, learned: FamilyState, domain: Domain) -> None:
         if learned.ensemble is not None:
             learned.ensemble.check(domain)
+        if (ensemble := ensemble_of(learned)) is not None:
+            ensemble.check(domain)
 
     def chosen(self, learned: FamilyState, task: Task) -> str:
-        if learned.ensemble is None:
+        if self.fell_back(learned):
             return "the choice of naive Bayes"
-        return "the members' structure and weights"
+        return "the members' structure, splits and weights"
 
     def updated(
         self, learned: FamilyState, recoding: Recoding, data: Data, task: Task
     ) -> FamilyState:
         found = super().updated(learned, recoding, data, task)
-        if (ensemble := learned.ensemble) is None:
+        if (ensemble := ensemble_of(learned)) is None:
             return found
-        members = ensemble.members.recoded(recoding)
-        members += data.total(members.counted)
-        ensemble = replace(ensemble, members=members, offsets=recoding.of_classes(ensemble.offsets))
-        return replace(found, stats=_thinned(found.stats), ensemble=ensemble)
+        from nbcli.models.auto.updating import updated
+
+        ensemble = updated(ensemble.recoded(recoding), learned.stats.recoded(recoding), data, task)
+        return replace(found, stats=_thinned(found.stats), auto=ensemble, ensemble=None)
+
+
+def ensemble_of(learned: FamilyState) -> Ensemble | None:
+    """Find a model's members, whichever format its file had. Naive Bayes has none."""
+    return learned.auto if learned.ensemble is None else learned.ensemble.converted
 
 
 def _naive(stats: Statistics, reason: str) -> FamilyState:
@@ -134,10 +118,10 @@ def _smoothing_notes(task: Task) -> tuple[str, ...]:
 
 
 def _thinned(stats: Statistics) -> Statistics:
-    """With only the middle few of each number's distinct values. No member reads them, and they
+    """Keep only the middle few of each number's distinct values. No member reads them, and they
     still show how finely the column is measured."""
     histograms = {}
-    for j, own in stats.histograms.items():
-        start = max(len(own.keys) - KEPT_VALUES, 0) // 2
-        histograms[j] = replace(own, keys=own.keys[start : start + KEPT_VALUES])
+    for j, histogram in stats.histograms.items():
+        start = max(len(histogram.keys) - KEPT_VALUES, 0) // 2
+        histograms[j] = replace(histogram, keys=histogram.keys[start : start + KEPT_VALUES])
     return replace(stats, histograms=histograms)

@@ -1,90 +1,165 @@
-"""The rows that structure and weights are chosen on."""
+"""The training rows that the members' structure and weights are chosen on."""
 
-from dataclasses import dataclass, replace
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
-from nbcli.core.arrays import Array, by_class
+from nbcli.core.arrays import Array, by_class, slices
 from nbcli.core.repeats import observations
 from nbcli.core.rows import Domain, Rows
-from nbcli.core.statistics import information
-from nbcli.models.auto.grid import GAP, Axis, Views, bins_at, codes_of, find_axis, nearest_places
+from nbcli.core.statistics import CountingPlan, Statistics, information
+from nbcli.models.auto.batch import DEALINGS, Basis, Batch
+from nbcli.models.auto.grid import CODES, GAP, Views, bins_at, find_axis, nearest_places
+from nbcli.models.auto.members.base import Member
+from nbcli.models.auto.weights import weigh
+from nbcli.models.base import Data, Task
 
-STRUCTURE_ROWS = 50_000
-STRUCTURE_CELLS = 1 << 24  # rows times features
-WEIGHT_ROWS = 5_000
-WEIGHT_CELLS = 1 << 19  # rows times classes
-BINS = 5  # of a number, when information is measured
+MAX_ROWS = 1_000_000
+MAX_CELLS = 1 << 23  # rows times features, and rows times classes
+WIDE_TABLE_ROWS = 50_000  # a table with many columns gives so many, up to twice MAX_CELLS
+GRID_ROWS = 50_000  # that the bins are cut on
+SCORING_CELLS = 1 << 16  # rows times classes that are scored at once
+FOLDS = 10
+COARSE_BINS = 5  # of a number, when its information is measured
 
 
 def sample_size(domain: Domain) -> int:
-    """How many rows to draw."""
-    return min(STRUCTURE_ROWS, STRUCTURE_CELLS // max(len(domain.kinds), 1))
+    """Decide how many rows to draw."""
+    by_cells = MAX_CELLS // max(len(domain.kinds), 4 * domain.n_classes)
+    return min(max(by_cells, min(WIDE_TABLE_ROWS, 2 * by_cells)), MAX_ROWS)
 
 
-@dataclass(frozen=True)
-class Half:
-    """Half of the fitting rows, and each axis's information about the class in them.
-
-    A choice that is made on one half is judged on the other, for on its own rows it would look
-    better than it is, even with a row left out of the counts.
-    """
-
-    rows: Array
-    information: Array
+def generator(seed: int, purpose: str) -> np.random.Generator:
+    """Start the random numbers for one purpose, so that no purpose changes another's draws."""
+    return np.random.default_rng([seed, zlib.crc32(purpose.encode())])
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Shuffled rows, with their `codes` (axes, rows) and each axis's `sharp` cuts.
+    """A `batch` of training rows that are left out when they are scored, in the order of their
+    `folds`, and each axis's `sharp` cuts.
 
-    Weights are in units of `unit`, the mean weight. The first `n_fit` rows are the fitting rows:
-    each is scored as if it had not been counted. `share` is the part of all rows that was drawn.
+    The rows are shuffled, by whole groups if they have any, or else come latest first if they have
+    times. `share` is the part of all rows that was drawn. `evidence` gives what the members so far
+    add to the log prior of each of the first so many rows, when it is held out.
     """
 
-    rows: Rows
-    axes: tuple[Axis, ...]
+    batch: Batch
+    folds: Array
     sharp: tuple[Array, ...]
-    codes: Array
-    n_classes: int
-    n_fit: int
-    unit: float
     share: float
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    side_by_side: Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
+    evidence: Callable[[int], Array] = np.zeros
+    _normal_scores: dict[int, Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, rows: Rows, domain: Domain, n_rows: int, rng: np.random.Generator) -> "Sample":
-        """From labelled rows, whose order changes nothing."""
-        share = len(rows) / n_rows
+    def of(cls, data: Data, stats: Statistics, task: Task) -> "Sample":
+        """Draw the rows, and cut the axes. The order of the rows changes nothing if all fit."""
+        domain, seed = task.domain, task.settings.seed
+        rows, rng = data.sample(sample_size(domain), seed), generator(seed, "sample")
+        share = len(rows) / stats.n_rows
         rows, part, notes = observations(rows, sample_size(domain), rng)
-        unit = float(rows.mass.mean())
-        rows = in_units(rows, unit)
+        rows, folds, lots = _folded(rows, task.settings.group_column is None, rng)
+        # In this unit the weights add up to Kish's effective number of rows.
+        unit = float(rows.mass @ (rows.mass / rows.mass.sum())) if rows.weights is not None else 1.0
+        some = rows[:: len(rows) // GRID_ROWS + 1]
+        some = replace(some, labels=some.labels.astype(np.intp), weights=some.mass / unit)
         features = sorted(domain.of_kind("discrete") + domain.of_kind("number"))
-        found = [own for j in features if (own := find_axis(rows, j, domain))]
-        axes, sharp, k = tuple(a for a, _ in found), tuple(s for _, s in found), domain.n_classes
-        n_fit = min(len(rows), WEIGHT_ROWS, WEIGHT_CELLS // k)
-        return cls(rows, axes, sharp, codes_of(axes, rows), k, n_fit, unit, share * part, notes)
+        found = list(
+            filter(None, data.side_by_side(lambda j: find_axis(some, j, domain), features))
+        )
+        batch = Basis(tuple(axis for axis, _ in found), unit, stats, task).batch(rows)
+        min_mass = 1.5 * float(np.median(batch.rows.mass))  # two rows, as every context needs
+        batch = replace(batch, lots=lots, is_left_out=True, min_mass=min_mass)
+        sharp = tuple(cuts for _, cuts in found)
+        return cls(batch, folds, sharp, share * part, notes, data.side_by_side)
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    def head(self, n_rows: int) -> "Sample":
+        """Keep no more than the first so many rows."""
+        if len(self) <= n_rows:
+            return self
+        share = self.share * n_rows / len(self)
+        return replace(self, batch=self.batch[:n_rows], folds=self.folds[:n_rows], share=share)
+
+    def held_out(self, member: Member, rows: slice, is_weighted: bool = False) -> Array:
+        """Score some rows as if they were new, (channels, rows, classes), or in one weighted channel.
+
+        Where rows have groups or times, two whole folds at a time are left out of the counts.
+        """
+
+        def scored(member: Member, batch: Batch) -> Array:
+            parts = (batch[part] for part in slices(len(batch), SCORING_CELLS // batch.n_classes))
+            return np.hstack(
+                [member.total(p)[None] if is_weighted else member.channels(p) for p in parts]
+            )
+
+        if self.rows.keys is None:
+            return scored(member, self.batch[rows])
+        found, blocks, basis = [], self.folds // (2 if self.folds[-1] > 4 else 1), self.batch.basis
+        for block in np.unique(blocks[rows]):
+            others = self.batch[np.flatnonzero(blocks != block)]
+            weighted = replace(others.rows, weights=others.rows.mass * basis.unit)
+            plan = CountingPlan(
+                singles=tuple(basis.stats.singles), tallies=tuple(basis.stats.tallies)
+            )
+            recounted = replace(
+                basis, stats=Statistics.count(weighted, basis.task.domain, plan), estimated={}
+            )
+            batch = self.batch[np.flatnonzero(blocks[rows] == block) + rows.start]
+            found.append(
+                scored(
+                    member.counted(others),
+                    replace(batch, basis=recounted, is_left_out=False, min_mass=-1.0),
+                )
+            )
+        return np.hstack(found)
+
+    def loss_alone(self, member: Member, n_rows: int) -> float:
+        """Measure the loss of a member with its best weight, when the first rows are left out."""
+        batch = self.batch[:n_rows]
+        return weigh([member.channels(batch)], self.log_prior, batch.rows).loss
+
+    @property
+    def rows(self) -> Rows:
+        """The rows, with their weights in units."""
+        return self.batch.rows
+
+    @property
+    def n_axes(self) -> int:
+        """How many numbers and categories vary."""
+        return len(self.sharp)
+
+    @property
+    def log_prior(self) -> Array:
+        """The model's log prior, kept finite."""
+        basis = self.batch.basis
+        return np.maximum(basis.task.smoothing.log_prior(basis.stats.classes), -50)
 
     @cached_property
-    def fitting(self) -> Rows:
-        """The fitting rows."""
-        return self.rows[: self.n_fit]
+    def _some(self) -> Batch:
+        return self.batch.spread(GRID_ROWS)
 
     @cached_property
     def weights(self) -> list[Array]:
         """For each axis, the weight of each of its codes but the gap."""
-        return [
-            np.trim_zeros(np.bincount(own, self.rows.weights, GAP)[:GAP], "b").astype(float)
-            for own in self.codes
-        ]
+        counts = (np.bincount(codes, self._some.rows.weights, GAP) for codes in self._some.codes)
+        return [np.trim_zeros(by_code[:GAP], "b").astype(float) for by_code in counts]
 
     def is_ordered(self, axis: int) -> bool:
         """Whether an axis is a number with more than two values."""
-        return self.axes[axis].cuts is not None and len(self.weights[axis]) > 2
+        return self.batch.basis.axes[axis].cuts is not None and len(self.weights[axis]) > 2
 
     def places(self, axis: int, bins: int, shift: float = 0.0) -> Array:
-        """The codes at which bins of equal weight start, all moved down by a share of one bin.
+        """Find the codes at which bins of equal weight start, all moved down by a share of a bin.
 
         A category, or a number with no more than `bins` values, keeps its values apart.
         """
@@ -93,39 +168,77 @@ class Sample:
             return np.arange(1, len(weights))
         return nearest_places(weights, (np.arange(1, bins + (shift > 0)) - shift) / bins)
 
-    def views(self, places: list[Array]) -> Views:
-        """One view of each axis."""
-        return Views(np.arange(len(places)), np.array([bins_at(own) for own in places]))
+    def normal_scores(self, axis: int) -> Array:
+        """Turn an axis's bytes into centred dimensions, (dimensions, bytes): one of normal scores
+        for a number, and an indicator for each value of a category."""
+        if axis not in self._normal_scores:
+            if self.is_ordered(axis):
+                scores = _normal_scores(self.weights[axis] / self.weights[axis].sum())
+            else:
+                scores = _indicators(
+                    np.bincount(self._some.codes[axis], self._some.rows.weights, CODES)
+                )
+            self._normal_scores[axis] = scores
+        return self._normal_scores[axis]
 
     @cached_property
     def coarse(self) -> Views:
-        """Each axis with its numbers cut at the quintiles."""
-        return self.views([self.places(axis, BINS) for axis in range(len(self.axes))])
+        """A view of each axis, with numbers cut at the quintiles."""
+        return _views([self.places(axis, COARSE_BINS) for axis in range(self.n_axes)])
 
     @cached_property
     def information(self) -> Array:
         """Each axis's I(X; C), which is never quite 0."""
-        places = [np.append(self.places(i, BINS), own) for i, own in enumerate(self.sharp)]
-        return self._information(self.views(places), np.arange(len(self.rows)))
+        places = [np.append(self.places(i, COARSE_BINS), cuts) for i, cuts in enumerate(self.sharp)]
+        return _information(_views(places), self._some)
 
-    def halves(self, rng: np.random.Generator) -> list[Half]:
-        """The fitting rows, dealt into two at random."""
-        dealt = np.array_split(rng.permutation(self.n_fit), 2)
-        return [Half(own, self._information(self.coarse, own)) for own in dealt]
-
-    def _information(self, views: Views, index: Array) -> Array:
-        classed = self.rows.labels[index], self.n_classes, self.rows.mass[index]
-        columns = zip(views.columns(self.codes[:, index]), views.sizes)
-        nats = [information(by_class(column, size, *classed)) for column, size in columns]
-        return np.maximum(nats, 1e-9)
+    @cached_property
+    def half_information(self) -> list[Array]:
+        """Each axis's I(X; C) in each half of the rows."""
+        some = self.batch.spread(GRID_ROWS // 8)
+        halves = (some[np.flatnonzero(some.half(number))] for number in range(2 * DEALINGS))
+        return [_information(self.coarse, half) for half in halves]
 
 
-def in_units(rows: Rows, unit: float) -> Rows:
-    """With the weights divided by `unit`, and labels that are wide enough for arithmetic."""
-    weights = rows.weights if unit == 1 else rows.mass / unit
-    return replace(rows, labels=rows.labels.astype(np.intp), weights=weights)
+def _normal_scores(shares: Array) -> Array:
+    middles = (np.cumsum(shares) - shares / 2).clip(1e-9, 1 - 1e-9)
+    scores = np.array(list(map(NormalDist().inv_cdf, middles.tolist())))
+    scores -= scores @ shares
+    scores /= max(np.sqrt(scores**2 @ shares), 1e-9)
+    return np.append(scores, np.zeros(CODES - len(scores)))[None]
 
 
-def drawn(logs: Array, rng: np.random.Generator) -> Array:
-    """Indices drawn without replacement in proportion to exp(logs), by adding Gumbel noise."""
-    return np.argsort(-logs - rng.gumbel(size=len(logs)))
+def _indicators(weights: Array) -> Array:
+    seen = np.flatnonzero(weights)
+    scores = (np.arange(CODES) == seen[:, None]) - weights[seen, None] / weights.sum()
+    scores[:, weights == 0] = 0
+    return scores[:1] * np.sqrt(2) if len(seen) == 2 else scores
+
+
+def _views(places: list[Array]) -> Views:
+    return Views(np.arange(len(places)), np.array([bins_at(starts) for starts in places]))
+
+
+def _information(views: Views, batch: Batch) -> Array:
+    classed = batch.rows.labels, batch.n_classes, batch.rows.weights
+    size = int(views.sizes.max())
+    counts = [by_class(column, size, *classed) for column in views.columns(batch.codes)]
+    return np.maximum(information(np.array(counts)), 1e-9)
+
+
+def _folded(
+    rows: Rows, keys_are_times: bool, rng: np.random.Generator
+) -> tuple[Rows, Array, Array]:
+    """Order shuffled rows by their keys, if they have enough different ones. Also return each
+    row's fold and lot, which all rows of one key share."""
+    units = firsts = np.arange(len(rows))
+    if rows.keys is not None:
+        distinct, units = np.unique(-rows.keys.astype(float), return_inverse=True)
+        if len(distinct) < 2:
+            return _folded(replace(rows, keys=None), keys_are_times, rng)
+        units = units if keys_are_times else rng.permutation(len(distinct))[units]
+        order = np.argsort(units, kind="stable")
+        rows, units = rows[order], units[order]
+        firsts = units.searchsorted(units)
+    folds = np.maximum(firsts * FOLDS // len(rows), np.minimum(units, 1))
+    return rows, folds, (units % 2**DEALINGS).astype(np.uint8)

@@ -1,188 +1,217 @@
 """Drawing the members on a sample, counting all rows, and weighing the members."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
-from nbcli.core.arrays import Array, ranking, ratio
-from nbcli.core.decision import log_losses
-from nbcli.core.statistics import Statistics
-from nbcli.models.auto import chains, densities, networks
-from nbcli.models.auto.grid import MOST_VALUES
-from nbcli.models.auto.naive import TEXT_STRENGTHS, Category, text_left_out
-from nbcli.models.auto.sample import Sample
-from nbcli.models.auto.state import Ensemble, Members
-from nbcli.models.auto.student import DensityScorer
-from nbcli.models.auto.weights import fit_weights
-from nbcli.models.base import Data, Task
+from nbcli.core import compiled
+from nbcli.core.arrays import Array, ratio
+from nbcli.core.rows import Rows
+from nbcli.models.auto.batch import Basis
+from nbcli.models.auto.boosting.booster import E
+from nbcli.models.auto.ensemble import Ensemble
+from nbcli.models.auto.members import MEMBERS
+from nbcli.models.auto.members.base import Draft, Member
+from nbcli.models.auto.members.networks import dependence
+from nbcli.models.auto.sample import Sample, generator
+from nbcli.models.auto.weights import Weighing, weigh
+from nbcli.models.base import Data
 from nbcli.models.parts import strongest
-from nbcli.settings import changed
+from nbcli.support.messages import progress
 
-MEMBER_PENALTY = 3.0
-AXIS_PENALTY = 5.0
-OWN_WEIGHTS = 256  # the most axes that have a weight of their own; the others share one
-TERM_CELLS = 1 << 25  # those axes times fitting rows times classes
+STRUCTURE_ROWS = 50_000  # that the counting members are drawn on
+FITTING_ROWS, FITTING_CELLS = (
+    E("X_FIT", 20_000),
+    1 << 17,
+)  # that weigh them, and those rows times classes
+MIN_FITTING_ROWS = 250
+MAX_CHANNEL_CELLS = 1 << 24  # axes times fitting rows times classes
+LARGE_TABLE_ROWS = 100_000
+MIN_GAIN = 1e-3  # the share of the loss that a member must save where its time matters
+MIN_NATS = 2.0  # that a correcting member must save, over all held-out rows
 
 
 @dataclass(frozen=True)
-class Drawn:
-    """The members, with what is needed to leave a row out of them: the fitting rows' contexts in
-    each table, and which of those rows each chain and each density was chosen without."""
+class Counts:
+    """Members that hold the counts of some rows, and add up."""
 
-    members: Members
-    network_contexts: list[list[Array]]
-    chain_contexts: list[Array]
-    chains_unused: Array
-    densities_unused: list[Array]
-    dependences: list[tuple[int, int, float]]
+    members: tuple[Member, ...]
+
+    @classmethod
+    def of(cls, basis: Basis, members: Sequence[Member], rows: Rows) -> "Counts":
+        """Count the rows in these members' structure."""
+        batch = basis.batch(rows)
+        return cls(tuple(member.counted(batch) for member in members))
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(tuple(a + b for a, b in zip(self.members, other.members)))
 
 
-def train(
-    data: Data, sample: Sample, stats: Statistics, task: Task, rng: np.random.Generator
-) -> Ensemble:
-    """Structure from the sample, counts from all rows, and weights from the fitting rows."""
-    drawn = _draw(sample, rng)
-    if sample.share < 1 and sample.axes:
-        drawn = replace(drawn, members=data.total(drawn.members.counted))
-    slots = _slots(sample)
-    members, by_slot = _network_terms(drawn, sample, slots)
-    terms: dict[str | int, Array] = {"networks": by_slot.sum(axis=0).T} if sample.axes else {}
-    terms.update(_member_terms(drawn, sample))
-    wide = [
-        Category(j, counts / sample.unit, 1.0).tuned(sample.fitting)
-        for j, counts in stats.singles.items()
-        if np.count_nonzero(counts.any(axis=1)) > MOST_VALUES
-    ]
-    terms.update({own.feature: own.left_out(sample.fitting) for own in wide})
-    strengths = {own.feature: own.strength for own in wide}
-    log_prior = np.maximum(task.smoothing.log_prior(stats.classes), -50)
-    for j in task.domain.of_kind("text"):
-        strengths[j], terms[j] = _text_terms(stats, j, task, sample, log_prior)
-    weights, slot_weights, offsets = _weigh(terms, by_slot, log_prior, sample)
-    shares = sample.information if sample.axes else np.zeros(0)
+def count_all(data: Data, basis: Basis, members: Sequence[Member]) -> tuple[Member, ...]:
+    """Return the members with the counts of all rows of the data."""
+    bare = replace(basis, estimated={})
+    return data.total(partial(Counts.of, bare, members)).members
+
+
+def train(data: Data, sample: Sample) -> Ensemble:
+    """Choose the structure on the sample, count all rows, and weigh on held-out rows."""
+    basis, k = sample.batch.basis, sample.batch.n_classes
+    cells = min(FITTING_CELLS, MAX_CHANNEL_CELLS // min(sample.n_axes + 1, 256))
+    n_fit = min(len(sample), FITTING_ROWS, max(cells // k, MIN_FITTING_ROWS))
+    is_large = len(sample) / sample.share > LARGE_TABLE_ROWS
+    compiled.expect(len(sample) * sample.n_axes * 1e-5)
+    with progress("Learning", 3, "stages") as advance:
+        head = sample.head(STRUCTURE_ROWS)
+        kinds = [
+            kind
+            for kind in MEMBERS
+            if not kind.corrects_others and kind.__name__ not in E("X_DROP", "")
+        ]
+        drafts = _drafts(kinds, head)
+        channels = sample.side_by_side(partial(_completed, head, n_fit), drafts)
+        members = [draft.member for draft in drafts]
+        if is_large:
+            members, channels = _worthwhile(members, channels, sample)
+        advance(1)
+        if head.share < 1:
+            members = list(count_all(data, basis, members))
+            channels = sample.side_by_side(lambda m: sample.held_out(m, slice(0, n_fit)), members)
+        weighing = weigh(channels, sample.log_prior, sample.rows[:n_fit])
+        members = [m.changed(weights=w) for m, w in zip(members, weighing.weights)]
+        totals = [np.einsum("h,hrc->rc", w, c) for w, c in zip(weighing.weights, channels)]
+        advance(1)
+    scores = _HeldOut(sample, members, totals, weighing.offsets)
+    members, offsets = _corrected(replace(sample, evidence=scores.evidence), scores, is_large)
+    features, merits = basis.features, sample.information if sample.n_axes else np.ones(0)
+    if not features:
+        features = list(basis.task.domain.of_kind("text"))
+        merits = np.ones(len(features))
+    hubs, nats = dependence(head) if sample.n_axes else (np.zeros(0, int), np.zeros((0, 0)))
     return Ensemble(
-        members=_without_idle(members, weights),
-        weights={name: own for name, own in weights.items() if isinstance(name, str)},
-        axis_weights=slot_weights[slots],
-        offsets=offsets,
-        shares=ratio(shares, shares.sum()),
-        naive={j: own for j, own in weights.items() if isinstance(j, int)},
-        strengths=strengths,
-        dependences=tuple(drawn.dependences),
-        n_fit=sample.n_fit,
+        axes=basis.axes,
+        unit=basis.unit,
+        members=cast(Any, tuple(member for member in members if member.is_needed)),
+        offsets=offsets + _prior_correction(sample),
+        shares=dict(zip(features, ratio(merits, merits.sum()).tolist())),
+        dependences=tuple(strongest(nats, tuple(basis.features[hub] for hub in hubs))),
+        n_fit=n_fit,
     )
 
 
-def _draw(sample: Sample, rng: np.random.Generator) -> Drawn:
-    if not sample.axes:
-        return Drawn(Members((), sample.unit), [], [], np.zeros(0), [], [])
-    hubs, nats = networks.dependence(sample)
-    tables, network_contexts = zip(*networks.draw(sample, hubs, nats, rng))
-    links, chain_contexts, chains_unused = chains.draw(sample, rng)
-    names, found, unused = zip(*densities.draw(sample, rng))
-    members = Members(sample.axes, sample.unit, tables, (links,), found, names)
-    pairs = strongest(nats, tuple(sample.axes[hub].feature for hub in hubs))
-    return Drawn(
-        members, list(network_contexts), chain_contexts, chains_unused, list(unused), pairs
+class _HeldOut:
+    """The weighted members' held-out scores of the sample's first rows, worked out as needed."""
+
+    def __init__(
+        self, sample: Sample, members: list[Member], totals: list[Array], offsets: Array
+    ) -> None:
+        self.sample, self.members, self.totals, self.offsets = sample, members, totals, offsets
+
+    def first(self, n_rows: int) -> list[Array]:
+        """Give each member's scores, (rows, classes)."""
+        known = len(self.totals[0]) if self.totals else n_rows
+        if n_rows > known:
+            more = self.sample.side_by_side(
+                partial(self._scored, slice(known, n_rows)), self.members
+            )
+            self.totals = [np.concatenate(parts) for parts in zip(self.totals, more)]
+        return [total[:n_rows] for total in self.totals]
+
+    def _scored(self, rows: slice, member: Member) -> Array:
+        if not member.weights.any():
+            return np.zeros((rows.stop - rows.start, len(self.offsets)))
+        return self.sample.held_out(member, rows, is_weighted=True)[0]
+
+    def evidence(self, n_rows: int) -> Array:
+        """Add up the members' scores and the offsets."""
+        return sum(self.first(n_rows), np.tile(self.offsets, (n_rows, 1)))
+
+
+def _drafts(kinds: Sequence[type[Member]], sample: Sample) -> list[Draft]:
+    seed = sample.batch.basis.task.settings.seed
+
+    def drawn(kind: type[Member]) -> list[Draft]:
+        return list(kind.draw(sample, generator(seed, kind.__name__)))
+
+    return [draft for drafts in sample.side_by_side(drawn, kinds) for draft in drafts]
+
+
+def _completed(sample: Sample, n_rows: int, draft: Draft) -> Array:
+    """Extend a draft's held-out scores to so many rows."""
+    if draft.held_out is None or sample.rows.keys is not None:
+        return sample.held_out(draft.member, slice(0, n_rows))
+    if (known := draft.held_out.shape[1]) >= n_rows:
+        return draft.held_out[:, :n_rows]
+    return np.hstack([draft.held_out, sample.held_out(draft.member, slice(known, n_rows))])
+
+
+def _worthwhile(
+    members: list[Member], channels: list[Array], sample: Sample
+) -> tuple[list[Member], list[Array]]:
+    """Drop the members that save too little of the loss to be worth their time, least first."""
+    totals = [scores.sum(axis=0, keepdims=True) for scores in channels]
+    rows = sample.rows[: totals[0].shape[1]]
+
+    def weighed(kept: list[int]) -> Weighing:
+        return weigh([totals[i] for i in kept], sample.log_prior, rows)
+
+    kept = list(range(len(members)))
+    best = weighed(kept)
+    for i in np.argsort(np.concatenate(best.weights), kind="stable").tolist():
+        others = [j for j in kept if j != i]
+        if others and (fewer := weighed(others)).loss < best.loss * (1 + MIN_GAIN):
+            kept, best = others, fewer
+    return [members[i] for i in kept], [channels[i] for i in kept]
+
+
+def _corrected(sample: Sample, scores: _HeldOut, is_large: bool) -> tuple[list[Member], Array]:
+    """Add the members that correct the others, if they earn it, and weigh them all again."""
+    members, offsets = scores.members, scores.offsets
+    drafts = _drafts(
+        [kind for kind in MEMBERS if kind.corrects_others and kind.__name__ not in E("X_DROP", "")],
+        sample,
     )
-
-
-def _slots(sample: Sample) -> Array:
-    """Which of the networks' weights each axis has."""
-    if not sample.axes:
-        return np.zeros(0, np.intp)
-    most = min(OWN_WEIGHTS, TERM_CELLS // (sample.n_fit * sample.n_classes))
-    return np.argsort(ranking(sample.information)).clip(max=most)
-
-
-def _network_terms(drawn: Drawn, sample: Sample, slots: Array) -> tuple[Members, Array]:
-    """The members with the networks' strengths chosen, and the mean of the networks'
-    leave-one-out terms, (slots, classes, fitting rows)."""
-    rows, tuned = sample.fitting, []
-    terms = np.zeros((slots.max(initial=-1) + 1, len(rows), sample.n_classes))
-    for network, contexts in zip(drawn.members.networks, drawn.network_contexts):
-        columns, tables = network.views.columns(sample.codes[:, : len(rows)]), []
-        for slot, table, own in zip(slots, network.tables, contexts):
-            table, logs = networks.left_out(table, columns, own, rows.labels, rows.mass)
-            tables.append(table)
-            terms[slot] += logs
-        tuned.append(replace(network, tables=tuple(tables)))
-    terms /= max(len(tuned), 1)
-    return replace(drawn.members, networks=tuple(tuned)), terms.swapaxes(1, 2)
-
-
-def _member_terms(drawn: Drawn, sample: Sample) -> dict[str | int, Array]:
-    """The leave-one-out scores of the chains and the densities, (fitting rows, classes)."""
-    members, rows = drawn.members, sample.fitting
-    found: dict[str | int, Array] = {}
-    for group in members.chains:
-        scores = (
-            chains.left_out(table, contexts, rows.labels, rows.mass)
-            for table, contexts in zip(group.tables, drawn.chain_contexts)
+    if not drafts:
+        return members, offsets
+    added = [draft.held_out for draft in drafts if draft.held_out is not None]
+    n_rows = min(4 * FITTING_CELLS // len(offsets), *(part.shape[1] for part in added))
+    earlier = [total[None] for total in scores.first(n_rows)]
+    rows, added = sample.rows[:n_rows], [part[:, :n_rows] for part in added]
+    before = weigh(earlier, sample.log_prior + offsets, rows, usual=[1.0] * len(earlier))
+    after = weigh(
+        earlier + added,
+        sample.log_prior + offsets,
+        rows,
+        usual=[0.5] * len(earlier) + [0.7] * len(added),
+    )
+    if E("X_SHOW", 0):
+        print(
+            [(type(m).__name__, round(float(m.weights.mean()), 2)) for m in members],
+            np.concatenate(after.weights).round(2),
+            round(before.loss / rows.mass.sum(), 4),
+            round(after.loss / rows.mass.sum(), 4),
         )
-        found["chains"] = _mean(scores, drawn.chains_unused)
-    codes, has_gaps = sample.codes[:, : len(rows)], np.ones(len(sample.axes), bool)
-    for name in dict.fromkeys(members.names):
-        parts = [i for i, own in enumerate(members.names) if own == name]
-        scorers = (DensityScorer(members.densities[i], 1.0, has_gaps) for i in parts)
-        scores = (own.left_out(codes, rows.labels, rows.mass) for own in scorers)
-        found[name] = _mean(scores, np.array([drawn.densities_unused[i] for i in parts]))
-    return found
+    if before.loss - after.loss < max(MIN_NATS, is_large * MIN_GAIN * before.loss):
+        return members, offsets
+    members = members + [draft.member for draft in drafts]
+    return [
+        m.changed(weights=m.weights * w) for m, w in zip(members, after.weights)
+    ], offsets + after.offsets
 
 
-def _text_terms(
-    stats: Statistics, j: int, task: Task, sample: Sample, log_prior: Array
-) -> tuple[float, Array]:
-    """The strength of smoothing with which a text alone classifies best, and its terms with that.
-
-    A whole pseudo-count for each word swamps a small class, and more so with n-grams or TF-IDF.
-    """
-    rows, is_given = sample.fitting, changed(task.settings, ["alpha", "pseudo_counts"])
-    tried = [1.0] if is_given else (TEXT_STRENGTHS * sample.unit).tolist()
-    terms = {own: text_left_out(stats, j, task, rows, sample.unit, own) for own in tried}
-
-    def loss(strength: float) -> float:
-        weights, _, offsets = _weigh({j: terms[strength]}, np.zeros(0), log_prior, sample)
-        scores = log_prior + offsets + weights[j] * terms[strength]
-        return float(log_losses(scores, rows.labels) @ rows.mass)
-
-    best = min(tried, key=loss)
-    return best, terms[best]
-
-
-def _mean(scores: Iterable[Array], unused: Array) -> Array:
-    """Each row's mean score over the parts that were chosen without it."""
-    shares = ratio(unused, unused.sum(axis=0))
-    return sum((own * share[:, None] for own, share in zip(scores, shares)), np.zeros(()))
-
-
-def _weigh(
-    terms: dict[str | int, Array], by_slot: Array, log_prior: Array, sample: Sample
-) -> tuple[dict[str | int, float], Array, Array]:
-    """First a weight for each member. Then the networks' weight may differ from slot to slot,
-    at a penalty, and each class gets an offset."""
-    rows, n = sample.fitting, len(terms)
-    stacked, penalties = np.array([own.T for own in terms.values()]), np.full(n, MEMBER_PENALTY)
-    slots, usual, slot_weights = len(by_slot), np.full(n, 0.5 / n), np.zeros(0)
-    weights, offsets = fit_weights(stacked, log_prior, rows, usual, penalties, offsets=not slots)
-    if slots:
-        stacked = np.concatenate(
-            [by_slot, stacked[1:]], out=np.empty((slots + n - 1, *stacked.shape[1:]))
-        )
-        usual = np.append(np.full(slots, weights[0]), weights[1:])
-        penalties = np.append(np.full(slots, AXIS_PENALTY), penalties[1:])
-        found, offsets = fit_weights(stacked, log_prior, rows, usual, penalties, offsets=True)
-        slot_weights, weights = found[:slots], np.append(found[:slots].mean(), found[slots:])
-    return dict(zip(terms, weights.tolist())), slot_weights, offsets
-
-
-def _without_idle(members: Members, weights: dict[str | int, float]) -> Members:
-    """Chains and densities of weight 0 need be neither stored nor scored."""
-    kept = [i for i, name in enumerate(members.names) if weights[name] > 0]
-    return replace(
-        members,
-        chains=members.chains if weights.get("chains") else (),
-        densities=tuple(members.densities[i] for i in kept),
-        names=tuple(members.names[i] for i in kept),
+def _prior_correction(sample: Sample) -> Array:
+    """Move the classes' shares towards their unweighted shares, as far as a few heavy rows would
+    explain the difference by chance."""
+    rows, k = sample.rows, sample.batch.n_classes
+    if rows.weights is None:
+        return np.zeros(k)
+    sizes, masses, squares = (
+        np.bincount(rows.labels, w, k) for w in (None, rows.mass, rows.mass**2)
     )
+    shares = sizes / sizes.sum()
+    shifts = np.log(ratio(shares * masses.sum(), masses, 1.0))
+    variances = ratio(squares, masses**2) - ratio(np.ones(k), sizes)
+    distance = shares @ (shifts - shares @ shifts) ** 2
+    return shifts * min(4 * (shares * (1 - shares)) @ variances / max(distance, 1e-12), 1)

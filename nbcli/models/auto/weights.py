@@ -1,4 +1,7 @@
-"""The weights that give the least log loss to a sum of leave-one-out terms."""
+"""The weights that give the least log loss to a sum of held-out scores."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,20 +9,62 @@ from nbcli.core.arrays import Array, logsumexp, slices, softmax
 from nbcli.core.rows import Rows
 
 STEPS = 40
+MEMBER_PENALTY = 3.0
+CHANNEL_PENALTY = 5.0  # on a channel's weight differing from its member's
 OFFSET_PENALTY = 1.0
+
+
+class Weighing(NamedTuple):
+    """The weights of each member's channels, an offset for each class, and the summed log loss."""
+
+    weights: list[Array]
+    offsets: Array
+    loss: float
+
+
+def weigh(
+    channels: Sequence[Array], log_prior: Array, rows: Rows, usual: Sequence[float] | None = None
+) -> Weighing:
+    """Weigh the members by their scores, each (channels, rows, classes).
+
+    First each member gets one weight, near its `usual` one unless the rows say otherwise. Then the
+    weights of a member's channels may differ from that, at a penalty.
+    """
+    n, sizes = len(channels), np.array(list(map(len, channels)), np.intp)
+    terms = np.array([scores.sum(axis=0).T for scores in channels]).reshape(
+        n, len(log_prior), len(rows)
+    )
+    start = np.full(n, 0.5 / max(n, 1)) if usual is None else np.array(usual)
+    penalties, is_last = np.full(n, MEMBER_PENALTY), sizes.sum() == n
+    weights, offsets = fit_weights(terms, log_prior, rows, start, penalties, offsets=is_last)
+    if not is_last:
+        terms = np.empty((sizes.sum(), len(log_prior), len(rows)))
+        np.concatenate([scores.swapaxes(1, 2) for scores in channels], out=terms)
+        penalties = np.where(sizes > 1, CHANNEL_PENALTY, MEMBER_PENALTY).repeat(sizes)
+        weights, offsets = fit_weights(
+            terms, log_prior, rows, weights.repeat(sizes), penalties, True
+        )
+    scores = np.tensordot(weights, terms, 1) + (log_prior + offsets)[:, None]
+    return Weighing(np.split(weights, sizes.cumsum()[:-1]), offsets, _loss(scores, rows))
+
+
+def _loss(scores: Array, rows: Rows) -> float:
+    return float(
+        (logsumexp(scores, axis=0) - scores[rows.labels, np.arange(len(rows))]) @ rows.mass
+    )
 
 
 def fit_weights(
     terms: Array, log_prior: Array, rows: Rows, usual: Array, penalties: Array, offsets: bool
 ) -> tuple[Array, Array]:
-    """A weight ≥ 0 for each of `terms`, (terms, classes, rows), and an offset for each class.
+    """Find a weight ≥ 0 for each of `terms`, (terms, classes, rows), and an offset for each class.
 
     They minimise the summed log loss + Σ penalty · (weight - usual)² + Σ offset², which is
     convex, by Newton's method on the weights that are not held at 0.
     """
     n, k = len(terms), len(log_prior)
     truth, mass = (rows.labels, np.arange(len(rows))), rows.mass
-    flat, extra = terms.reshape(n, -1), k if offsets else 0
+    flat, extra = terms.reshape(n, k * len(rows)), k if offsets else 0
     usual = np.append(usual, np.zeros(extra))
     penalties = np.append(penalties, np.full(extra, OFFSET_PENALTY))
     lowest = np.append(np.zeros(n), np.full(extra, -np.inf))
@@ -27,10 +72,9 @@ def fit_weights(
     def evaluated(point: Array) -> tuple[float, Array]:
         start = log_prior + point[n:] if offsets else log_prior
         scores = (point[:n] @ flat).reshape(k, -1) + start[:, None]
-        loss = (logsumexp(scores, axis=0) - scores[truth]) @ mass
-        return float(loss + penalties @ (point - usual) ** 2), scores
+        return _loss(scores, rows) + float(penalties @ (point - usual) ** 2), scores
 
-    point = min((usual * share for share in (1, 0.3, 0.1, 0)), key=lambda own: evaluated(own)[0])
+    point = min((usual * share for share in (1, 0.3, 0.1, 0)), key=lambda p: evaluated(p)[0])
     loss, scores = evaluated(point)
     for _ in range(STEPS):
         posteriors = softmax(scores, axis=0)
@@ -52,14 +96,14 @@ def fit_weights(
 
 
 def _curvature(terms: Array, posteriors: Array, mass: Array, offsets: bool) -> Array:
-    """The covariance of the terms, and of the classes' indicators, under the posteriors."""
+    """Work out the covariance of the terms, and of the classes' indicators, under the posteriors."""
     n, k, n_rows = terms.shape
     within, across = np.zeros((n, n)), np.zeros((n, k))
-    for part in slices(n_rows, max((1 << 18) // (n * k), 16)):
-        own, shares = terms[:, :, part], posteriors[:, part]
+    for part in slices(n_rows, max((1 << 17) // max(n * k, 1), 16)):
+        block, shares = terms[:, :, part], posteriors[:, part]
         roots = np.sqrt(shares * mass[part])
-        centred = (own - np.einsum("tkr,kr->tr", own, shares)[:, None]) * roots
-        flat = centred.reshape(n, -1)
+        centred = (block - np.einsum("tkr,kr->tr", block, shares)[:, None]) * roots
+        flat = centred.reshape(n, shares.size)
         within += flat @ flat.T
         across += np.einsum("tkr,kr->tk", centred, roots)
     if not offsets:
@@ -69,7 +113,7 @@ def _curvature(terms: Array, posteriors: Array, mass: Array, offsets: bool) -> A
 
 
 def _step(curvature: Array, slope: Array, lowest: Array) -> Array:
-    """The step of at least `lowest` that minimises the quadratic, by guessing which parts are
+    """Find the step of at least `lowest` that minimises the quadratic, by guessing which parts are
     held at their bound and correcting the guess."""
     held = (lowest == 0) & (slope > 0)
     for _ in range(20):

@@ -1,0 +1,221 @@
+"""Choosing derived axes by how much of the residuals their cells explain."""
+
+from collections.abc import Callable, Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.core.arrays import Array, ranking, slices
+from nbcli.models.auto.boosting.quantities import PAIR_NAMES, Quantity, combined
+from nbcli.models.auto.boosting.shares import STRENGTH, standard_scores
+from nbcli.models.auto.sample import Sample
+
+MIN_Z = 4.0  # standard errors by which a candidate must beat chance
+MAX_CHOSEN = 8  # of each sort of candidate
+SHORTLIST = 48  # candidates that are judged again after each choice
+NUMBER_BINS, CUTTING_ROWS = 32, 256
+NUMBER_CELLS = 1 << 23  # candidates times the rows that they are judged on
+MIN_NUMBER_ROWS = 4_000
+MAX_PAIRS = 120  # of numbers: as many by their information, and half as many by their correlation
+MAX_KEYS = 16  # that are tried in pairs
+MAX_SLOPES = 6  # numbers that are tried as slopes
+
+
+class Key(NamedTuple):
+    """A quantity, and each row's place among its values."""
+
+    quantity: Quantity
+    cells: Array
+    size: int
+
+    @classmethod
+    def of(cls, quantity: Quantity, sample: Sample, n_rows: int) -> "Key":
+        """Number the values that the sample's first rows have."""
+        values = np.nan_to_num(quantity.values(sample.rows[:n_rows]), nan=-1)
+        low, high = values.min(), values.max()
+        if high - low < 4 * n_rows and (values % 1 == 0).all():
+            return cls(quantity, *_numbered((values - low).astype(np.intp)))
+        distinct, cells = np.unique(values, return_inverse=True)
+        return cls(quantity, cells, len(distinct))
+
+
+class Candidate(NamedTuple):
+    """The `parts` of a key, or one quantity, with a number whose `slope` it has, if any.
+
+    `cells` works out each row's cell, and `sizes` are the slope's standard scores.
+    """
+
+    parts: tuple[Quantity, ...]
+    cells: Callable[[], Array]
+    slope: int | None = None
+    sizes: Array | None = None
+
+
+class Residuals:
+    """Weighted residuals, (outputs, rows), from which each choice takes what it explains."""
+
+    def __init__(self, errors: Array) -> None:
+        self.errors = errors.copy()
+        self.squares = np.einsum("cr,cr->r", errors, errors)
+        self.strength = STRENGTH * float(self.squares.mean()) + 1e-12
+
+    def _sums(self, candidate: Candidate) -> tuple[Array, Array, Array, Array]:
+        cells, sizes = candidate.cells().astype(np.intp, copy=False), candidate.sizes
+        errors = self.errors if sizes is None else self.errors * sizes
+        squares = self.squares if sizes is None else self.squares * sizes**2
+        sums = np.array([np.bincount(cells, line) for line in errors])
+        return cells, sums, np.bincount(cells, squares), squares
+
+    def gain(self, candidate: Candidate) -> float:
+        """Measure how far the residuals in a cell agree with each other, or 0 if chance may explain it.
+
+        The products of two different rows' residuals have mean 0 unless the cell matters.
+        """
+        cells, sums, totals, squares = self._sums(candidate)
+        divisors = totals + self.strength
+        gain = float(((np.einsum("cv,cv->v", sums, sums) - totals) / divisors).sum())
+        if gain <= 0:
+            return 0.0
+        variance = 2 * ((totals**2 - np.bincount(cells, squares**2)) / divisors**2).sum()
+        return gain * (gain**2 > MIN_Z**2 * variance / max(len(sums) - 1, 1))
+
+    def choose(self, candidates: list[Candidate], gains: Array) -> list[Candidate]:
+        """Take the best candidate, and then the best for what it leaves, and so on."""
+        shortlist = [candidates[i] for i in ranking(gains)[:SHORTLIST] if gains[i] > 0]
+        chosen: list[Candidate] = []
+        while shortlist and len(chosen) < MAX_CHOSEN:
+            chosen.append(shortlist[0])
+            cells, sums, totals, squares = self._sums(shortlist[0])
+            sizes = 1.0 if shortlist[0].sizes is None else shortlist[0].sizes
+            self.errors -= (sums / (totals + self.strength)).take(cells, axis=1) * (
+                self.squares * sizes
+            )
+            gains = np.array([self.gain(candidate) for candidate in shortlist[1:]])
+            shortlist = [shortlist[1 + i] for i in ranking(gains) if gains[i] > 0]
+        return chosen
+
+
+def best_combinations(sample: Sample, errors: Array) -> list[Quantity]:
+    """Choose differences, ratios and the like of two numbers."""
+    quantities = list(_combinations(sample))
+    if not quantities:
+        return []
+    n_rows = min(errors.shape[1], max(NUMBER_CELLS // len(quantities), MIN_NUMBER_ROWS))
+    rows, residuals = sample.rows[:n_rows], Residuals(errors[:, :n_rows])
+
+    def judged(part: slice) -> list[tuple[Candidate, float]]:
+        lines = [
+            combined(q.kind, *map(rows.array, q.features), q.constants) for q in quantities[part]
+        ]
+        binned = zip(quantities[part], _quantile_bins(np.array(lines)))
+        candidates = [Candidate((quantity,), cells.view) for quantity, cells in binned]
+        return [(candidate, residuals.gain(candidate)) for candidate in candidates]
+
+    blocks = sample.side_by_side(judged, slices(len(quantities), (1 << 16) // n_rows))
+    candidates, gains = zip(*(pair for block in blocks for pair in block))
+    return [chosen.parts[0] for chosen in residuals.choose(list(candidates), np.array(gains))]
+
+
+def best_keys(sample: Sample, errors: Array, keys: list[Key]) -> list[Candidate]:
+    """Choose among these keys, each alone."""
+    return _best(sample, errors, [Candidate((key.quantity,), key.cells.view) for key in keys])
+
+
+def best_interactions(sample: Sample, errors: Array, keys: list[Key]) -> list[Candidate]:
+    """Choose pairs of these keys, and slopes of numbers within them."""
+    candidates = []
+    for first, second in combinations(keys, 2):
+        if (
+            first.quantity.kind != second.quantity.kind
+            or first.quantity.features != second.quantity.features
+        ):
+            candidates.append(
+                Candidate((first.quantity, second.quantity), _Crossing(first, second))
+            )
+    for j in _numbers(sample)[:MAX_SLOPES]:
+        sizes = standard_scores(sample.rows.array(j)[: errors.shape[1]], *standard(sample, j))
+        others = (key for key in keys if j not in key.quantity.features)
+        candidates += [Candidate((key.quantity,), key.cells.view, j, sizes) for key in others]
+    return _best(sample, errors, candidates)
+
+
+def standard(sample: Sample, feature: int) -> tuple[float, float]:
+    """Find a number's median, and a standard deviation that outliers do not sway."""
+    values = sample.rows.array(feature)[:: len(sample) // 4_000 + 1]
+    values = np.append(values[~np.isnan(values)], [0.0] * int(np.isnan(values).all()))
+    low, middle, high = np.percentile(values, [5, 50, 95])
+    return float(middle), float((high - low) / 3.29 or values.std() or 1.0)
+
+
+class _Crossing(NamedTuple):
+    """Gives the cells of a pair of keys."""
+
+    first: Key
+    second: Key
+
+    def __call__(self) -> Array:
+        cells = self.first.cells * self.second.size + self.second.cells
+        if self.first.size * self.second.size <= len(cells):
+            return cells
+        if self.first.size * self.second.size <= 32 * len(cells):
+            return _numbered(cells)[0]
+        # A few cells collide, which costs less than a sort would.
+        mixed = cells.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        return _numbered(mixed >> np.uint64(64 - (16 * len(cells)).bit_length()))[0]
+
+
+def _numbered(cells: Array) -> tuple[Array, int]:
+    is_used = np.zeros(int(cells.max()) + 1, bool)
+    is_used[cells] = True
+    used, numbers = np.flatnonzero(is_used), np.empty(len(is_used), np.intp)
+    numbers[used] = np.arange(len(used))
+    return numbers.take(cells), len(used)
+
+
+def _best(sample: Sample, errors: Array, candidates: list[Candidate]) -> list[Candidate]:
+    residuals = Residuals(errors)
+    return residuals.choose(candidates, np.array(sample.side_by_side(residuals.gain, candidates)))
+
+
+def _numbers(sample: Sample) -> list[int]:
+    """List the features that are numbers with more than two values, the most informative first."""
+    axes = filter(sample.is_ordered, ranking(sample.information).tolist() if sample.n_axes else [])
+    return [sample.batch.basis.features[axis] for axis in axes]
+
+
+def _combinations(sample: Sample) -> Iterator[Quantity]:
+    """Yield the quantities of pairs of numbers that are informative, or that move together."""
+    numbers, dates = _numbers(sample)[:256], sample.batch.basis.task.dates
+    if len(numbers) < 2:
+        return
+    standards = [standard(sample, j) for j in numbers]
+    scores = [standard_scores(sample.rows.array(j)[:2_000], *s) for j, s in zip(numbers, standards)]
+    scores = np.array(scores) - np.mean(scores, axis=1, keepdims=True)
+    scores /= np.linalg.norm(scores, axis=1, keepdims=True).clip(1e-9)
+    firsts, seconds = np.triu_indices(len(numbers), 1)
+    is_date = np.isin(numbers, list(dates))
+    closeness = np.abs(scores @ scores.T)[firsts, seconds] + is_date[firsts] * is_date[seconds]
+    informative = np.argsort((firsts + 1) * (seconds + 1), kind="stable")[:MAX_PAIRS]
+    for pair in np.union1d(informative, ranking(closeness)[: MAX_PAIRS // 2]).tolist():
+        a, b = sorted((firsts[pair], seconds[pair]), key=lambda i: -standards[i][0])
+        features, deviations = (
+            (numbers[a], numbers[b]),
+            np.array([standards[a][1], standards[b][1]]),
+        )
+        if is_date[a] and is_date[b]:
+            yield Quantity("difference", features)
+        elif not (is_date[a] or is_date[b]):
+            for kind in PAIR_NAMES:
+                yield Quantity(kind, features, deviations[: 2 * (kind in ("sum", "contrast"))])
+
+
+def _quantile_bins(values: Array) -> Array:
+    """Cut each line of values at the quantiles of its first few. NaN gets a bin of its own."""
+    with np.errstate(over="ignore"):
+        values = values.astype(np.float32)
+    first = np.sort(values[:, :CUTTING_ROWS], axis=1)
+    bins = np.isnan(values).astype(np.uint8) * np.uint8(NUMBER_BINS)
+    for cut in first[:, np.arange(1, NUMBER_BINS) * first.shape[1] // NUMBER_BINS].T:
+        bins += values > cut[:, None]
+    return bins
