@@ -154,7 +154,7 @@ class TextLoader:
         if not self.needs.settings.no_header:
             oddities.refuse_repeated_header(origin, spool)
         if self._short.last < origin.chunks[-1].lines[-1]:
-            oddities.warn_of_footer(origin, spool, self._blank.last, self.needs)
+            oddities.warn_of_footer(origin, spool, self.needs)
             if ending.lacks_line_end:
                 oddities.warn_of_cut_label(origin, spool, self.needs)
         return origin

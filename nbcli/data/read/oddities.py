@@ -97,18 +97,18 @@ def refuse_repeated_header(origin: Origin, spool: Spool) -> None:
         )
 
 
-def warn_of_footer(origin: Origin, spool: Spool, last_blank: int, needs: Needs) -> None:
+def warn_of_footer(origin: Origin, spool: Spool, needs: Needs) -> None:
     """Point out a last row of totals, or a few rows below an empty one that are mostly empty."""
     chunk, names = origin.chunks[-1], _parsed(origin)
     if origin.n_rows < 3 or not names:
         return
     (last_rows,) = spool.scan([chunk.tickets[name] for name in names], _last_rows)
-    lines = chunk.lines[-len(last_rows) :]
-    apart = sum(int(line > last_blank) for line in lines)
-    is_apart = 0 < apart < len(lines) and all(
+    lines = [line for near in origin.chunks[-2:] for line in near.lines[-MAX_FOOTER_ROWS - 1 :]]
+    apart = next((n for n in range(1, len(lines)) if lines[-n] > lines[-n - 1] + 1), 0)
+    is_apart = 0 < apart <= len(last_rows) and all(
         2 * sum(map(bool, row)) <= len(row) and not row[-1] for row in last_rows[-apart:]
     )
-    for count in [apart] if is_apart else range(min(len(lines) - 1, 3), 0, -1):
+    for count in [apart] if is_apart else range(min(len(last_rows), 3), 0, -1):
         cells = [(name, cell) for name, cell in zip(names, last_rows[-count]) if cell]
         if not cells:
             continue
