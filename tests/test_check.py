@@ -1,11 +1,12 @@
 """check, and train's warning of a leak."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from tables import MODELS, categories, mixed, saved, stories
+from tables import COUNT_MODELS, MODELS, categories, mixed, saved
 
 from nbcli import BayesClassifier
 
@@ -47,6 +48,14 @@ def test_planted_leaks_are_found_by_check_and_by_train(cli, share):
     assert {name for name in frame if f"'{name}' gives the target" in err} == set(leaks)
 
 
+def test_train_finds_leaks_in_few_rows(cli):
+    frame = categories(60)
+    amount = frame.y.str[1].astype(int) * 100 + np.arange(60) % 7
+    saved(frame.assign(echo=frame.y + "!", amount=amount))
+    err = cli("train train.csv --model nb --target y").err
+    assert re.findall(r"Column '(\w+)' gives", err) == ["amount", "echo"]
+
+
 def test_a_column_that_is_filled_for_one_class_of_several_is_a_leak(cli):
     frame = mixed(300)
     (leak,) = findings(cli, frame.assign(paid=frame.mass.where(frame.y == "c1")), "leak")
@@ -68,8 +77,11 @@ def test_strict_fails_on_a_leak_only_and_still_gives_the_result(cli):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_the_first_suspects_are_the_flipped_rows(cli, model):
-    is_counts = model in ("multinomial", "bernoulli", "complement")
-    frame, flipped = stories(300) if is_counts else separable(), np.arange(10, 300, 25)
+    frame, flipped = separable(), np.arange(10, 300, 25)
+    if model in COUNT_MODELS:
+        rates = np.where((frame.y == "yes").to_numpy()[:, None], [3, 0.3] * 4, [0.3, 3] * 4)
+        frame = pd.DataFrame(np.random.default_rng(0).poisson(rates)).assign(y=frame.y)
+        frame = frame.rename(columns=lambda name: name if name == "y" else f"word{name}")
     first, second = sorted(set(frame.y))
     frame.loc[flipped, "y"] = frame.y[flipped].map({first: second, second: first})
     frame.loc[0, "y"] = None  # rows are numbered with the unlabelled ones
@@ -86,6 +98,14 @@ def test_copies_and_conflicts_name_both_rows(cli):
     assert [(f["row"], f["same_as"], f["conflicting"]) for f in found] == [
         (63, 5, True), (61, 2, False), (62, 3, False),
     ]  # fmt: skip
+
+
+def test_a_finding_on_a_row_has_its_id(cli):
+    frame = separable(60)
+    frame = pd.concat([frame, frame[6:7]]).assign(case_id=[f"{n:04}" for n in range(101, 162)])
+    (found,) = findings(cli, frame, "duplicate")
+    assert (found["row"], found["kept"]) == (61, {"case_id": "0161"})
+    assert cli("check train.csv --target y --model nb --format csv").rows[-1]["case_id"] == "0161"
 
 
 def test_repeats_that_chance_explains_are_counted_and_not_listed(cli):

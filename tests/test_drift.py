@@ -5,12 +5,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import ROOT
 from scipy import stats
-from tables import MODELS, mixed, saved, stories
+from tables import MODELS, categories, mixed, saved, stories
 
 from nbcli import BayesClassifier
 from nbcli.learning.drift import FALSE_ALARM_RATE, Shift
 from nbcli.learning.records.baseline import Quantiles
+
+FORMAT_1 = ROOT / "tests/fixtures/format1"
 
 
 def plain_psi(before, after):
@@ -128,13 +131,66 @@ def test_the_gate(cli):
     assert cli(f"{command} --format json").json["gates"][0]["passed"]
     psi = by_name(cli, mixed(300, seed=1).assign(mass=0))["mass"]["psi"]
     run = cli(f"{command} --format json", code=3)
-    assert run.json["gates"] == [{"metric": "psi", "limit": 0.25, "value": psi, "passed": False}]
+    (gate,) = run.json["gates"]
+    assert gate == {"metric": "psi", "limit": 0.25, "value": psi, "passed": False, "side": "over"}
     assert "'mass'" in run.err
     cli(f"{command} --format markdown -o out.md --report out.html", code=3)
     assert all("Failed: " in Path(name).read_text() for name in ("out.md", "out.html"))
     assert "psi" in cli("drift model.joblib absent.csv --fail-over brier=0.1", code=2).err
     Path("nbcli.yaml").write_text("fail_over: [log_loss=9, psi=0.25]\n")
     cli("drift model.joblib new.csv", code=3)
+
+
+def test_an_ignored_column_is_left_out_of_the_result_and_the_gate(cli):
+    cli(f"train {saved(mixed(300).assign(note='x'))} --target y --model nb --ignore note")
+    command = f"drift model.joblib {saved(mixed(300, seed=1).assign(f1='a'))} --fail-over psi=2"
+    cli(command, code=3)
+    found = cli(f"{command} --ignore f1 --ignore note --format json").json["features"]
+    assert {feature["name"] for feature in found} == {"f0", "f2", "size", "mass"}
+    assert "'mass'" in cli(f"{command} --ignore mas", code=1).err
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_the_warning_names_what_drifted_and_nothing_else(cli, command):
+    cli(f"train {saved(mixed(400, gaps=0.05).assign(empty=None))} --target y --model tan")
+    new = mixed(200, seed=1, gaps=0.05)
+    assert "drifted" not in cli(f"{command} model.joblib {saved(new)}").err
+    err = cli(f"{command} model.joblib {saved(new.assign(size=new['size'] + 3, f2='a'))}").err
+    (line,) = [line for line in err.splitlines() if "drifted" in line]
+    assert ("'size'" in line, "'f2'" in line, "'mass'" in line) == (True, True, False)
+
+
+def test_weights_and_alternating_rows_are_no_drift_in_a_sample(cli, monkeypatch):
+    monkeypatch.setattr("nbcli.learning.drift.MAX_ROWS_TO_WARN", 1000)
+    labels = np.arange(4000) % 10 == 0
+    frame = pd.DataFrame({"eye": ["L", "R"] * 2000, "x": np.where(labels, "a", "b")})
+    saved(frame.assign(z=labels * 9 + np.arange(4000) % 7 / 7, w=labels * 8 + 1, y=labels))
+    cli("train train.csv --model nb --weight w")
+    assert "drifted" not in cli("evaluate model.joblib train.csv").err
+    assert "rows were weighted" in cli("predict model.joblib train.csv --strict -o out.csv").err
+
+
+def test_the_gaps_that_em_filled_in_are_no_drift(cli):
+    frame = categories(600, gaps=0.5)
+    cli(f"train {saved(frame)} --model tan --em")
+    assert drifted(cli, frame) == set()
+    assert drifted(cli, frame.assign(f0=frame.f0.ffill(), f1=frame.f1.ffill())) == {"f0", "f1"}
+
+
+def test_the_training_rows_have_not_drifted_though_many_values_are_single(cli):
+    codes = np.random.default_rng(0).integers(900, size=(2, 600)).astype(str).astype(object)
+    frame = mixed(600).assign(shop="s" + codes[0], note="sent by van w" + codes[1])
+    cli(f"train {saved(frame)} --target y --model nb --categorical shop --text note")
+    assert [feature["psi"] for feature in by_name(cli, frame).values()] == pytest.approx([0] * 7)
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_1.glob("*.joblib")), ids=lambda path: path.stem)
+def test_a_released_file_finds_a_blanked_column(cli, path):
+    rows = pd.read_csv(FORMAT_1 / "rows.csv", dtype=str, keep_default_na=False)
+    rows = pd.concat([rows] * (200 // len(rows) + 1))
+    name = min(by_name(cli, rows, path))
+    found = by_name(cli, rows.assign(**{name: ""}), path)[name]
+    assert (found["drifted"], found["change"].split()[0]) == (True, "(missing)")
 
 
 def test_a_file_with_no_baseline_is_judged_by_its_moments():

@@ -17,9 +17,9 @@ from nbcli.auditing.findings import KINDS, MAX_LISTED_ROWS, Audit, Finding, Kind
 from nbcli.auditing.labels import held_out_posteriors, rare_classes, suspect_labels
 from nbcli.core.arrays import Array
 from nbcli.core.rows import Rows
-from nbcli.data.detect.roles import detect
 from nbcli.data.encode.encoder import group_codes
 from nbcli.data.read.table import ParsedTable
+from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import stratified
 from nbcli.learning.options import applied, warn_of_unused
@@ -46,7 +46,7 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
     """Find what is wrong with a table that is read as `train` would read it."""
     given = replaced(settings, em=False, classes=None)
     settings = applied(given)
-    schema = detect(table, settings)
+    schema = schema_for(table, settings, warn_sentinels=False)
     warn_of_unused([(given, schema)])
     data = Dataset.of_table(table, schema, workers)
     data = data.held() if workers.client is None else data

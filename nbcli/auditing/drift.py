@@ -20,7 +20,6 @@ from nbcli.learning.baseline import (
     count_decisions,
     decision_rule,
     drawn,
-    stored_policy,
 )
 from nbcli.learning.drift import MIN_ROWS_TO_WARN, CellCounts, Monitor, Shift, scaled
 from nbcli.learning.information import informations
@@ -115,7 +114,7 @@ def measure_drift(
     if name := weight_column(schema, table, required=False):
         encoder.weights = readers.weights(table, name, marks_for(schema, table))
     has_decisions = baseline is not None and baseline.rule == decision_rule(model)
-    policy = stored_policy(model) if has_decisions else None
+    policy = Policy.for_model(model) if has_decisions else None
     if workers.client is None:
         _ = model.network  # estimated here, or each thread would do it
     scored_share = min(MAX_SCORED_ROWS / table.n_rows, 1.0)
@@ -169,8 +168,8 @@ def _prediction_shift(model: TrainedModel, policy: Policy | None, predicted: Arr
 
 
 def _importances(model: TrainedModel) -> Array:
-    """The stored importances, or else each feature's share of the information on the class."""
-    if getattr(model, "reliance", None) is not None:
+    """Give the stored importances, or else each feature's share of the information on the class."""
+    if model.reliance is not None:
         return model.reliance.importance
     nats = informations(model.learned.stats)
     shares = np.array([nats[j] for j in range(len(model.schema.features))])
@@ -193,7 +192,7 @@ def _notes(
             "This model file holds no baseline, so numbers are judged by its bins, or as normal "
             "curves by their mean and spread. Train again to compare deciles."
         )
-    if getattr(model, "reliance", None) is None:
+    if model.reliance is None:
         notes.append(
             "This model file holds no importances, so those shown are shares of the mutual "
             "information with the class."

@@ -1,50 +1,40 @@
 """Limits on the PSI, which fail a job."""
 
-from typing import Any
+from dataclasses import replace
 
 from nbcli.auditing.drift import Drift
-from nbcli.evaluation.gates import gates
+from nbcli.evaluation.gates import DRIFT_METRIC, Gate, Verdict, written_gates
 from nbcli.settings import Settings
-from nbcli.support.errors import UsageError, listed, shown
+from nbcli.support.errors import SpecError, UsageError, listed, shown
 
 
-def psi_limits(settings: Settings, from_flag: bool) -> list[float]:
-    """Read the limits on PSI from `fail_over`. A spec may also hold gates for other commands."""
-    found = []
-    for text in settings.fail_over:
-        name, _, number = text.partition("=")
-        if name.strip().lower() == "psi":
-            found += [
-                g.threshold for g in gates(Settings(fail_over=(f"log_loss={number}",)), False)
-            ]
-        elif from_flag:
-            raise UsageError(
-                f"--fail-over: drift has no metric {shown(name)}.",
-                hint="Give a limit on psi, such as psi=0.25. nbcli evaluate has the other metrics.",
-            )
-    return found
+def psi_gates(settings: Settings, from_flag: bool) -> list[Gate]:
+    """Read the gates on PSI. A spec may hold gates for other commands too, and a flag may not."""
+    try:
+        written = written_gates(settings)
+    except SpecError as error:
+        kind = UsageError if from_flag else SpecError
+        raise kind(error.message, "Give a limit on psi, such as psi=0.25.") from None
+    others = [gate.metric for gate in written if gate.metric.lower() != DRIFT_METRIC]
+    if from_flag and others:
+        raise UsageError(
+            f"--fail-over: drift has no metric {shown(others[0])}.",
+            hint="Give a limit on psi, such as psi=0.25. nbcli evaluate has the other metrics.",
+        )
+    return [replace(gate, metric=DRIFT_METRIC) for gate in written if gate.metric not in others]
 
 
-def gate_records(psi_limits: list[float], drift: Drift) -> list[dict[str, Any]]:
-    """Hold each limit against the highest PSI, in plain values."""
-    highest = max((shift.psi for shift in drift.gated), default=0.0)
-    return [
-        {"metric": "psi", "limit": limit, "value": highest, "passed": highest <= limit}
-        for limit in psi_limits
+def judge(gate: Gate, drift: Drift) -> Verdict:
+    """Hold the highest PSI against a gate. A failure names all that is over the limit."""
+    verdict = gate.verdict(drift.gated[0].psi)
+    if not verdict.failure:
+        return verdict
+    over = [shift for shift in drift.gated if shift.psi > gate.limit]
+    named = [
+        f"{'the predictions' if shift is drift.prediction else shown(shift.name)} ({shift.psi:.3g})"
+        for shift in over
     ]
-
-
-def failures(psi_limits: list[float], drift: Drift) -> list[str]:
-    """Name what is over each limit that is not met."""
-    messages = []
-    for limit in psi_limits:
-        if over := [shift for shift in drift.gated if shift.psi > limit]:
-            named = [
-                f"{'the predictions' if shift is drift.prediction else shown(shift.name)} "
-                f"({shift.psi:.3g})"
-                for shift in over
-            ]
-            is_chance = not any(shift.beyond_chance for shift in over)
-            caveat = ", though chance can give that with so few rows" * is_chance
-            messages.append(f"psi is over {limit:g} for {listed(named, 6)}{caveat}")
-    return messages
+    failure = f"psi is over {gate.limit:g} for {listed(named, 6)}"
+    if not any(shift.beyond_chance for shift in over):
+        failure += ", though chance can give that with so few rows"
+    return replace(verdict, failure=failure)

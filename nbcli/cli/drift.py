@@ -40,12 +40,12 @@ def drift(
     """
     from nbcli import store
     from nbcli.auditing.drift import ignored_features, measure_drift
-    from nbcli.auditing.gates import failures, gate_records, psi_limits
+    from nbcli.auditing.gates import judge, psi_gates
     from nbcli.data.read.sources import expand
     from nbcli.data.read.table import open_table
     from nbcli.render import drift as forms
 
-    limits = psi_limits(job.settings, from_flag="fail_over" in job.flags)
+    gates = psi_gates(job.settings, from_flag="fail_over" in job.flags)
     files, settings = expand(data), replaced(job.settings, ignore=())
     check_output(output, [*files, model_file, job.spec])
     check_output(report, [*files, model_file, job.spec, output])
@@ -53,7 +53,8 @@ def drift(
     ignored = ignored_features(model.schema, job.settings.ignore)
     with job.workers() as workers, open_table(files, settings, workers, model.schema) as table:
         result = measure_drift(model, table, workers, ignored)
-    failed = failures(limits, result)
+    verdicts = [judge(gate, result) for gate in gates]
+    failed = [verdict.failure for verdict in verdicts if verdict.failure]
     if report is not None:
         from nbcli.render.report.audit_pages import drift_page
 
@@ -63,6 +64,6 @@ def drift(
             style,
             lambda: forms.drift_blocks(result, show_all, failed if style == "markdown" else ()),
             output,
-            json=lambda: forms.drift_json(result, gate_records(limits, result)),
+            json=lambda: forms.drift_json(result, [verdict.record() for verdict in verdicts]),
             csv=lambda: forms.drift_csv(result),
         )

@@ -10,7 +10,7 @@ from nbcli.core.rows import Rows
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.learning.records.baseline import Baseline, Quantiles
-from nbcli.settings import DECISION, changed, in_groups
+from nbcli.settings import DECISION, PROMISE, changed, in_groups
 
 BASELINE_ROWS = 20_000  # the size of the sample that a baseline needs
 MAX_SCORED_ROWS = 5_000  # whose decisions are counted, of the training rows and of new ones
@@ -39,24 +39,19 @@ def merge_baselines(merged: TrainedModel, parts: Sequence[TrainedModel]) -> Base
     return sum(baselines[1:], baselines[0]) if len(baselines) == len(parts) else None
 
 
-def stored_policy(model: TrainedModel) -> Policy:
-    """The policy that `predict` follows when it is given no settings."""
-    return Policy.of(model.schema, model.settings)
-
-
 def decision_rule(model: TrainedModel) -> str:
     """Spell out the model's decision settings, so that a change in them can be noticed."""
-    return repr(changed(model.settings, in_groups(DECISION)))
+    return repr(changed(model.settings, in_groups(DECISION, PROMISE)))
 
 
 def count_decisions(model: TrainedModel, policy: Policy, rows: Rows) -> Array:
-    """The weight of the rows that get each of the policy's decisions."""
+    """Sum the weight of the rows that get each of the policy's decisions."""
     outcome = policy.decide(model.scores(rows), model.network.log_prior)
     return np.bincount(outcome.decisions, rows.mass, len(policy.decisions))
 
 
 def effective_rows(weight: float, squares: float) -> float:
-    """How many unweighted rows a sum of weights is worth, given their squares' sum (Kish).
+    """Say how many unweighted rows some weights are worth, from their sum and squares (Kish).
 
     >>> effective_rows(3 * 2.0, 3 * 2.0**2)
     3.0
@@ -92,7 +87,7 @@ def _summarised(model: TrainedModel, sample: Rows, weight: float) -> Baseline | 
             unfamiliar[j] = scale * mass[present & ~_has_shared_word(model, rows, j)].sum()
         elif kind != "discrete":
             numbers[j] = Quantiles.of(rows.array(j), rows.weights, scale)
-    policy = stored_policy(model)
+    policy = Policy.for_model(model)
     counts = count_decisions(model, policy, drawn(rows, MAX_SCORED_ROWS / len(rows)))
     decisions = dict(zip(policy.decisions, (ratio(counts, counts.sum()) * weight).tolist()))
     n_rows = effective_rows(float(mass.sum()), float(mass @ mass))
@@ -100,7 +95,7 @@ def _summarised(model: TrainedModel, sample: Rows, weight: float) -> Baseline | 
 
 
 def _has_shared_word(model: TrainedModel, rows: Rows, feature: int) -> Array:
-    """Whether each text would still have a known word, had its row been left out of training."""
+    """Tell whether each text would have a known word, had its row been left out of training."""
     stats, bag = model.learned.stats, rows.bag(feature)
     having = stats.tallies[feature].having.sum(axis=1)
     shared = having[bag.words] > rows.mass[bag.owners] * (1 + 1e-9)

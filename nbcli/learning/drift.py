@@ -12,7 +12,6 @@ from nbcli.core.arrays import Array, ratio
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import information
 from nbcli.learning.baseline import drawn, effective_rows
-from nbcli.learning.margins import margins, warn_of_drift  # noqa: F401
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.yardsticks import MISSING, yardstick
 from nbcli.support.errors import listed, shown
@@ -140,8 +139,9 @@ class Monitor:
         shifts, n_tests = [], len(self.yardsticks) + 1  # the predictions are tested too
         for j, stick in enumerate(self.yardsticks):
             cells = stick.compare(counts.features[j], unseen[j].total() / self.n_rows)
-            if j in self.gaps_unknown:
-                cells = [cell for cell in cells if cell[0] != MISSING]
+            filled = [cell for cell in cells if cell[0] != MISSING]
+            if j in self.gaps_unknown and any(weight_now for *_, weight_now in filled):
+                cells = filled
             names, before, after = zip(*cells)
             sides = scaled(before, stick.n_rows), scaled(after, counts.n_rows)
             moments = stick.moments(counts.features[j])

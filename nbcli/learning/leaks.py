@@ -18,6 +18,7 @@ MIN_ACCURACY = 0.965
 MIN_MEAN_RECALL = 0.9  # so that naming the commonest class is not taken for a leak
 MIN_CLASS_ROWS = 8  # a smaller class is left out of the mean recall
 MIN_ROWS_PER_VALUE = 4  # a number with fewer is judged by its neighbours
+WIDE_GAP = 4.0  # times the distance to the second nearest value
 MIN_GAP_PURITY = 0.98  # the share of one class among the filled cells, or among the blank ones
 MIN_GAP_COVERAGE = 0.5  # the share of that class's rows that those cells hold
 MAX_GAP_CHANCE = 1e-6
@@ -28,7 +29,7 @@ MAX_TABLE_CELLS = 2_000_000  # rows times classes
 
 @dataclass(frozen=True)
 class Leak:
-    """A column that gives the target away, with the share of rows that it gets right."""
+    """A leak is a column that gives the target away. `accuracy` is the share that it gets right."""
 
     column: str
     accuracy: float
@@ -105,7 +106,7 @@ def _gap_leak(schema: Schema, rows: Rows, feature: int) -> Leak | None:
 
 
 def _accuracy(rows: Rows, feature: int, n_classes: int, slack: float = 0.0) -> float:
-    """The leave-one-out accuracy of a feature alone if it is a leak's, less the slack, else 0."""
+    """Give a feature's leave-one-out accuracy if it comes within `slack` of a leak's, else 0."""
     counts, votes = _votes(rows, feature, n_classes)
     sizes = counts.sum(axis=0)
     judged = sizes >= MIN_CLASS_ROWS
@@ -140,16 +141,27 @@ def _votes(rows: Rows, feature: int, n_classes: int) -> tuple[Array, Array]:
     counts = by_class(place, len(distinct), rows.labels, n_classes, None)
     if values.dtype.kind != "f":
         return counts, counts
-    votes, known = counts.copy(), distinct[~np.isnan(distinct)]
-    is_rare = counts[: len(known)].sum(axis=1) < MIN_ROWS_PER_VALUE
-    # The two values on each side vote too. The very nearest one breaks a tie.
-    gaps = np.diff(known, prepend=-np.inf, append=np.inf)
-    nearest = np.where(gaps[:-1] < gaps[1:], -1, 1)
-    padded = np.pad(counts[: len(known)], ((2, 2), (0, 0)))
-    for step in (-2, -1, 1, 2):
-        say = is_rare * (1 + 0.5 * (nearest == step))
-        votes[: len(known)] += padded[2 + step :][: len(known)] * say[:, None]
-    return counts, votes
+    return counts, counts + _neighbours_votes(distinct, counts)
+
+
+def _neighbours_votes(values: Array, counts: Array) -> Array:
+    """Let the rows of the two values on each side of a rare number vote on it too.
+
+    `values` rise, with any NaN last. A neighbour across a wide gap has less say, and the nearest
+    has more, which breaks a tie.
+    """
+    n_known, steps = np.count_nonzero(~np.isnan(values)), (-2, -1, 1, 2)
+    padded_values = np.pad(values[:n_known], 2, constant_values=np.inf)
+    padded_counts = np.pad(counts[:n_known], ((2, 2), (0, 0)))
+    gaps = np.abs([padded_values[2 + step :][:n_known] - values[:n_known] for step in steps])
+    nearest, second = np.sort(gaps, axis=0)[:2]
+    with np.errstate(invalid="ignore"):  # where there are too few values to have neighbours
+        says = np.fmin(WIDE_GAP * second / gaps, 1.0) * np.where(gaps == nearest, 1.5, 1.0)
+    says *= counts[:n_known].sum(axis=1) < MIN_ROWS_PER_VALUE
+    votes = np.zeros(counts.shape)
+    for step, say in zip(steps, says):
+        votes[:n_known] += padded_counts[2 + step :][:n_known] * say[:, None]
+    return votes
 
 
 def _telling_words(bag: Bag, labels: Array) -> Array:

@@ -120,8 +120,8 @@ class Values(Yardstick):
         cls, column: Column, n_rows: float, weights: Array, missing: float, row_weight: float
     ) -> "Values":
         """Choose the cells from the training weight of each value."""
-        if len(weights) <= MAX_COMMON_VALUES:
-            common = np.arange(len(weights))
+        if len(column.values) <= MAX_COMMON_VALUES:
+            common = np.arange(len(column.values))
         else:
             common = _commonest(weights / row_weight, MAX_COMMON_VALUES)
         rare = np.delete(weights, common)
