@@ -17,9 +17,9 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from nbcli.evaluation.evaluate import Evaluation
+from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import Predictions, measure
-from nbcli.explaining.terms import Explanation, Reason
+from nbcli.explaining.terms import Explanation, RowTerm
 from nbcli.learning.policy import Policy
 from nbcli.render.report import layouts, sweep, waterfall
 from nbcli.render.report.canvas import drawing
@@ -205,8 +205,12 @@ def test_a_row_that_every_class_rules_out(cli, report):
 
 def test_lumped_steps_and_words_still_add_up():
     log = np.zeros(2)
-    text = Reason("note", log, 50.0, True, "a b", words=[Reason("a", log, 60.0, True, "2")])
-    reasons = [Reason("prior", log, 0.01), text, *(Reason(f"f{j}", log, -0.1) for j in range(800))]
+    text = RowTerm("note", log, 50.0, True, "a b", words=[RowTerm("a", log, 60.0, True, "2")])
+    reasons = [
+        RowTerm("prior", log, 0.01),
+        text,
+        *(RowTerm(f"f{j}", log, -0.1) for j in range(800)),
+    ]
     steps = waterfall.steps(Explanation(1, {}, 0, 0, 1, log, log, None, reasons))
 
     assert steps[:3] == [("prior", 0.01), ("“a” ×2", 60), ("the rest of note", -10)]

@@ -1,38 +1,43 @@
 """nbcli explain"""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nbcli.cli.options import Job, ModelFile, Report, command
+from nbcli.cli.options import Job, ModelFile, Report, command, output_option
 from nbcli.cli.output import emit, show, write
 from nbcli.render.blocks import Block, Cell, left_out
-from nbcli.settings import DECISION, READING, flag, in_groups
-from nbcli.support.errors import DataError, UsageError, counted, shown
+from nbcli.settings import DECISION, READING, flag, in_groups, replaced
+from nbcli.support.errors import DataError, ModelFileError, UsageError, counted, shown
 from nbcli.support.files import check_output
-from nbcli.support.messages import warn
+from nbcli.support.messages import notice, warn
 
 if TYPE_CHECKING:
+    from nbcli.data.read.table import ParsedTable
+    from nbcli.explaining.description import Description
     from nbcli.explaining.terms import Explanation
-    from nbcli.learning.model import TrainedModel
     from nbcli.learning.policy import Policy
 
 EXAMPLES = (
-    "nbcli explain model.joblib new.csv --row 1",
-    "nbcli explain model.joblib --set Outlook=Sunny",
-    "nbcli explain model.joblib --format dot",
+    "nbcli explain model.joblib",
+    "nbcli explain model.joblib new.csv --row 1,2",
+    "nbcli explain model.joblib new.csv --row 1 --set Outlook=Rain",
+    "nbcli explain model.joblib new.csv --row 1 --working",
+    "nbcli explain model.joblib play.csv --summary",
 )
 SHOWN_ROWS = 5
-TERMS_AT_ONCE = 2_000_000  # rows · features · classes
 
 Style = StrEnum("Style", ["table", "csv", "json", "markdown", "dot"])
 
 
-@command(*READING, *in_groups(DECISION), "jobs")
+@command("class_", "keep", *READING, *in_groups(DECISION), "jobs")
 def explain(
     job: Job,
     model_file: ModelFile,
@@ -41,125 +46,190 @@ def explain(
         typer.Argument(metavar="DATA", help="Rows to explain. Without any, the model itself."),
     ] = None,
     rows: Annotated[
-        list[int] | None,
-        typer.Option("--row", min=1, metavar="N", help="Only this row, from 1. Repeatable."),
+        list[str] | None,
+        typer.Option("--row", metavar="N", help="Only these rows, such as 1,2 or 5-8. Repeatable."),
+    ] = None,
+    ids: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--id", metavar="VALUE", help="The row with this ID or kept cell. Repeatable."
+        ),
     ] = None,
     changes: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="COL=VALUE", help="What if a cell were this? Repeatable."),
     ] = None,
+    summary: Annotated[
+        bool, typer.Option("--summary", help="Only what the model relies on, measured on any DATA.")
+    ] = False,
+    working: Annotated[
+        bool, typer.Option("--working", help="Show the calculation, with its counts and fractions.")
+    ] = False,
     everything: Annotated[
-        bool, typer.Option("--all", help="Show every class, term and table.")
+        bool, typer.Option("--all", help="Show every class, term and table, with terms as logs.")
     ] = False,
     style: Annotated[
         Style, typer.Option("--format", case_sensitive=False, help="How to write the result.")
     ] = Style.table,
+    output: Annotated[Path | None, output_option("Write to this file.")] = None,
     report: Report = None,
 ) -> None:
-    """Break a row's posterior down term by term, or show what a model has learned."""
+    """Show what a model relies on, or why a row got its prediction."""
     from nbcli import store
-    from nbcli.data.encode.encoder import pick
     from nbcli.data.read.table import open_table
-    from nbcli.explaining.terms import explain as explain_rows
+    from nbcli.explaining.description import describe
+    from nbcli.explaining.listing import as_typed, class_named
+    from nbcli.explaining.picking import Explainer, row_with_id
+    from nbcli.explaining.reliance import table_reliance
+    from nbcli.explaining.working import has_working
     from nbcli.learning.policy import Policy
 
-    if rows and data is None:
-        raise UsageError("--row needs a file.", "Name it after the model.")
-    if style == Style.dot and (data or changes):
-        raise UsageError("--format dot draws a model, not rows.", "Leave out the data and --set.")
-    if wrong := [text for text in changes or () if "=" not in text]:
-        hint = "Give a column and a value: --set age=40."
-        raise UsageError(f"--set cannot be {shown(wrong[0])}.", hint)
-    check_output(report, [data, model_file, job.spec])
-    model, settings = store.read(model_file).model, job.settings
-    cells = dict(_change(text, model.schema.names) for text in changes or ())
-    policy = Policy.of(model.schema, settings, model.settings)
+    for_rows = {"--row": rows, "--id": ids, "--set": changes, "--working": working}
+    _check_usage([name for name, given in for_rows.items() if given], data, summary, style)
+    ranges = [span for text in rows or () for span in _row_ranges(text)]
+    output = None if output == Path("-") else output
+    for path in (output, report):
+        check_output(path, [data, model_file, job.spec])
+    model = store.read(model_file).model
+    schema, policy = model.schema, Policy.for_model(model, job.settings)
+    cells = dict(_change(text, schema.names) for text in changes or ())
+    focus = class_named(schema, job.settings.class_)
+    view = _View(policy, focus, style, everything, output, report)
+    # What the model keeps anyway is carried if it is there, and is no error if it is not.
+    keep = tuple(name for name in job.settings.keep if name not in model.settings.keep)
+    settings = replaced(job.settings, keep=keep)
     if data is None and not cells:
-        for name in job.flags.keys() - {"jobs"}:
+        for name in job.flags.keys() - {"jobs", "class_"}:
             warn(f"{flag(name)} has no effect: it applies to rows, and none are given.")
-        _explain_model(model, style, everything, report, policy)
+        view.of_model(describe(model), summary)
         return
+    if working and not has_working(model):
+        notice(
+            f"Model {model.settings.model} adds up weighted members, and has no fractions to show. "
+            "Here are its terms. For fractions, train with --model nb, tan or aode."
+        )
+        working, view = False, _View(policy, focus, style, True, output, report)
+    reading = settings if summary else as_typed(settings, schema)
     with (
         job.workers() as workers,
-        open_table([data], settings, workers, model.schema) if data else nullcontext() as table,
+        open_table([data], reading, workers, schema) if data else nullcontext() as table,
     ):
+        if table and summary:
+            view.of_model(describe(model, table_reliance(model, table, workers)), summary)
+            return
+        chosen = _numbers(table, ranges) if table else [1]
+        chosen += [row_with_id(table, schema, keep, value) for value in ids or () if table]
         n_rows = table.n_rows if table else 1
-        if table and rows and max(rows) > n_rows:
-            raise DataError(
-                f"There is no row {max(rows):,}: {table.name} has {counted(n_rows, 'row')}."
-            )
-        for_people = style in (Style.table, Style.markdown)
-        numbers = rows or range(1, (min(n_rows, SHOWN_ROWS) if for_people else n_rows) + 1)
-        step = max(
-            TERMS_AT_ONCE // (len(model.schema.features) + 1) // len(policy.classes), SHOWN_ROWS
-        )
-        parts = (
-            explain_rows(
-                model, policy, pick(model.schema, table, [n - 1 for n in own], cells, settings), own
-            )
-            for own in (numbers[i : i + step] for i in range(0, len(numbers), step))
-        )
+        n_shown = min(n_rows, SHOWN_ROWS) if style in (Style.table, Style.markdown) else n_rows
+        explainer = Explainer(model, policy, settings, cells, focus, working)
+        parts = explainer.parts(table, chosen or range(1, n_shown + 1))
         first = next(parts)
         if report is not None:
-            _report(report, model, policy, first[: len(rows) if rows else SHOWN_ROWS])
-        hidden = 0 if rows else n_rows - len(numbers)
-        _write_rows(itertools.chain([first], parts), policy, style, everything, hidden)
+            view.write_report(describe(model), first[: len(chosen) or SHOWN_ROWS])
+        view.of_rows(first, parts, 0 if chosen else n_rows - n_shown)
+
+
+def _check_usage(for_rows: list[str], data: str | None, summary: bool, style: str) -> None:
+    if summary and for_rows:
+        raise UsageError(f"--summary is of all rows, so it cannot go with {for_rows[0]}.")
+    needing = [name for name in for_rows if name in ("--row", "--id") or "--set" not in for_rows]
+    if needing and data is None:
+        raise UsageError(f"{needing[0]} needs a file.", "Name it after the model.")
+    if style == Style.dot and (data or for_rows) and not summary:
+        raise UsageError("--format dot draws a model, not rows.", "Leave out the data and --set.")
+
+
+def _row_ranges(text: str) -> Iterator[range]:
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*\+?(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?", part)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not span or not span.start:
+            hint = "Rows count from 1, as in --row 1,2 or --row 5-8. For an ID, use --id."
+            raise UsageError(f"--row cannot be {shown(text)}.", hint)
+        yield span
+
+
+def _numbers(table: "ParsedTable", ranges: list[range]) -> list[int]:
+    if (last := max((span[-1] for span in ranges), default=0)) > table.n_rows:
+        raise DataError(
+            f"There is no row {last:,}: {table.name} has {counted(table.n_rows, 'row')}."
+        )
+    return list(itertools.chain.from_iterable(ranges))
 
 
 def _change(text: str, names: Sequence[str]) -> tuple[str, str]:
-    """The column and the value. Either may contain an equals sign."""
+    """Split COL=VALUE, where either may contain an equals sign."""
+    if "=" not in text:
+        hint = "Give a column and a value: --set age=40."
+        raise UsageError(f"--set cannot be {shown(text)}.", hint)
     known = [name for name in names if text.startswith(f"{name}=")]
     name = max(known, key=len, default=text.partition("=")[0])
     return name.strip(), text[len(name) + 1 :]
 
 
-def _write_rows(
-    parts: Iterator[list["Explanation"]],
-    policy: "Policy",
-    style: str,
-    everything: bool,
-    hidden: int,
-) -> None:
-    from nbcli.render import explanations
-    from nbcli.render.predictions import json_rows
+@dataclass(frozen=True)
+class _View:
+    """How and where the result is to be written."""
 
-    if style == Style.json:
-        write(json_rows(explanations.as_json(part, policy) for part in parts))
-    elif style == Style.csv:
-        lines = (explanations.as_csv(part, policy) for part in parts)
-        write(itertools.chain([explanations.csv_header(policy)], lines))
-    else:
-        blocks: list[Block] = []
-        for own in itertools.chain.from_iterable(parts):
-            blocks += explanations.blocks(own, policy, everything)
-        if hidden:
-            blocks.append(
-                Cell(left_out(hidden, "row", "--row N picks one, and --format json has all"))
-            )
-        show(blocks, style)
+    policy: "Policy"
+    focus: int | None
+    style: str
+    everything: bool
+    output: Path | None
+    report: Path | None
 
+    @property
+    def focus_name(self) -> str | None:
+        return None if self.focus is None else self.policy.classes[self.focus]
 
-def _explain_model(
-    model: "TrainedModel", style: str, everything: bool, report: Report, policy: "Policy"
-) -> None:
-    from nbcli.explaining.description import describe
-    from nbcli.render import models
+    def of_rows(
+        self, first: list["Explanation"], rest: Iterator[list["Explanation"]], n_hidden: int
+    ) -> None:
+        from nbcli.render import explanations, terms
+        from nbcli.render.predictions import json_rows
 
-    described = describe(model)
-    if report is not None:
-        _report(report, model, policy, [])
-    emit(
-        style,
-        lambda: models.blocks(described, everything),
-        json=lambda: models.as_json(described),
-        csv=lambda: models.as_csv(described),
-        dot=lambda: models.as_dot(described),
-    )
+        parts, policy = itertools.chain([first], rest), self.policy
+        if self.style == Style.json:
+            write(json_rows(terms.as_json(part, policy) for part in parts), self.output)
+        elif self.style == Style.csv:
+            lines = (terms.as_csv(part, policy) for part in parts)
+            write(itertools.chain([terms.csv_header(first[0], policy)], lines), self.output)
+        else:
+            blocks: list[Block] = []
+            for row in itertools.chain.from_iterable(parts):
+                blocks += explanations.blocks(row, policy, self.everything)
+            if n_hidden:
+                how = "--row N or --id VALUE picks one, and --format json has all"
+                blocks.append(Cell(left_out(n_hidden, "row", how)))
+            show(blocks, self.style, self.output)
 
+    def of_model(self, described: "Description", only_summary: bool) -> None:
+        from nbcli.explaining.summary import provenance, summary_table
+        from nbcli.render import machine, models
 
-def _report(
-    path: Report, model: "TrainedModel", policy: "Policy", rows: list["Explanation"]
-) -> None:
-    from nbcli.render.report.explanation_page import explanation_page
+        if described.reliance is None and only_summary:
+            raise ModelFileError(provenance(described))
+        if not described.is_summary_current and self.style not in (Style.table, Style.markdown):
+            notice(provenance(described))
+        if self.report is not None:
+            self.write_report(described, [])
 
-    write([explanation_page(model, policy, rows).encode()], path)
+        def csv() -> bytes:
+            if only_summary:
+                return machine.csv_table(*summary_table(described))
+            return models.as_csv(described)
+
+        emit(
+            self.style,
+            lambda: models.blocks(described, self.everything, self.focus_name, only_summary),
+            self.output,
+            json=lambda: models.as_json(described),
+            csv=csv,
+            dot=lambda: models.as_dot(described),
+        )
+
+    def write_report(self, described: "Description", rows: list["Explanation"]) -> None:
+        from nbcli.render.report.explanation_page import explanation_page
+
+        page = explanation_page(described, self.policy, rows, self.focus_name)
+        write([page.encode()], self.report)

@@ -1,6 +1,9 @@
 """nbcli predict"""
 
 import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,17 +11,18 @@ import typer
 
 from nbcli.cli.options import DataFiles, Format, Job, ModelFile, command, output_option
 from nbcli.cli.output import show, write
-from nbcli.settings import DECISION, READING, RUN, in_groups, replaced
+from nbcli.settings import DECISION, LISTING, READING, RUN, in_groups, replaced
 from nbcli.support.files import check_output
 from nbcli.support.messages import warn
 
 EXAMPLES = (
     "nbcli predict model.joblib new.csv",
     "nbcli predict model.joblib new.csv --scores -o predictions.csv",
+    "nbcli predict model.joblib new.csv --class Yes --top 2 --reasons 3",
 )
 
 
-@command("keep", *READING, *in_groups(DECISION, RUN))
+@command("keep", *READING, *in_groups(LISTING, DECISION, RUN))
 def predict(
     job: Job,
     model_file: ModelFile,
@@ -36,11 +40,13 @@ def predict(
         ),
     ] = None,
 ) -> None:
-    """Give each row's class, and the posterior of every class."""
+    """Give each row's class and probabilities, or list the likeliest rows, with reasons."""
     from nbcli import store
+    from nbcli.cli.parts import write_in_parts
     from nbcli.data.encode.encoder import carried
     from nbcli.data.read.sources import expand
     from nbcli.data.read.table import open_table
+    from nbcli.explaining.listing import Lister, Request, as_typed, listings
     from nbcli.learning.policy import Policy
     from nbcli.learning.predict import predict as predict_table
     from nbcli.render.predictions import Writer, json_rows
@@ -48,7 +54,7 @@ def predict(
     files, output = expand(data), None if output == Path("-") else output
     check_output(output, [*files, model_file, job.spec])
     model = store.read(model_file).model
-    policy = Policy.of(model.schema, job.settings, model.settings)
+    policy = Policy.for_model(model, job.settings)
     # What the model keeps anyway is carried if it is there, and is no error if it is not.
     keep = tuple(name for name in job.settings.keep if name not in model.settings.keep)
     settings = replaced(job.settings, keep=keep)
@@ -59,12 +65,24 @@ def predict(
         warn("--limit has no effect: it shortens a table, and this is not one.")
     if scores and style == Format.csv and "evidence" in policy.classes:
         warn("Two columns are named log_evidence. The first is the class's.")
+    request = Request.of(model.schema, settings)
+    if "class_" in job.flags and not (request.top or request.n_reasons):
+        warn("--class has no effect without --top or --reasons.")
+    if request.n_reasons:
+        settings = as_typed(settings, model.schema)
     with job.workers() as workers, open_table(files, settings, workers, model.schema) as table:
-        writer = Writer(policy, carried(table, model.schema, keep), scores, model.is_joint, raw)
-        if style == Format.csv:
-            write(predict_table(model, table, policy, workers, writer.csv), output)
-        elif style == Format.json:
-            write(json_rows(predict_table(model, table, policy, workers, writer.json)), output)
-        else:
-            batches = predict_table(model, table, policy, workers, lambda scored: scored)
+        request = replace(request, carried=carried(table, model.schema, keep))
+        writer = Writer(policy, request, scores, model.is_joint, raw)
+        lines = writer.csv if style == Format.csv else writer.json
+        framed: Callable[[Iterator[bytes]], Iterator[bytes]] = (
+            iter if style == Format.csv else json_rows
+        )
+        if style not in (Format.csv, Format.json):
+            batches = listings(model, table, policy, workers, request)
             show(writer.blocks(batches, table.n_rows, limit), style, output)
+        elif request.top:
+            write(framed(map(lines, listings(model, table, policy, workers, request))), output)
+        else:
+            scoring = partial(predict_table, model, table, policy, workers)
+            finish = partial(Lister.of(model, table, request).written, lines)
+            write_in_parts(lambda finish: framed(scoring(finish)), finish, workers, output)

@@ -1,42 +1,34 @@
-"""What a model has learned: its structure, its features and its tables."""
+"""What a model has learned: its structure, and what it relies on each feature for."""
 
-import itertools
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from nbcli.core.arrays import LOWEST, Array, ranking, softmax
-from nbcli.core.conditional import Conditional
-from nbcli.core.events import Counts
-from nbcli.core.gaussian import Gaussians
-from nbcli.core.tree import Tree
-from nbcli.data.schema import Column
+from nbcli.core.arrays import Array, ranking, softmax
+from nbcli.explaining.tables import LearnedTable, learned_tables, telling_words
 from nbcli.learning.information import edge_strength, informations
 from nbcli.learning.model import TrainedModel
+from nbcli.learning.records.reliance import Effect, Reliance
 from nbcli.settings import DECISION, in_groups
 from nbcli.support.errors import counted
 
-TABLE_ROWS = 5_000  # of one table; the most frequent are kept
-TELLING_WORDS = 15
-
-
-@dataclass(frozen=True)
-class LearnedTable:
-    """One feature's parameters. Each of `keys` has a value and then one of each `given` parent,
-    or a parameter's name, and `figures` are (keys, classes). `size` includes rows left out."""
-
-    what: str
-    given: tuple[str, ...]
-    keys: list[tuple[str, ...]]
-    figures: Array
-    size: int
+TYPE_NAMES = {
+    "category": "categorical",
+    "number": "numeric",
+    "date": "date",
+    "count": "count",
+    "text": "text",
+}
 
 
 @dataclass(frozen=True)
 class FeatureView:
-    """`words` has the most telling words of a text for each class, with their leads in nats."""
+    """All that is shown of one feature. Without a summary it has no `importance` or `effect`.
+
+    `words` has the most telling words of a text for each class, with their leads in nats.
+    `parts` has the importance of each derived axis, and `calendar` a date's further effects.
+    """
 
     name: str
     type: str
@@ -46,6 +38,10 @@ class FeatureView:
     cuts: list[float] | None
     table: LearnedTable | None = None
     words: list[list[tuple[str, float]]] = field(default_factory=list)
+    importance: float | None = None
+    effect: Effect | None = None
+    parts: dict[str, float] = field(default_factory=dict)
+    calendar: dict[str, Effect] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -62,35 +58,53 @@ class Overview:
     parents_of: dict[str, tuple[str, ...]]
     temperature: float | None
     likelihoods: tuple[float, ...]
-    decisions: dict[str, Any]  # the priors and costs that it keeps
+    decisions: dict[str, Any]  # the decision settings that the model keeps
 
     def parents(self, name: str) -> tuple[str, ...]:
-        """A feature's parents, besides the class."""
+        """Look up a feature's parents, besides the class."""
         return self.parents_of.get(name, ())
 
     @property
     def edges(self) -> list[tuple[str, str]]:
         """The edges between features."""
-        return [(parent, child) for child, own in self.parents_of.items() for parent in own]
+        return [(parent, child) for child, parents in self.parents_of.items() for parent in parents]
 
 
 @dataclass(frozen=True)
 class Description:
-    """Features are by falling information. `strengths` are those of the overview's edges, in nats.
-    A model with no single graph has `dependences`, its strongest pairs, in their place."""
+    """A model in full. Its `features` are by falling importance, or else by falling information.
 
+    `names` are the features' in the order that `reliance` numbers them. `strengths` are those of
+    the overview's edges, in nats. A model with no single graph has `dependences`, its strongest
+    pairs, in their place.
+    """
+
+    model: TrainedModel
     overview: Overview
     prior: Array
+    names: tuple[str, ...]
     features: list[FeatureView]
+    reliance: Reliance | None
     strengths: list[float]
     dependences: list[tuple[str, str, float]]
     members: list[tuple[str, float]]
     notes: tuple[str, ...]
     details: dict[str, Any]
 
+    @property
+    def interactions(self) -> list[tuple[str, str, float]]:
+        """The names and the importance of each of the strongest pairs."""
+        pairs = self.reliance.interactions if self.reliance else ()
+        return [(self.names[p.features[0]], self.names[p.features[1]], p.importance) for p in pairs]
+
+    @property
+    def is_summary_current(self) -> bool:
+        """Whether the summary was measured on the model as it is now."""
+        return self.reliance is not None and self.reliance.model_rows == self.overview.n_rows
+
 
 def overview(model: TrainedModel) -> Overview:
-    """What training did."""
+    """Say in brief what training did."""
     learned, task, names, schema = model.learned, model.task, model.task.names, model.schema
     roles = {name: role_of(model, j) for j, name in enumerate(names)} | schema.set_aside
     roles.setdefault(schema.target.name, "target")
@@ -110,130 +124,55 @@ def overview(model: TrainedModel) -> Overview:
     )
 
 
-def describe(model: TrainedModel) -> Description:
-    """Everything that `explain MODEL` shows."""
+def describe(model: TrainedModel, reliance: Reliance | None = None) -> Description:
+    """Gather everything that `explain MODEL` shows, with this summary or else the stored one."""
     learned, task, names = model.learned, model.task, model.task.names
-    summary, brief = model.family.summary(learned, task), overview(model)
-    nats, tables, words = informations(learned.stats), _tables(model), _telling_words(model)
+    structure, brief = model.family.summary(learned, task), overview(model)
+    nats, tables, words = informations(learned.stats), learned_tables(model), telling_words(model)
+    reliance = reliance or model.reliance
+    order = ranking(np.array([nats[j] for j in range(len(names))]))
+    if reliance is not None:
+        order = order[ranking(reliance.importance[order])]
     features = [
         FeatureView(
             name=names[j],
-            type=TYPES[model.schema.features[j].type],
+            type=TYPE_NAMES[model.schema.features[j].type],
             role=role_of(model, j),
             information=nats[j],
-            weight=summary.weights.get(j),
+            weight=structure.weights.get(j),
             cuts=model.coder.cuts[j].tolist() if j in model.coder.cuts else None,
             table=tables.get(j),
             words=words.get(j, []),
+            importance=float(reliance.importance[j]) if reliance else None,
+            effect=reliance.effects[j] if reliance else None,
+            parts=reliance.parts.get(j, {}) if reliance else {},
+            calendar=reliance.calendars.get(j, {}) if reliance else {},
         )
-        for j in ranking(np.array([nats[j] for j in range(len(names))])).tolist()
+        for j in order.tolist()
     ]
     index = {name: j for j, name in enumerate(names)}
     return Description(
+        model=model,
         overview=brief,
         prior=softmax(model.network.log_prior),
+        names=names,
         features=features,
+        reliance=reliance,
         strengths=[edge_strength(learned.stats, index[p], index[c]) for p, c in brief.edges],
-        dependences=[(names[a], names[b], own) for a, b, own in summary.dependences()],
-        members=summary.members,
+        dependences=[(names[j], names[k], size) for j, k, size in structure.dependences()],
+        members=structure.members,
         notes=learned.notes,
         details=model.family.details(learned, task),
     )
 
 
-TYPES = {
-    "category": "categorical",
-    "number": "numeric",
-    "date": "date",
-    "count": "count",
-    "text": "text",
-}
-
-
 def role_of(model: TrainedModel, j: int) -> str:
-    """How a feature is modelled, in a few words."""
+    """Say in a few words how a feature is modelled."""
     column = model.schema.features[j]
     if j in model.coder.cuts:
-        return f"{TYPES[column.type]}, {counted(len(model.coder.cuts[j]) + 1, 'bin')}"
+        return f"{TYPE_NAMES[column.type]}, {counted(len(model.coder.cuts[j]) + 1, 'bin')}"
     if column.type == "category":
         return f"categorical, {counted(len(column.values), 'value')}"
     if column.type == "text":
         return f"text, {counted(int(model.words(j).sum()), 'word')}"
-    is_gaussian = column.type != "count" and model.learned.ensemble is None
-    return f"{TYPES[column.type]}, Gaussian" if is_gaussian else TYPES[column.type]
-
-
-def bin_names(column: Column, cuts: Array) -> list[str]:
-    """Each bin as a range. A value on a cut belongs to the lower bin."""
-    edges = [column.show(cut) for cut in cuts.tolist()]
-    if not edges:
-        return ["any"]
-    inner = [f"{low} to {high}" for low, high in itertools.pairwise(edges)]
-    return [f"≤ {edges[0]}", *inner, f"> {edges[-1]}"]
-
-
-def _tables(model: TrainedModel) -> dict[int, LearnedTable]:
-    """The tables of the model's network. A mixture has too many, so it shows naive ones."""
-    stats, factors = model.learned.stats, model.network.factors
-    trees = [factor for factor in factors if isinstance(factor, Tree)]
-    deep = {own.joint.family[0]: own for own in factors if isinstance(own, Conditional)}
-    rest = set(stats.singles).difference(deep, *(tree.tables for tree in trees))
-    trees.append(Tree.estimate(stats, dict.fromkeys(rest, ()), model.task.smoothing))
-    found = {}
-    for tree in trees:
-        for j, table in tree.tables.items():
-            common = [ranking(stats.singles[f].sum(axis=1)) for f in (j, *tree.parents[j])]
-            room = TABLE_ROWS // min(math.prod(map(len, common[1:])), math.isqrt(TABLE_ROWS))
-            values = np.sort(common[0][:room])
-            contexts = np.sort(common[1][: TABLE_ROWS // len(values)]) if common[1:] else [0]
-            cells = np.array([(x, parent) for parent in contexts for x in values])
-            figures, size = table[tuple(cells.T)], table[..., 0].size
-            found[j] = _named(model, (j, *tree.parents[j]), cells, figures, size)
-    for j, factor in deep.items():
-        whole = (factor.joint.cells >= 0).all(axis=1)
-        cells = factor.joint.cells[whole][ranking(factor.joint.counts[whole].sum(axis=1))]
-        kept = cells[:TABLE_ROWS][np.lexsort(cells[:TABLE_ROWS].T)]
-        found[j] = _named(model, factor.joint.family, kept, np.exp(factor.logs(kept)), len(cells))
-    gaussians = Gaussians.estimate(stats, model.settings.variance == "unbiased")
-    for j, mean, variance in zip(gaussians.features, gaussians.means, gaussians.variances):
-        figures = np.stack([mean, np.sqrt(variance)])
-        found[j] = LearnedTable("gaussian", (), [("mean",), ("sd",)], figures, 2)
-    for counts in factors:
-        if isinstance(counts, Counts):
-            for j, logs in zip(counts.features, counts.events.present):
-                found[j] = LearnedTable("log weight", (), [("each use",)], logs[None], 1)
-    return found
-
-
-def _named(
-    model: TrainedModel, family: tuple[int, ...], cells: Array, figures: Array, size: int
-) -> LearnedTable:
-    columns, cuts = model.schema.features, model.coder.cuts
-    values = [
-        bin_names(columns[j], cuts[j]) if j in cuts else columns[j].values or [""] for j in family
-    ]
-    keys = [tuple(own[code] for own, code in zip(values, row)) for row in cells.tolist()]
-    return LearnedTable(
-        "probability", tuple(columns[j].name for j in family[1:]), keys, figures, size
-    )
-
-
-def _telling_words(model: TrainedModel) -> dict[int, list[list[tuple[str, float]]]]:
-    """For each class, the words whose lead over the next class, times the root of the
-    number of its rows that have them, is greatest. The lead alone would pick rare words."""
-    found = {}
-    for j, weights in model.network.word_weights().items():
-        if weights.shape[1] < 2:
-            continue
-        logs, having = np.maximum(weights, LOWEST / 1e290), model.learned.stats.tallies[j].having
-        second, first = np.sort(logs, axis=1)[:, -2:].T
-        leads = logs - np.where(logs == first[:, None], second[:, None], first[:, None])
-        found[j] = [
-            [
-                (model.schema.features[j].values[w], float(lead[w]))
-                for w in ranking(lead * np.sqrt(rows))[:TELLING_WORDS]
-                if lead[w] > 0
-            ]
-            for lead, rows in zip(leads.T, having.T)
-        ]
-    return found
+    return TYPE_NAMES[column.type] + ", Gaussian" * model.family.is_gaussian(model.learned)

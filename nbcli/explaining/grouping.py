@@ -8,7 +8,7 @@ import numpy as np
 from nbcli.core.arrays import Array, ranking, sum_by
 from nbcli.core.binning import to_bins
 from nbcli.core.rows import Bag
-from nbcli.data.cells import UNIX_DAY
+from nbcli.data.cells import DAY_SECONDS, UNIX_DAY
 from nbcli.data.schema import Column
 
 MAX_BINS = 20
@@ -18,6 +18,7 @@ MAX_MODEL_BINS = 32  # a model's own bins are used up to this number
 MAX_COARSE_BINS = 8
 COARSE_RANGES = 6  # that a number with more bins than that is merged into
 SEASON_DAYS = 60  # dates that span more are shown without their times, and have a month's effect
+MAX_DAYS = 1e7  # a date that is further out has no calendar
 
 OTHER, MISSING = "(other values)", "(missing)"
 HOURS = [f"{hour:02}:00" for hour in range(24)]
@@ -117,22 +118,37 @@ def shown_as(column: Column, extent: float) -> Callable[[float], str]:
 
 def by_calendar(name: str, days: Array) -> list[Grouping]:
     """Bin a date by its hour, its weekday and its month, as far as those vary."""
-    is_known = np.abs(days) < 1e7  # false for NaN too
+    is_known = np.abs(days) < MAX_DAYS  # false for NaN too
     if not is_known.any():
         return []
-    seconds = np.round(days[is_known] * 86_400).astype(np.int64)
-    whole = seconds // 86_400
-    months = (whole - UNIX_DAY).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-    parts = {"hour": (seconds // 3600, HOURS), "weekday": (whole + 5, WEEKDAYS)}  # 0 is a Saturday
-    if np.ptp(whole) > SEASON_DAYS:
-        parts["month"] = months, MONTHS
     found = []
-    for part, (counts, values) in parts.items():
-        codes = np.full(len(days), -1)
-        codes[is_known] = counts % len(values)
-        if np.ptp(codes[is_known]):
-            found.append(by_value(f"{part} of {name}", codes, values, is_ordered=True))
+    for part, known, values in _calendar(name, days[is_known]):
+        if np.ptp(known) and (values is not MONTHS or np.ptp(days[is_known]) > SEASON_DAYS):
+            codes = np.full(len(days), -1)
+            codes[is_known] = known
+            found.append(by_value(part, codes, values, is_ordered=True))
     return found
+
+
+def calendar_values(name: str, day: float) -> dict[str, str]:
+    """Name one moment's hour, weekday and month.
+
+    >>> calendar_values("sent", 45720.5)
+    {'hour of sent': '12:00', 'weekday of sent': 'Tuesday', 'month of sent': 'March'}
+    """
+    parts = _calendar(name, np.array([day])) if abs(day) < MAX_DAYS else ()
+    return {part: values[codes[0]] for part, codes, values in parts}
+
+
+def _calendar(name: str, days: Array) -> list[tuple[str, Array, list[str]]]:
+    seconds = np.round(days * DAY_SECONDS).astype(np.int64)
+    whole = seconds // DAY_SECONDS
+    months = (whole - UNIX_DAY).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    return [
+        (f"hour of {name}", seconds // 3600 % 24, HOURS),
+        (f"weekday of {name}", (whole + 5) % 7, WEEKDAYS),  # day 0 is a Saturday
+        (f"month of {name}", months % 12, MONTHS),
+    ]
 
 
 def by_leaning(name: str, bag: Bag, word_weights: Array, classes: Sequence[str]) -> Grouping:

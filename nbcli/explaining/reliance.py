@@ -74,7 +74,7 @@ def sample_size(model: TrainedModel, n_trained: int) -> int:
     domain = model.task.domain
     n_features = max(len(domain.kinds), 1)
     training = START_UP_WORK + n_features * (COLUMN_WORK + n_trained)
-    by_term = TERM_WORK + MIXING_WORK * n_features * _mixes_features(model)
+    by_term = TERM_WORK + MIXING_WORK * n_features * model.family.mixes_features(model.learned)
     by_row = n_features * (BINNING_WORK + domain.n_classes * by_term)
     return int(np.clip(SUMMARY_SHARE * training / by_row, MIN_STORED_ROWS, MAX_STORED_ROWS))
 
@@ -91,7 +91,9 @@ def table_reliance(model: TrainedModel, table: ParsedTable, workers: Workers) ->
     if name := weight_column(schema, table, required=False):
         weights = readers.weights(table, name, marks_for(schema, table))(table.rows(index.tolist()))
         if not weights.any():
-            raise DataError(f"{table.name}: every row has a weight of 0.", "Give some row a weight.")
+            raise DataError(
+                f"{table.name}: every row has a weight of 0.", "Give some row a weight."
+            )
         rows = replace(rows, weights=weights)[np.flatnonzero(weights)]
     return replace(measure_reliance(model, rows), drawn_from=table.n_rows)
 
@@ -101,7 +103,7 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
     network, features = model.network, model.schema.features
     prior, weights = softmax(network.log_prior), rows.mass / rows.mass.sum()
     terms = {term.source: term for term in network.terms(model.coder(rows))}
-    edges = None if _mixes_features(model) else _edges(model)
+    edges = None if model.family.mixes_features(model.learned) else _edges(model)
     word_weights, unused = network.word_weights(), np.zeros((len(rows), len(prior)))
     sizes, effects, remainders = np.zeros(len(features)), [], {}
     calendars: dict[int, dict[str, Effect]] = {}
@@ -142,11 +144,6 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
         calendars=calendars,
         parts={j: {name: size / scale for name, size in parts[j].items()} for j in parts},
     )
-
-
-def _mixes_features(model: TrainedModel) -> bool:
-    summary = model.family.summary(model.learned, model.task)
-    return bool(summary.members or summary.dependences())
 
 
 def _edges(model: TrainedModel) -> list[tuple[int, int]]:

@@ -9,124 +9,158 @@ from nbcli.core.arrays import LOWEST, Array, ranking
 from nbcli.core.network import Term
 from nbcli.core.rows import Rows
 from nbcli.data.encode.encoder import Picked
-from nbcli.explaining.description import bin_names
+from nbcli.explaining.calculation import Working
+from nbcli.explaining.grouping import calendar_values
+from nbcli.explaining.tables import bin_names
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.learning.predict import Findings
 
-MOST_WORDS = 12
+MAX_WORDS = 12
+PRIOR, GIVEN_PRIORS = "prior", "given priors"
 
 
 @dataclass(frozen=True)
-class Reason:
-    """One term of a row's log scores. `influence` is its value for the likeliest class less that
-    for the next. `words` are the ones that weigh most in a text, each with its part of the term."""
+class RowTerm:
+    """One term of a row's log scores. `lead` is its value for the row's focus less its rival's.
+
+    `words` are those that weigh most in a text, and `parts` what came through derived axes. Each
+    has its portion of the term.
+    """
 
     name: str
     log: Array
-    influence: float
+    lead: float
     is_feature: bool = False
     value: str | None = None
-    note: str | None = None  # its bin, or why the value was not used
+    note: str | None = None  # the value's bin, or why the value was not used
     given: dict[str, str | None] = field(default_factory=dict)
-    words: list["Reason"] = field(default_factory=list)
+    words: list["RowTerm"] = field(default_factory=list)
+    parts: list["RowTerm"] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """One row. `reasons` start with the prior, and go on by falling influence."""
+    """One row. Its `terms` start with the prior, and go on by the falling size of their leads.
+
+    Leads weigh the class `focus` against `rival`. `before` explains the row as it was, where
+    cells were changed.
+    """
 
     row: int
     carried: dict[str, str]
     decision: int
     likeliest: int
+    focus: int
     rival: int
     posterior: Array
     log_score: Array
     risks: Array | None
-    reasons: list[Reason]
+    terms: list[RowTerm]
+    before: "Explanation | None" = None
+    working: Working | None = None
 
 
 def explain(
-    model: TrainedModel, policy: Policy, picked: Picked, numbers: Sequence[int]
+    model: TrainedModel,
+    policy: Policy,
+    picked: Picked,
+    numbers: Sequence[int],
+    focus: int | None = None,
 ) -> list[Explanation]:
-    """The explanation of each picked row. `numbers` are theirs in the file, from 1."""
+    """Explain each picked row. `numbers` are theirs in the file, from 1.
+
+    Unless a `focus` is given, it is the second of two classes, and otherwise the class decided.
+    """
     coded, network = model.coder(picked.rows), model.network
     terms = network.terms(coded)
     if not model.family.has_prior:
         terms = terms[1:]
     if policy.priors is not None:
         shift = np.tile(policy.shift(network.log_prior), (len(coded), 1))
-        terms.insert(model.family.has_prior, Term("given priors", shift))
+        terms.insert(model.family.has_prior, Term(GIVEN_PRIORS, shift))
+    n_priors = model.family.has_prior + (policy.priors is not None)
     absent = set(range(len(model.schema.features))) - {term.source for term in terms}
     terms += [Term(j, np.zeros((len(coded), len(policy.classes)))) for j in sorted(absent)]
     outcome = policy.decide(network.scores(coded), network.log_prior)
     Findings.of(model, coded, outcome, numbers).say(model)
-    writer, found = _Writer(model, coded, picked.cells), []
-    for i, likeliest in enumerate(outcome.likeliest.tolist()):
+    if focus is None and len(policy.classes) == 2:
+        focus = 1
+    namer, found = _Namer(model, coded, picked), []
+    for i, (likeliest, decision) in enumerate(zip(outcome.likeliest, outcome.decisions)):
+        decided = int(decision if decision < len(policy.classes) else likeliest)
+        side = decided if focus is None else focus
         by_score = ranking(np.maximum(outcome.scores[i], LOWEST / 1e20)).tolist()
-        rival = next((c for c in by_score if c != likeliest), likeliest)
-        reasons = [writer.reason(term, i, likeliest, rival) for term in terms]
-        reasons.sort(key=lambda own: ("prior" not in own.name or own.is_feature, -_size(own)))
+        rival = next((c for c in by_score if c != side), side)
+        named = [namer.named(term, i, (side, rival)) for term in terms]
         found.append(
             Explanation(
                 row=numbers[i],
                 carried=picked.carried[i],
-                decision=int(outcome.decisions[i]),
-                likeliest=likeliest,
+                decision=int(decision),
+                likeliest=int(likeliest),
+                focus=side,
                 rival=rival,
                 posterior=outcome.posteriors[i],
                 log_score=outcome.scores[i],
                 risks=None if outcome.risks is None else outcome.risks[i],
-                reasons=reasons,
+                terms=named[:n_priors] + _by_size(named[n_priors:]),
             )
         )
     return found
 
 
-def _size(reason: Reason) -> float:
-    is_prior = reason.name == "prior" and not reason.is_feature
-    return np.inf if is_prior else round(min(abs(reason.influence), 1e300), 11)
+def lead_of(log: Array, focus: int, rival: int) -> float:
+    """Subtract the rival's figure from the focus's. Two impossibilities differ by 0."""
+    return 0.0 if log[focus] == log[rival] else float(log[focus] - log[rival])
 
 
-def _influence(log: Array, winner: int, rival: int) -> float:
-    return 0.0 if log[winner] == log[rival] else float(log[winner] - log[rival])
+def _by_size(terms: Sequence[RowTerm]) -> list[RowTerm]:
+    return sorted(terms, key=lambda term: -round(min(abs(term.lead), 1e300), 11))
 
 
-class _Writer:
+class _Namer:
     """Puts terms into the user's own names and values."""
 
-    def __init__(self, model: TrainedModel, coded: Rows, cells: list[list[str | None]]) -> None:
-        self.features, self.coded, self.cells = model.schema.features, coded, cells
+    def __init__(self, model: TrainedModel, coded: Rows, picked: Picked) -> None:
+        self.model, self.features = model, model.schema.features
+        self.coded, self.picked = coded, picked
         self.observed = [coded.observed(j) for j in range(len(self.features))]
         self.bins = {j: bin_names(self.features[j], cuts) for j, cuts in model.coder.cuts.items()}
-        self.counts_uses = model.settings.model != "bernoulli"
-        self.weights = model.network.word_weights()
+        self.word_weights = model.network.word_weights()
 
-    def reason(self, term: Term, i: int, winner: int, rival: int) -> Reason:
-        log = term.log[i]
-        influence = _influence(log, winner, rival)
+    def named(self, term: Term, i: int, sides: tuple[int, int]) -> RowTerm:
+        log, cells = term.log[i], self.picked.cells[i]
         if isinstance(j := term.source, str):
-            return Reason(j, log, influence)
-        value, note = self.cells[i][j], None
+            return RowTerm(j, log, lead_of(log, *sides))
+        note = None
         if not self.observed[j][i]:
-            note = "missing" if value is None else "not seen in training"
+            note = "missing" if cells[j] is None else "not seen in training"
         elif j in self.bins:
             note = self.bins[j][self.coded.array(j)[i]]
         given = {
-            self.features[p].name: self.cells[i][p] if self.observed[p][i] else None
-            for p in term.given
+            self.features[p].name: cells[p] if self.observed[p][i] else None for p in term.given
         }
-        words = sorted(self._words(j, i, winner, rival), key=lambda own: -_size(own))[:MOST_WORDS]
-        return Reason(self.features[j].name, log, influence, True, value, note, given, words)
+        words = _by_size(list(self._words(j, i, sides)))[:MAX_WORDS]
+        parts = _by_size(list(self._parts(term, j, i, sides)))
+        name = self.features[j].name
+        return RowTerm(name, log, lead_of(log, *sides), True, cells[j], note, given, words, parts)
 
-    def _words(self, j: int, i: int, winner: int, rival: int) -> Iterator[Reason]:
-        if j not in self.weights:
+    def _parts(self, term: Term, j: int, i: int, sides: tuple[int, int]) -> Iterator[RowTerm]:
+        values = {}
+        if term.parts and j in self.model.task.dates:
+            values = calendar_values(self.features[j].name, self.picked.rows.array(j)[i])
+        for name, logs in term.parts.items():
+            if logs[i].any():
+                yield RowTerm(name, logs[i], lead_of(logs[i], *sides), value=values.get(name))
+
+    def _words(self, j: int, i: int, sides: tuple[int, int]) -> Iterator[RowTerm]:
+        if j not in self.word_weights:
             return
-        bag = self.coded.bag(j)
-        own = slice(*bag.starts[i : i + 2])
-        for word, count in zip(bag.words[own].tolist(), bag.counts[own].tolist()):
-            log = self.weights[j][word] * (count if self.counts_uses else 1.0)
+        bag, counts_once = self.coded.bag(j), self.model.family.counts_absent_words
+        entries = slice(*bag.starts[i : i + 2])
+        for code, count in zip(bag.words[entries].tolist(), bag.counts[entries].tolist()):
+            log = self.word_weights[j][code] * (1.0 if counts_once else count)
             if log.any():
-                influence = _influence(log, winner, rival)
-                yield Reason(self.features[j].values[word], log, influence, True, f"{count:.3g}")
+                word = self.features[j].values[code]
+                yield RowTerm(word, log, lead_of(log, *sides), True, f"{count:.3g}")

@@ -1,162 +1,216 @@
-"""The reasons for a row's posterior."""
+"""A row's explanation for people: what counted, how much, and for which class."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from nbcli.core.arrays import Array
-from nbcli.explaining.terms import Explanation, Reason
+from nbcli.core.arrays import softmax
+from nbcli.explaining.terms import GIVEN_PRIORS, PRIOR, Explanation, RowTerm, lead_of
 from nbcli.learning.policy import Policy
-from nbcli.render import machine
+from nbcli.render import working
 from nbcli.render.blocks import Block, Cell, Grid, brief, figure, fitting, left_out, probability
+from nbcli.render.wording import percent, times
 
 SHOWN_CLASSES = 4  # with more, only the likeliest are shown
-SHOWN_TERMS = 25
+SHOWN_TERMS = 15
+SHOWN_PARTS = 3
 SHOWN_GAPS = 4
-TEXT_AND_FIGURES = 62  # characters, which with the bars make 80
-FIGURES = 30  # characters, for the classes that are shown
-BAR = 6  # characters on each side
+MIN_SHOWN_LEAD = 0.005  # of a part, in nats
+LABEL_WIDTH = 44  # characters for a label with its parents beside it
+FIGURES_WIDTH = 30  # characters for the classes that are shown
+BAR_WIDTH = 6  # characters on each side
+
+PLAIN_NAMES = {
+    PRIOR: "starting point",
+    GIVEN_PRIORS: "the class shares given",
+    "mixture": "averaging the networks",
+}
+
+Line = list[Cell | str]
 
 
-def as_json(explanations: Sequence[Explanation], policy: Policy) -> bytes:
-    """Each row's object on a line of its own, after a comma."""
-
-    def by_class(values: Any) -> dict[str, float]:
-        return dict(zip(policy.decisions, values.tolist()))
-
-    def term(reason: Reason) -> dict[str, Any]:
-        found: dict[str, Any] = {"name": reason.name, "value": reason.value, "given": reason.given}
-        found |= {"log": by_class(reason.log)} | ({"note": reason.note} if reason.note else {})
-        words = [
-            {"word": w.name, "count": float(w.value or 0), "log": by_class(w.log)}
-            for w in reason.words
-        ]
-        return found | ({"words": words} if words else {})
-
-    def row(own: Explanation) -> dict[str, Any]:
-        found: dict[str, Any] = {"row": own.row} | ({"kept": own.carried} if own.carried else {})
-        found["prediction"] = policy.decisions[own.decision]
-        found |= {"posterior": by_class(own.posterior), "log_score": by_class(own.log_score)}
-        if own.risks is not None:
-            found |= {"risk": by_class(own.risks), "likeliest": policy.classes[own.likeliest]}
-        return found | {"terms": list(map(term, own.reasons))}
-
-    return b"".join(b",\n" + machine.json_value(row(own)) for own in explanations)
-
-
-def csv_header(policy: Policy) -> bytes:
-    """The first line of `as_csv`."""
-    names = ["row", "prediction", "term", "value", "given"]
-    return machine.csv_header([*names, *(f"log_{name}" for name in policy.classes)])
-
-
-def as_csv(explanations: Sequence[Explanation], policy: Policy) -> bytes:
-    """A line for each term of each row."""
-    return machine.csv_rows(
-        [
-            (
-                own.row,
-                policy.decisions[own.decision],
-                term.name,
-                term.value,
-                _given(term),
-                *term.log,
-            )
-            for own in explanations
-            for term in own.reasons
-        ]
-    )
-
-
-def headline(own: Explanation, policy: Policy) -> str:
-    """What was decided for a row."""
-    kept = ", ".join(f"{name} {brief(value, 30)}" for name, value in own.carried.items())
-    start = f"Row {own.row:,}{f' ({kept})' if kept else ''}: {policy.decisions[own.decision]}"
-    likeliest, share = policy.classes[own.likeliest], probability(own.posterior[own.likeliest])
-    if own.decision == own.likeliest:
+def headline(row: Explanation, policy: Policy) -> str:
+    """Say what was decided for a row."""
+    kept = ", ".join(f"{name} {brief(value, 30)}" for name, value in row.carried.items())
+    start = f"Row {row.row:,}{f' ({kept})' if kept else ''}: {policy.decisions[row.decision]}"
+    likeliest, share = policy.classes[row.likeliest], probability(row.posterior[row.likeliest])
+    if row.decision == row.likeliest:
         return f"{start}, with probability {share}"
-    return f"{start} is cheapest, though {likeliest} is likeliest, with probability {share}"
+    if row.risks is not None:
+        return f"{start} is cheapest, though {likeliest} is likeliest, with probability {share}"
+    if row.decision < len(policy.classes):
+        return f"{start}, with probability {probability(row.posterior[row.decision])}"
+    return f"{start}; {likeliest} is likeliest, with probability {share}"
 
 
-def blocks(own: Explanation, policy: Policy, everything: bool = False) -> Iterator[Block]:
-    """A table of the terms, with bars against and for the likeliest class."""
+def blocks(row: Explanation, policy: Policy, everything: bool = False) -> Iterator[Block]:
+    """Show the working if the row has one, else its terms: in plain words, or all in logs."""
+    title = headline(row, policy)
+    if row.before is not None:
+        yield before_and_after(row, row.before, policy)
+    if row.working is not None:
+        yield Cell(title, "bold")
+        yield from working.blocks(row, policy.classes, everything)
+    else:
+        yield replace(
+            log_table(row, policy, True) if everything else _odds(row, policy), title=title
+        )
+    if row.risks is not None:
+        risks = [f"{name} {figure(risk)}" for name, risk in zip(policy.decisions, row.risks)]
+        yield Cell(f"Risk of each decision: {', '.join(risks)}.")
+    elif policy.rule:
+        yield Cell(policy.rule)
+
+
+def _odds(row: Explanation, policy: Policy) -> Grid:
+    """Tabulate how each term multiplies the odds, and the probability after it."""
+    focus, rival = (brief(policy.classes[c], 30) for c in (row.focus, row.rival))
+    terms = _first_terms(row.terms)
+    scale, is_beside = _scale(terms), _has_room_for_parents(terms, LABEL_WIDTH)
+    running = softmax(np.cumsum([term.log for term in terms], axis=0))[:, row.focus]
+    running[-1] = row.posterior[row.focus]
+    earlier = (
+        {(term.name, term.is_feature): term for term in row.before.terms} if row.before else {}
+    )
+    lines: list[Line] = []
+    for term, share in zip(terms, running.tolist()):
+        odds = Cell(times(term.lead))
+        if (old := earlier.get((term.name, term.is_feature))) is not None:
+            was = times(lead_of(old.log, row.focus, row.rival))
+            odds = odds._replace(below=f"was {was}" * (was != odds.text))
+        lines.append([*_labels(term, is_beside, True), odds, percent(share), _bars(term, scale)])
+        for label, portion in _portions(term, SHOWN_PARTS):
+            figures: Line = [Cell(times(portion.lead), "dim"), "", _bars(portion, scale)]
+            lines.append([label, *[""] * is_beside, *figures])
+    header: Line = ["what counts", *["given"] * is_beside, "odds", Cell("chance", "", "so far")]
+    footer = (
+        f"Each line multiplies the odds of {focus} against {rival}, and the chance is {focus}'s."
+    )
+    if len(policy.classes) > 2:
+        ranked = np.argsort(-row.posterior, kind="stable")[:SHOWN_CLASSES]
+        shares = (f"{brief(policy.classes[c], 30)} {percent(row.posterior[c])}" for c in ranked)
+        footer += f" Likeliest: {', '.join(shares)}."
+    kinds = "t" * (1 + is_beside) + "nnb"
+    return Grid([*header, _sides(row, policy)], kinds, lines, footer=footer)
+
+
+def log_table(row: Explanation, policy: Policy, everything: bool) -> Grid:
+    """Tabulate each term's log in each class, with their sums and the posterior."""
     classes, shown = policy.classes, list(range(len(policy.classes)))
     if len(classes) > SHOWN_CLASSES and not everything:
-        shown = fitting(sorted(shown, key=lambda c: -own.log_score[c]), classes, FIGURES)
-    reasons = own.reasons if everything else _first_reasons(own.reasons)
-    scale = max((abs(r.influence) for r in reasons if math.isfinite(r.influence)), default=0.0)
-    labels, givens = list(map(_noted, reasons)), list(map(_given, reasons))
-    # Parents get a column of their own where there is room, and else go under the feature.
-    width = (
-        max(map(len, labels))
-        + max(map(len, givens))
-        + sum(max(len(classes[c]), 6) + 2 for c in shown)
+        shown = fitting(sorted(shown, key=lambda c: -row.log_score[c]), classes, FIGURES_WIDTH)
+    scale = _scale(row.terms)
+    room = LABEL_WIDTH + 18 - sum(max(len(classes[c]), 6) + 2 for c in shown)
+    is_beside = _has_room_for_parents(row.terms, room)
+    gap: Line = [""] * is_beside
+    lines: list[Line] = []
+    for term in row.terms:
+        figures: Line = [figure(term.log[c], 3) for c in shown]
+        lines.append([*_labels(term, is_beside, False), *figures, _bars(term, scale)])
+        for label, portion in _portions(term, None):
+            figures = [Cell(figure(portion.log[c], 3), "dim") for c in shown]
+            lines.append([label, *gap, *figures, _bars(portion, scale)])
+    totals = {
+        "log score": [figure(row.log_score[c], 3) for c in shown],
+        "posterior": [probability(row.posterior[c]) for c in shown],
+    }
+    lines.append([])
+    for name, texts in totals.items():
+        lines.append([Cell(name, "bold"), *gap, *(Cell(text, "bold") for text in texts), ""])
+    header = ["term", *["given"] * is_beside, *(classes[c] for c in shown), _sides(row, policy)]
+    footer = "A class's terms add up to its log score. "
+    footer += left_out(len(classes) - len(shown), "class", "they are less likely")
+    return Grid(
+        header, "t" * (1 + is_beside) + "n" * len(shown) + "b", lines, footer=footer.strip()
     )
-    beside = ["given"] if any(givens) and width <= TEXT_AND_FIGURES else []
-
-    def line(label: Cell, logs: Array, end: Cell | str = "", given: str = "") -> list[Cell | str]:
-        below = f"  given {given}" if given and not beside else ""
-        figures = [Cell(figure(logs[c], 3), label.style) for c in shown]
-        return [label._replace(below=below), *(given for _ in beside), *figures, end]
-
-    rows = []
-    for reason, label, given in zip(reasons, labels, givens):
-        rows.append(line(Cell(label), reason.log, _bars(reason.influence, scale), given))
-        for word in reason.words:
-            label = f"  {word.name}" + ("" if word.value == "1" else f" ×{word.value}")
-            rows.append(line(Cell(label, "dim"), word.log, _bars(word.influence, scale)))
-    shares = [Cell(probability(own.posterior[c]), "bold") for c in shown]
-    rows += [[], line(Cell("log score", "bold"), own.log_score)]
-    rows.append([Cell("posterior", "bold"), *("" for _ in beside), *shares, ""])
-    header = ["term", *beside, *(classes[c] for c in shown), "against│for"]
-    footer = f"Bars weigh {classes[own.likeliest]} against {classes[own.rival]}. "
-    footer += left_out(len(classes) - len(shown), "class", "--all shows every class and term")
-    kinds = "t" * (1 + len(beside)) + "n" * len(shown) + "b"
-    yield Grid(header, kinds, rows, title=headline(own, policy), footer=footer.strip())
-    if own.risks is not None:
-        risks = [f"{name} {figure(risk)}" for name, risk in zip(policy.decisions, own.risks)]
-        yield Cell(f"Risk of each decision: {', '.join(risks)}.")
 
 
-def _first_reasons(reasons: list[Reason]) -> list[Reason]:
-    """The strongest, then the sum of the rest, then one line for many gaps."""
-    is_gap = [own.is_feature and own.value is None and not own.log.any() for own in reasons]
+def before_and_after(after: Explanation, before: Explanation, policy: Policy) -> Grid:
+    """Tabulate the changed cells, the prediction and the probabilities, as they were and are."""
+    values = {term.name: term.value for term in before.terms if term.is_feature}
+    lines: list[Line] = [
+        [term.name, *(brief(value or "(missing)", 40) for value in (values[term.name], term.value))]
+        for term in after.terms
+        if term.is_feature and term.value != values[term.name]
+    ]
+    decisions = (Cell(policy.decisions[row.decision], "bold") for row in (before, after))
+    lines += [*[[]] * bool(lines), [Cell("prediction", "bold"), *decisions]]
+    ranked = np.argsort(-np.maximum(before.posterior, after.posterior), kind="stable")
+    for c in sorted(ranked[:SHOWN_CLASSES].tolist()):
+        shares = (probability(row.posterior[c]) for row in (before, after))
+        lines.append([f"probability of {policy.classes[c]}", *shares])
+    return Grid(["", "before", "after"], "ttt", lines, title=f"Row {after.row:,}, before and after")
+
+
+def _first_terms(terms: list[RowTerm]) -> list[RowTerm]:
+    """Keep the strongest terms, then the sum of the rest, and then one line for many gaps."""
+    is_gap = [term.is_feature and term.value is None and not term.log.any() for term in terms]
     if sum(is_gap) > SHOWN_GAPS:
-        filled = [own for own, gap in zip(reasons, is_gap) if not gap]
-        gaps = Reason(f"{sum(is_gap):,} missing features", np.zeros_like(reasons[0].log), 0.0)
-        return [*_first_reasons(filled), gaps]
-    rest = reasons[SHOWN_TERMS:]
+        filled = [term for term, gap in zip(terms, is_gap) if not gap]
+        gaps = RowTerm(f"{sum(is_gap):,} missing features", np.zeros_like(terms[0].log), 0.0)
+        return [*_first_terms(filled), gaps]
+    rest = terms[SHOWN_TERMS:]
     if len(rest) < 2:
-        return reasons
-    logs, influence = np.sum([r.log for r in rest], axis=0), sum(r.influence for r in rest)
-    return [*reasons[:SHOWN_TERMS], Reason(f"{len(rest):,} more terms", logs, influence)]
+        return terms
+    logs, lead = np.sum([term.log for term in rest], axis=0), sum(term.lead for term in rest)
+    return [*terms[:SHOWN_TERMS], RowTerm(f"{len(rest):,} more (see --all)", logs, lead)]
 
 
-def label_of(reason: Reason) -> str:
-    """A term's name, with its value."""
-    if not reason.is_feature:
-        return reason.name
-    if reason.value is None:
-        return f"{reason.name} (missing)"
-    return f"{reason.name} = {brief(reason.value, 40)}"
+def label_of(term: RowTerm) -> str:
+    """Write a term's name in plain words, with its value."""
+    if term.value is not None:
+        return f"{term.name} = {brief(term.value, 40)}"
+    return f"{term.name} (missing)" if term.is_feature else PLAIN_NAMES.get(term.name, term.name)
 
 
-def _noted(reason: Reason) -> str:
-    return label_of(reason) + (f" ({reason.note})" if reason.note and reason.value else "")
-
-
-def _given(reason: Reason) -> str:
-    given = reason.given.items()
+def given_of(term: RowTerm) -> str:
+    """Write a term's parents with their values."""
+    given = term.given.items()
     return ", ".join(f"{name} = {'?' if value is None else brief(value)}" for name, value in given)
 
 
-def _bars(influence: float, scale: float) -> Cell:
-    if math.isnan(influence) or not influence:
-        return Cell("│".rjust(BAR + 2), "dim")
-    halves = round(2 * BAR * (1.0 if math.isinf(influence) else min(abs(influence) / scale, 1)))
+def _noted(term: RowTerm) -> str:
+    return label_of(term) + (f" ({term.note})" if term.note and term.value else "")
+
+
+def _has_room_for_parents(terms: list[RowTerm], room: int) -> bool:
+    """Whether parents get a column of their own. Otherwise they go under the feature."""
+    widest = max(len(given_of(term)) for term in terms)
+    return 0 < widest <= room - max(len(_noted(term)) for term in terms)
+
+
+def _labels(term: RowTerm, is_beside: bool, is_plain: bool) -> Line:
+    label, given = _noted(term) if is_plain or term.is_feature else term.name, given_of(term)
+    return [label, given] if is_beside else [Cell(label, below=given and f"  given {given}")]
+
+
+def _portions(term: RowTerm, n_parts: int | None) -> Iterator[tuple[Cell, RowTerm]]:
+    """Yield the words and the derived axes that are shown under a term, with their labels."""
+    for word in term.words:
+        yield Cell(f"  {word.name}" + f" ×{word.value}" * (word.value != "1"), "dim"), word
+    for part in term.parts[:n_parts]:
+        if n_parts is None or abs(part.lead) >= MIN_SHOWN_LEAD:
+            yield Cell(f"  {label_of(part)}", "dim"), part
+
+
+def _sides(row: Explanation, policy: Policy) -> str:
+    rival, focus = (brief(policy.classes[c], 2 * BAR_WIDTH) for c in (row.rival, row.focus))
+    if max(len(rival), len(focus)) > BAR_WIDTH + 1 or " " in rival + focus:
+        return "against│for"
+    return f"{rival}│".rjust(BAR_WIDTH + 2) + focus
+
+
+def _scale(terms: list[RowTerm]) -> float:
+    return max((abs(term.lead) for term in terms if math.isfinite(term.lead)), default=0.0)
+
+
+def _bars(term: RowTerm, scale: float) -> Cell:
+    if math.isnan(term.lead) or not term.lead:
+        return Cell("│".rjust(BAR_WIDTH + 2), "dim")
+    halves = round(2 * BAR_WIDTH * (1.0 if abs(term.lead) >= scale else abs(term.lead) / scale))
     whole = "█" * (halves // 2)
-    if influence > 0:
-        return Cell("│".rjust(BAR + 2) + whole + "▌" * (halves % 2), "green")
-    return Cell(("▐" * (halves % 2) + whole + "│").rjust(BAR + 2), "red")
+    if term.lead > 0:
+        return Cell("│".rjust(BAR_WIDTH + 2) + whole + "▌" * (halves % 2), "blue")
+    return Cell(("▐" * (halves % 2) + whole + "│").rjust(BAR_WIDTH + 2), "yellow")

@@ -68,7 +68,7 @@ class Key(NamedTuple):
 
     @classmethod
     def nth(cls, number: int, label: str) -> "Key":
-        """One of several lines. They differ in their dashes too, for print."""
+        """Make the key of one of several lines. They differ in their dashes too, for print."""
         return cls(label, COLOURS[number], DASHES[number])
 
     @property
@@ -79,7 +79,7 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
-    """A drawing. Its caption says how to read it."""
+    """A drawing, with a caption that says how to read it."""
 
     title: str
     axes: Axes
@@ -89,7 +89,7 @@ class Chart:
 
 @contextmanager
 def drawing() -> Iterator[None]:
-    """Our style in place of the user's matplotlibrc, and no complaints about its fonts."""
+    """Draw in our style, whatever the user's matplotlibrc, with no complaints about fonts."""
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
@@ -106,7 +106,7 @@ def canvas(
     top: float = 0,
     bottom: float = 0,
 ) -> Axes:
-    """Axes of this height, in a figure of this width, with margins for their labels."""
+    """Make axes of this height, in a figure of this width, with margins for their labels."""
     whole = top + height + bottom
     figure = Figure((width / 72, whole / 72), dpi=72, frameon=False)
     box = (left / width, bottom / whole, 1 - (left + right) / width, height / whole)
@@ -114,18 +114,18 @@ def canvas(
 
 
 def text_width(text: str) -> float:
-    """About how wide a browser sets this text, erring on the wide side."""
+    """Estimate how wide a browser sets this text, erring on the wide side."""
     extra = sum(ems * len(re.findall(letters, text)) for letters, ems in _EXTRA_WIDTHS.items())
     return FONT * (0.56 * cell_len(text) + extra)
 
 
 def widest(texts: Iterable[str]) -> float:
-    """The room that all of these fit in."""
+    """Estimate the width of the widest text."""
     return max(map(text_width, texts), default=0.0)
 
 
 def fitted(text: str, room: float = LABEL) -> str:
-    """A user's text as a label. A long one loses its middle, as names often differ at the end.
+    """Fit a user's text into a label. It loses its middle, as names often differ at the end.
 
     >>> fitted("123456789", 40)  # four digits of 6.7 pixels, and an ellipsis of 12.1
     '12…89'
@@ -139,10 +139,10 @@ def fitted(text: str, room: float = LABEL) -> str:
 
 
 def named(text: str) -> str:
-    """A user's text, short enough for a caption or a legend."""
+    """Cut a user's text short enough for a caption or a legend."""
     return brief(text, 48)
 
 
 def quoted(text: str) -> str:
-    """The same, where it could be taken for a word of the sentence."""
+    """Shorten and quote a user's text, where it could be taken for a word of the sentence."""
     return f"“{named(text)}”"

@@ -9,11 +9,11 @@ from markupsafe import Markup
 
 from nbcli import __version__
 from nbcli.render.blocks import Block, Cell, Grid, left_out, visible
-from nbcli.render.models import ALL
+from nbcli.render.reliance import SHOW_ALL
 from nbcli.render.report.canvas import WIDTH, Chart
 from nbcli.render.report.svg import inline
 
-MOST_ROWS = 250  # of a table
+MAX_TABLE_ROWS = 250
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Section:
 
 
 def document(title: str, summary: Iterable[Cell], sections: Iterable[Section]) -> str:
-    """The whole page."""
+    """Write the whole page."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -56,7 +56,7 @@ def document(title: str, summary: Iterable[Cell], sections: Iterable[Section]) -
     )
     names = (f"chart{number}" for number in itertools.count(1))
     environment.globals |= {"inline": inline, "next_name": names.__next__, "trimmed": _trimmed}
-    environment.filters["cell"] = lambda own: Cell(own) if isinstance(own, str) else own
+    environment.filters["cell"] = lambda cell: Cell(cell) if isinstance(cell, str) else cell
     environment.filters["kind"] = lambda part: type(part).__name__
     environment.tests["wide"] = _is_wide
     return environment.get_template("page.html").render(
@@ -72,26 +72,30 @@ def _spelt_out(value: object) -> object:
 
 
 def _is_wide(part: Chart | Grid) -> bool:
-    """Whether it needs both columns of the page."""
+    """Whether a part needs both columns of the page."""
     if isinstance(part, Chart):
         return part.axes.figure.bbox.width > 1.3 * WIDTH
     return len(part.header) > 6
 
 
 def _trimmed(grid: Grid) -> Grid:
-    """Without the bars that were made for a terminal, and without rows beyond reading."""
+    """Drop the bars that were made for a terminal, and the rows beyond reading."""
     kept = [i for i, kind in enumerate(grid.kinds) if kind != "b"]
-    rest = left_out(len(grid.rows) - MOST_ROWS, "row", "the command prints all with --format json")
+    rest = left_out(
+        len(grid.rows) - MAX_TABLE_ROWS, "row", "the command prints all with --format json"
+    )
     return replace(
         grid,
         header=[grid.header[i] for i in kept],
         kinds=grid.kinds.replace("b", ""),
-        rows=[[row[i] for i in kept if row] for row in grid.rows[:MOST_ROWS]],
-        footer=f"{grid.footer} {rest}".replace(ALL, "the command prints all with --all").strip(),
+        rows=[[row[i] for i in kept if row] for row in grid.rows[:MAX_TABLE_ROWS]],
+        footer=f"{grid.footer} {rest}".replace(
+            SHOW_ALL, "the command prints all with --all"
+        ).strip(),
     )
 
 
 def sentences_and_tables(blocks: Iterable[Block]) -> tuple[list[Cell], list[Grid]]:
-    """The sentences and the tables. A tree is dropped, as a chart takes its place."""
-    own = list(blocks)
-    return [b for b in own if isinstance(b, Cell)], [b for b in own if isinstance(b, Grid)]
+    """Sort blocks into sentences and tables. A tree is dropped, as a chart takes its place."""
+    every = list(blocks)
+    return [b for b in every if isinstance(b, Cell)], [b for b in every if isinstance(b, Grid)]

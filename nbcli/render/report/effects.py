@@ -1,174 +1,191 @@
-"""What each feature says about the class."""
+"""Charts of what a model relies on: importances, effects and interactions."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from nbcli.core.arrays import Array, log, logsumexp, ranking
-from nbcli.core.tree import Tree
-from nbcli.data.schema import Column
-from nbcli.explaining.description import Description, FeatureView, bin_names
-from nbcli.learning.model import TrainedModel
-from nbcli.render.blocks import Cell, figure, left_out
+from nbcli.core.arrays import Array, ranking
+from nbcli.explaining.description import Description, FeatureView
+from nbcli.learning.records.reliance import Effect, Interaction, Reliance
+from nbcli.render.blocks import Cell, left_out
+from nbcli.render.reliance import MIN_SHOWN_SHARE, used_parts
 from nbcli.render.report import marks
-from nbcli.render.report.canvas import (
-    BLUE,
-    COLOURS,
-    SIDES,
-    Chart,
-    Key,
-    canvas,
-    named,
-    quoted,
-    widest,
-)
+from nbcli.render.report.canvas import BLUE, COLOURS, ORANGE, Chart, Key, named, quoted
+from nbcli.render.report.effect_curve import effect_curve
+from nbcli.render.wording import EffectWords, class_name, percent, times
+from nbcli.support.errors import counted
 
-MOST_FEATURES = 12
-MOST_VALUES = 16
-MOST_CLASSES = 26
-MOST_WORDS = 24
-DARKEST = 3.0  # nats
-LEGEND = (-3, -1, 1, 3)
+MAX_BARS = 24
+MAX_FEATURES = 40
+MAX_CLASSES = 12
+MAX_WORDS = 24
+MAX_HEAT_MAPS = 6
+MIN_CURVE_BINS = 3
+MAX_LISTED_BINS = 12  # a calendar with more, the hours of a day, is drawn as a curve
 
 
-def information_chart(described: Description) -> Chart:
-    """The features that tell most about the class."""
-    views = described.features[: 2 * MOST_FEATURES]
-    nats = np.array([view.information for view in views])
-    axes = marks.lines([view.name for view in views], [figure(n, 3) for n in nats], "nats")
-    marks.bars(axes, np.zeros(len(nats)), nats)
-    caption = "The mutual information of each feature and the class: a longer bar tells more. "
-    caption += left_out(len(described.features) - len(views), "feature", "they tell less")
-    return Chart(f"What tells most about {quoted(described.overview.target)}", axes, caption)
+@dataclass(frozen=True)
+class RelianceCharts:
+    """Draws a summary. With two classes, every chart favours the focus upwards or to the right."""
 
+    described: Description
+    reliance: Reliance
+    words: EffectWords
 
-def effects(model: TrainedModel, described: Description) -> Iterator[Chart | Cell]:
-    """A chart for each of the most informative features. Columns of counts share one."""
-    index = {name: j for j, name in enumerate(model.task.names)}
-    singles = model.learned.stats.singles
-    counts: dict[str, Array] = {}
-    views = []
-    for view in described.features:
-        if view.table and view.table.what == "log weight":
-            counts[view.name] = view.table.figures[0]
-        elif view.table or any(view.words) or index[view.name] in singles:
-            views.append(view)
-    if counts:
-        names, logs = list(counts)[:MOST_VALUES], np.array(list(counts.values())[:MOST_VALUES])
-        rest = left_out(len(counts) - len(names), "column", "they tell less")
-        yield _evidence("Counts", "a count of one in each column", names, logs, described, rest)
-    for view in views[:MOST_FEATURES]:
-        j = index[view.name]
-        if any(view.words):
-            yield _words(view, described)
-        elif view.table and view.table.what == "gaussian":
-            yield _gaussians(model.schema.features[j], view.table.figures, described)
-        elif len(singles.get(j, ())):
-            yield _values(model, j, described)
-    if len(views) > MOST_FEATURES:
-        yield Cell(left_out(len(views) - MOST_FEATURES, "feature", "they tell less"), "dim")
+    @classmethod
+    def of(cls, described: Description, reliance: Reliance, focus: str | None) -> "RelianceCharts":
+        """Prepare to draw a model's summary."""
+        words = EffectWords(described.overview.target, reliance.classes, reliance.prior, focus)
+        return cls(described, reliance, words)
 
+    def importance(self) -> Chart:
+        """Draw a bar for each of the most important features."""
+        views = self.described.features[:MAX_BARS]
+        shares = np.array([view.importance for view in views])
+        axes = marks.lines(
+            [view.name for view in views], list(map(percent, shares)), "importance, %"
+        )
+        marks.bars(axes, np.zeros(len(shares)), 100 * shares, [BLUE] * len(shares))
+        caption = "Each feature's share of all that moves the model's predictions. "
+        caption += left_out(
+            len(self.described.features) - len(views), "feature", "they matter less"
+        )
+        return Chart(f"What decides {quoted(self.described.overview.target)}", axes, caption)
 
-def log_likelihoods(model: TrainedModel, j: int) -> Array:
-    """log P(value | class) of a discrete feature, whatever its parents, (values, classes)."""
-    table = Tree.estimate(model.learned.stats, {j: ()}, model.task.smoothing).tables[j]
-    return log(table[:, 0])
+    def effects(self) -> Iterator[Chart | Cell]:
+        """Draw each feature that the model uses, and each part of a date that matters."""
+        features = self.described.features
+        views = [view for view in features if view.importance][:MAX_FEATURES]
+        for view in views:
+            assert view.effect is not None
+            share = f"Importance {percent(view.importance or 0.0)}"
+            parts = ", ".join(
+                f"{named(name)} {percent(part)}" for name, part in used_parts(view)[:3]
+            )
+            share += f" ({parts})." if parts else "."
+            if any(view.words):
+                yield self._words(view, share)
+            elif view.effect.labels:
+                yield self._effect(view.name, view.effect, view.type, share)
+            for name, effect in view.calendar.items():
+                if view.parts.get(name, 0.0) >= MIN_SHOWN_SHARE:
+                    yield self._effect(name, effect, "calendar", f"A part of {quoted(view.name)}.")
+        if rest := left_out(
+            len(features) - len(views), "feature", "they matter less, or not at all"
+        ):
+            yield Cell(rest, "dim")
 
+    def heat_maps(self) -> Iterator[Chart]:
+        """Draw each strong interaction."""
+        return map(self._heat_map, self.reliance.interactions[:MAX_HEAT_MAPS])
 
-def _values(model: TrainedModel, j: int, described: Description) -> Chart:
-    column, cuts = model.schema.features[j], model.coder.cuts.get(j)
-    names = list(column.values or [""]) if cuts is None else bin_names(column, cuts)
-    kept = np.sort(ranking(model.learned.stats.singles[j].sum(axis=1))[:MOST_VALUES])
-    noun = "value" if cuts is None else "bin"
-    rest = left_out(len(names) - len(kept), noun, "they are rarer")
-    logs = log_likelihoods(model, j)[kept]
-    if cuts is None and logs.shape[1] == 2 and column.matching != "number":
-        order = np.argsort(_less(logs[:, 0], logs[:, 1]), kind="stable")
-        kept, logs = kept[order], logs[order]
-    return _evidence(column.name, f"each {noun}", [names[v] for v in kept], logs, described, rest)
+    @property
+    def _is_binary(self) -> bool:
+        return len(self.reliance.classes) == 2
 
+    def _name(self, c: int) -> str:
+        return named(class_name(self.words.target, self.reliance.classes[c]))
 
-def _evidence(
-    title: str, what: str, names: Sequence[str], logs: Array, described: Description, rest: str
-) -> Chart:
-    """`logs` are (names, classes). Two classes get bars, and more get shaded cells."""
-    classes = described.overview.classes
-    if len(classes) == 2:
-        leads = _less(logs[:, 1], logs[:, 0])
-        axes = marks.lines(names, list(map(marks.signed, leads)), "change in log odds (nats)")
-        marks.bars(axes, np.zeros(len(leads)), leads)
-        caption = f"How far {what} moves the odds, and towards which class. {rest}"
-        return Chart(title, axes, caption, _sides(classes))
-    shown, others = _largest(described)
-    lifts = _less(logs, logsumexp(logs + log(described.prior))[:, None]).T[shown]
-    texts = [[marks.signed(lift) if len(names) <= 5 else "" for lift in row] for row in lifts]
-    axes = marks.cells([classes[c] for c in shown], names, np.clip(lifts / DARKEST, -1, 1), texts)
-    caption = f"How much {what} raises or lowers the log probability of each class. {rest} {others}"
-    keys = [Key(f"{nats:+} nats".replace("-", "−"), marks.shade(nats / DARKEST)) for nats in LEGEND]
-    return Chart(title, axes, caption, keys)
+    def _lead(self, logs: Array, c: int) -> Array:
+        return self.words.leads(logs)[..., c]
 
+    def _sides(self) -> list[Key]:
+        focus = self.words.focus_code
+        return [Key(f"for {self._name(1 - focus)}", ORANGE), Key(f"for {self._name(focus)}", BLUE)]
 
-def _gaussians(column: Column, figures: Array, described: Description) -> Chart:
-    classes, (means, spreads) = described.overview.classes, figures
-    # Many bells hide each other, and one narrow bell flattens the rest.
-    if len(classes) <= len(COLOURS) and spreads.max() < 20 * spreads.min():
-        axes = canvas(150, left=30, right=30, top=6, bottom=26)
-        keys = [Key.nth(c, named(name)) for c, name in enumerate(classes)]
-        if len(keys) == 2:
-            keys = [key._replace(colour=colour) for key, colour in zip(keys, SIDES)]
-        z = np.linspace(-3.5, 3.5, 71)
-        for key, mean, spread in zip(keys, means, spreads):
-            x, density = mean + z * spread, np.exp(-z * z / 2) * spreads.min() / spread
-            axes.plot(x, density, linewidth=1.8, **key.pen)
-            axes.fill_between(x, density, color=key.colour, alpha=0.1, linewidth=0)
-        axes.set(yticks=[], ylim=(0, 1.05))
-        axes.spines["left"].set_visible(False)
-        caption = "The Gaussian of each class. A value favours the class whose curve is highest."
-    else:
-        (shown, others), keys = _largest(described), []
-        shown.sort(key=lambda c: means[c])
-        in_days = column.type == "date" and spreads.max() > 3
-        texts = map(column.show, (means.round() if in_days else means)[shown].tolist())
-        axes = marks.lines([classes[c] for c in shown], list(texts), "")
-        marks.intervals(axes, means[shown], spreads[shown], [BLUE] * len(shown))
-        caption = f"Each class's mean, with one standard deviation to either side. {others}"
-    axes.xaxis.set_major_formatter(lambda value, _: column.show(float(value)))
-    room = widest(column.show(float(tick)) for tick in axes.get_xticks()) + 20
-    axes.locator_params(axis="x", nbins=int(np.clip(axes.bbox.width // room, 1, 6)), min_n_ticks=1)
-    return Chart(column.name, axes, caption, keys)
+    def _shown_classes(self, limit: int) -> tuple[list[int], str]:
+        """Pick the focus and the largest classes, and say how many others there are."""
+        order = ranking(self.reliance.prior).tolist()
+        if self.words.focus is not None:
+            order.sort(key=lambda c: c != self.words.focus_code)
+        return sorted(order[:limit]), left_out(len(order) - limit, "class", "they are smaller")
 
+    def _effect(self, title: str, effect: Effect, kind: str, start: str) -> Chart:
+        n_values = len(effect.labels) - effect.has_missing
+        is_curve = (
+            n_values > MAX_LISTED_BINS
+            if kind == "calendar"
+            else len(effect.spans) >= MIN_CURVE_BINS
+        )
+        if is_curve:
+            return self._curve(title, effect, kind == "date", start)
+        order = np.arange(len(effect.labels))
+        if self._is_binary:
+            leads = self._lead(effect.log, self.words.focus_code)
+            if kind == "categorical":
+                n_common = n_values - effect.has_other
+                order[:n_common] = np.argsort(-leads[:n_common], kind="stable")
+            figures = [f"{times(leads[i])}  ({effect.rows[i]:,})" for i in order]
+            axes = marks.lines([effect.labels[i] for i in order], figures, self._odds_label)
+            marks.bars(axes, np.zeros(len(order)), leads[order])
+            marks.odds_ticks(axes.xaxis, 3)
+            caption = f"{start} Each value's effect on the odds, with its rows in brackets."
+            return Chart(title, axes, caption, self._sides())
+        shown, others = self._shown_classes(MAX_CLASSES)
+        labels = [f"{label} ({rows:,})" for label, rows in zip(effect.labels, effect.rows)]
+        leads = self.words.leads(effect.log)[:, shown]
+        axes, keys = marks.odds_cells(labels, [self.reliance.classes[c] for c in shown], leads)
+        caption = f"{start} Each value's effect on each class's odds, with its rows in brackets."
+        return Chart(title, axes, f"{caption} {others}", keys)
 
-def _words(view: FeatureView, described: Description) -> Chart:
-    classes, (shown, others) = described.overview.classes, _largest(described)
-    each = max(MOST_WORDS // len(shown), 1)
-    found = [
-        (c, word, np.inf if lead > 1e9 else lead)  # the description caps an infinite lead
-        for c in shown
-        for word, lead in sorted(view.words[c][:each], key=lambda own: -own[1])
-    ]
-    if len(classes) == 2:
-        labels, keys = [word for _, word, _ in found], _sides(classes)
-        leads = np.array([lead if c else -lead for c, _, lead in found])
-    else:
+    @property
+    def _odds_label(self) -> str:
+        return f"odds of {self._name(self.words.focus_code)}"
+
+    def _curve(self, title: str, effect: Effect, is_date: bool, start: str) -> Chart:
+        shown, others = self._shown_classes(len(COLOURS))
+        keys = [Key.nth(place, self._name(c)) for place, c in enumerate(shown)]
+        if self._is_binary:
+            shown, keys = [self.words.focus_code], []
+        leads = self.words.leads(effect.log)[:, shown]
+        axes, is_even = effect_curve(effect, leads, keys, is_date)
+        whose = f"the {self._odds_label}" if self._is_binary else "each class's odds"
+        caption = f"{start} The effect on {whose}, above the number of rows."
+        caption += " The bins are evenly spaced, whatever their widths." * is_even
+        if effect.has_missing:
+            c = int(np.argmax(leads[-1]))
+            caption += f" Missing in {counted(effect.rows[-1], 'row')}: {times(leads[-1, c])}"
+            caption += "." if self._is_binary else f" for {self._name(shown[c])}."
+        return Chart(title, axes, f"{caption} {others}", keys or self._sides())
+
+    def _heat_map(self, pair: Interaction) -> Chart:
+        c = self.words.focus_code
+        if not self._is_binary and self.words.focus is None:
+            c = int(np.argmax(np.tensordot(pair.rows, np.abs(pair.log), 2) * self.reliance.prior))
+        leads = np.where(pair.rows > 0, self._lead(pair.log, c), np.nan)
+        (first, second), labels = pair.axes, pair.labels
+        if len(labels[1]) > len(labels[0]):  # a page has more room downwards
+            first, second, labels, leads = second, first, labels[::-1], leads.T
+        axes, keys = marks.odds_cells(*labels, leads)
+        caption = (
+            f"Importance {percent(pair.importance)}. Rows are {quoted(first)}, and columns "
+            f"{quoted(second)}. A cell is what the two do together to the odds of {self._name(c)}, "
+            "beyond their separate effects."
+        )
+        caption += " No row lies in an empty cell." * bool(np.isnan(leads).any())
+        return Chart(f"{named(first)} and {named(second)}", axes, caption, keys)
+
+    def _words(self, view: FeatureView, start: str) -> Chart:
+        classes = self.described.overview.classes
+        shown = sorted(ranking(self.described.overview.counts)[:MAX_WORDS].tolist())
+        found = [
+            (c, word, np.inf if lead > 1e9 else lead)  # the description caps an infinite lead
+            for c in shown
+            for word, lead in _by_lead(view.words[c][: MAX_WORDS // len(shown)])
+        ]
         labels, keys = [f"{classes[c]}: {word}" for c, word, _ in found], []
-        leads = np.array([lead for *_, lead in found])
-    axes = marks.lines(labels or [""], list(map(marks.signed, leads)), "change in log odds (nats)")
-    marks.bars(axes, np.zeros(len(leads)), leads)
-    caption = "The most telling words, and how far one use puts their class ahead of the next."
-    return Chart(view.name, axes, f"{caption} {others}", keys)
+        leads, axis = np.array([lead for *_, lead in found]), "odds"
+        if self._is_binary and len(classes) == 2:
+            labels, keys, axis = [word for _, word, _ in found], self._sides(), self._odds_label
+            leads *= [1 if c == self.words.focus_code else -1 for c, *_ in found]
+        axes = marks.lines(labels or [""], list(map(times, leads)), axis)
+        marks.bars(axes, np.zeros(len(leads)), leads)
+        marks.odds_ticks(axes.xaxis, 4)
+        caption = f"{start} The most telling words, and how far one use puts their class ahead. "
+        caption += left_out(len(classes) - len(shown), "class", "they are smaller")
+        return Chart(view.name, axes, caption, keys)
 
 
-def _less(logs: Array, others: Array) -> Array:
-    """The difference, which is 0 between two impossibilities."""
-    return np.where(logs == others, 0.0, logs - np.where(logs == others, 0.0, others))
-
-
-def _sides(classes: Sequence[str]) -> list[Key]:
-    return [Key(f"for {named(name)}", colour) for name, colour in zip(classes, SIDES)]
-
-
-def _largest(described: Description) -> tuple[list[int], str]:
-    """The classes that there is room for, and a sentence about any others."""
-    counts = described.overview.counts
-    shown = sorted(ranking(counts)[:MOST_CLASSES].tolist())
-    return shown, left_out(len(counts) - len(shown), "class", "they are smaller")
+def _by_lead(words: Sequence[tuple[str, float]]) -> list[tuple[str, float]]:
+    return sorted(words, key=lambda word: -word[1])

@@ -2,66 +2,70 @@
 
 from dataclasses import replace
 
-from nbcli.explaining.description import Description, describe
+from nbcli.explaining.description import Description
+from nbcli.explaining.summary import provenance
 from nbcli.explaining.terms import Explanation
-from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
-from nbcli.render import explanations, models
-from nbcli.render.blocks import Cell, Grid
+from nbcli.render import explanations, models, reliance, working
+from nbcli.render.blocks import Cell
 from nbcli.render.report.canvas import drawing, quoted
-from nbcli.render.report.document import (
-    Folded,
-    Part,
-    Section,
-    document,
-    sentences_and_tables,
-)
-from nbcli.render.report.effects import effects, information_chart
+from nbcli.render.report.document import Folded, Part, Section, document, sentences_and_tables
+from nbcli.render.report.effects import RelianceCharts
 from nbcli.render.report.network import network_chart
 from nbcli.render.report.waterfall import posterior_chart, waterfall
 
 
 @drawing()
-def explanation_page(model: TrainedModel, policy: Policy, rows: list[Explanation]) -> str:
-    """A waterfall for each row, and then the model: its network and its features."""
-    described = describe(model)
-    remarks, tables, learned = _model_blocks(described)
-    structure: list[Part] = [chart] if (chart := network_chart(described)) else []
-    structure += [information_chart(described)] if described.features else []
-    charts: list[Part] = list(effects(model, described))
-    if charts:
-        note = "The most informative features, each taken alone."
-        if described.overview.edges or described.dependences or described.members:
-            note += " This model also weighs features together, so a row's terms can differ."
-        charts.insert(0, Cell(note, "dim"))
+def explanation_page(
+    described: Description, policy: Policy, rows: list[Explanation], focus: str | None = None
+) -> str:
+    """Write a waterfall for each row, then what the model relies on, and then its structure."""
+    overview = described.overview
     return document(
-        f"Explanation of {described.overview.model} for {quoted(described.overview.target)}",
-        remarks,
+        f"Explanation of {overview.model} for {quoted(overview.target)}",
+        [Cell(models.title_of(overview), "bold"), Cell(provenance(described))],
         [
-            *(_row(own, policy) for own in rows),
-            Section("Structure", structure),
-            Section("Each feature's effect", charts),
-            Section(
-                "Tables", [*tables, *([Folded("What was learned", learned)] if learned else [])]
-            ),
+            *(_row(row, policy) for row in rows),
+            *_summary(described, focus),
+            Section("The model", _structure(described)),
         ],
     )
 
 
-def _model_blocks(described: Description) -> tuple[list[Cell], list[Grid], list[Grid | Cell]]:
-    """The sentences, the tables about the whole model, and each feature's own."""
-    bare = [replace(view, table=None, words=[]) for view in described.features]
-    general = list(models.blocks(replace(described, features=bare)))
-    learned = [b for b in models.blocks(described) if b not in general]
-    return *sentences_and_tables(general), [b for b in learned if isinstance(b, Grid | Cell)]
+def _summary(described: Description, focus: str | None) -> list[Section]:
+    if described.reliance is None or not described.features:
+        return []
+    charts = RelianceCharts.of(described, described.reliance, focus)
+    in_words, *pairs = sentences_and_tables(reliance.blocks(described, focus, False, False))[1]
+    note = (
+        "An effect multiplies or divides the odds, compared with an average row. It is the mean "
+        "over the rows with that value, and shows what the model does, not what causes what."
+    )
+    effects: list[Part] = [Cell(note, "dim"), *charts.effects()]
+    return [
+        Section("What it relies on", [charts.importance(), replace(in_words, title="In words")]),
+        Section("Each feature's effect", effects),
+        Section("Interactions", [*charts.heat_maps(), *pairs]),
+    ]
 
 
-def _row(own: Explanation, policy: Policy) -> Section:
-    remarks, tables = sentences_and_tables(explanations.blocks(own, policy))
-    footer = "A class's terms add up to its log score."
-    if len(policy.classes) > explanations.SHOWN_CLASSES:
-        footer += " Only the likeliest classes are shown."
-    terms = [replace(table, title="", footer=footer) for table in tables]
-    charts = waterfall(own, policy), posterior_chart(own, policy)
-    parts: list[Part] = [*remarks, *charts, Folded("The terms as a table", terms)]
-    return Section(explanations.headline(own, policy), parts, f"Row {own.row:,}")
+def _structure(described: Description) -> list[Part]:
+    remarks, tables = sentences_and_tables(
+        models.structure_blocks(described, bool(described.members))
+    )
+    learned = list(models.table_blocks(described, False))
+    chart = None if described.members else network_chart(described)
+    parts: list[Part] = [*remarks, *([chart] if chart else []), *tables]
+    return [*parts, Folded("What was learned", learned)] if learned else parts
+
+
+def _row(row: Explanation, policy: Policy) -> Section:
+    remarks, _ = sentences_and_tables(explanations.blocks(replace(row, working=None), policy))
+    parts: list[Part] = [*remarks, waterfall(row, policy), posterior_chart(row, policy)]
+    if row.before is not None:
+        parts.append(explanations.before_and_after(row, row.before, policy))
+    if row.working is not None:
+        notes, tables = sentences_and_tables(working.blocks(row, policy.classes, False))
+        parts += [*tables, *notes]
+    parts.append(Folded("The terms as a table", [explanations.log_table(row, policy, False)]))
+    return Section(explanations.headline(row, policy), parts, f"Row {row.row:,}")

@@ -11,7 +11,7 @@ from matplotlib.path import Path
 from nbcli.core.arrays import starts_of
 from nbcli.render.report.canvas import BLUE, GREY, WIDTH, canvas, fitted, text_width, widest
 
-WIDEST_TREE = 1300
+MAX_TREE_WIDTH = 1300
 ROW, GAP, PADDING = 28, 34, 7
 
 Point = tuple[float, float]
@@ -26,8 +26,10 @@ class Link(NamedTuple):
 
 
 def forest(links: list[Link], notes: Mapping[str, str]) -> Axes | None:
-    """Trees that grow from left to right, or None if they are too deep for a page. Each leaf has a
-    row, and each parent is level with the middle of its children. A note goes under its node."""
+    """Draw trees that grow from left to right, or give None if they are too deep for a page.
+
+    Each leaf has a row, each parent is level with its middle child, and a note goes under its node.
+    """
     children = {link.end for link in links}
     depths: dict[str, int] = {}
     rows: dict[str, float] = {}
@@ -47,7 +49,7 @@ def forest(links: list[Link], notes: Mapping[str, str]) -> Axes | None:
     sizes = {name: widest([labels[name], notes.get(name, "")]) for name in rows}
     widths = [max(sizes[name] for name in rows if depths[name] == d) for d in levels]
     lefts = starts_of(np.ceil(widths) + 2 * PADDING + gap) + 2
-    if (width := lefts[-1] - gap + 2) > WIDEST_TREE:
+    if (width := lefts[-1] - gap + 2) > MAX_TREE_WIDTH:
         return None
     pitch = ROW + 16 * bool(notes)
     axes = _sheet(width, len(leaves) * pitch + 8 * bool(notes))
@@ -65,7 +67,7 @@ def forest(links: list[Link], notes: Mapping[str, str]) -> Axes | None:
 
 
 def arcs(links: list[Link], is_directed: bool) -> Axes:
-    """A column of names joined by arcs, so that no edge of any graph passes behind a name."""
+    """Draw a column of names joined by arcs, so that no edge passes behind a name."""
     order = _chained(links)
     labels = [fitted(name) for name in order]
     left = widest(labels) + 2 * PADDING + 2
@@ -85,7 +87,7 @@ def arcs(links: list[Link], is_directed: bool) -> Axes:
 
 
 def _chained(links: list[Link]) -> list[str]:
-    """An order that keeps strong arcs short: each link in turn joins the chains of its ends."""
+    """Order the names to keep strong arcs short: each link joins the chains of its ends."""
     chains = {name: [name] for link in links for name in link[:2]}
     for start, end, _ in links:
         if (first := chains[start]) is not (second := chains[end]):
@@ -112,7 +114,7 @@ def _node(axes: Axes, label: str, x: float, y: float, width: float = 0) -> Point
 
 
 def _edge(axes: Axes, points: Sequence[Point], strength: float, head: str) -> None:
-    """A straight stretch and then a cubic curve. `strength` is at most 1."""
+    """Draw a straight stretch and then a cubic curve. `strength` is at most 1."""
     strength = max(strength, 0.0)
     path = Path(points, [Path.MOVETO, Path.LINETO, *[Path.CURVE4] * 3])
     width, alpha = 0.8 + 3 * strength, 0.4 + 0.45 * strength

@@ -1,14 +1,16 @@
-"""The three forms that several charts share: bars, intervals and shaded cells."""
+"""The forms that several charts share: bars, intervals, shaded cells and an axis of odds."""
 
+import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from nbcli.core.arrays import Array
-from nbcli.render.blocks import figure
 from nbcli.render.report.canvas import (
     BLUE,
     GREY,
@@ -17,28 +19,23 @@ from nbcli.render.report.canvas import (
     ORANGE,
     PALE,
     WIDTH,
+    Key,
     canvas,
     fitted,
     text_width,
     widest,
 )
+from nbcli.render.wording import times
+
+ROUND_FACTORS = (1.02, 1.05, 1.1, 1.2, 1.5, 2, 3, 5, 10)
+MIN_DARKEST = 0.2  # nats; weaker cells stay pale
 
 # Our orange and blue, made light enough to write on.
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#e28546", "white", "#4d9fd1"], 255)
 
 
-def signed(value: float) -> str:
-    """A number of nats, with its sign.
-
-    >>> signed(0.5), signed(-1e-9), signed(float("-inf")), signed(-123456.0)
-    ('+0.50', '0.00', '−∞', '−1.2e+05')
-    """
-    text = f"{value:.1e}" if abs(value) >= 1e4 else figure(value, 2)
-    return (f"+{text}" if value >= 0.005 else text).replace("-", "−").replace("inf", "∞")
-
-
 def lines(labels: Sequence[str], figures: Sequence[str], axis: str, room: float = LABEL) -> Axes:
-    """Axes with a line for each label, at y = 0, 1, … from the top, and its figure on the right."""
+    """Make axes with a line for each label and figure, at y = 0, 1, … from the top."""
     labels = [fitted(label, room) for label in labels]
     left, right = max(widest(labels) + 10, 24), max(widest(figures) + 14, 24)
     axes = canvas(
@@ -62,8 +59,10 @@ def lines(labels: Sequence[str], figures: Sequence[str], axis: str, room: float 
 
 
 def bars(axes: Axes, starts: Array, lengths: Array, colours: Sequence[str] = ()) -> None:
-    """A bar on each line, by default blue to the right and orange to the left. An infinite one
-    is pale, and runs to the edge under an arrowhead."""
+    """Draw a bar on each line, by default blue to the right and orange to the left.
+
+    An infinite bar is pale, and runs to the edge under an arrowhead.
+    """
     finite = np.isfinite(lengths)
     reach = np.concatenate([[0.0], starts, (starts + lengths)[finite]])
     span = float(np.ptp(reach)) or 1.0
@@ -72,7 +71,7 @@ def bars(axes: Axes, starts: Array, lengths: Array, colours: Sequence[str] = ())
     ends = np.clip(starts + np.where(np.isnan(lengths), 0.0, lengths), low, high)
     colours = colours or [BLUE if length > 0 else ORANGE for length in lengths]
     boxes = [_box(a, b, y - 0.34, y + 0.34) for y, (a, b) in enumerate(zip(starts, ends))]
-    faces = [colour + ("" if own else "55") for colour, own in zip(colours, finite)]
+    faces = [colour + ("" if is_finite else "55") for colour, is_finite in zip(colours, finite)]
     axes.add_collection(PolyCollection(boxes, facecolors=faces, linewidths=0))
     for y in np.flatnonzero(np.isinf(lengths)).tolist():
         head = ">" if lengths[y] > 0 else "<"
@@ -82,29 +81,31 @@ def bars(axes: Axes, starts: Array, lengths: Array, colours: Sequence[str] = ())
 
 
 def intervals(axes: Axes, centres: Array, spreads: Array, colours: Sequence[str]) -> None:
-    """A dot on each line, with a stroke that reaches its spread to either side."""
+    """Draw a dot on each line, with a stroke that reaches its spread to either side."""
     for y, (centre, spread, colour) in enumerate(zip(centres, spreads, colours)):
         axes.plot([centre - spread, centre + spread], [y, y], color=colour, linewidth=2)
         axes.plot(centre, y, "o", color=colour, markersize=8, markeredgecolor="white")
 
 
 def shade(strength: float) -> str:
-    """From orange at -1, through white, to blue at 1."""
+    """Pick a colour from orange at -1, through white, to blue at 1."""
     return to_hex(_SHADES((strength + 1) / 2))
 
 
 def cells(
     rows: Sequence[str], columns: Sequence[str], strengths: Array, texts: Sequence[Sequence[str]]
 ) -> Axes:
-    """A matrix with each cell in the `shade` of its strength, and its text if there is room."""
-    rows, columns = [fitted(own) for own in rows], [fitted(own, 150) for own in columns]
+    """Draw a matrix, with each cell's text on the `shade` of its strength."""
+    rows, columns = [fitted(label) for label in rows], [fitted(label, 150) for label in columns]
     left, needed = widest(rows) + 12, widest(text for row in texts for text in row) + 6
     step = max(min((WIDTH - left - 2) / len(columns), 110), needed, 18)
     top, right, is_slanted = 24.0, 2.0, widest(columns) + 6 > step
     if is_slanted:
         top = 0.71 * widest(columns) + 20
         step = max(min((WIDTH - left - top / 2) / len(columns), step), needed, 18)
-        beyond = [0.71 * text_width(own) - step * (i + 0.5) for i, own in enumerate(columns[::-1])]
+        beyond = [
+            0.71 * text_width(text) - step * (i + 0.5) for i, text in enumerate(columns[::-1])
+        ]
         right = max(*beyond, 0) + 8
     height = float(np.clip(150 / len(rows), LINE, 48)) * len(rows)
     width = left + step * len(columns) + right
@@ -127,6 +128,25 @@ def cells(
         side, angle = ("left", 45) if is_slanted else ("center", 0)
         axes.text(*place, label, ha=side, rotation=angle, rotation_mode="anchor")
     return axes
+
+
+def odds_cells(rows: Sequence[str], columns: Sequence[str], nats: Array) -> tuple[Axes, list[Key]]:
+    """Draw changes in log odds as shaded cells, with a legend. NaN leaves a cell empty."""
+    darkest = max(float(np.abs(np.nan_to_num(nats)).max()), MIN_DARKEST)
+    texts = [["" if np.isnan(cell) else times(cell) for cell in row] for row in nats]
+    keys = [Key(times(side * darkest), shade(side)) for side in (-1.0, -0.5, 0.5, 1.0)]
+    return cells(rows, columns, np.nan_to_num(nats) / darkest, texts), keys
+
+
+def odds_ticks(axis: Axis, most: int) -> None:
+    """Label an axis of log odds with a few round factors, such as ×2 and ÷10."""
+    low, high = sorted(axis.get_view_interval())
+    low, high = min(low, -0.02), max(high, 0.02)
+    least = (high - low) / (most + 0.5)
+    factor = next((factor for factor in ROUND_FACTORS if math.log(factor) >= least), None)
+    step = math.log(10) * math.ceil(least / math.log(10)) if factor is None else math.log(factor)
+    ticks = np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
+    axis.set_ticks(ticks, [re.sub(r"\.0+$|(?<=\.\d)0$", "", times(tick)) for tick in ticks])
 
 
 def _box(left: float, right: float, top: float, bottom: float) -> list[tuple[float, float]]:

@@ -14,8 +14,10 @@ _SPARE_DIGITS = re.compile(r"(?<=\.\d\d)\d+")
 
 
 def inline(chart: Chart, name: str) -> Markup:
-    """The SVG, with no date or global style. Its ids start with `name`, and `name`-caption
-    is the id of the element that describes it."""
+    """Write a chart as SVG, with no date or global style.
+
+    Every id starts with `name`, and `name`-caption is that of the element that describes it.
+    """
     figure, buffer = chart.axes.figure, io.BytesIO()
     figure.canvas.print_figure(buffer, format="svg")
     root = ElementTree.fromstring(buffer.getvalue())

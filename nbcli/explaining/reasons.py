@@ -1,0 +1,151 @@
+"""Each row's strongest reasons: the features, or a text's words, that most favour a class."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbcli.core.arrays import Array, slices, softmax
+from nbcli.core.rows import Bag, Rows
+from nbcli.data import arrow
+from nbcli.data.arrow import Strings
+from nbcli.explaining.grouping import MISSING
+from nbcli.learning.model import TrainedModel
+
+TERMS_AT_ONCE = 1 << 20  # rows · features · classes
+MIN_WEIGHT = 1e-9  # a smaller lead is rounding error
+
+CellReader = Callable[[int, Array], Strings]  # a feature's cells as typed, in some rising rows
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """For each row, the class that reasons are sought for and its nearest `rival`."""
+
+    favoured: Array
+    rival: Array
+    prior: Array
+
+    @classmethod
+    def of(cls, favoured: Array, scores: Array, prior: Array) -> "Contrast":
+        """Take as each row's rival the other class with the highest score."""
+        others = np.maximum(scores, -1e300)
+        others[np.arange(len(scores)), favoured] = -np.inf
+        return cls(favoured, others.argmax(axis=1), prior)
+
+    def __getitem__(self, index: Array | slice) -> "Contrast":
+        return Contrast(self.favoured[index], self.rival[index], self.prior)
+
+    def weigher(self) -> Callable[[Array], Array]:
+        """Make the function from a term, (rows, classes), to its weight as a reason in each row.
+
+        The weight is the term's lead for the favoured class over the prior's mean of the others.
+        It is 0 unless the term leads the rival too, so a reason never speaks against its class.
+        """
+        n_rows, n_classes = len(self.favoured), len(self.prior)
+        starts = np.arange(n_rows) * n_classes
+        favoured, rival = starts + self.favoured, starts + self.rival
+        shares = np.tile(np.maximum(self.prior, 1e-300), (n_rows, 1))
+        shares.put(favoured, 0.0)
+        shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+        sign = np.where(self.favoured, 1.0, -1.0)
+
+        def weigh(logs: Array) -> Array:
+            with np.errstate(invalid="ignore"):  # a term that rules the class out gives NaN
+                if n_classes == 2:
+                    lead = (logs[:, 1] - logs[:, 0]) * sign
+                    return np.where(lead > MIN_WEIGHT, lead, 0.0)
+                logs = np.ascontiguousarray(logs)
+                term = logs.take(favoured)
+                lead = term - np.einsum("rc,rc->r", logs, shares)
+                is_for = (lead > MIN_WEIGHT) & (term - logs.take(rival) > MIN_WEIGHT)
+                return np.where(is_for, lead, 0.0)
+
+        return weigh
+
+
+def strongest_reasons(
+    model: TrainedModel, rows: Rows, favoured: Array, scores: Array, n: int, cells: CellReader
+) -> tuple[list[Strings], Array]:
+    """Give n columns of "column = value", and their weights, (rows, n). No reason is "" and NaN."""
+    network, coded = model.network, model.coder(rows)
+    contrast, word_weights = Contrast.of(favoured, scores, softmax(network.log_prior)), {}
+    if model.task.domain.of_kind("text"):
+        word_weights = network.word_weights()
+    step = TERMS_AT_ONCE // (max(len(rows.columns), 1) * scores.shape[1])
+    found = [
+        _strongest(model, coded[part], contrast[part], word_weights, n)
+        for part in slices(len(rows), max(step, 64))
+    ]
+    features, words, weights = (np.concatenate(parts) for parts in zip(*found))
+    return _written(model, features, words, cells), np.where(features < 0, np.nan, weights)
+
+
+def _strongest(
+    model: TrainedModel, coded: Rows, contrast: Contrast, word_weights: dict[int, Array], n: int
+) -> tuple[Array, Array, Array]:
+    """Find each reason's feature, word and weight, all (rows, n), with -1 for none."""
+    weigh = contrast.weigher()
+    terms = {term.source: term.log for term in model.network.terms(coded)}
+    plain = [j for j in range(len(coded.columns)) if j in terms and j not in word_weights]
+    candidates = [np.zeros(len(coded)), *(weigh(terms[j]) for j in plain)]
+    owners, words = [-1, *plain], [np.full(len(coded), -1)]
+    for j, weights in word_weights.items():
+        best = _best_words(model, coded.bag(j), weights, contrast, n)
+        candidates += list(best[1] * (weigh(terms[j]) > 0))
+        owners += [j] * len(best[0])
+        words += list(best[0])
+    table, rows = np.stack(candidates, axis=1), np.arange(len(coded))
+    places, weights = np.zeros((len(coded), n), np.intp), np.zeros((len(coded), n))
+    for rank in range(min(n, len(candidates) - 1)):
+        places[:, rank] = table.argmax(axis=1)
+        weights[:, rank] = table[rows, places[:, rank]]
+        table[rows, places[:, rank]] = 0.0
+    chosen_words = np.stack(words)[np.maximum(places - len(plain), 0), rows[:, None]]
+    return np.array(owners)[places], chosen_words, weights
+
+
+def _best_words(
+    model: TrainedModel, bag: Bag, word_weights: Array, contrast: Contrast, n: int
+) -> tuple[Array, Array]:
+    """Find the n weightiest words of each text, and their weights, both (n, rows)."""
+    owners = bag.owners
+    weights = contrast[owners].weigher()(word_weights[bag.words])
+    if not model.family.counts_absent_words:
+        weights = weights * bag.counts
+    words, best = np.full((n, len(bag)), -1), np.zeros((n, len(bag)))
+    filled = np.flatnonzero(np.diff(bag.starts))
+    for rank in range(n if len(filled) else 0):
+        best[rank, filled] = np.maximum.reduceat(weights, bag.starts[filled])
+        entries = np.flatnonzero((weights == best[rank, owners]) & (weights > 0))
+        entries = entries[np.diff(owners[entries], prepend=-1) > 0]
+        words[rank, owners[entries]], weights[entries] = bag.words[entries], 0.0
+    return words, best
+
+
+def _written(
+    model: TrainedModel, features: Array, words: Array, cells: CellReader
+) -> list[Strings]:
+    """Write the reasons a feature at a time, and then put each in its place."""
+    n = features.shape[1]
+    flat = features.ravel().astype(np.int16 if len(model.schema.features) < 2**15 else np.int32)
+    order = np.argsort(flat, kind="stable")
+    starts = np.flatnonzero(np.diff(flat[order], prepend=-2))
+    texts = []
+    for entries in np.split(order, starts[1:]):
+        if (j := int(flat[entries[0]])) < 0:
+            texts.append(arrow.take(arrow.strings([""]), np.zeros(len(entries), np.intp)))
+            continue
+        column, codes = model.schema.features[j], words.take(entries)
+        if codes[0] >= 0:
+            distinct, place = np.unique(codes, return_inverse=True)
+            values = arrow.take(arrow.strings([column.values[w] for w in distinct.tolist()]), place)
+        else:
+            values = cells(j, entries // n)
+            is_empty = arrow.call("equal", values, arrow.text_scalar(""))
+            values = arrow.call("if_else", is_empty, arrow.text_scalar(MISSING), values)
+        name, between = arrow.text_scalar(column.name), arrow.text_scalar(" = ")
+        texts.append(arrow.call("binary_join_element_wise", name, values, between))
+    written, places = arrow.concatenated(texts), np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return [arrow.take(written, places[rank::n]) for rank in range(n)]

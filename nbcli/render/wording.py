@@ -1,0 +1,148 @@
+"""Effects and odds in plain words."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nbcli.core.arrays import Array
+from nbcli.data.notation.keys import plain_number
+from nbcli.learning.records.reliance import Effect, Interaction
+from nbcli.render.blocks import Cell, brief
+
+NAMED_CLASSES = 3  # in one sentence
+NAMED_VALUES = 3  # for one class
+MIN_NAMED_SHARE = 0.2  # of the strongest value's pull; a weaker one is not worth a word
+LEVELS = "▁▂▃▄▅▆▇█"
+
+
+def percent(share: float) -> str:
+    """Write a share, without rounding it to nothing or to everything.
+
+    >>> [percent(share) for share in (0, 1e-9, 0.25, 1 - 1e-9, 1)]
+    ['0%', '<0.1%', '25.0%', '>99.9%', '100%']
+    """
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.0005 else ">99.9%" if share >= 0.9995 else f"{share:.1%}"
+
+
+def times(nats: float) -> str:
+    """Write a change in log odds as what it multiplies or divides the odds by.
+
+    >>> [times(nats) for nats in (math.log(2), -math.log(250), 0.0, 50.0, -math.inf)]
+    ['×2.00', '÷250', '×1.00', '×5e21', '×0']
+    """
+    if not math.isfinite(nats):
+        return "n/a" if math.isnan(nats) else "×∞" if nats > 0 else "×0"
+    sign, digits = "÷" if nats <= -0.005 else "×", abs(nats) / math.log(10)
+    if digits >= 1e6:
+        return f"{sign}∞"
+    if digits >= 5:
+        return f"{sign}{int(10 ** (digits % 1))}e{int(digits)}"
+    return f"{sign}{10**digits:,.{max(2 - int(digits), 0)}f}"
+
+
+def class_name(target: str, label: str) -> str:
+    """Name a class in a sentence, where a bare number would read as a value.
+
+    >>> class_name("default", "1"), class_name("default", "yes")
+    ('default 1', 'yes')
+    """
+    return brief(label if plain_number(label) is None else f"{brief(target, 20)} {label}", 30)
+
+
+@dataclass(frozen=True)
+class EffectWords:
+    """Puts effects into words. With two classes, charts rise for the `focus`, or the second."""
+
+    target: str
+    classes: Sequence[str]
+    prior: Array
+    focus: str | None = None
+
+    @property
+    def focus_code(self) -> int:
+        """The class that a rising chart favours."""
+        return self.classes.index(self.focus) if self.focus in self.classes else len(self.prior) - 1
+
+    @property
+    def focus_name(self) -> str:
+        """The name of that class."""
+        return class_name(self.target, self.classes[self.focus_code])
+
+    def cell(self, effect: Effect, is_ordered: bool) -> Cell:
+        """Say what favours which class, and draw ordered bins as a small chart beneath."""
+        n_ordered = (len(effect.labels) - effect.has_missing) * is_ordered
+        pulls: dict[int, list[tuple[float, int, str]]] = {}
+        for c, bins in self._runs(effect, n_ordered):
+            rows = np.take(effect.rows, bins)
+            pull = rows @ self.leads(effect.log)[bins, c] / rows.sum() ** 0.5
+            pulls.setdefault(c, []).append((pull, bins[0], _range(effect, bins, n_ordered)))
+        strongest = max((max(found)[0] for found in pulls.values()), default=0.0)
+        clauses = []
+        for c in sorted(pulls, key=lambda c: -max(pulls[c])[0])[:NAMED_CLASSES]:
+            named = sorted(pulls[c], reverse=True)[:NAMED_VALUES]
+            named = [run for run in named if run[0] >= MIN_NAMED_SHARE * strongest]
+            if is_ordered:
+                named.sort(key=lambda run: run[1])
+            if named:
+                values = _either([label for *_, label in named])
+                favoured = class_name(self.target, self.classes[c])
+                clauses.append((named[0][1] * is_ordered, f"{values} favours {favoured}"))
+        sentence = "; ".join(clause for _, clause in sorted(clauses, key=lambda pair: pair[0]))
+        return Cell(sentence or "none", below=self._chart(effect, n_ordered))
+
+    def of_pair(self, pair: Interaction) -> str:
+        """Name the cell of an interaction that pulls hardest."""
+        pulls = self.leads(pair.log) * np.sqrt(pair.rows)[..., None]
+        a, b, c = np.unravel_index(np.argmax(pulls), pulls.shape)
+        values = brief(pair.labels[0][a], 30), brief(pair.labels[1][b], 30)
+        return f"{values[0]} with {values[1]} favours {class_name(self.target, self.classes[c])}"
+
+    def leads(self, logs: Array) -> Array:
+        """Turn centred terms into each class's lead over the mean of the others."""
+        return logs / np.maximum(1 - self.prior, 1e-12)
+
+    def _runs(self, effect: Effect, n_ordered: int) -> Iterator[tuple[int, list[int]]]:
+        """Yield each bin that favours a class clearly, joined with ordered neighbours that do."""
+        leads = self.leads(effect.log)
+        if not leads.size:
+            return
+        # A rare class has the widest leads, since the least is known of it.
+        favoured = (leads * self.prior**0.5).argmax(axis=1)
+        sizes = leads[np.arange(len(leads)), favoured]
+        is_clear = sizes > max(0.3 * np.average(sizes, weights=effect.rows), 1e-9)
+        keys = [(c if is_clear[i] else -1, max(i - n_ordered, -1)) for i, c in enumerate(favoured)]
+        for (c, _), bins in itertools.groupby(range(len(keys)), keys.__getitem__):
+            if c >= 0:
+                yield int(c), list(bins)
+
+    def _chart(self, effect: Effect, n_ordered: int) -> str:
+        heights = effect.log[:n_ordered, self.focus_code]
+        if n_ordered < 3 or (len(self.classes) > 2 and self.focus is None) or not np.ptp(heights):
+            return ""
+        levels = np.round((heights - heights.min()) / np.ptp(heights) * (len(LEVELS) - 1))
+        low, high = ends_of(effect.labels[0])[0], ends_of(effect.labels[n_ordered - 1])[1]
+        return f"{low} {''.join(LEVELS[int(level)] for level in levels)} {high}"
+
+
+def _range(effect: Effect, bins: list[int], n_ordered: int) -> str:
+    if bins[0] >= n_ordered:
+        return brief(effect.labels[bins[0]], 30)
+    low, high = ends_of(effect.labels[bins[0]])[0], ends_of(effect.labels[bins[-1]])[1]
+    if low != high and effect.spans and (bins[0] == 0) != (bins[-1] == n_ordered - 1):
+        return f"up to {high}" if bins[0] == 0 else f"from {low}"
+    return low if low == high else f"{low} to {high}"
+
+
+def ends_of(label: str) -> tuple[str, str]:
+    """Split an ordered bin's label into its lowest and its highest value."""
+    low, _, high = label.partition(" to ")
+    return low, high or low
+
+
+def _either(names: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
