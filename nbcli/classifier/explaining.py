@@ -13,13 +13,12 @@ from nbcli.classifier.inputs import frame_of
 from nbcli.data.detect.matching import carried
 from nbcli.data.read.table import ParsedTable, open_table
 from nbcli.explaining import calculation
-from nbcli.explaining.description import describe
+from nbcli.explaining.description import describe, is_ensemble
 from nbcli.explaining.listing import Request, kept_names, listings
 from nbcli.explaining.picking import Explainer
 from nbcli.explaining.reliance import table_reliance
 from nbcli.explaining.summary import NO_SUMMARY, provenance, summary_table
 from nbcli.explaining.terms import Explanation
-from nbcli.explaining.working import has_working
 from nbcli.learning.policy import Policy
 from nbcli.settings import Settings
 from nbcli.settings.conversion import parse
@@ -57,7 +56,7 @@ class Explaining:
 
     def working(self, X: Any) -> pd.DataFrame:
         """Give a line to each step of each row's calculation, in each class."""
-        if not has_working(self.state.model):
+        if is_ensemble(self.state.model):
             raise NbcliError(
                 f"Model {self.settings.model} adds up weighted members, and has no fractions.",
                 hint="explain gives its terms. For fractions, use the model nb, tan or aode.",

@@ -77,15 +77,17 @@ def explain(
     """Show what a model relies on, or why a row got its prediction."""
     from nbcli import store
     from nbcli.data.read.table import open_table
-    from nbcli.explaining.description import describe
+    from nbcli.explaining.description import describe, is_ensemble
     from nbcli.explaining.listing import as_typed, class_named
     from nbcli.explaining.picking import Explainer, row_with_id
     from nbcli.explaining.reliance import table_reliance
-    from nbcli.explaining.working import has_working
     from nbcli.learning.policy import Policy
 
     for_rows = {"--row": rows, "--id": ids, "--set": changes, "--working": working}
     _check_usage([name for name, given in for_rows.items() if given], data, summary, style)
+    if wrong := [text for text in changes or () if "=" not in text]:
+        hint = "Give a column and a value: --set age=40."
+        raise UsageError(f"--set cannot be {shown(wrong[0])}.", hint)
     ranges = [span for text in rows or () for span in _row_ranges(text)]
     output = None if output == Path("-") else output
     for path in (output, report):
@@ -103,7 +105,7 @@ def explain(
             warn(f"{flag(name)} has no effect: it applies to rows, and none are given.")
         view.of_model(describe(model), summary)
         return
-    if working and not has_working(model):
+    if working and is_ensemble(model):
         notice(
             f"Model {model.settings.model} adds up weighted members, and has no fractions to show. "
             "Here are its terms. For fractions, train with --model nb, tan or aode."
@@ -159,9 +161,6 @@ def _numbers(table: "ParsedTable", ranges: list[range]) -> list[int]:
 
 def _change(text: str, names: Sequence[str]) -> tuple[str, str]:
     """Split COL=VALUE, where either may contain an equals sign."""
-    if "=" not in text:
-        hint = "Give a column and a value: --set age=40."
-        raise UsageError(f"--set cannot be {shown(text)}.", hint)
     known = [name for name in names if text.startswith(f"{name}=")]
     name = max(known, key=len, default=text.partition("=")[0])
     return name.strip(), text[len(name) + 1 :]

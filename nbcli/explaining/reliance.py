@@ -11,6 +11,7 @@ from nbcli.data.detect.matching import marks_for, weight_column
 from nbcli.data.encode import readers
 from nbcli.data.read.table import ParsedTable
 from nbcli.explaining.centring import centred, finite, sums_by_bin
+from nbcli.explaining.description import is_ensemble
 from nbcli.explaining.grouping import (
     MAX_BINS,
     Grouping,
@@ -28,13 +29,15 @@ from nbcli.support.parallel import Workers
 
 MIN_STORED_ROWS = 32
 MAX_STORED_ROWS = 5_000
+MAX_STORED_TERMS = 1_000_000  # rows · features · classes, which are in memory together
 MIN_UPDATE_ROWS = 200  # an update with fewer leaves a larger summary as it was
 MAX_GIVEN_ROWS = 100_000
-MAX_GIVEN_TERMS = 20_000_000  # rows · features · classes, which are in memory together
+MAX_GIVEN_TERMS = 20_000_000
+ENSEMBLE_ROWS = 2_000
+ENSEMBLE_PASSES = 6
 
 # The work of training and of the summary, in units of what it takes to read and count one cell.
 START_UP_WORK = 6_000_000
-COLUMN_WORK = 30_000
 SUMMARY_SHARE = 0.05
 BINNING_WORK = 3.0  # for each cell
 TERM_WORK = 1.0  # for each cell and class
@@ -70,13 +73,16 @@ def merged_reliance(parts: Sequence[TrainedModel]) -> Reliance | None:
 
 
 def sample_size(model: TrainedModel, n_trained: int) -> int:
-    """How many rows can be summarised in a small share of the work of training on so many."""
-    domain = model.task.domain
-    n_features = max(len(domain.kinds), 1)
-    training = START_UP_WORK + n_features * (COLUMN_WORK + n_trained)
-    by_term = TERM_WORK + MIXING_WORK * n_features * model.family.mixes_features(model.learned)
-    by_row = n_features * (BINNING_WORK + domain.n_classes * by_term)
-    return int(np.clip(SUMMARY_SHARE * training / by_row, MIN_STORED_ROWS, MAX_STORED_ROWS))
+    """Work out how many rows can be summarised in a small share of the work of training."""
+    n_features, n_classes = max(len(model.schema.features), 1), len(model.schema.classes)
+    if is_ensemble(model):  # training scores each row many times over, whatever the columns
+        size = max(n_trained // ENSEMBLE_PASSES, ENSEMBLE_ROWS)
+    else:
+        mixing = MIXING_WORK * n_features * model.family.mixes_features(model.learned)
+        by_row = n_features * (BINNING_WORK + n_classes * (TERM_WORK + mixing))
+        size = int(SUMMARY_SHARE * (START_UP_WORK + n_features * n_trained) / by_row)
+    size = min(size, MAX_STORED_ROWS, MAX_STORED_TERMS // (n_features * n_classes))
+    return max(size, MIN_STORED_ROWS)
 
 
 def table_reliance(model: TrainedModel, table: ParsedTable, workers: Workers) -> Reliance:
@@ -103,7 +109,8 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
     network, features = model.network, model.schema.features
     prior, weights = softmax(network.log_prior), rows.mass / rows.mass.sum()
     terms = {term.source: term for term in network.terms(model.coder(rows))}
-    edges = None if model.family.mixes_features(model.learned) else _edges(model)
+    edges = [(p, j) for j, term in terms.items() if isinstance(j, int) for p in term.given]
+    is_mixed = model.family.mixes_features(model.learned)
     word_weights, unused = network.word_weights(), np.zeros((len(rows), len(prior)))
     sizes, effects, remainders = np.zeros(len(features)), [], {}
     calendars: dict[int, dict[str, Effect]] = {}
@@ -117,7 +124,7 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
                 name: float(prior @ np.abs(centred(log, prior, weights)) @ weights)
                 for name, log in term.parts.items()
             }
-        groupings = _groupings(model, rows, j, word_weights.get(j), edges is None)
+        groupings = _groupings(model, rows, j, word_weights.get(j), is_mixed)
         found = [_effect(grouping, by_class, weights) for grouping in groupings]
         if column.type == "text":
             effects.append(_word_effect(model, rows, j, word_weights.get(j), by_class, weights))
@@ -125,7 +132,7 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
             effects.append(found[0])
         if found[1:]:
             calendars[j] = {part.name: effect for part, effect in zip(groupings[1:], found[1:])}
-        if found and (edges is None or edges):
+        if found and (is_mixed or edges):
             best = int(np.argmax([effect.size(prior) for effect in found])) if found[1:] else 0
             by_class -= found[best].log.T.take(groupings[best].codes, axis=1)
             remainders[j] = Remainder(by_class, groupings[best])
@@ -140,15 +147,12 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
         scale=scale,
         importance=sizes / scale,
         effects=tuple(effects),
-        interactions=InteractionSearch(remainders, prior, weights, scale).strongest(edges),
+        interactions=InteractionSearch(remainders, prior, weights, scale).strongest(
+            None if is_mixed else edges
+        ),
         calendars=calendars,
         parts={j: {name: size / scale for name, size in parts[j].items()} for j in parts},
     )
-
-
-def _edges(model: TrainedModel) -> list[tuple[int, int]]:
-    parents = model.family.parents(model.learned, model.task)
-    return [(parent, child) for child in sorted(parents) for parent in parents[child]]
 
 
 def _groupings(

@@ -20,11 +20,6 @@ from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 
 
-def has_working(model: TrainedModel) -> bool:
-    """Whether the model's score is a product of probabilities, unlike a weighted sum of members."""
-    return not model.family.summary(model.learned, model.task).members
-
-
 def workings(model: TrainedModel, policy: Policy, picked: Picked) -> list[Working]:
     """Set out the calculation of each picked row."""
     calculator, log_prior = _Calculator(model, picked), model.network.log_prior
