@@ -15,31 +15,36 @@ CACHE_CELLS = 1 << 16  # of an array that should stay in the processor's cache, 
 
 
 def log(values: Array) -> Array:
-    """The natural log, with log 0 = -inf and no complaint."""
+    """Take the natural log, with log 0 = -inf and no complaint."""
     with np.errstate(divide="ignore"):
         return np.log(values)
 
 
 def xlogy(x: Array, y: Array) -> Array:
-    """x · log y, and 0 where x is 0."""
+    """Work out x · log y, with 0 where x is 0."""
     return x * log(np.where(x == 0, 1.0, y))
 
 
+def xlogx(x: Array) -> Array:
+    """Work out x · log x for x ≥ 0, with 0 where x is 0."""
+    return x * np.log(np.maximum(x, 1e-300))
+
+
 def ratio(top: Array, bottom: Array, otherwise: Array | float = 0.0) -> Array:
-    """top / bottom where the bottom is positive."""
+    """Divide where the bottom is positive, and give `otherwise` elsewhere."""
     positive = bottom > 0
     return np.where(positive, top / np.where(positive, bottom, 1.0), otherwise)
 
 
 def logsumexp(logs: Array, axis: int = -1) -> Array:
-    """log Σ exp along an axis."""
+    """Work out log Σ exp along an axis."""
     logs = np.ascontiguousarray(np.moveaxis(logs, axis, 0))  # NumPy is slow along a short last axis
     top = logs.max(axis=0, initial=LOWEST)
     return top + log(np.exp(logs - top).sum(axis=0))
 
 
 def softmax(logs: Array, axis: int = -1) -> Array:
-    """Shares in proportion to exp(logs). All zero where every log is -inf."""
+    """Share 1 out in proportion to exp(logs). All shares are zero where every log is -inf."""
     logs = np.ascontiguousarray(np.moveaxis(logs, axis, 0))
     shares = logs - logs.max(axis=0, initial=LOWEST)
     np.exp(shares, out=shares)
@@ -48,12 +53,12 @@ def softmax(logs: Array, axis: int = -1) -> Array:
 
 
 def starts_of(sizes: Sequence[int] | Array) -> Array:
-    """Where each of several blocks laid end to end starts, and lastly where they end."""
+    """Find where each of several blocks laid end to end starts, and lastly where they end."""
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.intp)
 
 
 def spans(starts: Array, lengths: Array) -> Array:
-    """The ranges start, start + 1, … of these lengths, laid end to end.
+    """Lay the ranges start, start + 1, … of these lengths end to end.
 
     >>> spans(np.array([5, 0]), np.array([2, 3])).tolist()
     [5, 6, 0, 1, 2]
@@ -63,20 +68,20 @@ def spans(starts: Array, lengths: Array) -> Array:
 
 
 def slices(length: int, step: int) -> Iterator[slice]:
-    """Consecutive slices that cover `length` items; one empty slice if there are none."""
+    """Cover `length` items with consecutive slices. No items get one empty slice."""
     step = max(step, 1)
     return (slice(start, start + step) for start in range(0, max(length, 1), step))
 
 
 def code_type(size: int) -> np.dtype[Any]:
-    """The smallest integer type for the codes -2 … size."""
+    """Choose the smallest integer type for the codes -2 … size."""
     return np.min_scalar_type(-size - 2)
 
 
 def by_class(
     index: Array, size: int, labels: Array, n_classes: int, weights: Array | None
 ) -> Array:
-    """Weighted counts of each index in each class, (size, classes). An index of -1 is left out."""
+    """Sum the weight of each index in each class, (size, classes). An index of -1 is left out."""
     cells = index.astype(np.intp)
     cells += 1
     cells *= n_classes
@@ -91,12 +96,12 @@ def sum_by(place: Array, counts: Array, size: int) -> Array:
 
 
 def ranking(scores: Array) -> Array:
-    """Indices by falling score. Scores that differ only by rounding tie, and keep their order."""
+    """Order indices by falling score. Scores that differ only by rounding keep their order."""
     return np.argsort(-np.round(scores, 11), kind="stable")
 
 
 def patterns(mask: Array) -> Iterator[tuple[Array, Array]]:
-    """Each distinct row of a boolean matrix, with the indices of the rows that equal it."""
+    """Yield each distinct row of a boolean matrix, with the indices of the rows that equal it."""
     if not len(mask):
         return
     if (mask == mask[0]).all():

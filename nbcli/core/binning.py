@@ -4,17 +4,18 @@ import math
 
 import numpy as np
 
-from nbcli.core.arrays import Array, code_type, xlogy
+from nbcli.core.arrays import Array, code_type, xlogx
 from nbcli.core.histogram import Histogram
 from nbcli.core.rows import MISSING
 
 DEFAULT_BINS = 5
+MAX_COMPARED_CUTS = 125  # comparing with so many cuts has no branches, and beats a search
 
 
 def find_cuts(
     histogram: Histogram, method: str, bins: int = DEFAULT_BINS, n_classes: int | None = None
 ) -> Array:
-    """The rising cut points of `mdl`, `quantile`, `width` or `mdl+quantile`.
+    """Find the rising cut points of `mdl`, `quantile`, `width` or `mdl+quantile`.
 
     Counts past the first `n_classes` are of rows with no label, which MDL cannot use.
     """
@@ -34,7 +35,7 @@ def find_cuts(
 
 
 def quantile_places(weights: Array, bins: int) -> list[int]:
-    """How many distinct values lie below each cut. At most `bins` values are all kept apart."""
+    """Count the distinct values below each cut. At most `bins` values are all kept apart."""
     if len(weights) <= bins:
         return list(range(1, len(weights)))
     reached = np.cumsum(weights) / weights.sum()
@@ -43,20 +44,24 @@ def quantile_places(weights: Array, bins: int) -> list[int]:
 
 
 def mdl_places(counts: Array) -> list[int]:
-    """Fayyad and Irani (1993): split where entropy falls most, while the split pays for itself."""
+    """Split where entropy falls most, while the split pays for itself (Fayyad and Irani, 1993).
+
+    `counts` are (values, classes), and each place is how many values lie below a cut.
+    """
+    by_class = np.ascontiguousarray(counts.T)  # NumPy is slow along a short last axis
     places, pending = [], [(0, len(counts))]
     while pending:
         low, high = pending.pop()
-        if high - low < 2 or not counts[low:high].any():
+        if high - low < 2 or not by_class[:, low:high].any():
             continue
-        cumulative = np.cumsum(counts[low:high], axis=0)
-        whole, left = cumulative[-1], cumulative[:-1]
-        right, n = whole - left, whole.sum()
+        cumulative = np.cumsum(by_class[:, low:high], axis=1)
+        whole, left = cumulative[:, -1], cumulative[:, :-1]
+        right, n = whole[:, None] - left, whole.sum()
         remaining = (_bits(left) + _bits(right)) / n
         best = int(np.argmin(np.round(remaining, 12)))
         k = int(np.count_nonzero(whole))
         delta = math.log2(3**k - 2) - _described(whole)
-        delta += _described(left[best]) + _described(right[best])
+        delta += _described(left[:, best]) + _described(right[:, best])
         gain = _bits(whole) / n - remaining[best]
         if n > 1 and gain > max(1e-12, (math.log2(n - 1) + delta) / n):
             places.append(low + best + 1)
@@ -65,23 +70,22 @@ def mdl_places(counts: Array) -> list[int]:
 
 
 def _bits(counts: Array) -> Array:
-    """Rows times entropy, in bits, of class counts along the last axis."""
-    total = counts.sum(axis=-1)
-    return (xlogy(total, total) - xlogy(counts, counts).sum(axis=-1)) / math.log(2)
+    """Multiply the rows by their entropy in bits, for class counts along the first axis."""
+    return (xlogx(counts.sum(axis=0)) - xlogx(counts).sum(axis=0)) / math.log(2)
 
 
 def _described(counts: Array) -> float:
-    """The number of classes present times their entropy."""
+    """Multiply the number of classes present by their entropy."""
     return float(np.count_nonzero(counts) * _bits(counts) / max(counts.sum(), 1e-300))
 
 
 def to_bins(values: Array, cuts: Array) -> Array:
-    """Bin codes. A value on a cut goes to the lower bin, even if rounding put it a hair above."""
+    """Find each value's bin. One on a cut goes to the lower bin, even if rounded a hair above."""
     edges = cuts + 4 * np.spacing(np.abs(cuts))
     codes = np.zeros(len(values), code_type(len(cuts) + 1))
-    if len(cuts) > 64:
+    if len(cuts) > MAX_COMPARED_CUTS:
         codes[:] = np.searchsorted(edges, values)
-    else:  # comparing with each cut has no branches, and beats a search
+    else:
         for edge in edges:
             codes += (values > edge).view(np.int8)
     codes[np.isnan(values)] = MISSING

@@ -98,7 +98,7 @@ class Histogram:
 class _Grid:
     """Keys put into cells by their high bits, which orders them several times as fast as a sort.
 
-    `cells` has each key's cell, `filled` the cells that have any key, and `keys` one from each.
+    `cells` has each key's cell, `filled` the cells that have any key, and `keys` a key in each.
     """
 
     cells: Array
@@ -114,18 +114,24 @@ class _Grid:
         exponents = (keys >> MANTISSA_BITS) + 2048
         is_absent = np.ones(4096, bool)
         is_absent[exponents] = False
-        cells = keys - (np.cumsum(is_absent) << MANTISSA_BITS).take(exponents)
+        skipped = np.cumsum(is_absent) << MANTISSA_BITS
+        cells = keys - skipped.take(exponents)
         low, high = int(cells.min()), int(cells.max())
         shift = max((high - low).bit_length() - GRID_BITS, 0)
         cells >>= shift
         cells -= low >> shift
         size = (high >> shift) - (low >> shift) + 1
-        is_filled, key_in = np.zeros(size, bool), np.empty(size, np.int64)
-        is_filled[cells], key_in[cells] = True, keys
+        is_filled = np.zeros(size, bool)
+        is_filled[cells] = True
         filled = np.flatnonzero(is_filled)
-        if len(filled) <= MAX_VALUES and not np.array_equal(key_in.take(cells), keys):
-            return None
-        return cls(cells, filled, key_in.take(filled))
+        if len(filled) > MAX_VALUES:  # so the bits below `shift` are lost anyway
+            firsts = (filled + (low >> shift)) << shift
+            skipped = skipped[~is_absent].take((firsts >> MANTISSA_BITS) + 2048)
+            return cls(cells, filled, firsts + skipped)
+        key_in = np.empty(size, np.int64)
+        key_in[cells] = keys
+        is_exact = np.array_equal(key_in.take(cells), keys)
+        return cls(cells, filled, key_in.take(filled)) if is_exact else None
 
     def spread(self, places: Array) -> Array:
         """Turn a place for each filled cell into a place for each key."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nbcli.core.arrays import Array, by_class, sum_by, xlogy
+from nbcli.core.arrays import Array, by_class, sum_by, xlogx
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.support import limits
@@ -94,7 +94,7 @@ class Joint:
             keys = keys_of(self.cells[both][:, list(members)], [self.sizes[m] for m in members])
             distinct, place = np.unique(keys, return_inverse=True)
             counts = sum_by(place, self.counts[both], len(distinct))
-            return float(xlogy(counts, counts).sum())
+            return float(xlogx(counts).sum())
 
         shared = nats(0, other) - nats(0) - nats(other) + nats()
         return max(shared, 0.0) / max(float(self.counts[both].sum()), 1e-300)

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from nbcli.core.arrays import Array, ratio, slices, spans, starts_of, xlogy
+from nbcli.core.arrays import Array, ratio, slices, spans, starts_of, xlogx
 from nbcli.core.packing import Pack, packed
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Domain, Rows
@@ -185,9 +185,9 @@ class Pairs:
             strip, starts = self.strip(i), self.starts[:i]
             later, earlier = np.add.reduceat(strip, starts, axis=1), strip.sum(axis=0)
             classes = later.sum(axis=0)
-            joint = xlogy(strip, strip).sum(axis=0) - xlogy(earlier, earlier)
-            nats = np.add.reduceat(joint, starts) - xlogy(later, later).sum(axis=0)
-            lower[i, :i] = ratio((nats + xlogy(classes, classes)).sum(axis=1), classes.sum(axis=1))
+            joint = xlogx(strip).sum(axis=0) - xlogx(earlier)
+            nats = np.add.reduceat(joint, starts) - xlogx(later).sum(axis=0)
+            lower[i, :i] = ratio((nats + xlogx(classes)).sum(axis=1), classes.sum(axis=1))
         return np.maximum(lower + lower.T, 0.0)
 
     def recoded(self, recoding: Recoding) -> "Pairs":

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nbcli.core.arrays import Array, by_class, ratio, xlogy
+from nbcli.core.arrays import Array, by_class, ratio, xlogx
 from nbcli.core.histogram import Histogram
 from nbcli.core.joint import Joint
 from nbcli.core.moments import Moments
@@ -182,6 +182,6 @@ def information(counts: Array) -> Array:
     """
     values, classes = counts.sum(axis=-1), counts.sum(axis=-2)
     total = values.sum(axis=-1)
-    nats = xlogy(counts, counts).sum(axis=(-2, -1)) + xlogy(total, total)
-    nats = nats - xlogy(values, values).sum(axis=-1) - xlogy(classes, classes).sum(axis=-1)
+    nats = xlogx(counts).sum(axis=(-2, -1)) + xlogx(total)
+    nats = nats - xlogx(values).sum(axis=-1) - xlogx(classes).sum(axis=-1)
     return np.maximum(ratio(nats, total), 0.0)

@@ -1,11 +1,11 @@
-"""Every feature in turn as the parent of all others: AODE's mixture, and SPODE's choice."""
+"""Every feature in turn as the parent of all others, and AODE's mixture of those networks."""
 
 from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
-from nbcli.core.arrays import CACHE_CELLS, Array, log, slices, softmax, starts_of, xlogy
+from nbcli.core.arrays import CACHE_CELLS, Array, log, slices, softmax, starts_of, xlogx
 from nbcli.core.network import Factor, Term
 from nbcli.core.packing import code_limit, join_lines, packed
 from nbcli.core.pairs import Pairs
@@ -71,7 +71,7 @@ class Cells:
             numbers[: len(of_members), start : start + pack.size] = of_members
         return codes, numbers
 
-    def _line_of(self, position: int) -> Array:
+    def line_of(self, position: int) -> Array:
         """Find the line of each numbered value in this parent's table."""
         low, high = self.pairs.starts[position : position + 2]
         children = 2 + np.arange(self.pairs.starts[-1] - (high - low))
@@ -79,7 +79,7 @@ class Cells:
 
     def lines(self, position: int) -> Array:
         """Find the line of each cell in this parent's table, (features, rows)."""
-        return self._line_of(position).take(self.numbers, mode="clip")
+        return self.line_of(position).take(self.numbers, mode="clip")
 
     def totals(
         self, position: int, table: Array, parent: Array, join: np.ufunc = np.add
@@ -87,7 +87,7 @@ class Cells:
         """Join each row's terms, a few rows at a time. `parent` is its place on the middle axis."""
         lines, numbers = self._packed
         if numbers.size * table.shape[1] < (len(self.columns) - len(lines)) * len(parent):
-            table = join_lines(table, self._line_of(position).take(numbers), join)
+            table = join_lines(table, self.line_of(position).take(numbers), join)
         else:
             lines = self.lines(position)
         table, offsets = by_parent(table, parent)
@@ -206,5 +206,5 @@ class Mixture(Factor):
                 assert isinstance(term.source, int)
                 means[features.index(term.source), alone] = term.log
         yield from map(Term, features, means)
-        entropy = -xlogy(shares, shares).sum(axis=0)
+        entropy = -xlogx(shares).sum(axis=0)
         yield Term("mixture", entropy - np.log(np.maximum(n_used, 1))[:, None])

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from nbcli.core.arrays import ranking, xlogy
+from nbcli.core.arrays import ranking, xlogx
 from nbcli.core.graph import Parents, find_cycle, is_ancestor
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import Statistics
@@ -67,7 +67,7 @@ def _bic(rows: Rows, task: Task) -> Score:
     @cache
     def nats(features: tuple[int, ...]) -> float:
         counts = parts.combinations(rows, features, task)[1]
-        return float(xlogy(counts, counts).sum())
+        return float(xlogx(counts).sum())
 
     @cache
     def score(child: int, parents: tuple[int, ...]) -> float:
