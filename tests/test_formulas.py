@@ -10,8 +10,10 @@ import pytest
 from scipy import stats
 from tables import categories, mixed, posteriors, saved, xor
 
-from nbcli.core import histogram, packing, pairs, superparents
+from nbcli.core import histogram, left_out, packing, pairs, superparents, tree
 from nbcli.core.rows import Domain, Rows
+from nbcli.core.smoothing import Smoothing
+from nbcli.core.statistics import CountingPlan, Statistics
 
 TRAIN = categories(60, gaps=0.1)
 TEST = categories(8, seed=1, gaps=0.35)
@@ -41,11 +43,13 @@ def described(cli, frame, flags):
         ("--model bn --edges 'f3 -> f1 -> f0 -> f2'", {"f1": ["f3"], "f0": ["f1"], "f2": ["f0"]}),
     ],
 )
-def test_one_parent_networks_sum_gaps_out_exactly(cli, flags, parents, alpha):
+def test_one_parent_networks_sum_gaps_out_exactly(cli, monkeypatch, flags, parents, alpha):
+    monkeypatch.setattr(tree, "MIN_SHARED_CELLS", 0 if alpha == 1 else 10**9)
     expected = [
         [oracle.network_joint(ROWS, q, c, parents, alpha) for c in CLASSES] for q in QUERIES
     ]
-    assert joints(cli, f"{flags} --alpha {alpha}") == pytest.approx(np.array(expected), rel=1e-10)
+    found = joints(cli, f"{flags} --alpha {alpha}", test=pd.concat([TEST] * 2))
+    assert found == pytest.approx(np.array(expected * 2), rel=1e-10)
 
 
 @pytest.mark.parametrize(("alpha", "min_count"), [(1, 1), (0.5, 20), (0, 1), (1, 999)])
@@ -105,6 +109,22 @@ def test_a_group_is_one_feature_of_all_combinations(cli):
     assert fused(train).f0.nunique() == 2 * 4
     expected = joints(cli, "--model nb", fused(train), fused(test))
     assert joints(cli, "--model grouped --groups f0,f2", train, test) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("multiplied_size", [0, 99])
+def test_each_parent_has_the_loss_of_training_without_each_row(monkeypatch, multiplied_size):
+    monkeypatch.setattr(left_out, "MAX_MULTIPLIED_SIZE", multiplied_size)
+    frame = categories(45, seed=3)
+    *columns, labels = (frame[name].astype("category").cat.codes.to_numpy() for name in frame)
+    sizes, features = (2, 3, 4, 2), (0, 1, 2, 3)
+    rows, plan = Rows(tuple(columns), labels), CountingPlan(singles=features, pairs=features)
+    counted = Statistics.count(rows, Domain(3, ("discrete",) * 4, sizes), plan)
+    smoothing = Smoothing(np.ones(3), {j: np.ones(size) for j, size in enumerate(sizes)})
+
+    records = oracle.records(frame)
+    expected = [oracle.left_out_log_loss(records, oracle.star(records, f"f{j}")) for j in features]
+    losses = left_out.ParentTrial(rows, counted, smoothing).losses(features)
+    assert losses * 45 == pytest.approx(expected)
 
 
 def test_spode_chooses_the_parent_of_least_left_out_loss(cli):
@@ -242,6 +262,49 @@ def test_a_histogram_past_its_cap_is_bounded_and_additive(monkeypatch):
         whole.values.tolist(),
         whole.counts.tolist(),
     )
+
+
+@pytest.mark.parametrize("max_values", [3000, 10_000])
+@pytest.mark.parametrize("shape", ["rounded", "smooth", "far from zero", "every size", "outlier"])
+def test_a_histogram_drops_the_fewest_bits_that_it_can(monkeypatch, max_values, shape):
+    monkeypatch.setattr(histogram, "MAX_VALUES", max_values)
+    rng = np.random.default_rng(0)
+    noise, labels, weights = rng.normal(size=5000), rng.integers(2, size=5000), rng.random(5000)
+    values = {
+        "rounded": noise.round(1) + 0.0,
+        "smooth": noise,
+        "far from zero": 1e9 + noise,
+        "every size": noise * 10.0 ** rng.integers(-300, 300, 5000),
+        "outlier": np.append(1e9 + noise[1:], -1),
+    }[shape]
+    found = histogram.Histogram.by_class(values, labels, 2, weights)
+
+    def cut_short(bits):
+        return pd.Series((np.abs(values).view(np.int64) >> bits << bits).view(float))
+
+    def cells(bits):
+        return pd.Series(weights).groupby([values >= 0, cut_short(bits) * np.sign(values), labels])
+
+    by_class = cells(found.shift).sum().unstack(fill_value=0)
+    assert len(by_class) <= max_values
+    assert found.shift == 0 or len(cells(found.shift - 1).sum().unstack()) > max_values
+    assert found.counts == pytest.approx(by_class.to_numpy())
+    assert histogram.Histogram.distinct(values).values.tolist() == found.values.tolist()
+    assert found.shift or found.values.tolist() == sorted(set(values))
+
+
+def test_a_few_rows_get_aodes_answer_from_a_part_of_its_tables(cli):
+    expected = [oracle.aode_joint(ROWS, QUERIES[1], c, 1) for c in CLASSES]
+    assert joints(cli, "--model aode", test=TEST[1:2])[0] == pytest.approx(expected, rel=1e-10)
+
+
+def test_products_count_a_large_class_exactly(monkeypatch):
+    monkeypatch.setattr(pairs, "PRODUCT_COST", 0)
+    monkeypatch.setattr(pairs, "PACK_PAIR_COST", 10**9)
+    same = np.zeros(3 * pairs.DIGIT, np.int8)
+    found = pairs.Pairs.count(Rows((same,) * 3, same), range(3), Domain(1, (), (2, 2, 2)))
+    assert found.table(1, 0)[..., 0].tolist() == [[len(same), 0], [0, 0]]
+    assert found.table(2, 1)[..., 0].tolist() == [[len(same), 0], [0, 0]]
 
 
 def test_an_impossible_row_gets_the_prior_and_a_warning(cli):

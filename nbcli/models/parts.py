@@ -133,6 +133,7 @@ def text_factors(stats: Statistics, task: Task, model: EventModel = "multinomial
     for j in task.domain.of_kind("text"):
         tally = stats.tallies[j]
         used = vocabulary(tally, task.settings.min_frequency, task.settings.max_words)
+        used |= j in task.matrices  # a column of zeros counts among the words, as a dense one does
         factors.append(Text(j, Events.estimate(model, tally, task.smoothing.alphas[j], used)))
     return factors
 
