@@ -124,9 +124,11 @@ class Mixture(Factor):
         """
         root, parent = self.roots[position], np.maximum(cells.columns[position], 0)
         if position not in self._tables:
-            self._values_estimated[position] += len(parent)
+            occurs = np.bincount(parent) > 0
+            self._values_estimated[position] += int(occurs.sum())
             if self._values_estimated[position] < len(root) and not self.stars.siblings.backoff:
-                return self.stars.logs(position, root, parent), np.arange(len(parent))
+                table = self.stars.logs(position, root, np.flatnonzero(occurs))
+                return table, (np.cumsum(occurs) - 1).take(parent)
             self._tables[position] = self.stars.logs(position, root)
         return self._tables[position], parent
 

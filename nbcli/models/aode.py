@@ -35,6 +35,9 @@ class Aode(Family):
         rest = parts.table_factors(stats, {}, task, without=set(paired))
         return [mixture, *rest, *parts.other_factors(stats, task)]
 
+    def mixes_features(self, learned: FamilyState) -> bool:
+        return True
+
     def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         members = parts.candidates(learned.stats, task)
         return StructureSummary(

@@ -35,6 +35,9 @@ class Qda(Family):
         naive = [*parts.table_factors(stats, {}, task), *parts.text_factors(stats, task)]
         return naive if gaussian is None else [gaussian, *naive]
 
+    def mixes_features(self, learned: FamilyState) -> bool:
+        return learned.stats.scatter is not None
+
     def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         if (gaussian := _gaussian(learned, task)) is None:
             return StructureSummary("every feature depends on the class alone")
