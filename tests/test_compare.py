@@ -1,4 +1,4 @@
-"""compare and evaluate: folds, metrics, the test of a lead, gates and drift."""
+"""compare and evaluate: folds, metrics, the test of a lead, gates, and the warning of drift."""
 
 from pathlib import Path
 
@@ -9,16 +9,21 @@ from scipy import stats
 from sklearn import metrics
 from tables import categories, mixed, saved
 
+from nbcli.evaluation.significance import student_tails
+
 
 def peer_metrics(actual, predicted, posteriors, classes, weights=None):
-    own, weighted = (actual.to_numpy()[:, None] == np.array(classes)), {"sample_weight": weights}
+    is_true, weighted = (
+        (actual.to_numpy()[:, None] == np.array(classes)),
+        {"sample_weight": weights},
+    )
     two = len(classes) == 2
     return {
         "accuracy": metrics.accuracy_score(actual, predicted, **weighted),
         "balanced_accuracy": metrics.balanced_accuracy_score(actual, predicted, **weighted),
         "macro_f1": metrics.f1_score(actual, predicted, average="macro", **weighted),
-        "log_loss": np.average(-np.log(np.maximum(posteriors[own], 1e-6)), weights=weights),
-        "brier": np.average(((posteriors - own) ** 2).sum(axis=1), weights=weights) / (1 + two),
+        "log_loss": np.average(-np.log(np.maximum(posteriors[is_true], 1e-6)), weights=weights),
+        "brier": np.average(((posteriors - is_true) ** 2).sum(axis=1), weights=weights) / (1 + two),
         "auc": metrics.roc_auc_score(
             actual, posteriors[:, 1] if two else posteriors, multi_class="ovr", **weighted
         ),
@@ -62,13 +67,16 @@ def test_compare_pools_the_folds_and_tests_the_lead(cli):
     found, rows = out_of_fold(cli, mixed(200), "--models nb,tan --cv 5 --repeats 2")
     by_fold = {}
     for result in found["models"]:
-        own = rows[rows.model == result["model"]]
+        tested = rows[rows.model == result["model"]]
         expected = peer_metrics(
-            own.actual, own.prediction, own.filter(like="p_").to_numpy(), ["c0", "c1", "c2"]
+            tested.actual,
+            tested.prediction,
+            tested.filter(like="p_").to_numpy(),
+            ["c0", "c1", "c2"],
         )
         assert {name: result[name] for name in expected} == pytest.approx(expected)
         by_fold[result["model"]] = (
-            (own.actual == own.prediction).groupby([own["repeat"], own.fold]).mean()
+            (tested.actual == tested.prediction).groupby([tested["repeat"], tested.fold]).mean()
         )
         assert result["accuracy_std"] == pytest.approx(by_fold[result["model"]].std())
 
@@ -76,6 +84,48 @@ def test_compare_pools_the_folds_and_tests_the_lead(cli):
     differences = by_fold[lead["leader"]] - by_fold[lead["runner_up"]]
     t = differences.mean() / np.sqrt((1 / 10 + 1 / 4) * differences.var())
     assert lead["p_value"] == pytest.approx(2 * stats.t.sf(abs(t), 9))
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 3, 4, 9, 50, 1999])
+def test_students_tails_are_scipys(freedom):
+    for t in (0, 0.3, 2, 6):
+        assert student_tails(t, freedom) == pytest.approx(2 * stats.t.sf(t, freedom), abs=1e-12)
+
+
+def test_only_a_lead_beyond_noise_is_bold(cli):
+    command = f"compare {saved(mixed(200))} --cv 5 --format md --models"
+    assert "| **nb** |" in cli(f"{command} nb,majority").out
+    close = cli(f"{command} tan,aode").out
+    assert ("within noise" in close, "| **" in close) == (True, False)
+
+
+@pytest.mark.parametrize("flags", ["--cv 4", "--cv loo", "--fold-column part"])
+def test_folds_with_different_priors_do_not_bias_the_auc(cli, flags):
+    """The column says nothing, and each part has its tested share of the classes."""
+    labels = np.repeat(list("abababab"), [2, 8, 4, 6, 6, 4, 10, 2])
+    saved(pd.DataFrame({"part": np.arange(42) // 10 % 5, "x": list("uv") * 21, "y": labels}))
+    found = cli(f"compare train.csv --models majority,nb {flags} --format json").json["models"]
+    areas = {result["model"]: result["auc"] for result in found}
+    assert areas["majority"] == 0.5
+    assert "part" not in flags or areas["nb"] == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_metric_of_one_class_ranks_and_gates(cli):
+    flags = "--models nb,tan --cv 3 --metric f1:C1 --fail-under recall:c2=0.1"
+    found, rows = out_of_fold(cli, mixed(200), flags)
+    best = rows[rows.model == found["best"]]
+    _, recall, f1, _ = metrics.precision_recall_fscore_support(best.actual, best.prediction)
+    assert found["models"][0]["f1:c1"] == pytest.approx(f1[1])
+    assert found["models"][0]["f1:c1"] >= found["models"][1]["f1:c1"]
+    assert found["gates"][0]["value"] == pytest.approx(recall[2])
+
+
+def test_models_that_share_a_folds_counts_give_what_they_give_alone(cli):
+    variants = "--variants '{spode: {}, tan: {}, coarse: {model: tan, numeric: width, bins: 2}}'"
+    together = out_of_fold(cli, mixed(200), f"--cv 3 {variants}")[1]
+    for name in ("tan", "coarse"):
+        alone = out_of_fold(cli, mixed(200), f"--cv 3 {variants} --models {name}")[1]
+        assert together.p_c0[together.model == name].tolist() == alone.p_c0.tolist()
 
 
 def test_folds_are_stratified_shared_and_seeded(cli):
@@ -126,7 +176,7 @@ def test_em_does_not_see_the_unlabelled_rows_of_what_is_held_out(cli, flags):
     frame = mixed(160).assign(part=np.arange(160) // 40)
     flags = f"--models nb --em {flags} part"
     odd = frame[120:].assign(y=None, size=frame["size"] * 3)
-    plain, more = (out_of_fold(cli, own, flags)[1] for own in (frame, pd.concat([frame, odd])))
+    plain, more = (out_of_fold(cli, rows, flags)[1] for rows in (frame, pd.concat([frame, odd])))
     held_out = plain.row > 120
     assert more.p_c0[held_out].tolist() == pytest.approx(plain.p_c0[held_out].tolist(), abs=1e-9)
     assert np.allclose(more.p_c0, plain.p_c0) == ("time" in flags)
@@ -139,7 +189,7 @@ def test_with_no_data_compare_takes_the_models_file_and_columns(cli):
     cli("train sub/data.csv --model tan --target Wind --ignore Play")
     run = cli("compare --cv 3 --format json --predictions out.csv")
     assert "sub/data.csv" in run.err
-    assert {own["model"] for own in run.json["models"]} == {
+    assert {result["model"] for result in run.json["models"]} == {
         "nb",
         "spode",
         "tan",
@@ -157,7 +207,7 @@ def test_variants_and_saving_the_winner(cli):
         "variants:\n  sharp: {alpha: 0.5}\n  blunt: {alpha: 1e6, numeric: width, bins: 2}\n"
     )
     found = cli("compare --format json -o best.joblib").json
-    assert [own["model"] for own in found["models"]] == ["sharp", "blunt"]
+    assert [result["model"] for result in found["models"]] == ["sharp", "blunt"]
     cli("train --alpha 0.5")
     assert cli("predict best.joblib train.csv").out == cli("predict model.joblib train.csv").out
 
@@ -169,9 +219,9 @@ def test_a_variants_roles_add_to_the_shared_ones(cli):
         "categorical: [f1]\nvariants: {fewer: {model: nb, alpha: 2, ignore: [F1]}}\n"
     )
     run = cli("compare train.csv --cv 2 --ignore leak --alpha 5 -o best.joblib")
-    assert "--alpha has no effect: the variants set their own" in run.err
+    assert "--alpha has no effect: the variants set their tested" in run.err
     features = cli("explain best.joblib --format json").json["features"]
-    assert {own["name"] for own in features} == {"f0", "f2", "size", "mass"}
+    assert {feature["name"] for feature in features} == {"f0", "f2", "size", "mass"}
 
 
 def test_gates(cli):

@@ -39,7 +39,7 @@ def test_costs_can_abstain_and_are_kept_in_the_model(cli):
     assert float(rows[0]["risk_review"]) == pytest.approx(0.1)
 
     found = cli("evaluate model.joblib play.csv --format json").json
-    reviewed = sum(own["review"] for own in found["confusion"].values())
+    reviewed = sum(row["review"] for row in found["confusion"].values())
     wrong = found["confusion"]["Yes"]["No"] + found["confusion"]["No"]["Yes"]
     assert found["cost"] == pytest.approx((0.1 * reviewed + wrong) / 14)
     assert found["accuracy"] == pytest.approx((14 - reviewed - wrong) / 14)
