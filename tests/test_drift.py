@@ -100,6 +100,15 @@ def test_the_predictions_are_compared_with_those_of_training(cli):
     assert (found["psi"], found["drifted"]) == (pytest.approx(plain_psi(*counts)), True)
 
 
+def test_an_overfitted_model_s_predictions_do_not_drift_by_themselves(cli):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.choice(list("abcdefgh"), (1200, 40))).add_prefix("x")
+    cli(f"train {saved(frame[:600].assign(y=rng.random(600) < 0.2))} --model tan --alpha 0.01")
+    found = cli(f"drift model.joblib {saved(frame[600:])} --fail-over psi=0.25 --format json").json
+    assert found["prediction"]["psi"] > 0.25
+    assert not found["prediction"]["drifted"]
+
+
 def test_update_and_merge_keep_the_baseline_current(cli):
     north, south = mixed(300), mixed(300, seed=1)
     south = south.assign(size=south["size"] + 5)

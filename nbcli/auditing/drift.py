@@ -53,19 +53,24 @@ class Drift:
         return [shift for shift in self.features if shift.drifted]
 
     @property
-    def prediction_drifted(self) -> bool:
-        """Whether the predictions have drifted.
+    def prediction_counts(self) -> bool:
+        """Whether a shift in the predictions can be put down to the new rows.
 
-        An overconfident model's mean posteriors differ from the classes' shares on any rows, so
-        that difference counts only if a feature has moved too.
+        An overfitted model treats its training rows unlike any others, and an overconfident
+        one's mean posteriors never match the classes' shares. So a feature must have moved too.
         """
-        return self.prediction.drifted and (self.has_decisions or bool(self.drifted))
+        return any(s.beyond_chance if self.has_decisions else s.drifted for s in self.features)
+
+    @property
+    def prediction_drifted(self) -> bool:
+        """Whether the predictions have drifted."""
+        return self.prediction.drifted and self.prediction_counts
 
     @property
     def gated(self) -> list[Shift]:
         """The shifts that a limit on PSI applies to, by falling PSI."""
-        shifts = [*self.features, self.prediction] if self.has_decisions else self.features
-        return sorted(shifts, key=lambda shift: -shift.psi)
+        predictions = [self.prediction] if self.has_decisions and self.prediction_counts else []
+        return sorted([*self.features, *predictions], key=lambda shift: -shift.psi)
 
     def records(self) -> list[dict[str, Any]]:
         """Describe each feature, and lastly the predictions, in plain values."""
@@ -133,7 +138,7 @@ def measure_drift(
         model.learned.stats.n_rows,
         [shift for shift in monitor.shifts(counts, encoder.unseen) if shift.name not in ignored],
         dict(zip(schema.names, _importances(model).tolist())),
-        _prediction_shift(model, policy, scaled(predicted, counts.n_rows * scored_share)),
+        _prediction_shift(model, has_decisions, scaled(predicted, counts.n_rows * scored_share)),
         has_decisions,
         _notes(model, table, has_decisions, weighted=encoder.weights is not None),
     )
@@ -155,16 +160,14 @@ def _count(
     return len(rows), monitor.count(rows), count_decisions(model, policy, scored)
 
 
-def _prediction_shift(model: TrainedModel, policy: Policy | None, predicted: Array) -> Shift:
-    """Compare the new rows' decisions with training's, or with no policy the classes' shares."""
+def _prediction_shift(model: TrainedModel, has_decisions: bool, predicted: Array) -> Shift:
+    """Compare the new rows' predictions with training's decisions, or else with its classes."""
     schema, baseline, stats = model.schema, model.baseline, model.learned.stats
-    if policy is None or baseline is None:
-        cells, trained = schema.classes, scaled(stats.classes, stats.n_rows)
-    else:
-        cells = policy.decisions
-        weights = [baseline.decisions.get(decision, 0.0) for decision in cells]
+    trained = scaled(stats.classes, stats.n_rows)
+    if has_decisions and baseline is not None:
+        weights = [baseline.decisions.get(name, 0.0) for name in schema.classes]
         trained = scaled(weights, min(baseline.n_rows, MAX_SCORED_ROWS))
-    return Shift(schema.target.name, cells, trained, predicted, len(schema.features) + 1)
+    return Shift(schema.target.name, schema.classes, trained, predicted, len(schema.features) + 1)
 
 
 def _importances(model: TrainedModel) -> Array:

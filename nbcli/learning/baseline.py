@@ -45,9 +45,15 @@ def decision_rule(model: TrainedModel) -> str:
 
 
 def count_decisions(model: TrainedModel, policy: Policy, rows: Rows) -> Array:
-    """Sum the weight of the rows that get each of the policy's decisions."""
+    """Sum the weight of the rows that get each class.
+
+    A row that is referred counts for its likeliest class. A model is surer of its training rows
+    than of any others, so the share of referrals would seem to drift at once.
+    """
     outcome = policy.decide(model.scores(rows), model.network.log_prior)
-    return np.bincount(outcome.decisions, rows.mass, len(policy.decisions))
+    n_classes = len(policy.classes)
+    classes = np.where(outcome.decisions < n_classes, outcome.decisions, outcome.likeliest)
+    return np.bincount(classes, rows.mass, n_classes)
 
 
 def effective_rows(weight: float, squares: float) -> float:
@@ -89,7 +95,7 @@ def _summarised(model: TrainedModel, sample: Rows, weight: float) -> Baseline | 
             numbers[j] = Quantiles.of(rows.array(j), rows.weights, scale)
     policy = Policy.for_model(model)
     counts = count_decisions(model, policy, drawn(rows, MAX_SCORED_ROWS / len(rows)))
-    decisions = dict(zip(policy.decisions, (ratio(counts, counts.sum()) * weight).tolist()))
+    decisions = dict(zip(policy.classes, (ratio(counts, counts.sum()) * weight).tolist()))
     n_rows = effective_rows(float(mass.sum()), float(mass @ mass))
     return Baseline(n_rows, numbers, missing, unfamiliar, decisions, decision_rule(model))
 

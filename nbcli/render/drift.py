@@ -66,7 +66,10 @@ def cell_grid(shift: Shift, heading: str, title: str) -> Grid:
 def prediction_title(drift: Drift) -> str:
     """Name the comparison of the predictions, with its result."""
     what = "Predictions" if drift.has_decisions else "Mean probabilities"
-    return f"{what}: PSI {figure(drift.prediction.psi, 3)}" + ", drifted" * drift.prediction_drifted
+    title = f"{what}: PSI {figure(drift.prediction.psi, 3)}"
+    if not drift.prediction.drifted:
+        return title
+    return title + (", drifted" if drift.prediction_drifted else ", but no column has moved")
 
 
 def drift_blocks(drift: Drift, show_all: bool, failures: Sequence[str]) -> Iterator[Block]:
