@@ -162,8 +162,11 @@ def _quantile_bins(rows: Array) -> Array:
     """Find the bin of each distinct value. One that fills a bin by itself is kept apart."""
     if len(rows) <= MAX_BINS:
         return np.arange(len(rows))
-    n_bins = min(max(rows.sum() // MIN_BIN_ROWS, MIN_BINS), MAX_BINS)
-    is_common = rows * n_bins >= rows.sum()
+    total = int(rows.sum())
+    n_bins = min(max(total // MIN_BIN_ROWS, MIN_BINS), MAX_BINS)
+    is_common = rows >= total / n_bins
+    if not is_common.any():
+        return _equal_parts(rows, n_bins)
     rare = rows * ~is_common
     n_ranges = min(n_bins - is_common.sum(), max(rare.sum() // MIN_BIN_ROWS, MIN_BINS))
     is_cut = (np.diff(_equal_parts(rare, n_ranges)) > 0) | is_common[1:] | is_common[:-1]
@@ -172,11 +175,14 @@ def _quantile_bins(rows: Array) -> Array:
 
 def _equal_parts(rows: Array, n_parts: int) -> Array:
     """Number runs of neighbours from 0, so that the runs have about equally many rows."""
-    parts = (np.cumsum(rows) - rows / 2) * n_parts // max(rows.sum(), 1)
-    return np.concatenate([[0], np.cumsum(parts[1:] > parts[:-1])])
+    reached = rows.cumsum()
+    parts = (2 * reached - rows) * n_parts // max(2 * int(reached[-1]), 1)
+    return np.concatenate([[0], (parts[1:] > parts[:-1]).cumsum()])
 
 
 def _runs(values: Array) -> tuple[Array, Array]:
     """Find the first and the last index of each run of equal values."""
-    changes = np.flatnonzero(values[1:] != values[:-1])
-    return np.concatenate([[0], changes + 1]), np.concatenate([changes, [len(values) - 1]])
+    is_edge = np.ones(len(values) + 1, bool)
+    is_edge[1:-1] = values[1:] != values[:-1]
+    (edges,) = is_edge.nonzero()
+    return edges[:-1], edges[1:] - 1

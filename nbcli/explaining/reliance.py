@@ -27,7 +27,7 @@ from nbcli.learning.records.reliance import Effect, Reliance
 from nbcli.support.errors import DataError
 from nbcli.support.parallel import Workers
 
-MIN_STORED_ROWS = 32
+MIN_STORED_ROWS = 20
 MAX_STORED_ROWS = 5_000
 MAX_STORED_TERMS = 1_000_000  # rows · features · classes, which are in memory together
 MIN_UPDATE_ROWS = 200  # an update with fewer leaves a larger summary as it was

@@ -84,10 +84,8 @@ def _odds(row: Explanation, policy: Policy) -> Grid:
         for label, portion in _portions(term, SHOWN_PARTS):
             figures: Line = [Cell(times(portion.lead), "dim"), "", _bars(portion, scale)]
             lines.append([label, *[""] * is_beside, *figures])
-    header: Line = ["what counts", *["given"] * is_beside, "odds", Cell("chance", "", "so far")]
-    footer = (
-        f"Each line multiplies the odds of {focus} against {rival}, and the chance is {focus}'s."
-    )
+    header: Line = ["what counts", *["given"] * is_beside, "odds", Cell("chance of", "", focus)]
+    footer = f"Each line multiplies or divides the odds of {focus} against {rival}."
     if len(policy.classes) > 2:
         ranked = np.argsort(-row.posterior, kind="stable")[:SHOWN_CLASSES]
         shares = (f"{brief(policy.classes[c], 30)} {percent(row.posterior[c])}" for c in ranked)

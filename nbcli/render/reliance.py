@@ -12,7 +12,7 @@ from nbcli.render.blocks import Block, Cell, Grid, bar, left_out
 from nbcli.render.wording import EffectWords, percent
 from nbcli.support.errors import listed
 
-SHOWN_FEATURES = 20
+SHOWN_FEATURES = 15
 SHOWN_PARTS = 3
 SHOWN_INTERACTIONS = 5
 MIN_SHOWN_SHARE = 0.005  # a part that is less important is left out
@@ -62,7 +62,7 @@ def blocks(
         ]
         footer = "An interaction is what two features add to their separate effects. "
         footer += left_out(len(reliance.interactions) - len(pairs), "pair", SHOW_ALL)
-        header = ["features", "importance", "most of all"]
+        header = ["features", "importance", "for example"]
         yield Grid(header, "tnt", rows, title="Strongest interactions", footer=footer.strip())
 
 

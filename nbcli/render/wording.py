@@ -14,7 +14,8 @@ from nbcli.render.blocks import Cell, brief
 
 NAMED_CLASSES = 3  # in one sentence
 NAMED_VALUES = 3  # for one class
-MIN_NAMED_SHARE = 0.2  # of the strongest value's pull; a weaker one is not worth a word
+NAMED_RANGES = 2
+MIN_NAMED_SHARE = 0.25  # of the strongest value's pull; a weaker one is not worth a word
 LEVELS = "▁▂▃▄▅▆▇█"
 
 
@@ -84,7 +85,7 @@ class EffectWords:
         strongest = max((max(found)[0] for found in pulls.values()), default=0.0)
         clauses = []
         for c in sorted(pulls, key=lambda c: -max(pulls[c])[0])[:NAMED_CLASSES]:
-            named = sorted(pulls[c], reverse=True)[:NAMED_VALUES]
+            named = sorted(pulls[c], reverse=True)[: NAMED_RANGES if is_ordered else NAMED_VALUES]
             named = [run for run in named if run[0] >= MIN_NAMED_SHARE * strongest]
             if is_ordered:
                 named.sort(key=lambda run: run[1])
@@ -134,7 +135,7 @@ def _range(effect: Effect, bins: list[int], n_ordered: int) -> str:
         return brief(effect.labels[bins[0]], 30)
     low, high = ends_of(effect.labels[bins[0]])[0], ends_of(effect.labels[bins[-1]])[1]
     if low != high and effect.spans and (bins[0] == 0) != (bins[-1] == n_ordered - 1):
-        return f"up to {high}" if bins[0] == 0 else f"from {low}"
+        return f"≤ {high}" if bins[0] == 0 else f"≥ {low}"
     return low if low == high else f"{low} to {high}"
 
 
