@@ -73,7 +73,7 @@ def test_update_and_merge_equal_one_training_on_numbers(cli, flags):
     "flags", ["multinomial", "bernoulli --min-frequency 3", "complement --ngrams 2"]
 )
 def test_update_and_merge_equal_one_training_on_text(cli, flags):
-    second = stories(40, seed=1).assign(story=lambda own: own.story.str.replace("big", "large"))
+    second = stories(40, seed=1).assign(story=lambda rows: rows.story.str.replace("big", "large"))
     check_adding(cli, stories(), second, second, f"--model {flags}", 1e-12)
 
 
@@ -266,10 +266,12 @@ def test_a_new_class_under_given_priors_takes_its_share_of_the_rows(cli):
     assert len(cli("predict model.joblib new.csv").rows) == 3
 
 
-def test_labels_that_differ_only_as_1_and_1_0_get_a_warning(cli):
+def test_labels_that_differ_only_as_1_and_1_0_are_one_class(cli):
     cli("train - --model nb -o whole", stdin="a,y\nx,0\nz,1\n")
     cli("train - --model nb --costs '{0.0: {1.0: 2}}' -o floats", stdin="a,y\nx,0.0\nz,1.0\n")
-    assert "'0' and '0.0'" in cli("update whole - -o out", stdin="a,y\nx,0.0\n").err
-    err = cli("merge whole floats -o out").err
-    assert "'0' and '0.0'" in err
-    assert "floats has other costs" in err
+    updated = cli("update whole - -o out --format json", stdin="a,y\nx,0.0\n")
+    merged = cli("merge whole floats -o out --format json")
+    for run in (updated, merged):
+        assert "reading '0.0' as '0'" in run.err
+        assert run.json["classes"] == ["0", "1"]
+    assert "floats has other costs" in merged.err

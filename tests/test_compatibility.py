@@ -79,11 +79,18 @@ def interface(cli):
     for name, member in inspect.getmembers(nbcli.BayesClassifier, inspect.isfunction):
         if not name.startswith("_"):
             parameters = inspect.signature(member).parameters
-            yield from (f"python: {name} argument {i} {own}" for i, own in enumerate(parameters))
+            yield from (f"python: {name} argument {i} {key}" for i, key in enumerate(parameters))
 
 
 def test_the_interface_is_the_recorded_one(cli):
     found = set(interface(cli))
     recorded = set((FIXTURES / "interface.txt").read_text().splitlines())
-    assert sorted(recorded - found) == [], "a released name is gone"
-    assert sorted(found - recorded) == [], "add these new names to interface.txt"
+    gone = [
+        line
+        for line in sorted(recorded - found)
+        # A CSV output may gain columns at its end.
+        if not (line.startswith("csv: ") and any(new.startswith(f"{line},") for new in found))
+    ]
+    assert gone == [], "a released name is gone"
+    new = sorted(found - recorded)
+    assert not new, "\n".join(["Add these lines to tests/fixtures/interface.txt:", *new])

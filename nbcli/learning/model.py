@@ -67,7 +67,8 @@ class TrainedModel:
     def words(self, feature: int) -> Array:
         """Mark the words of a text that the model uses."""
         tally = self.learned.stats.tallies[feature]
-        return vocabulary(tally, self.settings.min_frequency, self.settings.max_words)
+        used = vocabulary(tally, self.settings.min_frequency, self.settings.max_words)
+        return used | (feature in self.task.matrices)
 
     def noted(self, note: str) -> "TrainedModel":
         """Copy the model with one more remark on how it was learned."""
@@ -90,7 +91,9 @@ def task_of(settings: Settings, schema: Schema, coder: Coder) -> Task:
     domain = coder.domain(schema.domain)
     names = tuple(feature.name for feature in schema.features)
     dates = frozenset(j for j, feature in enumerate(schema.features) if feature.type == "date")
-    return Task(settings, domain, _smoothing(settings, schema, domain), names, schema, dates)
+    matrices = frozenset(j for j, feature in enumerate(schema.features) if feature.matrix)
+    smoothing = _smoothing(settings, schema, domain)
+    return Task(settings, domain, smoothing, names, schema, dates, matrices)
 
 
 def _smoothing(settings: Settings, schema: Schema, domain: Domain) -> Smoothing:

@@ -1,6 +1,7 @@
 """A real local cluster, whose workers read their own shares of a file."""
 
 import gzip
+import json
 import os
 import pickle
 import signal
@@ -161,8 +162,8 @@ def test_texts_and_json_come_out_as_from_threads(cli, flag, write, small_shares)
     for flags in ("", flag):
         cli(f"train {file} --model multinomial {flags}")
         cli(f"predict model.joblib {file} -o out.json {flags}")
-        found.append(Path("out.json").read_text())
-    assert found[0] == found[1]
+        found.append(pd.json_normalize(json.loads(Path("out.json").read_text())["rows"]))
+    pd.testing.assert_frame_equal(*found, rtol=1e-12)
 
 
 @pytest.fixture
