@@ -35,7 +35,7 @@ def train_and_hold_out(
 
     With `partial`, more rows will come, so one class is enough.
     """
-    trained = jobs.train_keeping_rows(table, settings, workers, partial)
+    trained = jobs.train(table, settings, workers, partial)
     model, sample, held = trained.model, _sample(trained), None
     warn_of_leaks(model.schema, sample)
     if changed(settings, in_groups(PROMISE)):
@@ -73,14 +73,14 @@ def merge(parts: Sequence[TrainedModel], names: Sequence[str]) -> TrainedModel:
     )
 
 
-def _sample(trained: jobs.Trained) -> Rows:
+def _sample(trained: jobs.TrainingRun) -> Rows:
     """Draw rows at random, in their order, and encode them under the model's schema."""
     drawn = trained.data.sample(BASELINE_ROWS, trained.model.settings.seed)
     return trained.recoding.of_rows(drawn)
 
 
 def _with_records(
-    trained: jobs.Trained, sample: Rows, earlier: TrainedModel | None = None
+    trained: jobs.TrainingRun, sample: Rows, earlier: TrainedModel | None = None
 ) -> TrainedModel:
     """Measure the records. The baseline counts decisions, so the threshold must be chosen first."""
     model = trained.model

@@ -116,7 +116,7 @@ def small_chunks(monkeypatch):
         monkeypatch.setattr(loading, "BLOCK_BYTES", 1000)
         monkeypatch.setattr(loading, "HEAD_BYTES", 1000)
         monkeypatch.setattr(table, "BATCH_ROWS", 97)
-        monkeypatch.setattr(dataset, "SHARED_FROM", 10)
+        monkeypatch.setattr(dataset, "MIN_THREADED_ROWS", 10)
         monkeypatch.setattr(dataset, "CHUNK_ROWS", 61)
         monkeypatch.setattr(jobs, "HELD_BYTES", 0)
 
@@ -178,7 +178,7 @@ def test_folds_that_run_side_by_side_and_share_counts_change_nothing(cli, monkey
     frame.loc[::17, "y"] = None
     command = f"compare {saved(frame)} --target y --models nb,spode,aode --cv 4 {flags}"
     cli(f"{command} --jobs 1 --predictions alone.csv")
-    monkeypatch.setattr(validation, "SHARED_FROM", 10)
+    monkeypatch.setattr(validation, "MIN_THREADED_ROWS", 10)
     cli(f"{command} --jobs 2 --predictions shared.csv")
     pd.testing.assert_frame_equal(pd.read_csv("shared.csv"), pd.read_csv("alone.csv"), atol=1e-12)
 

@@ -57,7 +57,7 @@ class TestKeywords:
     def test_they_are_the_training_settings(self):
         defaults = {name: declared()[name].default for name in TRAINING}
         parameters = inspect.signature(BayesClassifier).parameters
-        assert {name: own.default for name, own in parameters.items()} == defaults
+        assert {name: given.default for name, given in parameters.items()} == defaults
         assert BayesClassifier().get_params() == defaults
 
     def test_they_are_stored_unchanged_and_checked_in_fit(self):
@@ -425,7 +425,7 @@ class TestFiles:
         run = cli("predict model.joblib -", stdin="sky\nsun\n")
         assert run.rows[0]["prediction"] == "0" and run.posteriors == close([[2 / 5, 3 / 5]])
 
-    @pytest.mark.parametrize("copied", [copy.deepcopy, lambda own: pickle.loads(pickle.dumps(own))])
+    @pytest.mark.parametrize("copied", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
     def test_a_copy_keeps_its_keywords_and_its_class(self, copied):
         assert copied(BayesClassifier(alpha="wrong")).alpha == "wrong"
         model = copied(sky(1, 0, jobs=1).set_params(alpha=9))

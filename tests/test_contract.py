@@ -47,10 +47,12 @@ def test_terms_add_up_to_the_scores_that_predict_gives(cli, model, flags):
 def test_a_saved_model_predicts_the_same(cli, model, tmp_path):
     settings, workers = Settings(model=model, target="y"), Workers()
     with open_table([saved(TRAIN)], settings, workers) as table:
-        trained = jobs.train(table, settings, workers)
+        trained = jobs.train(table, settings, workers).model
     policy = Policy.of(trained.schema, settings)
     with open_table([saved(TEST, "test.csv")], settings, workers, trained.schema) as table:
-        (before,) = predict(trained, table, policy, workers, lambda own: own.outcome.posteriors)
+        (before,) = predict(
+            trained, table, policy, workers, lambda scored: scored.outcome.posteriors
+        )
     store.save(store.Saved(trained), tmp_path / "model.joblib")
 
     assert cli("predict model.joblib test.csv").posteriors == before.tolist()

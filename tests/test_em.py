@@ -83,7 +83,9 @@ def test_the_result_is_a_fixed_point_of_a_plain_em_step(cli):
     for lines in tables.values():
         for line, c in itertools.product(lines, found["classes"]):
             counts = [
-                own.get("n", {}).get(c, 0) + 1 for own in lines if own["given"] == line["given"]
+                other.get("n", {}).get(c, 0) + 1
+                for other in lines
+                if other["given"] == line["given"]
             ]
             expected = (line.get("n", {}).get(c, 0) + 1) / sum(counts)
             assert line["by_class"][c] == pytest.approx(expected, abs=1e-5)
@@ -119,7 +121,7 @@ def test_latent_classes_equal_a_gaussian_mixture(cli):
         2, covariance_type="diag", tol=1e-11, reg_covar=0, max_iter=999, random_state=0
     )
     expected = peer.fit(frame).predict_proba(frame)
-    assert min(np.abs(found - own).max() for own in (expected, expected[:, ::-1])) < 1e-3
+    assert min(np.abs(found - order).max() for order in (expected, expected[:, ::-1])) < 1e-3
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ class Environment:
         done = subprocess.run(
             [scripts / program, *arguments, *more],
             cwd=self.folder,
-            env={name: own for name, own in os.environ.items() if name != "PYTHONPATH"},
+            env={name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
             capture_output=True,
             encoding="utf-8",
         )
@@ -46,7 +46,7 @@ class Environment:
 
     def packages(self):
         return {
-            own["name"].lower() for own in json.loads(self.run("pip list --format json").stdout)
+            entry["name"].lower() for entry in json.loads(self.run("pip list --format json").stdout)
         }
 
 
@@ -76,7 +76,7 @@ def test_the_main_job_runs(plain):
     assert float(next(rows)["p_No"]) == pytest.approx(no / (no + yes))
     assert "Outlook" in plain.run("nbcli explain model.joblib new.csv").stdout
     compared = json.loads(plain.run("nbcli compare --cv 10 --format json").stdout)
-    assert {own["model"] for own in compared["models"]} >= {"nb", "spode", "tan", "aode", "auto"}
+    assert {row["model"] for row in compared["models"]} >= {"nb", "spode", "tan", "aode", "auto"}
 
 
 def test_python_opens_a_model_with_no_scikit_learn(plain):

@@ -35,8 +35,8 @@ def test_raw_text(cli, model, flags, vectorizer):
 def test_count_columns(cli, model):
     vectorizer = CountVectorizer().fit(TRAIN.story)
     train, test = (
-        pd.DataFrame(vectorizer.transform(own.story).toarray()).add_prefix("w")
-        for own in (TRAIN, TEST)
+        pd.DataFrame(vectorizer.transform(frame.story).toarray()).add_prefix("w")
+        for frame in (TRAIN, TEST)
     )
     expected = PEERS[model]().fit(train, TRAIN.y).predict_proba(test)
     found = posteriors(cli, train.assign(y=TRAIN.y), test, f"--model {model} --prior-alpha 0")
@@ -103,7 +103,7 @@ def test_explain_names_the_words(cli):
     assert "goal ×2" in cli("explain model.joblib --set 'story=the goal goal and wheat'").out
 
     words = cli("explain model.joblib --format json").json["features"][0]["words"]
-    assert {own["word"] for own in words["farm"][:4]} == {"wheat", "corn", "harvest", "barley"}
+    assert {entry["word"] for entry in words["farm"][:4]} == {"wheat", "corn", "harvest", "barley"}
 
 
 def test_a_negative_count_is_an_error_and_compare_goes_on(cli):
@@ -113,7 +113,7 @@ def test_a_negative_count_is_an_error_and_compare_goes_on(cli):
     assert all(part in err for part in ("line 12", "'n'", "-3"))
 
     run = cli("compare train.csv --models multinomial,nb --cv 3 --format json")
-    assert [own["model"] for own in run.json["models"]] == ["nb"]
+    assert [row["model"] for row in run.json["models"]] == ["nb"]
     assert "-3" in run.json["skipped"]["multinomial"]
     assert "multinomial is left out" in run.err
 

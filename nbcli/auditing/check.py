@@ -17,7 +17,7 @@ from nbcli.auditing.findings import KINDS, MAX_LISTED_ROWS, Audit, Finding, Kind
 from nbcli.auditing.labels import held_out_posteriors, rare_classes, suspect_labels
 from nbcli.core.arrays import Array
 from nbcli.core.rows import Rows
-from nbcli.data.encode.encoder import group_codes
+from nbcli.data.encode.ordering import group_codes
 from nbcli.data.read.table import ParsedTable
 from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset

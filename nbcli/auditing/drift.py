@@ -12,8 +12,9 @@ from nbcli.core.arrays import Array, ratio, softmax
 from nbcli.data.detect.matching import marks_for, weight_column
 from nbcli.data.encode import readers
 from nbcli.data.encode.encoder import Encoder
-from nbcli.data.notation.keys import Names
-from nbcli.data.read.table import Batch, ParsedTable
+from nbcli.data.notation.keys import NameIndex
+from nbcli.data.read.batch import CellBatch
+from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Schema
 from nbcli.learning.baseline import (
     MAX_SCORED_ROWS,
@@ -96,8 +97,8 @@ def _record(shift: Shift, kind: str, drifted: bool, importance: float | None) ->
 
 def ignored_features(schema: Schema, patterns: Sequence[str]) -> set[str]:
     """Find the features that `ignore` names. It may also name what training set aside."""
-    aside = Names(list(schema.set_aside), schema.case_sensitive)
-    features = Names(schema.names, schema.case_sensitive)
+    aside = NameIndex(list(schema.set_aside), schema.case_sensitive)
+    features = NameIndex(schema.names, schema.case_sensitive)
     wanted = [
         pattern for pattern in patterns if features.match(pattern) or not aside.match(pattern)
     ]
@@ -150,7 +151,7 @@ def _count(
     encoder: Encoder,
     monitor: Monitor,
     scored_share: float,
-    batch: Batch,
+    batch: CellBatch,
 ) -> tuple[int, CellCounts, Array]:
     """Count a batch's rows, their cells, and some rows' decisions (with no policy, posteriors)."""
     rows = encoder(batch)

@@ -16,7 +16,7 @@ from nbcli.classifier.conventions import ScikitConventions
 from nbcli.classifier.inputs import frame_of, weights_of
 from nbcli.core.arrays import Array, log, logsumexp
 from nbcli.core.decision import Outcome
-from nbcli.data.encode.encoder import pick
+from nbcli.data.encode.picking import pick
 from nbcli.data.read.sources import MemoryTable
 from nbcli.data.read.table import open_table
 from nbcli.explaining.description import describe
@@ -167,7 +167,7 @@ class BayesClassifier(ScikitConventions):
         store.save(saved, Path(path))
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
-        """A fitted classifier's pickle is a model file. That would not restore a subclass."""
+        """Pickle a fitted classifier as a model file, unless it is of a subclass."""
         if type(self) is not BayesClassifier or not self.__sklearn_is_fitted__():
             return super().__reduce_ex__(protocol)
         return store.restore, (pack(saving.saved_of(self._fit, self._settings())),)

@@ -22,7 +22,7 @@ from nbcli.classifier.inputs import (
 from nbcli.classifier.labels import Labels, LabelType
 from nbcli.data import arrow
 from nbcli.data.cells import DictionaryCells, Numbers
-from nbcli.data.notation.keys import Names
+from nbcli.data.notation.keys import NameIndex
 from nbcli.data.read.sources import MemoryTable
 from nbcli.data.read.table import open_table
 from nbcli.data.schema import Schema
@@ -32,7 +32,8 @@ from nbcli.settings import COLUMNS, FOLDING, READING, TEXT, Settings, changed, i
 from nbcli.support.errors import DataError, SpecError, shown, suggestion
 from nbcli.support.parallel import workers
 
-TELLING_ROWS = 20  # in fewer, a column of whole numbers may have only two values by chance
+# In fewer rows, a column of whole numbers may have only two values by chance.
+MIN_ROWS_TO_TELL_A_CATEGORY = 20
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class EstimatorState:
         """Give a frame's cells with the target among them, and the labels: y, or the frame's."""
         source, schema = self.source(frame), self.model.schema
         names, target = source.names, schema.target.name
-        name = Names(names, schema.case_sensitive).pair([*schema.names, target]).get(target)
+        name = NameIndex(names, schema.case_sensitive).pair([*schema.names, target]).get(target)
         if y is None and (name is None or schema.latent):
             raise _no_labels(f"Pass y, or give X the column {shown(target)}.")
         y = dense(frame).iloc[:, names.index(name or "")] if y is None else y
@@ -88,7 +89,7 @@ def training_source(frame: Frame, y: Any, settings: Settings) -> tuple[MemoryTab
 def _prepared(frame: Frame, y: Any, settings: Settings) -> _Prepared:
     stays_sparse = isinstance(frame, SparseRows) and _reads_matrices(settings)
     source = counts_of(frame, len(frame.columns)) if stays_sparse else source_of(dense(frame))
-    names, columns = Names(source.names, settings.case_sensitive), list(map(str, frame.columns))
+    names, columns = NameIndex(source.names, settings.case_sensitive), list(map(str, frame.columns))
     target = None if settings.target is None else names.find(settings.target)
     if target is not None:
         y = dense(frame).iloc[:, source.names.index(target)] if y is None else y
@@ -184,7 +185,7 @@ def _no_labels(hint: str) -> DataError:
     return DataError("BayesClassifier requires y to be passed, but the target y is None.", hint)
 
 
-def _unused(name: str, names: Names) -> str:
+def _unused(name: str, names: NameIndex) -> str:
     name = " ".join(name.split())
     return name if names.find(name) is None else _unused(f"{name}'", names)
 
@@ -199,21 +200,25 @@ def _with_labels(
 def _with_weights(
     source: MemoryTable, weights: Any, settings: Settings
 ) -> tuple[MemoryTable, Settings]:
-    name = _unused("sample_weight", Names(source.names, settings.case_sensitive))
+    name = _unused("sample_weight", NameIndex(source.names, settings.case_sensitive))
     cells = Numbers(weights_of(weights, source.n_rows))
     return with_column(source, name, cells), replaced(settings, weight=name)
 
 
 def _numbers(frame: pd.DataFrame, source: MemoryTable, settings: Settings) -> list[str]:
     """Name the numeric columns that a first batch would make categories, for want of values."""
-    names = Names(source.names, settings.case_sensitive)
+    names = NameIndex(source.names, settings.case_sensitive)
     patterns = (*settings.categorical, *settings.text, *settings.choices)
     patterns += (*(settings.values or ()), settings.target or "")
     declared = {name for pattern in patterns if pattern for name in names.match(pattern)}
     found = []
     for name, (_, column) in zip(source.names, frame.items()):
         is_float, is_whole = column.dtype.kind == "f", column.dtype.kind in "iu"
-        if name and name not in declared and (is_float or (is_whole and len(frame) < TELLING_ROWS)):
+        if (
+            name
+            and name not in declared
+            and (is_float or (is_whole and len(frame) < MIN_ROWS_TO_TELL_A_CATEGORY))
+        ):
             values = set(column.dropna().unique()[:3])
             if len(values) <= 2 and (is_float or values != {0, 1}):
                 found.append(name)

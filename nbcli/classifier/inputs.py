@@ -123,9 +123,7 @@ def _check_width(frame: Frame, width: int) -> None:
 
 def source_of(frame: pd.DataFrame) -> MemoryTable:
     """Give the frame's cells. A column with no name is never taken for an ID."""
-    source = from_frame(frame, "X", detect_ids=is_named(frame))
-    assert isinstance(source, MemoryTable)
-    return source
+    return from_frame(frame, "X", detect_ids=is_named(frame))
 
 
 def with_column(source: MemoryTable, name: str, cells: Cells) -> MemoryTable:

@@ -52,7 +52,7 @@ def compare(
 
     With no DATA it takes the spec's, else the files and columns of ./model.joblib.
     """
-    from nbcli.data.encode.encoder import carried
+    from nbcli.data.detect.matching import carried
     from nbcli.data.read.sources import expand
     from nbcli.data.read.table import open_table
     from nbcli.evaluation.compare import compare as compare_models

@@ -43,7 +43,7 @@ def predict(
     """Give each row's class and probabilities, or list the likeliest rows, with reasons."""
     from nbcli import store
     from nbcli.cli.parts import write_in_parts
-    from nbcli.data.encode.encoder import carried
+    from nbcli.data.detect.matching import carried
     from nbcli.data.read.sources import expand
     from nbcli.data.read.table import open_table
     from nbcli.explaining.listing import Lister, Request, as_typed, listings

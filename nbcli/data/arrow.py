@@ -29,19 +29,19 @@ def call(function: str, *arguments: Any, options: Any = None) -> Any:
 
 
 def cast(array: Any, to: Any) -> Any:
-    """The array in another Arrow type."""
+    """Convert an array to another Arrow type."""
     return call("cast", array, options=kernels.CastOptions(to))
 
 
 def to_arrow(values: Array) -> Any:
-    """Integers, floats or booleans as an Arrow array."""
+    """Convert integers, floats or booleans to an Arrow array."""
     flat = np.packbits(values, bitorder="little") if values.dtype == bool else values
     buffer = pa.py_buffer(np.ascontiguousarray(flat))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
 def to_numpy(array: Any, null: float = 0) -> Array:
-    """Integers, floats or booleans as a read-only NumPy array, with `null` for each null."""
+    """Convert integers, floats or booleans to a read-only NumPy array, with `null` for nulls."""
     if isinstance(array, pa.ChunkedArray):
         array = concatenated(array.chunks) if array.num_chunks else pa.nulls(0, array.type)
     validity, data = array.buffers()[:2]
@@ -62,13 +62,13 @@ def _bits(buffer: Any, array: Any) -> Array:
 
 
 def from_bytes(offsets: Array, data: Array | bytes) -> Strings:
-    """String i is data[offsets[i]:offsets[i + 1]], in UTF-8."""
+    """Make an array whose string i is data[offsets[i]:offsets[i + 1]], in UTF-8."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int32, copy=False)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
 def bytes_of(words: Strings) -> tuple[Array, Array]:
-    """The offsets and the bytes that `from_bytes` takes."""
+    """Give the offsets and the bytes of some strings, as `from_bytes` takes them."""
     if not len(words):
         return np.zeros(1, np.int32), np.empty(0, np.uint8)
     _, index, data = words.buffers()
@@ -77,7 +77,7 @@ def bytes_of(words: Strings) -> tuple[Array, Array]:
 
 
 def strings(texts: Sequence[str]) -> Strings:
-    """Python strings as an Arrow array.
+    """Convert Python strings to an Arrow array.
 
     >>> strings(["né", ""]).to_pylist()
     ['né', '']
@@ -94,26 +94,26 @@ def replaced(words: Strings, pattern: str, replacement: str) -> Strings:
 
 
 def text_scalar(text: str) -> Any:
-    """A Python string as an Arrow scalar."""
+    """Convert a Python string to an Arrow scalar."""
     return strings([text])[0]
 
 
 def take(array: Any, indices: Array) -> Any:
-    """The items at these indices."""
+    """Pick the items at these indices."""
     return call("array_take", array, to_arrow(indices))
 
 
 def concatenated(arrays: Sequence[Any]) -> Any:
-    """One or more arrays, end to end."""
+    """Join one or more arrays, end to end."""
     return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
 
 
 def factorized(array: Any) -> tuple[Any, Array]:
-    """The distinct items, and the index of each item among them, or -1 for a null."""
+    """Find the distinct items, and the index of each item among them, or -1 for a null."""
     encoded = call("dictionary_encode", array)
     return encoded.dictionary, to_numpy(encoded.indices, -1)
 
 
 def index_in(words: Strings, known: Strings) -> Array:
-    """Where each word is among the known ones, or -1."""
+    """Find each word's index among the known ones, or -1."""
     return to_numpy(call("index_in", words, options=kernels.SetLookupOptions(known)), -1)

@@ -28,7 +28,7 @@ class DictionaryCells:
 
     @classmethod
     def of(cls, words: Strings, codes: Array) -> "DictionaryCells":
-        """The cells with these codes, of which -1 is an empty cell."""
+        """Make the cells with these codes, of which -1 is an empty cell."""
         if len(codes) and codes.min() < 0:
             codes = np.where(codes < 0, len(words), codes)
             words = arrow.concatenated([words, arrow.strings([""])])
@@ -61,7 +61,7 @@ class DictionaryCells:
         return self.words.get_total_buffer_size() + self.codes.nbytes + self.counts.nbytes
 
     def coded(self) -> "DictionaryCells":
-        """The cells as text."""
+        """Give the cells as text, which they are already."""
         return self
 
 
@@ -104,7 +104,7 @@ class Numbers:
         return sum(part.nbytes for part in parts if part is not None)
 
     def coded(self) -> DictionaryCells:
-        """The cells as text, each in its shortest spelling."""
+        """Give the cells as text, each in its shortest spelling."""
         present = ~np.isnan(self.values)
         distinct, inverse = np.unique(self.values[present], return_inverse=True)
         codes = np.full(len(self), -1)
@@ -203,7 +203,7 @@ def _spelled(array: Any) -> Strings:
         return arrow.strings([f"{number:f}" for number in array.to_pylist()])
     if pa.types.is_duration(array.type):
         per_second = _TICKS[array.type.unit]
-        words = arrow.strings([duration_text(n, per_second) for n in _ticks(array).tolist()])
+        words = arrow.strings([ticks_text(n, per_second) for n in _ticks(array).tolist()])
     else:
         words = arrow.cast(array, pa.string())
     if getattr(array.type, "tz", None):
@@ -213,10 +213,10 @@ def _spelled(array: Any) -> Strings:
     return arrow.replaced(words, " 00:00:00$", "") if pa.types.is_timestamp(array.type) else words
 
 
-def duration_text(ticks: int, per_second: int) -> str:
+def ticks_text(ticks: int, per_second: int) -> str:
     """Write a length of time in hours, minutes and seconds.
 
-    >>> duration_text(-93_600, 1), duration_text(1_500, 1000)
+    >>> ticks_text(-93_600, 1), ticks_text(1_500, 1000)
     ('-26:00:00', '00:00:01.500')
     """
     seconds, fraction = divmod(abs(ticks), per_second)

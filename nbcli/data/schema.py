@@ -12,7 +12,7 @@ from nbcli.core.rows import Domain, Kind
 from nbcli.data.notation.dates import DateOrder
 from nbcli.data.notation.durations import duration_text
 from nbcli.data.notation.keys import (
-    Names,
+    NameIndex,
     key,
     natural_order,
     number_text,
@@ -141,19 +141,19 @@ class Schema:
 
     def is_target(self, name: str) -> bool:
         """Say whether a name that the user typed is the target's."""
-        found = Names([self.target.name, *self.names], self.case_sensitive).find(name)
+        found = NameIndex([self.target.name, *self.names], self.case_sensitive).find(name)
         return found is not None and found not in self.names
 
     def find(self, name: str, setting: str) -> int:
         """Find the index of the feature that the user named in a setting."""
-        found = Names(self.names, self.case_sensitive).find(name)
+        found = NameIndex(self.names, self.case_sensitive).find(name)
         if found is None:
             raise self._no_feature(name, setting)
         return self.names.index(found)
 
     def match(self, patterns: Iterable[str], setting: str) -> list[int]:
         """Find the indices of the features that names or patterns stand for, each once."""
-        names = Names(self.names, self.case_sensitive)
+        names = NameIndex(self.names, self.case_sensitive)
         index = {name: j for j, name in enumerate(self.names)}
         found: list[int] = []
         for pattern in patterns:
@@ -166,7 +166,7 @@ class Schema:
         start = f"{setting if setting.startswith('-') else flag(setting)} names {shown(name)}"
         if self.is_target(name):
             return SpecError(f"{start}, which is the target.", "Name a feature.")
-        if aside := Names(list(self.set_aside), self.case_sensitive).find(name):
+        if aside := NameIndex(list(self.set_aside), self.case_sensitive).find(name):
             message = f"{start}, which is set aside ({self.set_aside[aside]})."
             return SpecError(message, "Name a feature.")
         return SpecError(f"{start}, which is not a feature.", suggestion(name, self.names))

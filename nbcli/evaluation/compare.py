@@ -26,7 +26,7 @@ from nbcli.evaluation.significance import Lead, corrected_test
 from nbcli.evaluation.validation import Entry, Trial, tested_rows, trials
 from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
-from nbcli.learning.folds import Shared
+from nbcli.learning.folds import CountedRows
 from nbcli.learning.leaks import warn_of_leaks
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.learning.policy import Policy
@@ -134,7 +134,7 @@ def _prepare(
     table: ParsedTable, settings: Settings, workers: Workers
 ) -> tuple[dict[str, Entry], dict[str, NbcliError]]:
     """Make the entries. Those that read the table alike share its encoded rows."""
-    ready, failures, shared = {}, {}, list[Shared]()
+    ready, failures, shared = {}, {}, list[CountedRows]()
     compared = entries(settings)
     has_em = any(given.em for given in (settings, *compared.values()))
     for name, given in compared.items():
@@ -144,7 +144,7 @@ def _prepare(
             policy = Policy.of(schema, used)
             rows = next((known for known in shared if known.data.schema == schema), None)
             if rows is None:
-                shared.append(rows := Shared(Dataset.of_table(table, schema, workers).held()))
+                shared.append(rows := CountedRows(Dataset.of_table(table, schema, workers).held()))
         except NbcliError as error:
             failures[name] = error
             continue

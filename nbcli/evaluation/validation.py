@@ -11,8 +11,8 @@ from nbcli.core.arrays import Array, softmax
 from nbcli.evaluation.metrics import Predictions, Sums, pooled
 from nbcli.evaluation.promises import choose_operating_point, predictions_of
 from nbcli.evaluation.schemes import Scheme
-from nbcli.learning.dataset import SHARED_FROM
-from nbcli.learning.folds import Fold, Shared, Split
+from nbcli.learning.dataset import MIN_THREADED_ROWS
+from nbcli.learning.folds import CountedRows, Fold, Split
 from nbcli.learning.policy import Policy
 from nbcli.learning.train import RecodedModel, learn
 from nbcli.settings import Settings
@@ -32,7 +32,7 @@ class Entry:
 
     given: Settings
     settings: Settings
-    rows: Shared
+    rows: CountedRows
     policy: Policy
     of_classes: tuple[str, ...] = ()
 
@@ -61,7 +61,7 @@ def trials(
     each other's way.
     """
     shared = {entry.rows for entry in entries.values()}
-    is_large = all(rows.data.in_memory and rows.data.n_rows >= SHARED_FROM for rows in shared)
+    is_large = all(rows.data.in_memory and rows.data.n_rows >= MIN_THREADED_ROWS for rows in shared)
     is_local = is_large and workers.client is None
     at_once = min(workers.jobs, FOLDS_AT_ONCE) if is_local else 1
     each = Workers(workers.jobs // at_once, workers.client)
@@ -88,7 +88,7 @@ def _test(
     """Try every entry on one fold. Remarks on the models are made in the first fold only."""
     number, split = numbered
     found: dict[str, Trial | NbcliError] = {}
-    folds: dict[Shared, Fold] = {}
+    folds: dict[CountedRows, Fold] = {}
     for name, entry in list(entries.items()):
         advance(0, f"fold {number + 1}: {name}")
         if entry.rows not in folds:

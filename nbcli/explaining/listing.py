@@ -11,7 +11,8 @@ from nbcli.data import arrow
 from nbcli.data.arrow import Strings
 from nbcli.data.cells import texts
 from nbcli.data.detect.matching import feature_columns
-from nbcli.data.read.table import Batch, ParsedTable
+from nbcli.data.read.batch import CellBatch
+from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Schema
 from nbcli.explaining.reasons import strongest_reasons
 from nbcli.learning.model import TrainedModel
@@ -182,7 +183,7 @@ def _likeliest(posteriors: Array, request: Request) -> Array:
     return np.argsort(-posteriors[:, request.focus], kind="stable")[: request.top]
 
 
-def _cells(batch: Batch, name: str | None, rows: Array) -> Strings:
+def _cells(batch: CellBatch, name: str | None, rows: Array) -> Strings:
     """Read a column's cells as typed in some rising rows, without spelling out the others."""
     if name is None:
         return arrow.strings([""] * len(rows))

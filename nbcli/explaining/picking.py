@@ -14,7 +14,7 @@ from nbcli.core.arrays import Array
 from nbcli.data import arrow
 from nbcli.data.cells import Cells
 from nbcli.data.detect.matching import carried
-from nbcli.data.encode.encoder import pick
+from nbcli.data.encode.picking import pick
 from nbcli.data.notation.keys import key, number_text, plain_number
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Schema

@@ -8,7 +8,7 @@ import numpy as np
 from nbcli.core.arrays import LOWEST, Array, ranking
 from nbcli.core.network import Term
 from nbcli.core.rows import Rows
-from nbcli.data.encode.encoder import Picked
+from nbcli.data.encode.picking import Picked
 from nbcli.explaining.calculation import Working
 from nbcli.explaining.grouping import calendar_values
 from nbcli.explaining.tables import bin_names

@@ -13,7 +13,7 @@ from nbcli.core.conditional import Conditional
 from nbcli.core.gaussian import Gaussians
 from nbcli.core.network import Term
 from nbcli.core.superparents import Mixture
-from nbcli.data.encode.encoder import Picked
+from nbcli.data.encode.picking import Picked
 from nbcli.explaining.calculation import Fraction, Product, Step, Working
 from nbcli.explaining.tables import bin_names
 from nbcli.learning.model import TrainedModel

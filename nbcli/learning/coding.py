@@ -12,7 +12,7 @@ from nbcli.core.binning import to_bins
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import CountingPlan, Statistics
-from nbcli.learning.dataset import SHARED_FROM, Dataset
+from nbcli.learning.dataset import MIN_THREADED_ROWS, Dataset
 from nbcli.support.parallel import Workers
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Coder:
-    """By feature, the cut points of binned numbers and the IDF of a text's words."""
+    """A coder of rows. By feature, it has a binned number's cuts and the IDF of a text's words."""
 
     cuts: dict[int, Array] = field(default_factory=dict)
     idf: dict[int, Array] = field(default_factory=dict)
@@ -34,7 +34,7 @@ class Coder:
         return replace(rows, columns=tuple(columns))
 
     def domain(self, raw: Domain) -> Domain:
-        """What the features are once they are coded."""
+        """Give the features' kinds and sizes after coding, in which binned numbers are discrete."""
         kinds, sizes = list(raw.kinds), list(raw.sizes)
         for j, cuts in self.cuts.items():
             kinds[j], sizes[j] = "discrete", len(cuts) + 1
@@ -59,25 +59,25 @@ class CodedDataset:
         return self.data.changed(partial(_code, self.recoding, self.coder))
 
     def count(self, plan: CountingPlan) -> Statistics:
-        """The statistics of all rows."""
+        """Count the statistics of all rows."""
         if self.coder.cuts or self.coder.idf or not self.recoding:
             return self.dataset.count(self.domain, plan)
         # Counts under the table's own codes can be shared between folds.
         return self.data.count(self.data.schema.domain, plan).recoded(self.recoding)
 
     def total(self, count: Callable[[Rows], T]) -> T:
-        """The sum of `count` over chunks of labelled rows."""
+        """Add up `count` over chunks of labelled rows."""
         return self.dataset.changed(Rows.labelled).total(count)
 
     def sample(self, size: int, seed: int) -> Rows:
-        """About `size` labelled rows drawn at random, or all if there are no more."""
+        """Draw about `size` labelled rows at random, or take all if there are no more."""
         rows = self.data.sample(int(np.ceil(size / self.usable)), seed)
         return _code(self.recoding, self.coder, rows).labelled()
 
     def side_by_side(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """Do the work for each item on this machine's threads, and return the results in order."""
         workers = self.data.workers
-        is_worth_it = self.data.n_rows >= SHARED_FROM // 4 and workers.client is None
+        is_worth_it = self.data.n_rows >= MIN_THREADED_ROWS // 4 and workers.client is None
         return list(Workers(workers.jobs if is_worth_it else 1).map(work, items))
 
 

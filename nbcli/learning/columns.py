@@ -13,5 +13,5 @@ def schema_for(
 ) -> Schema:
     """Give each column its role and type. With `partial`, one class is enough."""
     chosen = family(settings.model)
-    learner = Learner(chosen.reads_counts, getattr(chosen, "reads_clock", False))
+    learner = Learner(chosen.reads_counts, chosen.reads_clock)
     return detect(table, settings, learner, partial, warn_sentinels)

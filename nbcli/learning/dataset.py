@@ -23,7 +23,7 @@ from nbcli.support.parallel import Kept, Workers
 T = TypeVar("T")
 
 CHUNK_ROWS = 131_072
-SHARED_FROM = 20_000  # rows; fewer are not worth sharing between threads
+MIN_THREADED_ROWS = 20_000  # fewer are not worth sharing between threads
 MEMORY_BYTES = 256 << 20  # encoded rows of this size are held when they are read many times
 
 
@@ -42,7 +42,7 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    """`pieces` starts from the first chunk each time that it is called."""
+    """A table's encoded rows. `pieces` starts from the first chunk each time it is called."""
 
     schema: Schema
     n_rows: int
@@ -58,7 +58,7 @@ class Dataset:
         workers: Workers,
         purpose: Literal["train", "evaluate", "predict"] = "train",
     ) -> "Dataset":
-        """A table's rows, encoded as they are needed."""
+        """Take a table's rows, which are encoded as they are needed."""
         encoder = Encoder(schema, table, purpose)
         keys = _keys_of(table) if purpose == "train" else None
 
@@ -74,16 +74,16 @@ class Dataset:
 
     @classmethod
     def of_rows(cls, rows: Rows, schema: Schema, workers: Workers) -> "Dataset":
-        """Rows that are in memory."""
+        """Take rows that are in memory."""
         n_pieces = max(
-            min(workers.jobs, 2 * len(rows) // SHARED_FROM), -(-len(rows) // CHUNK_ROWS), 1
+            min(workers.jobs, 2 * len(rows) // MIN_THREADED_ROWS), -(-len(rows) // CHUNK_ROWS), 1
         )
         chunks = [rows[part] for part in slices(len(rows), -(-len(rows) // n_pieces))]
         pieces = [Piece(len(chunk), partial(_same, chunk)) for chunk in chunks]
         return cls(schema, len(rows), lambda: pieces, workers, in_memory=True)
 
     def map(self, function: Callable[[Rows], T], label: str = "Counting") -> Iterator[T]:
-        """The function's result for each chunk, in order."""
+        """Yield the function's result for each chunk, in order."""
         return self._over(partial(_apply, function), self.pieces(), label)
 
     def _over(
@@ -100,11 +100,11 @@ class Dataset:
         return reduce(operator.add, sums)
 
     def count(self, domain: Domain, plan: CountingPlan) -> Statistics:
-        """The statistics of the labelled rows."""
+        """Count the statistics of the labelled rows."""
         return self.total(partial(Statistics.count, domain=domain, plan=plan))
 
     def changed(self, change: Callable[[Rows], Rows]) -> "Dataset":
-        """The same rows after a change."""
+        """Give the dataset whose chunks pass through `change` as they are read."""
 
         def pieces() -> Iterator[Piece]:
             return (piece.changed(change) for piece in self.pieces())
@@ -112,7 +112,7 @@ class Dataset:
         return Dataset(self.schema, self.n_rows, pieces, self.workers)
 
     def select(self, index: Array) -> "Dataset":
-        """The rows with these rising indices."""
+        """Give the dataset of the rows with these rising indices."""
 
         def pieces() -> Iterator[Piece]:
             start = 0
@@ -130,19 +130,19 @@ class Dataset:
         return concatenate(list(self._over(_joined, _by_share(self.pieces()), "Reading")))
 
     def sample(self, size: int, seed: int) -> Rows:
-        """So many rows drawn at random, in their order, or all if there are no more."""
+        """Draw `size` rows at random and keep their order, or take all if there are no more."""
         if size >= self.n_rows:
             return self.rows()
         drawn = np.random.default_rng(seed).choice(self.n_rows, size, replace=False)
         return self.select(np.sort(drawn)).rows()
 
     def held(self, limit: int = MEMORY_BYTES) -> "Dataset":
-        """In memory if the rows fit there, so that many passes are cheap."""
+        """Hold the rows in memory if they fit in `limit` bytes, so that many passes are cheap."""
         first = next(iter(self.pieces()))
         if first.load().nbytes * self.n_rows > limit * max(first.n_rows, 1):
             return self
         # Larger chunks count faster, but a text's are large already: a row has many words.
-        is_small = self.n_rows <= CHUNK_ROWS or first.n_rows < SHARED_FROM
+        is_small = self.n_rows <= CHUNK_ROWS or first.n_rows < MIN_THREADED_ROWS
         if is_small and not self.schema.domain.of_kind("text"):
             return Dataset.of_rows(self.rows(), self.schema, self.workers)
         pieces = [Piece(len(rows), partial(_same, rows)) for rows in self.map(_same, "Reading")]

@@ -50,20 +50,20 @@ def splits(
 
 
 @dataclass(eq=False)
-class Shared:
+class CountedRows:
     """Rows whose counts are made once, for all folds and models.
 
     If they are divided into `parts`, whose counts are needed anyway, theirs are the sum of those.
     """
 
     data: Dataset
-    parts: list["Shared"] = field(default_factory=list)
+    parts: list["CountedRows"] = field(default_factory=list)
     counted: dict[CountingPlan, tuple[Statistics, float]] = field(default_factory=dict)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def part(self, index: Array, workers: Workers) -> "Shared":
+    def part(self, index: Array, workers: Workers) -> "CountedRows":
         """Take the rows with these rising indices."""
-        return Shared(replace(self.data, workers=workers).select(index).held())
+        return CountedRows(replace(self.data, workers=workers).select(index).held())
 
     def divide(self, folds: Array) -> None:
         """Make a part of each fold. Every row that counts must be in one."""
@@ -126,12 +126,12 @@ class Fold(_Remembering):
     whatever is binned is counted afresh.
     """
 
-    whole: Shared
-    tested: Shared
+    whole: CountedRows
+    tested: CountedRows
     index: Array
 
     @classmethod
-    def of(cls, whole: Shared, split: Split, number: int, workers: Workers) -> "Fold":
+    def of(cls, whole: CountedRows, split: Split, number: int, workers: Workers) -> "Fold":
         """Take the training rows of the split that has this place among all."""
         data = replace(whole.data, workers=workers).select(split.train)
         is_part = number < len(whole.parts)

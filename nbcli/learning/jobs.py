@@ -23,7 +23,7 @@ from nbcli.support.parallel import Workers
 HELD_BYTES = 64 << 20  # encoded rows up to this size are kept for the later passes
 
 
-class Trained(NamedTuple):
+class TrainingRun(NamedTuple):
     """A model, the rows that it has just learned from, and the way from their codes to its own."""
 
     model: TrainedModel
@@ -33,14 +33,7 @@ class Trained(NamedTuple):
 
 def train(
     table: ParsedTable, settings: Settings, workers: Workers, partial: bool = False
-) -> TrainedModel:
-    """Learn the model of a table, without the records that `api.train` adds."""
-    return train_keeping_rows(table, settings, workers, partial).model
-
-
-def train_keeping_rows(
-    table: ParsedTable, settings: Settings, workers: Workers, partial: bool = False
-) -> Trained:
+) -> TrainingRun:
     """Learn the model of a table. With `partial`, more rows will come, so one class is enough."""
     used = applied(settings)
     schema = schema_for(table, used, partial)
@@ -55,12 +48,12 @@ def train_keeping_rows(
     if partial:
         _warn_of_fallback(model)
     kept = Settings(**changed(used, KEPT_IN_MODEL))
-    return Trained(model.annotated(settings=kept), data, recoding)
+    return TrainingRun(model.annotated(settings=kept), data, recoding)
 
 
 def update(
     model: TrainedModel, table: ParsedTable, settings: Settings, workers: Workers
-) -> Trained:
+) -> TrainingRun:
     """Add a table's labelled rows to a model. `settings` say how to read the table."""
     if model.schema.latent:
         raise NbcliError(
@@ -75,7 +68,7 @@ def update(
     learned = model.family.updated(model.learned, recoding, coded, task)
     remark_on_what_stayed(model)
     updated = replace(model, schema=schema, coder=coder, learned=learned)
-    return Trained(with_new_classes(updated, model), data, unchanged)
+    return TrainingRun(with_new_classes(updated, model), data, unchanged)
 
 
 def _dataset(table: ParsedTable, schema: Schema, workers: Workers) -> Dataset:

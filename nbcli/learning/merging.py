@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nbcli.core.statistics import CountingPlan
-from nbcli.data.encode.growth import unite
+from nbcli.data.encode.union import unite
 from nbcli.data.schema import Schema
 from nbcli.learning.coding import Coder
 from nbcli.learning.jobs import recoded_coder, remark_on_what_stayed, with_new_classes

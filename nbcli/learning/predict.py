@@ -11,7 +11,8 @@ from nbcli.core.arrays import Array
 from nbcli.core.decision import Outcome
 from nbcli.core.rows import Rows
 from nbcli.data.encode.encoder import Encoder
-from nbcli.data.read.table import Batch, ParsedTable
+from nbcli.data.read.batch import CellBatch
+from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Schema
 from nbcli.learning.drift import CellCounts, Monitor
 from nbcli.learning.model import TrainedModel
@@ -29,7 +30,7 @@ SHOWN_ROWS = 5  # that a warning names
 class Scored:
     """A batch of a table, encoded and decided."""
 
-    batch: Batch
+    batch: CellBatch
     rows: Rows
     outcome: Outcome
 
@@ -132,7 +133,7 @@ def _score(
     encoder: Encoder,
     monitor: Monitor | None,
     finish: Callable[[Scored], T],
-    batch: Batch,
+    batch: CellBatch,
 ) -> tuple[T, int, Findings, CellCounts | None]:
     rows = encoder(batch)
     coded = model.coder(rows)

@@ -35,23 +35,23 @@ class RecodedModel(NamedTuple):
     recoding: Recoding
 
     def scores(self, rows: Rows) -> Array:
-        """Log scores under the dataset's codes. A class that the model never saw gets -inf."""
+        """Score rows that have the dataset's codes. A class that the model never saw gets -inf."""
         return self.widened(self.model.scores(self.recoding.of_rows(rows)))
 
     @property
     def log_prior(self) -> Array:
-        """Of the dataset's classes."""
+        """The log prior of each of the dataset's classes."""
         return self.widened(self.model.network.log_prior)
 
     def widened(self, logs: Array) -> Array:
-        """From a last axis of the model's classes to one of the dataset's."""
+        """Widen an array's last axis from the model's classes to the dataset's, with -inf."""
         if (classes := self.recoding.classes) is None:
             return logs
         return np.where(classes.codes < 0, -np.inf, logs[..., classes.codes])
 
 
 def learn(data: Dataset, settings: Settings) -> RecodedModel:
-    """The model of these rows. It knows only the classes, values and words that they have."""
+    """Learn the model of these rows. It knows only the classes, values and words that they have."""
     given = _given_cuts(data.schema, settings)
     binned = [j for j in _binned(data.schema, settings) if j not in given]
     stats = _first_pass(data, settings, binned, given)
@@ -102,7 +102,7 @@ def _binned(schema: Schema, settings: Settings) -> tuple[int, ...]:
 def _first_pass(
     data: Dataset, settings: Settings, binned: list[int], given: dict[int, Array]
 ) -> Statistics:
-    """Each feature's own statistics, with a histogram of the numbers that are to be binned."""
+    """Count each feature alone, with a histogram of the numbers that are to be binned."""
     domain = data.schema.domain
     plan = CountingPlan.naive(domain)
     gaussian = tuple(sorted(set(plan.moments) - {*binned, *given}))
@@ -118,7 +118,7 @@ def _label_the_rest(label: int, rows: Rows) -> Rows:
 
 
 def _seen(stats: Statistics, schema: Schema, settings: Settings) -> Recoding:
-    """Drops the classes, values and words that no counted row has and no setting names."""
+    """Make the recoding that drops the classes, values and words that no row or setting has."""
     classes = (stats.classes[: len(schema.classes)] > 0) | bool(settings.classes)
     seen: dict[int, Any] = {j: counts.any(axis=1) for j, counts in stats.singles.items()}
     texts = (j for j in schema.domain.of_kind("text") if not schema.features[j].matrix)
@@ -151,7 +151,7 @@ def _idf(stats: Statistics, schema: Schema, settings: Settings) -> dict[int, Arr
 
 
 def _calibrated(model: TrainedModel, coded: CodedDataset) -> TrainedModel:
-    """With the temperature that suits the scores of an inner cross-validation best."""
+    """Give a model the temperature that best suits the scores of an inner cross-validation."""
     settings, schema = replaced(model.settings, calibrate=False), model.schema
     rng = np.random.default_rng(settings.seed)
     drawn = coded.recoding.of_rows(coded.data.sample(CALIBRATION_ROWS, settings.seed))

@@ -146,13 +146,13 @@ def _plain(value: Any, numbers: bool) -> Any:
 
 
 def _pair(key: str, item: Any) -> tuple[str, Any]:
-    """YAML reads {yes:5}, with no space after the colon, as one key with no value."""
+    """Split a key such as yes:5, which YAML leaves whole for want of a space after the colon."""
     name, colon, number = key.rpartition(":")
     return (name, number) if colon and isinstance(item, str) and not item else (key, item)
 
 
 def _lists(value: Any) -> Any:
-    """Groups and edges may also be typed as `a,b` or `a -> b -> c`, or as a mapping of parents.
+    """Read groups or edges that are typed as `a,b` or `a -> b -> c`, or as a mapping of parents.
 
     >>> _lists(["a -> b -> c, a -> d", "e,f"])
     [['a', 'b'], ['b', 'c'], ['a', 'd'], ['e', 'f']]

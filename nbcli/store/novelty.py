@@ -17,7 +17,7 @@ def unknown_fields(value: Any, source: bytes | msgspec.Raw) -> Iterator[str]:
     Only the parts that hold records are parsed again, so a vocabulary costs next to nothing.
     """
     parts: Iterable[tuple[Any, msgspec.Raw]] = ()
-    if (attributes := _attributes(type(value))) is not None:
+    if (attributes := _attributes(value.__class__)) is not None:
         found = _as_object(source)
         yield from (key for key in found if key not in attributes)
         parts = [
@@ -40,7 +40,7 @@ def _holds_records(value: Any) -> bool:
     if isinstance(value, tuple | list):
         is_vocabulary = len(value) > 8 and isinstance(value[0], str)
         return not is_vocabulary and any(map(_holds_records, value))
-    return _attributes(type(value)) is not None
+    return _attributes(value.__class__) is not None
 
 
 @cache

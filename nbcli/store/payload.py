@@ -26,7 +26,7 @@ from nbcli.support.errors import ModelFileError, shown
 from nbcli.support.version import __version__
 
 FORMAT = 2
-DEFLATED_BYTES = 32 << 20  # a larger entry would take too long to compress
+MAX_DEFLATED_BYTES = 32 << 20  # a larger entry would take too long to compress
 
 DType = Literal["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 Size = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
@@ -47,7 +47,7 @@ class _Version(msgspec.Struct):
     nbcli: str = "?"
 
 
-class _Place(msgspec.Struct, array_like=True):
+class _ArrayPlace(msgspec.Struct, array_like=True):
     """An array's place. Whole numbers are `stored` in the narrowest type that holds them."""
 
     dtype: DType
@@ -107,7 +107,9 @@ def _encoded(saved: Saved) -> bytes:
         for name, array in arrays.items():
             entry = io.BytesIO()
             npy.write_array(entry, array, version=(1, 0), allow_pickle=False)
-            method = zipfile.ZIP_DEFLATED if array.nbytes <= DEFLATED_BYTES else zipfile.ZIP_STORED
+            method = (
+                zipfile.ZIP_DEFLATED if array.nbytes <= MAX_DEFLATED_BYTES else zipfile.ZIP_STORED
+            )
             archive.writestr(zipfile.ZipInfo(f"{name}.npy"), entry.getbuffer(), method, 1)
     return buffer.getvalue()
 
@@ -213,7 +215,7 @@ class _Arrays:
         self.bytes = self.count = 0
 
     def __call__(self, _: type, value: Any) -> Array:
-        place = msgspec.convert(value, _Place)
+        place = msgspec.convert(value, _ArrayPlace)
         size = math.prod(place.shape)
         self.bytes += size * np.dtype(place.dtype).itemsize
         self.count += 1

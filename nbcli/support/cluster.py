@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from nbcli import __version__
 from nbcli.support.errors import NbcliError, import_extra
+from nbcli.support.version import __version__
 
 _SAME_VERSIONS = "Install the same nbcli[dask] and Dask on the scheduler and on every worker."
 POLL_SECONDS = 2
@@ -90,9 +90,8 @@ class Cluster:
 def _check_versions(machine: str, found: dict[str, Any], expected: dict[str, Any]) -> None:
     for package in ("nbcli", "dask", "distributed", "python"):
         theirs, ours = found.get(package), expected[package]
-        if (
-            package == "python"
-        ):  # functions travel as bytecode, which changes with the minor version
+        if package == "python":
+            # Functions travel as bytecode, which changes with the minor version.
             theirs, ours = (".".join(str(version).split(".")[:2]) for version in (theirs, ours))
         if theirs is None:
             raise NbcliError(f"{machine} does not have {package}.", _SAME_VERSIONS)

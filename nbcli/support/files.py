@@ -42,19 +42,23 @@ def refuse_url(path: Path, what: str) -> None:
     """Refuse a URL where only a local file will do. As a `Path` it has lost one of its slashes."""
     scheme, *rest = path.parts or ("",)
     if rest and re.fullmatch(_SCHEME, scheme) and not Path(scheme).exists():
+        url = without_secrets(f"{scheme}//{'/'.join(rest)}")
         raise UsageError(
-            f"{what} must be a local file, and {_public(scheme + '//' + '/'.join(rest))} is a URL.",
+            f"{what} must be a local file, and {url} is a URL.",
             hint="Only data can be read from a URL. Use a local name, and copy the file yourself.",
         )
 
 
-def _public(url: str) -> str:
-    """Take the password and the query, which may be a signature, out of a URL.
+def without_secrets(url: str) -> str:
+    """Take the credentials and the query, which may be a signature, out of a URL.
 
-    >>> _public("https://me:secret@example.org/a.csv?key=1")
+    >>> without_secrets("https://me:secret@example.org/a.csv?key=1")
     'https://example.org/a.csv'
     """
-    return re.sub(r"(?<=://)[^/]*:[^/]*@", "", url.partition("?")[0])
+    address = url.partition("?")[0]
+    if address.lower().startswith(("abfs", "wasb")):  # Azure has the container before the @
+        return re.sub(r"(?<=://)[^/]*:[^/]*@", "", address)
+    return re.sub(r"(?<=://)[^/]*@", "", address)
 
 
 def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> None:
@@ -94,7 +98,7 @@ def _is_same(output: Path, source: str | Path) -> bool:
 def relative(name: str, folder: Path) -> str:
     """Give a file's name as seen from a folder, fit to be written down. Standard input stays -."""
     if name == "-" or is_url(name):
-        return _public(name)
+        return without_secrets(name)
     try:
         path = Path(os.path.relpath(Path(name).absolute(), folder))
     except ValueError:  # on another drive

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from nbcli.core.rows import Bag, concatenate
-from nbcli.data.encode.encoder import Encoder, carried
+from nbcli.data.detect.matching import carried
+from nbcli.data.encode.encoder import Encoder
 from nbcli.data.read.table import open_table
 from nbcli.data.schema import Schema
 from nbcli.learning.columns import schema_for
@@ -73,7 +74,7 @@ def read(*sources, schema=None, purpose=None, **settings):
         }
     return Read(
         schema,
-        {column.name: plain(column, own) for column, own in zip(schema.features, rows.columns)},
+        {column.name: plain(column, codes) for column, codes in zip(schema.features, rows.columns)},
         plain(schema.target, rows.labels),
         None if rows.weights is None else rows.weights.tolist(),
         kept,

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from nbcli.data.encode.encoder import group_codes, pick, time_values
+from nbcli.data.encode.ordering import group_codes, time_values
+from nbcli.data.encode.picking import pick
 from nbcli.support.errors import DataError, SpecError
 
 from .reading import csv_of, day, opened, plain, read

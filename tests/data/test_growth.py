@@ -8,7 +8,8 @@ import pytest
 
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.data.encode.encoder import Encoder
-from nbcli.data.encode.growth import extend, unite, with_labels
+from nbcli.data.encode.growth import extend, with_labels
+from nbcli.data.encode.union import unite
 from nbcli.data.schema import Schema
 from nbcli.support.errors import NbcliError
 

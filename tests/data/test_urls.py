@@ -1,4 +1,4 @@
-"""Files behind URLs. Every address here is that of a server that the test starts on this machine."""
+"""Files behind URLs. Every address here is that of a local server that the test starts."""
 
 import gzip
 import io

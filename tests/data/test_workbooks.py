@@ -156,7 +156,7 @@ def test_the_first_sheet_with_a_table_is_read_unless_another_is_named(book):
     for sheet in ("second", "3"):
         found = read(file, sheet=sheet)
         assert (found.columns["x"], found.notices) == (["p", "q"], "")
-    with pytest.raises(DataError, match="no sheet 'Secnod'.*Did you mean 'Second'"):
+    with pytest.raises(DataError, match=r"no sheet 'Secnod'.*Did you mean 'Second'"):
         read(file, sheet="Secnod")
 
 

@@ -25,7 +25,6 @@ from nbcli.settings import Settings
 from nbcli.support.errors import shown
 from nbcli.support.messages import notice, warn
 
-COUNT_MODELS = ("multinomial", "bernoulli", "complement")
 SAMPLE_CELLS = 2000  # distinct cells whose words or choices are counted
 MAX_SCALE_POINTS = 19  # no more different numbers than this lose little as categories
 MIN_DISTINCT_MEASURES = 8  # fewer different numbers do not show that a word among them is a slip

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nbcli.data.notation.keys import Names
+from nbcli.data.notation.keys import NameIndex
 from nbcli.data.profile.tokens import Tokenizer
 from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Column, Schema
@@ -90,7 +90,7 @@ def carried(table: ParsedTable, schema: Schema, keep: Sequence[str]) -> list[str
     found = pairs(schema, table)
     names = {found[name] for name in schema.carried if name in found}
     # A spec's `keep` may name a column of the training file that this one lacks.
-    trained = Names(schema.carried, schema.case_sensitive)
+    trained = NameIndex(schema.carried, schema.case_sensitive)
     names.update(
         table.match([p for p in keep if table.index.match(p) or not trained.match(p)], "keep")
     )

@@ -1,6 +1,6 @@
 """Giving each column of a training table its role."""
 
-from nbcli.data.detect.kinds import COUNT_MODELS, Detector, Learner
+from nbcli.data.detect.kinds import Detector, Learner
 from nbcli.data.detect.labels import (
     counted_labels,
     no_labels,
@@ -29,13 +29,11 @@ _SINGLE_ROLES = {
 def detect(
     table: ParsedTable,
     settings: Settings,
-    learner: Learner | None = None,
+    learner: Learner,
     partial: bool = False,
     warn_sentinels: bool = True,
 ) -> Schema:
     """Find the target, the features and the other roles. With `partial`, one class is enough."""
-    if learner is None:
-        learner = Learner(settings.model in COUNT_MODELS)
     aside = dict.fromkeys(table.match(settings.ignore, "ignore"), "ignored")
     kept = table.match(settings.keep, "keep")
     aside |= dict.fromkeys(kept, "kept")

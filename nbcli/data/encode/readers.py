@@ -27,7 +27,8 @@ from nbcli.data.profile.census import census, spelled
 from nbcli.data.profile.measures import Measure
 from nbcli.data.profile.survey import survey
 from nbcli.data.profile.tokens import Tokenizer, Tokens
-from nbcli.data.read.table import Batch, ParsedTable
+from nbcli.data.read.batch import CellBatch
+from nbcli.data.read.table import ParsedTable
 from nbcli.data.schema import Column, Schema
 from nbcli.support.errors import DataError, shown
 
@@ -37,24 +38,24 @@ MAX_UNSEEN_EXAMPLES = 1000
 class Reader(Protocol):
     """A reader encodes one column of a batch."""
 
-    def __call__(self, batch: Batch) -> Array | Bag: ...
+    def __call__(self, batch: CellBatch) -> Array | Bag: ...
 
 
 class Absent:
-    """A category that the table does not have."""
+    """A reader of a category that the table lacks, which is missing in every row."""
 
-    def __call__(self, batch: Batch) -> Array:
+    def __call__(self, batch: CellBatch) -> Array:
         return np.full(len(batch), MISSING, np.int8)
 
 
 class Categories(NamedTuple):
-    """The spelling words[i] has the code codes[i]. The last code, -1, is for any other."""
+    """A reader of categories. The spelling words[i] has the code codes[i], and any other -1."""
 
     name: str
     words: Strings
     codes: Array
 
-    def __call__(self, batch: Batch) -> Array:
+    def __call__(self, batch: CellBatch) -> Array:
         return self.of_pieces(batch.pieces[self.name])
 
     def of_pieces(self, column: Iterable[Cells]) -> Array:
@@ -75,12 +76,12 @@ def _spread(pieces: Sequence[DictionaryCells], by_word: Array) -> Array:
 
 
 class Floats(NamedTuple):
-    """Numbers or dates, with a reading for each source."""
+    """A reader of numbers or dates, with a reading for each source."""
 
     name: str
     readings: list[Reading]
 
-    def __call__(self, batch: Batch) -> Array:
+    def __call__(self, batch: CellBatch) -> Array:
         pieces = batch.pieces[self.name]
         readings = [self.readings[origin] for origin in batch.origins]
         if len(set(readings)) == 1 and not any(isinstance(cells, Numbers) for cells in pieces):
@@ -90,12 +91,12 @@ class Floats(NamedTuple):
 
 
 class NumberedCategories(NamedTuple):
-    """Categories that are numbers, however these are written."""
+    """A reader of categories that are numbers, however these are written."""
 
     floats: Floats
     values: Array  # ascending
 
-    def __call__(self, batch: Batch) -> Array:
+    def __call__(self, batch: CellBatch) -> Array:
         return self.codes(self.floats(batch))
 
     def is_new(self, numbers: Array, strays: Array) -> Array:
@@ -114,13 +115,13 @@ class NumberedCategories(NamedTuple):
 
 
 class Texts(NamedTuple):
-    """Bags of the words that are in a vocabulary."""
+    """A reader of texts, as bags of the words that are in a vocabulary."""
 
     name: str
     tokenizer: Tokenizer
     vocabulary: Strings
 
-    def __call__(self, batch: Batch) -> Bag:
+    def __call__(self, batch: CellBatch) -> Bag:
         pieces: list[Tokens] = batch.pieces.get((self.name, self.tokenizer)) or [
             self.tokenizer(cells) for cells in batch.pieces[self.name]
         ]

@@ -78,7 +78,7 @@ def natural_order(values: Iterable[str]) -> list[str]:
     return ordered
 
 
-class Names:
+class NameIndex:
     """An index of columns, which finds them by the names that people type."""
 
     def __init__(self, names: Sequence[str], case_sensitive: bool) -> None:

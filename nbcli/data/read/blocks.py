@@ -57,7 +57,7 @@ def blocks(pieces: Iterable[bytes], name: str, delimiter: str, line: int) -> Ite
 
 
 def too_long(name: str, line: int) -> DataError:
-    """The error for a row past the limit."""
+    """Make the error for a row past the limit."""
     return DataError(
         f"{name}, line {line}: the row is longer than the limit of {limits.ROW_BYTES >> 20} MB.",
         hint="Look for a quote there that is never closed (--quote none), or shorten the cell.",
@@ -65,7 +65,7 @@ def too_long(name: str, line: int) -> DataError:
 
 
 def outside_quotes(text: Array, byte: int, quotes: Array) -> Array:
-    """Where a byte occurs in regular text, other than in quoted cells."""
+    """Find where a byte occurs in regular text, other than in quoted cells."""
     places = np.flatnonzero(text == byte)
     return places[np.searchsorted(quotes, places) % 2 == 0] if len(quotes) else places
 

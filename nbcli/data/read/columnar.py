@@ -21,18 +21,6 @@ CHUNK_CELLS = 1 << 21
 MAX_CHUNK_ROWS = 1 << 16
 
 
-def from_arrow_table(table: Any, name: str = "the data", detect_ids: bool = True) -> MemoryTable:
-    """Take the columns of an Arrow table. A dictionary is a category, whatever its values are."""
-    fields, index, categorical = _roles(table.schema)
-    fields = [field for field in fields if field not in index]
-    names = tuple(" ".join(field.split()) for field in fields)
-    if len(set(fields)) < len(fields):
-        raise DataError(f"{name} has two columns of one name.", "Give each a name of its own.")
-    columns = tuple(_cells(table.column(field).combine_chunks(), field, name) for field in fields)
-    declared = frozenset(given for given, field in zip(names, fields) if field in categorical)
-    return MemoryTable(name, names, columns, table.num_rows, detect_ids, declared)
-
-
 def load_memory(table: MemoryTable, needs: Needs) -> Origin:
     """Take a table in memory as one chunk."""
     names = needs.names(table.names, table.name)

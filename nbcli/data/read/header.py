@@ -8,7 +8,7 @@ from nbcli.data.read.dialect import Dialect
 from nbcli.data.read.layout import Layout, is_numeral
 from nbcli.data.read.needs import Needs
 from nbcli.data.read.origin import Origin
-from nbcli.data.read.parsing import Form, ReadPlan, form_of
+from nbcli.data.read.parsing import ParseForm, ReadPlan, form_of
 from nbcli.support.errors import DataError, counted, shown
 from nbcli.support.messages import notice, warn
 
@@ -79,7 +79,7 @@ def plan_of(
     """Choose the columns to parse, and the form of each. A small file is parsed as words."""
     named = max((i + 1 for i, name in enumerate(header) if name), default=0)
     wanted = needs.wanted(origin.names[: max(named, 1)])
-    forms: dict[int, Form] = {}
+    forms: dict[int, ParseForm] = {}
     decimal: str | None = needs.settings.decimal
     sample = layout.sample
     for i, name in enumerate(origin.names):

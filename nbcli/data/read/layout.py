@@ -13,7 +13,7 @@ from nbcli.support.errors import DataError
 SAMPLE_ROWS = 100
 MIN_SAMPLE_ROWS = 8
 SAMPLE_CHARACTERS = 200_000
-TITLE_ROWS = 40
+MAX_TITLE_ROWS = 40
 NO_DELIMITER = "\x1f"  # for a file of one column, whose commas belong to its cells
 _SEP_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t| ]*\n', re.IGNORECASE)
 _RULE = re.compile(r":?-+:?")
@@ -78,7 +78,7 @@ def check_width(width: int, name: str) -> None:
 
 
 def is_numeral(cell: str) -> bool:
-    """Whether a cell looks like a number or a date, and so not like a column's name."""
+    """Say whether a cell looks like a number or a date, and so not like a column's name."""
     return _NUMERAL.fullmatch(cell) is not None
 
 
@@ -89,7 +89,7 @@ def find_layout(
     has_header: bool = True,
     is_known: Callable[[str], bool] | None = None,
 ) -> Layout:
-    """The layout of a file that starts with the whole lines `head`.
+    """Find the layout of a file that starts with the whole lines `head`.
 
     `is_known` recognises the names of a model's columns, which settle where the header is.
     """
@@ -139,7 +139,7 @@ def _layout(name: str, delimiter: str, rows: list[Record], top: int, has_header:
 
 
 def _has_row_names(header: Record, body: Sequence[Record], delimiter: str) -> bool:
-    """Whether each row has a name before the header's columns, as from R's write.table.
+    """Say whether each row has a name before the header's columns, as from R's write.table.
 
     A first row that reads as names itself is rather the header, below a title with commas in it.
     """
@@ -162,13 +162,13 @@ def _is_rule(row: Record, header: Record) -> bool:
 
 
 def starts_rows(text: str, position: int, delimiter: str, width: int) -> bool:
-    """Whether the next few records from this position on are each as wide as the table."""
+    """Say whether the next few records from this position on are each as wide as the table."""
     rows = _records(text, position, delimiter, MIN_SAMPLE_ROWS)
     return all(len(row.cells) == width for row in rows)
 
 
 def _records(head: str, position: int, delimiter: str, count: int = SAMPLE_ROWS) -> list[Record]:
-    """The first rows that are not empty."""
+    """Split the first rows that are not empty into their cells."""
     mark, spaces = re.escape(delimiter), " \t".replace(delimiter, "")
     cell = re.compile(
         rf'(?:[{spaces}]*+"((?:[^"]++|"")*+)"[{spaces}]*+|([^{mark}\n]*+))([{mark}\n])'
@@ -200,9 +200,9 @@ def _records(head: str, position: int, delimiter: str, count: int = SAMPLE_ROWS)
 
 
 def _known_header(rows: Sequence[Record], is_known: Callable[[str], bool]) -> tuple[int, int]:
-    """The most known names in any of the first rows, and the first row that has so many."""
+    """Find the row with the most known names. Return their number, and the row's index."""
     best = top = 0
-    for index, row in enumerate(rows[:TITLE_ROWS]):
+    for index, row in enumerate(rows[:MAX_TITLE_ROWS]):
         if len(row.cells) > best and (known := sum(map(is_known, set(row.cells)))) > best:
             best, top = known, index
         if best > 2:
@@ -211,20 +211,20 @@ def _known_header(rows: Sequence[Record], is_known: Callable[[str], bool]) -> tu
 
 
 def _first_wide(rows: Sequence[Record]) -> int:
-    """The first row that is more than a title of one cell."""
+    """Find the first row that is more than a title of one cell."""
     later = rows[len(rows) // 2 :]
     if 2 * sum(len(row.cells) > 1 for row in later) <= len(later):
         return 0
-    return next((i for i, row in enumerate(rows[:TITLE_ROWS]) if len(row.cells) > 1), 0)
+    return next((i for i, row in enumerate(rows[:MAX_TITLE_ROWS]) if len(row.cells) > 1), 0)
 
 
 def _header_row(rows: Sequence[Record]) -> int:
-    """The first row that spans the table. Those above it are titles, or details of the export."""
+    """Find the first row that spans the table. Rows above it are titles, or export details."""
     reaches = sorted(row.reach for row in rows[len(rows) // 2 :])
     reach = reaches[len(reaches) // 2]
     if reach < 2:
         return _first_wide(rows)
-    several = [i for i, row in enumerate(rows[:TITLE_ROWS]) if row.filled > 1]
+    several = [i for i, row in enumerate(rows[:MAX_TITLE_ROWS]) if row.filled > 1]
     if not several:
         return _first_wide(rows)
     for index in several:
@@ -238,7 +238,7 @@ def _header_row(rows: Sequence[Record]) -> int:
 
 
 def _is_caption(row: Record, below: Sequence[Record]) -> bool:
-    """Whether a row spans the table only by chance, and the next one is the header.
+    """Say whether a row spans the table only by chance, and the next one is the header.
 
     It is a title with commas in it, or names groups of columns. The next row must be unlike the
     data in most columns: a word above numbers, or a new word above words that repeat.
@@ -260,7 +260,7 @@ def _is_caption(row: Record, below: Sequence[Record]) -> bool:
 
 
 def _is_names(row: Record, below: Sequence[Record]) -> bool:
-    """Whether a row reads as names: the rows below fit it, and few are numbers or recur there."""
+    """Say whether a row reads as names: the rows below fit it, and few are numbers or recur."""
     if 4 * sum(len(other.cells) > len(row.cells) for other in below) > len(below) or (
         2 * sum(len(other.cells) < row.reach for other in below) > len(below)
     ):

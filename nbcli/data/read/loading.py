@@ -20,7 +20,7 @@ from nbcli.data.read.header import header_of, plan_of
 from nbcli.data.read.layout import find_layout
 from nbcli.data.read.needs import Needs
 from nbcli.data.read.origin import Origin
-from nbcli.data.read.parsing import Chunk, ReadPlan, parse, too_many_cells
+from nbcli.data.read.parsing import ParsedChunk, ReadPlan, parse, too_many_cells
 from nbcli.data.read.spool import Spool
 from nbcli.data.read.trimming import Ending, without_footer, without_lines
 from nbcli.support import limits
@@ -120,7 +120,7 @@ class TextLoader:
             tick()
         return self.finish(spool)
 
-    def note(self, chunk: Chunk) -> None:
+    def note(self, chunk: ParsedChunk) -> None:
         """Count the odd rows of the next chunk."""
         blank = chunk.blank
         for span in self.needs.skipped:

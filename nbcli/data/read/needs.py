@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from nbcli.data.notation.keys import Names, key
+from nbcli.data.notation.keys import NameIndex, key
 from nbcli.data.read.layout import check_width
 from nbcli.data.schema import Schema
 from nbcli.settings import COLUMNS, Settings, in_groups
@@ -30,14 +30,14 @@ class Needs(NamedTuple):
 
     @property
     def is_known(self) -> Callable[[str], bool] | None:
-        """Recognises the names of the model's columns."""
+        """A test of whether a cell is the name of one of the model's columns."""
         if self.schema is None:
             return None
-        names = Names(self.schema.columns, self.case_sensitive)
+        names = NameIndex(self.schema.columns, self.case_sensitive)
         return lambda cell: names.find(cell) is not None
 
     def names(self, header: Sequence[str], where: str) -> list[str]:
-        """The columns' names, with one made up for each that has none."""
+        """Check a header's names, and make one up for each column that has none."""
         check_width(len(header), where)
         names = [name or f"column_{i + 1}" for i, name in enumerate(header)]
         seen: dict[str, int] = {}
@@ -54,12 +54,12 @@ class Needs(NamedTuple):
         return names
 
     def ignored(self, names: Sequence[str]) -> set[str]:
-        """The columns that the settings leave out."""
-        return set(_named(Names(names, self.case_sensitive), *self.settings.ignore))
+        """Find the columns that the settings leave out."""
+        return set(_named(NameIndex(names, self.case_sensitive), *self.settings.ignore))
 
     def asked_for(self, names: Sequence[str]) -> set[str]:
         """Find the columns that the model has, or that the settings name."""
-        settings, index = self.settings, Names(names, self.case_sensitive)
+        settings, index = self.settings, NameIndex(names, self.case_sensitive)
         known = index.pair(self.schema.columns).values() if self.schema else ()
         given = (getattr(settings, name) for name in in_groups(COLUMNS))
         patterns = [
@@ -74,8 +74,8 @@ class Needs(NamedTuple):
         return {*known, *(found for name in patterns if name and (found := index.find(name)))}
 
     def wanted(self, names: Sequence[str]) -> dict[str, bool]:
-        """The columns to parse, each with whether its cells' spelling matters."""
-        settings, schema, index = self.settings, self.schema, Names(names, self.case_sensitive)
+        """Find the columns to parse, each with whether its cells' spelling matters."""
+        settings, schema, index = self.settings, self.schema, NameIndex(names, self.case_sensitive)
         named = partial(_named, index)
         typed = named(*settings.keep, *settings.by, settings.fold_column, settings.group_column)
         if schema is None:
@@ -91,5 +91,5 @@ class Needs(NamedTuple):
         return dict.fromkeys(numeric, False) | dict.fromkeys(typed, True)
 
 
-def _named(names: Names, *patterns: str | None) -> list[str]:
+def _named(names: NameIndex, *patterns: str | None) -> list[str]:
     return [name for pattern in patterns if pattern for name in names.match(pattern)]

@@ -18,7 +18,7 @@ from nbcli.data.read.spool import Spool
 from nbcli.support.errors import DataError, counted, shown
 from nbcli.support.messages import warn
 
-COLUMNS_SEEN = 12  # enough to recognise such a row, however wide the table
+MAX_INSPECTED_COLUMNS = 12  # enough to recognise such a row, however wide the table
 MAX_DESCRIPTION_ROWS = 3
 MIN_PLAIN_ROWS = 8  # below the descriptions; fewer cannot show what a column is like
 MAX_FOOTER_ROWS = 8
@@ -59,11 +59,11 @@ def _is_units(row: Sequence[str]) -> bool:
 
 
 def _is_unlike(row: Sequence[str], plain: Sequence[Sequence[str]]) -> bool:
-    """Whether a row has new words in nearly every column of numbers or of words that repeat."""
+    """Say whether a row has new words in nearly every column of numbers or of repeated words."""
     if len(plain) < MIN_PLAIN_ROWS:
         return False
     telling = unlike = above_numbers = 0
-    for i, cell in enumerate(row[: 4 * COLUMNS_SEEN]):
+    for i, cell in enumerate(row[: 4 * MAX_INSPECTED_COLUMNS]):
         below = [other[i] for other in plain if i < len(other) and not _is_gap(other[i])]
         are_numbers = all(map(is_numeral, below))
         if not _is_gap(cell) and below and (are_numbers or 3 * len(set(below)) <= len(below)):
@@ -143,7 +143,8 @@ def warn_of_cut_label(origin: Origin, spool: Spool, needs: Needs) -> None:
 
 
 def _parsed(origin: Origin) -> list[str]:
-    return [name for name in origin.names if name in origin.chunks[0].tickets][:COLUMNS_SEEN]
+    parsed = [name for name in origin.names if name in origin.chunks[0].tickets]
+    return parsed[:MAX_INSPECTED_COLUMNS]
 
 
 def _last_rows(columns: Iterable[Cells]) -> list[tuple[str, ...]]:

@@ -9,7 +9,7 @@ from nbcli.data.cells import Cells, DictionaryCells
 from nbcli.support.parallel import Kept
 
 
-class Stored(NamedTuple):
+class StoredChunk(NamedTuple):
     """Some rows: the line or number of each, and the spool's ticket for each column.
 
     `nbytes` is about the memory that they take while they are worked on. If a cluster's worker
@@ -33,7 +33,7 @@ class Origin:
     name: str
     names: list[str]
     delimiter: str | None = None
-    chunks: list[Stored] = field(default_factory=list)
+    chunks: list[StoredChunk] = field(default_factory=list)
     detect_ids: bool = True
     categorical: frozenset[str] = frozenset()
     ids: frozenset[str] = frozenset()
@@ -49,7 +49,7 @@ class Origin:
         """Keep some rows."""
         if len(lines):
             tickets = {name: put(cells) for name, cells in columns.items()}
-            self.chunks.append(Stored(lines, tickets, working_bytes(columns)))
+            self.chunks.append(StoredChunk(lines, tickets, working_bytes(columns)))
 
     def tickets(self, name: str) -> list[Any]:
         """List the ticket for each piece of a column."""

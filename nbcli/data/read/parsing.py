@@ -19,9 +19,9 @@ from nbcli.support.errors import DataError
 
 #: A column is parsed as distinct words, as whole numbers, as floats, or as floats among which
 #: there may be words such as NA. The last is slower, since those words are counted.
-Form = Literal["words", "whole", "floats", "gappy"]
+ParseForm = Literal["words", "whole", "floats", "gappy"]
 
-RUN_ON_CELLS = 3  # fewer delimiters than this may be in a cell by chance
+MIN_RUN_ON_CELLS = 3  # fewer delimiters than this may be in a cell by chance
 _EMPTY = ["", "?"]
 _GAP_WORDS = ["NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N"]
 _WORDS = pa.dictionary(pa.int32(), pa.string())
@@ -37,12 +37,12 @@ class ReadPlan(NamedTuple):
     delimiter: str
     width: int
     named: int
-    forms: dict[int, Form]
+    forms: dict[int, ParseForm]
     decimal: str = "."  # Arrow takes one mark for all columns
     dialect: Dialect = Dialect()
 
 
-class Chunk(NamedTuple):
+class ParsedChunk(NamedTuple):
     """Some rows' columns by position, with the line of each row, empty row and short row.
 
     `run_on` has the lines of the rows that may be several, joined by stray quotes.
@@ -55,7 +55,7 @@ class Chunk(NamedTuple):
     run_on: Array
 
 
-def form_of(sample: Sequence[str], decimal: str | None) -> tuple[Form, str | None]:
+def form_of(sample: Sequence[str], decimal: str | None) -> tuple[ParseForm, str | None]:
     """Choose the quickest form that loses no meaning for a column that starts with these cells.
 
     Also return the decimal mark: the one that was given, or else the one that the cells prove.
@@ -76,8 +76,8 @@ def form_of(sample: Sequence[str], decimal: str | None) -> tuple[Form, str | Non
     return "words", decimal
 
 
-def parse(plan: ReadPlan, block: Block) -> Chunk:
-    """The rows of a block. Empty ones are dropped, and short ones filled with empty cells."""
+def parse(plan: ReadPlan, block: Block) -> ParsedChunk:
+    """Parse a block's rows. Empty ones are dropped, and short ones filled with empty cells."""
     text = np.frombuffer(block.data, np.uint8)
     quotes = np.flatnonzero(text == QUOTE) if b'"' in block.data else np.empty(0, np.intp)
     ends, lines = _records(text, quotes, block.line)
@@ -92,12 +92,12 @@ def parse(plan: ReadPlan, block: Block) -> Chunk:
         blank, lines = np.asarray(lines)[is_blank], np.asarray(lines)[~is_blank]
         text = text[np.repeat(~is_blank, lengths)]
     if not len(lines):
-        return Chunk({}, lines, blank, short, run_on)
+        return ParsedChunk({}, lines, blank, short, run_on)
     columns = _columns(plan, text, plan.forms)
     if columns is None:
         even, short = _evened(plan, text, np.asarray(lines))
         columns = None if even is text else _columns(plan, even, plan.forms)
-        wary: dict[int, Form] = {
+        wary: dict[int, ParseForm] = {
             i: "gappy" if form == "floats" else form for i, form in plan.forms.items()
         }
         columns = columns or _columns(plan, even, wary)
@@ -106,7 +106,7 @@ def parse(plan: ReadPlan, block: Block) -> Chunk:
         raise DataError(message, "Check the quotes, or pass --delimiter.")
     if plan.dialect.hides:
         columns = {i: _restored(cells, plan.dialect) for i, cells in columns.items()}
-    return Chunk(columns, lines, blank, short, run_on)
+    return ParsedChunk(columns, lines, blank, short, run_on)
 
 
 def _restored(cells: Cells, dialect: Dialect) -> Cells:
@@ -116,7 +116,7 @@ def _restored(cells: Cells, dialect: Dialect) -> Cells:
 
 
 def _records(text: Array, quotes: Array, line: int) -> tuple[Array, Array | range]:
-    """Where each record ends, and the line that it starts on."""
+    """Find where each record ends, and the line that it starts on."""
     breaks = np.flatnonzero(text == NEWLINE)
     if len(quotes):
         closing = np.flatnonzero(np.searchsorted(quotes, breaks) % 2 == 0)
@@ -126,7 +126,7 @@ def _records(text: Array, quotes: Array, line: int) -> tuple[Array, Array | rang
 
 
 def _run_on(plan: ReadPlan, text: Array, starts: Array) -> Array:
-    """Whether each record, which starts on these lines of the text, is several whole rows.
+    """Mark the records that are several whole rows. `starts` are their lines in the text.
 
     A cell that starts with a quote and a later one that ends with one make valid CSV of that kind.
     """
@@ -135,11 +135,11 @@ def _run_on(plan: ReadPlan, text: Array, starts: Array) -> Array:
     marks = marks[text[marks + 1] != ord(" ")]  # the commas of a sentence are no sign
     is_row = np.diff(np.searchsorted(marks, breaks), prepend=0) == plan.width - 1
     swallowed = (np.diff(starts, append=len(breaks)) - 1) * (plan.width - 1)
-    return np.logical_and.reduceat(is_row, starts) & (swallowed >= RUN_ON_CELLS)
+    return np.logical_and.reduceat(is_row, starts) & (swallowed >= MIN_RUN_ON_CELLS)
 
 
 def _blank(text: Array, ends: Array, lengths: Array, quotes: Array, delimiter: str) -> Array:
-    """Whether each record has nothing but delimiters, spaces and empty quotes."""
+    """Mark the records that have nothing but delimiters, spaces and empty quotes."""
     content = np.ones(256, bool)
     content[list(b' \t\n"' + delimiter.encode())] = False
     starts = ends - lengths + 1
@@ -158,7 +158,7 @@ def _blank(text: Array, ends: Array, lengths: Array, quotes: Array, delimiter: s
 
 
 def _evened(plan: ReadPlan, text: Array, lines: Array) -> tuple[Array, Array]:
-    """The text with every row at full width, and the lines of those that lacked named cells."""
+    """Pad every row to full width. Also return the lines of the rows that lacked named cells."""
     quotes = np.flatnonzero(text == QUOTE)
     ends = outside_quotes(text, NEWLINE, quotes)
     marks = outside_quotes(text, ord(plan.delimiter), quotes)
@@ -184,7 +184,7 @@ def _evened(plan: ReadPlan, text: Array, lines: Array) -> tuple[Array, Array]:
 
 
 def too_many_cells(where: str, found: int, named: int) -> DataError:
-    """The error for a row that goes on past the header."""
+    """Make the error for a row that goes on past the header."""
     return DataError(
         f"{where}: the row has {found:,} cells, but the header names {named:,} columns.",
         hint="Put quotes around a cell that contains the delimiter, or name the file's own "
@@ -192,8 +192,8 @@ def too_many_cells(where: str, found: int, named: int) -> DataError:
     )
 
 
-def _columns(plan: ReadPlan, text: Array, forms: dict[int, Form]) -> dict[int, Cells] | None:
-    """The wanted columns, or None if a row has another width or a float is no float."""
+def _columns(plan: ReadPlan, text: Array, forms: dict[int, ParseForm]) -> dict[int, Cells] | None:
+    """Parse the wanted columns, or give None if a row has another width or a float is no float."""
     types = {"words": _WORDS, "whole": pa.string(), "floats": pa.float64(), "gappy": pa.string()}
     try:
         table = csv.read_csv(
@@ -251,7 +251,7 @@ def _gappy_floats(words: arrow.Strings, decimal: str) -> Numbers | None:
 
 
 def _whole_numbers(words: arrow.Strings) -> Array | None:
-    """The cells as floats, if each is empty or a whole number whose spelling can be had back."""
+    """Read cells as floats, if each is empty or a whole number that loses no spelling that way."""
     offsets, data = arrow.bytes_of(words)
     lengths = np.diff(offsets)
     filled = np.flatnonzero(lengths)

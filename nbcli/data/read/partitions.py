@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from nbcli.data.notation.keys import Names
+from nbcli.data.notation.keys import NameIndex
 from nbcli.data.read.needs import Needs
 from nbcli.data.read.origin import Origin
 from nbcli.support.errors import listed, shown
@@ -26,7 +26,7 @@ def add_partition_columns(origins: Sequence[Origin], files: Sequence[str], needs
         if name in asked or len({partition.get(name) for partition in partitions} - {None}) > 1
     ]
     for origin, partition in zip(origins, partitions):
-        held = Names(origin.names, needs.case_sensitive)
+        held = NameIndex(origin.names, needs.case_sensitive)
         origin.constants = {
             name: partition[name] for name in names if name in partition and not held.find(name)
         }

@@ -24,8 +24,8 @@ from nbcli.data.read.decoding import count_lines, decoded
 from nbcli.data.read.layout import starts_rows
 from nbcli.data.read.loading import BodyReader, TextLoader
 from nbcli.data.read.needs import Needs
-from nbcli.data.read.origin import Origin, Stored, working_bytes
-from nbcli.data.read.parsing import Chunk, parse
+from nbcli.data.read.origin import Origin, StoredChunk, working_bytes
+from nbcli.data.read.parsing import ParsedChunk, parse
 from nbcli.data.read.sources import label, opened
 from nbcli.data.read.spool import Deferred, Spool
 from nbcli.data.read.stamps import StampedFile, seen_by_all
@@ -50,12 +50,13 @@ class Share:
     """What a worker read: the `columns` of each chunk, or else the `error` that stopped it."""
 
     columns: list[dict[str, Cells]] = field(default_factory=list)
-    outlines: list[tuple[Chunk, int]] = field(default_factory=list)  # with no cells, and a size
+    # Each chunk without its cells, and the memory that those take.
+    outlines: list[tuple[ParsedChunk, int]] = field(default_factory=list)
     n_lines: int = 0
     ending: Ending = field(default_factory=Ending)
     error: DataError | None = None
 
-    def add(self, chunk: Chunk, columns: dict[str, Cells]) -> None:
+    def add(self, chunk: ParsedChunk, columns: dict[str, Cells]) -> None:
         """Keep a chunk's columns."""
         self.columns.append(columns)
         self.outlines.append((chunk._replace(columns={}), working_bytes(columns)))
@@ -170,7 +171,7 @@ class _RowGroups:
         with self.file.opened() as file, columnar.checked(self.reader.name, "Parquet"):
             for batch in self.reader.parquet_batches(columnar.open_parquet(file), self.groups):
                 rows = range(share.n_lines + 1, share.n_lines + batch.num_rows + 1)
-                outline = Chunk({}, rows, _NO_LINES, _NO_LINES, _NO_LINES)
+                outline = ParsedChunk({}, rows, _NO_LINES, _NO_LINES, _NO_LINES)
                 share.add(outline, self.reader.columns(batch))
                 share.n_lines += batch.num_rows
         return share
@@ -216,10 +217,10 @@ class SharedFile:
     def _add(self, share: Share, kept: Kept, lines_before: int) -> None:
         for index, (chunk, nbytes) in enumerate(share.outlines):
             odd = (lines + lines_before for lines in (chunk.blank, chunk.short, chunk.run_on))
-            chunk = Chunk({}, _shifted(chunk.lines, lines_before), *odd)
+            chunk = ParsedChunk({}, _shifted(chunk.lines, lines_before), *odd)
             if len(chunk.lines):
                 tickets = _Tickets(kept, index, self._names)
-                self._origin.chunks.append(Stored(chunk.lines, tickets, nbytes, kept))
+                self._origin.chunks.append(StoredChunk(chunk.lines, tickets, nbytes, kept))
             if self._text is not None:
                 self._text.note(chunk)
                 self._text.ending = share.ending

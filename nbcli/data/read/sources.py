@@ -13,7 +13,7 @@ from typing import BinaryIO, Literal, NamedTuple, TypeAlias, cast
 
 from nbcli.data.cells import Cells
 from nbcli.support.errors import DataError, listed, nearest, shown
-from nbcli.support.files import is_url
+from nbcli.support.files import is_url, without_secrets
 from nbcli.support.messages import notice
 
 Format = Literal["CSV", "Parquet", "Feather", "Arrow", "workbook"]
@@ -129,9 +129,7 @@ def _matches(pattern: str) -> list[str]:
 def label(file: str) -> str:
     """Name a file for a message."""
     if is_url(file):
-        from nbcli.data.read import urls
-
-        return urls.public(file)
+        return without_secrets(file)
     return "standard input" if file == "-" else file
 
 

@@ -16,7 +16,7 @@ T = TypeVar("T")
 MEMORY_BYTES = 32 << 20
 
 
-class _Place(NamedTuple):
+class _FileSpan(NamedTuple):
     """Where an item's arrays lie in the file, and the pickle that joins them up."""
 
     offset: int
@@ -63,7 +63,7 @@ class Spool:
         pickled = pickle.dumps(item, pickle.HIGHEST_PROTOCOL, buffer_callback=buffers.append)
         views = [buffer.raw() for buffer in buffers]
         with self._lock:
-            place = _Place(self._written, [len(view) for view in views], pickled)
+            place = _FileSpan(self._written, [len(view) for view in views], pickled)
             try:
                 self._write(views)
             except OSError as error:
@@ -90,7 +90,7 @@ class Spool:
             return next(self.scan([ticket], next))
         if isinstance(ticket, Deferred):
             return ticket.function(*map(self.get, ticket.arguments))
-        if not isinstance(ticket, _Place):
+        if not isinstance(ticket, _FileSpan):
             return ticket
         assert self._file is not None
         with self._lock:

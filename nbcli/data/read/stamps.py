@@ -19,7 +19,7 @@ PROBE_BYTES = 4096
 _HINT = "Give all machines the same file, and do not change it while the command runs."
 
 
-class Stamp(NamedTuple):
+class ContentStamp(NamedTuple):
     """A file's size, the time of its last change, and a digest of some bytes from all over it."""
 
     size: int
@@ -27,7 +27,7 @@ class Stamp(NamedTuple):
     digest: bytes
 
 
-def stamp_of(file: str) -> Stamp | None:
+def stamp_of(file: str) -> ContentStamp | None:
     """Take a file's stamp, or None if it cannot be read here."""
     try:
         if (found := status(file)) is None:
@@ -39,7 +39,7 @@ def stamp_of(file: str) -> Stamp | None:
                 digest.update(raw.read(PROBE_BYTES))
     except (DataError, OSError):
         return None
-    return Stamp(*found, digest.digest())
+    return ContentStamp(*found, digest.digest())
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class StampedFile:
     """A file by its whole path or URL, with the stamp that the command saw."""
 
     path: str
-    stamp: Stamp
+    stamp: ContentStamp
 
     @contextmanager
     def opened(self) -> Iterator[Opened]:
@@ -91,5 +91,5 @@ def seen_by_all(files: Mapping[int, str], workers: Workers) -> dict[int, Stamped
     return found
 
 
-def _stamps(paths: Sequence[str]) -> list[Stamp | None]:
+def _stamps(paths: Sequence[str]) -> list[ContentStamp | None]:
     return list(Workers(PROBES).map(stamp_of, paths))

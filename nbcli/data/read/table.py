@@ -2,28 +2,27 @@
 
 import operator
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from nbcli.core.arrays import Array, slices
-from nbcli.data import arrow
 from nbcli.data.cells import Cells, DictionaryCells, texts
-from nbcli.data.notation.keys import Names
+from nbcli.data.notation.keys import NameIndex
+from nbcli.data.read.batch import CellBatch, HeldPieces
 from nbcli.data.read.needs import Needs
 from nbcli.data.read.opening import load_sources
-from nbcli.data.read.origin import Origin, Stored
+from nbcli.data.read.origin import Origin, StoredChunk
 from nbcli.data.read.sources import Source
 from nbcli.data.read.spool import Deferred, Spool
 from nbcli.data.schema import Schema
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import DataError, counted, shown, suggestion
 from nbcli.support.messages import progress
-from nbcli.support.parallel import Kept, Workers
+from nbcli.support.parallel import Workers
 
 BATCH_ROWS = 131_072
 BATCH_BYTES = 16 << 20
@@ -31,55 +30,12 @@ BATCH_BYTES = 16 << 20
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Consecutive rows. Each column is in pieces, and piece i is from the source origins[i].
-
-    If the rows are in a worker's `share`, the batch is light until it is sent there or read.
-    """
-
-    start: int
-    length: int
-    origins: list[int]
-    pieces: Mapping[Hashable, list[Any]]
-    share: Kept | None = None
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Batch, (self.start, self.length, self.origins, self.pieces)
-
-    def text(self, name: str) -> arrow.Strings:
-        """A column's cells as they were typed, "" where empty."""
-        return arrow.concatenated([texts(cells) for cells in self.pieces[name]])
-
-
-class _HeldPieces(Mapping[Hashable, list[Any]]):
-    """A batch's columns as tickets. They are fetched if they are read here."""
-
-    def __init__(self, tickets: dict[Hashable, list[Any]], spool: Spool) -> None:
-        self._tickets, self._spool = tickets, spool
-
-    def __getitem__(self, name: Hashable) -> list[Any]:
-        return [cells for run in self._spool.scan(self._tickets[name], list) for cells in run]
-
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._tickets)
-
-    def __len__(self) -> int:
-        return len(self._tickets)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (self._tickets,)
-
-
-class _Part(NamedTuple):
+class _PlacedChunk(NamedTuple):
     """A chunk of one of the sources, and the index of its first row in the whole table."""
 
     origin: int
     start: int
-    chunk: Stored
+    chunk: StoredChunk
 
 
 class ParsedTable:
@@ -91,23 +47,23 @@ class ParsedTable:
         self._spool = spool
         self._memos: dict[Hashable, Any] = {}
         self._derived: dict[Hashable, list[Any]] = {}
-        self._parts: list[_Part] = []
+        self._parts: list[_PlacedChunk] = []
         self._names_in: list[dict[str, str]] = []  # for each source, its name for each column
         names: dict[str, None] = {}
         self.n_rows = 0
         for index, origin in enumerate(origins):
-            pairs = Names(list(names), self.case_sensitive).pair(origin.names) if names else {}
+            pairs = NameIndex(list(names), self.case_sensitive).pair(origin.names) if names else {}
             self._names_in.append({pairs.get(name, name): name for name in origin.names})
             names |= dict.fromkeys(self._names_in[-1])
             for chunk in origin.chunks:
-                self._parts.append(_Part(index, self.n_rows, chunk))
+                self._parts.append(_PlacedChunk(index, self.n_rows, chunk))
                 self.n_rows += len(chunk.lines)
         self.names = tuple(names)
-        self.index = Names(self.names, self.case_sensitive)
+        self.index = NameIndex(self.names, self.case_sensitive)
         self.name = origins[0].name
         if len(origins) > 1:
             self.name += f" and {counted(len(origins) - 1, 'more file')}"
-        first = self._parts[0] if self._parts else _Part(0, 0, Stored(range(0), {}, 0))
+        first = self._parts[0] if self._parts else _PlacedChunk(0, 0, StoredChunk(range(0), {}, 0))
         self.parsed = [
             name
             for name in self.names
@@ -118,14 +74,14 @@ class ParsedTable:
         self._is_held = any(part.chunk.share is not None for part in self._parts)
 
     def find(self, name: str, setting: str) -> str:
-        """The column that the user named in a setting."""
+        """Find the column that the user named in a setting."""
         found = self.index.find(name)
         if found is None:
             raise self._no_column(name, setting)
         return found
 
     def match(self, patterns: Sequence[str], setting: str) -> list[str]:
-        """The columns that names or patterns in a setting stand for."""
+        """Find the columns that names or patterns in a setting stand for."""
         found: list[str] = []
         for pattern in patterns:
             if not (matched := self.index.match(pattern)):
@@ -138,17 +94,17 @@ class ParsedTable:
         return DataError(message, suggestion(name, self.names))
 
     def lacking(self, name: str) -> str | None:
-        """The first source that does not have a column, if any."""
+        """Name the first source that does not have a column, if any."""
         sources = zip(self.origins, self._names_in)
         return next((origin.name for origin, names in sources if name not in names), None)
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Something that is worked out from the cells, once."""
+        """Compute something from the cells once, and remember it under `key`."""
         if key not in self._memos:
             self._memos[key] = compute()
         return self._memos[key]
 
-    def _ticket(self, part: _Part, name: str) -> Any:
+    def _ticket(self, part: _PlacedChunk, name: str) -> Any:
         name = self._names_in[part.origin].get(name, "")
         if (ticket := part.chunk.tickets.get(name)) is not None:
             return ticket
@@ -158,7 +114,7 @@ class ParsedTable:
     def _tickets(self, name: str, origin: int | None) -> Iterator[Any]:
         return (self._ticket(part, name) for part in self._parts if origin in (None, part.origin))
 
-    def _piece(self, part: _Part, name: str) -> Cells:
+    def _piece(self, part: _PlacedChunk, name: str) -> Cells:
         return self._spool.get(self._ticket(part, name))
 
     def pieces(self, name: str, origin: int | None = None) -> Iterator[Cells]:
@@ -200,27 +156,27 @@ class ParsedTable:
     def rows_where(
         self, name: str, test: Callable[[Cells], Array], origin: int | None = None
     ) -> Iterator[int]:
-        """The rows whose cell in a column passes a test."""
+        """Yield the rows whose cell in a column passes a test."""
         for part in self._parts:
             if origin in (None, part.origin):
                 yield from map(int, part.start + np.flatnonzero(test(self._piece(part, name))))
 
-    def _part_of(self, row: int) -> _Part:
+    def _part_of(self, row: int) -> _PlacedChunk:
         return self._parts[bisect_right(self._parts, row, key=lambda part: part.start) - 1]
 
     def where(self, row: int) -> str:
-        """A row's file and line, for a message."""
+        """Name a row's file and line, for a message."""
         part = self._part_of(row)
         return self.origins[part.origin].where(int(part.chunk.lines[row - part.start]))
 
     def cell(self, name: str, row: int) -> str:
-        """One cell's text."""
+        """Give one cell's text."""
         part = self._part_of(row)
         cells = self._piece(part, name)[row - part.start : row - part.start + 1]
         return texts(cells).to_pylist()[0]
 
-    def batches(self) -> Iterator[Batch]:
-        """All rows in order, in batches of bounded size."""
+    def batches(self) -> Iterator[CellBatch]:
+        """Yield all rows in order, in batches of bounded size."""
         group: list[tuple[int, slice | None]] = []
         start = rows = nbytes = 0
         share = None
@@ -239,15 +195,15 @@ class ParsedTable:
         if group:
             yield self._batch(start, rows, group)
 
-    def rows(self, indices: Sequence[int]) -> Batch:
-        """Some rows, in the order given."""
+    def rows(self, indices: Sequence[int]) -> CellBatch:
+        """Make a batch of some rows, in the order given."""
         starts = np.array([part.start for part in self._parts])
         parts = np.searchsorted(starts, indices, side="right") - 1
         runs = np.flatnonzero(np.diff(parts, prepend=-1))
         within = np.split(np.asarray(indices) - starts[parts], runs[1:])
         return self._batch(indices[0], len(indices), list(zip(parts[runs].tolist(), within)))
 
-    def _batch(self, start: int, length: int, group: Sequence[tuple[int, Any]]) -> Batch:
+    def _batch(self, start: int, length: int, group: Sequence[tuple[int, Any]]) -> CellBatch:
         origins = [self._parts[index].origin for index, _ in group]
         shares = {self._parts[index].chunk.share for index, _ in group}
         pieces: dict[Hashable, list[Any]] = {key: [] for key in (*self.parsed, *self._derived)}
@@ -261,14 +217,16 @@ class ParsedTable:
                     if rows is not None:
                         ticket = Deferred(operator.getitem, (ticket, rows), part.chunk.share)
                     pieces[name].append(ticket)
-            held = _HeldPieces(pieces, self._spool)
-            return Batch(start, length, origins, held, shares.pop() if len(shares) == 1 else None)
+            held = HeldPieces(pieces, self._spool)
+            return CellBatch(
+                start, length, origins, held, shares.pop() if len(shares) == 1 else None
+            )
         for index, rows in group:
             whole = [self._piece(self._parts[index], name) for name in self.parsed]
             whole += [self._spool.get(tickets[index]) for tickets in self._derived.values()]
             for column, piece in zip(pieces.values(), whole):
                 column.append(piece if rows is None else piece[rows])
-        return Batch(start, length, origins, pieces)
+        return CellBatch(start, length, origins, pieces)
 
 
 def _summaries(
@@ -293,7 +251,7 @@ def read_table(
     schema: Schema | None = None,
     spool: Spool | None = None,
 ) -> ParsedTable:
-    """As `open_table`, for a table that lives as long as something refers to it."""
+    """Parse a table as `open_table` does, but keep it for as long as something refers to it."""
     needs, spool = Needs(settings, schema), spool or Spool(workers)
     table = ParsedTable(load_sources(sources, needs, spool, workers), needs, workers, spool)
     if not table.n_rows:

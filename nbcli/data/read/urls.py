@@ -13,23 +13,15 @@ import pyarrow as pa
 from pyarrow import fs
 
 from nbcli.support.errors import DataError
+from nbcli.support.files import without_secrets
 
 WEB_SECONDS = 60
 _ARROW_SCHEMES = ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss", "file")
 
 
 def is_web(url: str) -> bool:
-    """Whether a URL is a web server's, whose files are read from start to end."""
+    """Say whether a URL is a web server's, whose files are read from start to end."""
     return url.lower().startswith(("http://", "https://"))
-
-
-def public(url: str) -> str:
-    """Leave out the parts of a URL that may be secret.
-
-    >>> public("https://me:secret@example.org/a.csv?signature=1")
-    'https://example.org/a.csv'
-    """
-    return re.sub(r"(?<=://)[^/]*@", "", url).partition("?")[0]
 
 
 @contextmanager
@@ -39,10 +31,14 @@ def _reaching(url: str) -> Iterator[None]:
     except DataError:
         raise
     except ImportError as error:
-        raise DataError(f"Cannot read {public(url)}: {error}.", "Install what it needs.") from error
+        raise DataError(
+            f"Cannot read {without_secrets(url)}: {error}.", "Install what it needs."
+        ) from error
     except (OSError, ValueError, pa.ArrowException) as error:
-        reason = str(error).replace(url, public(url)).strip().partition("\n")[0].rstrip(".")
-        message = f"Cannot read {public(url)}: {reason}."
+        reason = (
+            str(error).replace(url, without_secrets(url)).strip().partition("\n")[0].rstrip(".")
+        )
+        message = f"Cannot read {without_secrets(url)}: {reason}."
         raise DataError(message, "Check the address, and your right to read it.") from error
 
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-from nbcli.data.cells import duration_text
+from nbcli.data.cells import ticks_text
 from nbcli.data.notation.keys import key
-from nbcli.data.read import formats
+from nbcli.data.read import cell_formats
+from nbcli.data.read.cell_formats import ERROR, PERCENT, Formats
 from nbcli.data.read.dialect import Dialect
-from nbcli.data.read.formats import ERROR, PERCENT, Formats
 from nbcli.data.read.loading import TextLoader
 from nbcli.data.read.needs import Needs
 from nbcli.data.read.origin import Origin
@@ -62,7 +62,7 @@ class _Workbook:
             self._archive = zipfile.ZipFile(io.BytesIO(self._content))
             self._check_size(sum(entry.file_size for entry in self._archive.infolist()))
             if "content.xml" in self._archive.namelist():
-                self._ods = formats.of_ods(self._archive)
+                self._ods = cell_formats.of_ods(self._archive)
             elif "xl/workbook.xml" not in self._archive.namelist():
                 raise DataError(
                     f"{name} is a zip archive, but no .xlsx or .ods workbook.",
@@ -86,9 +86,9 @@ class _Workbook:
             if self._ods is not None:
                 found = self._ods[sheet]
             elif self._archive is not None:
-                found = formats.of_xlsx(self._archive, sheet)
+                found = cell_formats.of_xlsx(self._archive, sheet)
             else:
-                found = formats.of_xls(self._content, sheet)
+                found = cell_formats.of_xls(self._content, sheet)
             self._read[sheet] = self._book.get_sheet_by_name(sheet).to_python(False), found
         return self._read[sheet]
 
@@ -118,7 +118,7 @@ class _Workbook:
 
 
 def _holds_table(rows: Sequence[Row]) -> bool:
-    """Whether at least two rows have at least two cells."""
+    """Say whether at least two rows have at least two cells."""
     wide = (row for row in rows if len(row) - row.count("") > 1)
     return next(wide, None) is not None and next(wide, None) is not None
 
@@ -129,7 +129,7 @@ def _checked(name: str) -> Iterator[None]:
         yield
     except (NbcliError, MemoryError):
         raise
-    except formats.SheetTooLargeError:
+    except cell_formats.SheetTooLargeError:
         raise DataError(
             f"{name} has a sheet that spans more than the limit of {limits.SHEET_CELLS:,} cells.",
             hint=f"Look for a stray cell far from the table. {_SAVE_AS_CSV}",
@@ -177,7 +177,7 @@ class _CellWriter:
             return self._number(repr(cell).removesuffix(".0"))
         if isinstance(cell, datetime.timedelta):
             milliseconds = round(cell.total_seconds() * 1000)
-            return duration_text(milliseconds, 1000)
+            return ticks_text(milliseconds, 1000)
         if isinstance(cell, datetime.datetime):
             return str(cell).removesuffix(" 00:00:00")
         return str(cell).upper()  # a date, a time, TRUE or FALSE
