@@ -16,18 +16,15 @@ from nbcli.classifier.conventions import ScikitConventions
 from nbcli.classifier.inputs import frame_of, weights_of
 from nbcli.core.arrays import Array, log, logsumexp
 from nbcli.core.decision import Outcome
-from nbcli.data.encode.picking import pick
 from nbcli.data.read.sources import MemoryTable
 from nbcli.data.read.table import open_table
-from nbcli.explaining.description import describe
-from nbcli.explaining.terms import explain
 from nbcli.learning.policy import Policy, decision_fields
 from nbcli.learning.predict import predict
 from nbcli.settings import Settings
 from nbcli.store.payload import pack
 from nbcli.support.errors import DataError, NbcliError, SpecError
 from nbcli.support.files import check_output
-from nbcli.support.parallel import Workers, workers
+from nbcli.support.parallel import workers
 
 __all__ = ["BayesClassifier", "from_saved", "load"]
 
@@ -104,8 +101,10 @@ class BayesClassifier(ScikitConventions):
         decisions = np.concatenate([batch.decisions for batch in self._decide(source)[1]])
         return float(np.average(decisions == truths, weights=weights))
 
-    def explain(self, X: Any = None) -> pd.DataFrame:
+    def explain(self, X: Any = None, *, working: bool = False) -> pd.DataFrame:
         """Give the terms that add up to each row's log scores, or without X the features.
+
+        With `working`, give the steps of the calculation instead, with their counts and fractions.
 
         >>> days = pd.DataFrame({"sky": ["sun", "sun", "sun", "rain"]})
         >>> model = BayesClassifier("nb").fit(days, ["yes", "yes", "no", "no"])
@@ -113,15 +112,19 @@ class BayesClassifier(ScikitConventions):
         >>> terms["term"].tolist(), np.exp(terms["log_yes"]).round(6).tolist()
         (['prior', 'sky'], [0.5, 0.75])
         """
-        state = self._fitted()
         if X is None:
-            return explaining.features(describe(state.model))
-        settings, schema = self._settings(), state.model.schema
-        policy, reading = self._policy(settings), fitting.reading(settings)
-        with open_table([self._source(X)], reading, Workers(), schema) as table:
-            picked = pick(schema, table, range(table.n_rows), {}, reading)
-        explanations = explain(state.model, policy, picked, range(1, table.n_rows + 1))
-        return explaining.terms(explanations, schema.classes, self._order)
+            return self._explaining().features()
+        return self._explaining().working(X) if working else self._explaining().terms(X)
+
+    def summary(self, X: Any = None) -> pd.DataFrame:
+        """Give the importances, effects and interactions: those stored, or those of X's rows."""
+        return self._explaining().summary(X)
+
+    def predictions(
+        self, X: Any, *, class_: Any = None, top: int | None = None, reasons: int | None = None
+    ) -> pd.DataFrame:
+        """Give the table that `nbcli predict` writes, with `reasons` or for the `top` rows."""
+        return self._explaining().listed(X, class_, top, reasons)
 
     def evaluate(
         self,
@@ -202,6 +205,10 @@ class BayesClassifier(ScikitConventions):
     def _policy(self, settings: Settings) -> Policy:
         model = self._fitted().model
         return Policy.of(model.schema, settings, point=model.operating_point)
+
+    def _explaining(self) -> explaining.Explaining:
+        state, settings = self._fitted(), self._settings()
+        return explaining.Explaining(state, settings, self._policy(settings))
 
     def _source(self, X: Any) -> MemoryTable:
         return self._fitted().source(frame_of(X))

@@ -125,21 +125,3 @@ class Explaining:
             open_table([source], reading, pool, self.state.model.schema) as table,
         ):
             yield table
-
-
-def terms(explanations: list[Explanation], classes: Any, order: Any) -> pd.DataFrame:
-    """Give a line to each term of each row, with the classes in this order."""
-    lines = [(row.row, term) for row in explanations for term in row.terms]
-    names = pd.DataFrame(
-        [(row, term.name, term.value, term.given) for row, term in lines],
-        columns=["row", "term", "value", "given"],
-    ).astype({"value": "string"})
-    logs = np.array([term.log for _, term in lines])[:, order]
-    return names.join(pd.DataFrame(logs, columns=[f"log_{classes[code]}" for code in order]))
-
-
-def features(described: Any) -> pd.DataFrame:
-    """Give a line to each feature."""
-    parents = described.overview.parents
-    lines = [(v.name, v.type, v.information, parents(v.name)) for v in described.features]
-    return pd.DataFrame(lines, columns=["feature", "type", "information", "parents"])
