@@ -121,6 +121,18 @@ def test_a_file_that_joblib_compressed_opens(cli, trained, compress):
     assert "small.joblib" in cli("predict small.joblib train.csv", code=1).err
 
 
+@pytest.mark.parametrize("protocol", [3, 5])
+def test_a_pickle_of_another_protocol_opens(cli, trained, protocol):
+    Path("other.pkl").write_bytes(pickle.dumps(load(trained), protocol))
+    assert cli("predict other.pkl train.csv").out == cli("predict model.joblib train.csv").out
+
+
+@pytest.mark.parametrize("compress", [0, 3])
+def test_a_pickle_that_only_holds_a_model_is_named_as_such(cli, trained, compress):
+    joblib.dump({"steps": [load(trained)]}, "both.joblib", compress=compress)
+    assert "a pickle of something else" in cli("predict both.joblib train.csv", code=1).err
+
+
 def test_a_compressed_file_past_the_limit_is_refused(cli, trained, monkeypatch):
     trained.write_bytes(gzip.compress(trained.read_bytes() + bytes(3 << 20)))
     monkeypatch.setattr(limits, "MODEL_BYTES", 1 << 20)

@@ -71,8 +71,10 @@ class Findings:
         for j, kind in enumerate(model.task.domain.kinds):
             if not blank.any():
                 break
-            absence_counts = kind == "text" and model.family.counts_absent_words
-            blank &= ~(coded.bag(j).present if absence_counts else coded.observed(j))
+            zeros_count = model.family.counts_absent_words or j in model.task.matrices
+            blank &= ~(
+                coded.bag(j).present if kind == "text" and zeros_count else coded.observed(j)
+            )
         return cls(_RowSet.of(blank, numbers), _RowSet.of(outcome.impossible, numbers))
 
     def __add__(self, other: "Findings") -> "Findings":

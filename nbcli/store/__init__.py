@@ -28,6 +28,9 @@ __all__ = ["Saved", "read", "restore", "save", "training_files"]
 _ESTIMATOR_MAKER = "nbcli.classifier:from_saved"
 _MODULE = b"nbcli.store"
 _FRAMING = {"PROTO", "FRAME", "MEMOIZE", "BINPUT"}
+_NAMING = [
+    ("SHORT_BINUNICODE", "nbcli.store"), ("SHORT_BINUNICODE", "restore"), ("STACK_GLOBAL", None),
+]  # fmt: skip
 _BYTES = {"SHORT_BINBYTES", "BINBYTES", "BINBYTES8"}
 
 
@@ -120,16 +123,10 @@ def payload_of(content: bytes, path: Path) -> bytes:
                 steps.append(("BYTES" if opcode.name in _BYTES else opcode.name, argument))
     except (ValueError, OverflowError, DeprecationWarning):
         raise damaged(str(path), "it is cut short or garbled") from None
-    match steps:
-        case [
-            ("SHORT_BINUNICODE", "nbcli.store"),
-            ("SHORT_BINUNICODE", "restore"),
-            ("STACK_GLOBAL", _),
-            ("BYTES", bytes(payload)),
-            ("TUPLE1", _),
-            ("REDUCE", _),
-            ("STOP", _),
-        ]:
+    if steps[:1] == [("GLOBAL", "nbcli.store restore")]:  # as protocol 3 names the function
+        steps[:1] = _NAMING
+    match steps[len(_NAMING) :] if steps[: len(_NAMING)] == _NAMING else []:
+        case [("BYTES", bytes(payload)), ("TUPLE1", _), ("REDUCE", _), ("STOP", _)]:
             return payload
     raise _foreign(path, content)
 
@@ -140,6 +137,11 @@ def _foreign(path: Path, start: bytes) -> ModelFileError:
     hint = "nbcli opens only files from nbcli train, or from the save method of a BayesClassifier."
     if path.suffix.lower() in (".csv", ".tsv", ".txt", ".gz", ".parquet", ".xlsx", ".feather"):
         hint = "The model comes first, and the data second."
+    if start.startswith(pickle.PROTO):
+        hint = (
+            "It is a pickle of something else, such as a Pipeline, which only Python can open. "
+            "The save method of a fitted BayesClassifier writes a model file."
+        )
     if start.startswith(b"\x04\x22\x4d\x18"):
         hint = "If it is one that was compressed with LZ4, it needs: pip install lz4"
     return ModelFileError(f"{path} is not an nbcli model file.", hint)

@@ -42,6 +42,32 @@ def test_labels_that_are_spelt_another_way_are_the_model_s(classes, labels, step
     assert (sorted(schema.classes), found, warnings) == (sorted(classes), classes, "")
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        (["0", "1"], ["0.0", "1.0"]),
+        (["no", "yes"], ["No.", "Yes."]),
+        (["0", "1"], ["FALSE", "TRUE"]),
+    ],
+)
+def test_training_files_that_spell_their_labels_differently_agree(spellings, order, write):
+    first, second = spellings[::order]
+    found = read(write(labelled(first)), write(labelled(second), "second.csv"))
+    assert (found.labels, found.warnings) == (first * 2, "")
+
+
+def test_training_files_with_01_and_1_get_a_warning(write):
+    found = read(write(labelled(["1", "2"])), write(labelled(["01", "02"]), "second.csv"))
+    assert found.labels == ["1", "2", "01", "02"]
+    assert "count as different classes" in found.warnings
+
+
+def test_labels_that_one_training_file_tells_apart_stay_apart(write):
+    found = read(write(labelled(["1", "2"])), write(labelled(["1", "1.0"]), "second.csv"))
+    assert found.labels == ["1", "2", "1", "1.0"]
+
+
 def test_merging_matches_labels_and_truths(write):
     first = read(write("x,y\ntrue,1\nfalse,0\n")).schema
     second = read(write("x,y\n1,10.0\n0,1.0\n")).schema

@@ -203,3 +203,18 @@ def test_a_word_for_a_gap_is_noticed_at_any_size(gap, place, mark, write, any_si
 def test_what_only_arrow_takes_for_a_gap_is_an_error_at_any_size(write, any_size):
     with pytest.raises(DataError, match=r"line 302: column 'x' .*'nan\(1\)'"):
         read(write(csv_of([*(i + 0.25 for i in range(300)), "nan(1)"])))
+
+
+@pytest.mark.parametrize("footer", ["Total rows,40,\n", "TRAILER,40,x\n1,2,yes\n"])
+def test_a_word_among_the_last_numbers_names_the_flag_that_skips_it(footer, write):
+    file, count = write(HEADER + ROWS + footer), footer.count("\n")
+    with pytest.raises(DataError, match=f"--skip-footer {count} leaves it out"):
+        read(file)
+    assert read(file, skip_footer=count).labels == LABELS
+
+
+def test_a_table_with_spaces_between_its_cells_names_that_delimiter(write):
+    file = write((HEADER + ROWS).replace(",", " "))
+    with pytest.raises(DataError, match="--delimiter space"):
+        read(file)
+    assert read(file, delimiter="space").labels == LABELS

@@ -52,3 +52,9 @@ def test_a_negative_count_is_named_by_its_place():
     X = sparse.csr_matrix([[1, 0, 0], [0, 0, -2]])
     with pytest.raises(DataError, match="row 2: column 2 holds counts, but has -2"):
         BayesClassifier("multinomial").fit(X, ["a", "b"])
+
+
+@pytest.mark.filterwarnings("error::nbcli.NbcliWarning")
+def test_a_row_of_zeros_gets_the_prior_with_no_warning():
+    fitted = BayesClassifier("multinomial").fit(sparse.eye(3), ["a", "a", "b"])
+    assert fitted.predict_proba(sparse.csr_matrix((1, 3)))[0] == pytest.approx([3 / 5, 2 / 5])

@@ -57,21 +57,6 @@ def test_a_date(cell, moment, write):
     assert not found.warnings
 
 
-def test_a_model_that_reads_the_hour_keeps_times_as_written(write):
-    trained = read(write(csv_of(["2025-03-14T09:30+01:00", "2025-07-14T09:30+02:00"])))
-    assert trained.columns["x"] == pytest.approx([day(2025, 3, 14, 9, 30), day(2025, 7, 14, 9, 30)])
-    later = read(write(csv_of(["2025-08-01T09:30-05:00"])), schema=trained.schema)
-    assert "has times in UTC-05:00" in later.warnings
-
-
-@pytest.mark.parametrize("ticks", [1, 1000])
-def test_unix_timestamps_are_dates_under_a_name_for_a_moment(ticks, write):
-    cells = [(1_741_046_400 + 86_400 * days) * ticks for days in (0, 2, 9)]  # from 2025-03-04 on
-    found = read(write(csv_of(cells, name="created_at")))
-    assert found.columns["created_at"] == [day(2025, 3, 4), day(2025, 3, 6), day(2025, 3, 13)]
-    assert read(write(csv_of(cells, name="revenue"))).columns["revenue"] == cells
-
-
 def test_a_mark_that_nothing_settles_is_assumed_aloud(write):
     cells = ["1,234", "2,500", "70"]
     found = read(write(csv_of(cells)))

@@ -1,6 +1,8 @@
 """What Parquet and Feather files say of their own columns, and folders of them."""
 
 import datetime
+import subprocess
+import sys
 import uuid
 from decimal import Decimal
 
@@ -10,7 +12,6 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
 
-from nbcli.data.read.columnar import from_arrow_table
 from nbcli.data.read.frames import from_frame
 from nbcli.support.errors import DataError
 
@@ -46,7 +47,6 @@ def test_categorical_numbers_stay_categories(saved):
     for source in (
         lambda: saved(frame),
         lambda: saved(table),
-        lambda: from_arrow_table(table),
         lambda: from_frame(arrow_backed),
     ):
         assert read(source()).columns["grade"] == ["3", "1", "2", "3"]
@@ -148,3 +148,19 @@ def test_a_folder_that_keeps_deleted_rows_is_refused(data_set):
     (data_set / "_delta_log" / "0.json").touch()
     with pytest.raises(DataError, match="Delta"):
         read(data_set)
+
+
+def test_periods_are_kept_as_pandas_shows_them(saved):
+    quarters = pd.PeriodIndex(["2024Q4", None, "2025Q1", "2024Q4"], freq="Q")
+    file = saved(pd.DataFrame({"quarter": quarters} | COLUMNS))
+    assert read(file, keep="quarter").carried == {"quarter": ["2024Q4", "", "2025Q1", "2024Q4"]}
+
+
+def test_periods_are_known_before_pandas_is_imported(tmp_path):
+    months = pd.period_range("2025-01", periods=4, freq="M")
+    pd.DataFrame({"month": months} | COLUMNS).to_parquet(tmp_path / "months.parquet")
+    command = "train months.parquet --model nb --format csv"
+    run = subprocess.run(
+        [sys.executable, "-m", "nbcli", *command.split()], cwd=tmp_path, capture_output=True
+    )
+    assert b'month,"date' in run.stdout

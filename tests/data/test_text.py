@@ -98,3 +98,8 @@ def test_a_choice_may_hold_a_comma(write):
 )
 def test_names_with_commas_are_not_taken_for_choices(cells, write):
     assert "--choices" not in read(write(csv_of(cells * 5))).notices
+
+
+def test_choices_with_no_known_separator_get_a_warning(write):
+    found = read(write(csv_of(["Email/Phone", "Post"])), choices="x")
+    assert "each cell is one choice" in found.warnings

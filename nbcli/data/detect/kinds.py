@@ -154,9 +154,14 @@ class Detector(NamedTuple):
 
     def choices(self, name: str) -> Column:
         """Read a column as sets of choices."""
-        return self.text(
-            name, separator_of(census(self.table, name, TALLY_BYTES).words.to_pylist())
-        )
+        cells = census(self.table, name, TALLY_BYTES).words.to_pylist()
+        separator = separator_of(cells)
+        if not any(separator in cell for cell in cells):
+            warn(
+                f"Column {shown(name)} has no semicolon, pipe, comma or line break between "
+                "choices, so each cell is one choice. --text splits at spaces and other signs."
+            )
+        return self.text(name, separator)
 
     def measured(self, name: str, found: Survey, detected: bool) -> tuple[Column, Measure]:
         """Read a column as numbers, counts, dates or durations. A stray word is an error."""

@@ -1,9 +1,11 @@
 """The target: its classes, and the rows that have none."""
 
+from collections import Counter
+
 from nbcli.data.notation.keys import key, plain_number
 from nbcli.data.notation.spellings import DATE, NUMBER
-from nbcli.data.profile.categories import counted_values, gap_labels, remark_on_values
-from nbcli.data.profile.census import census
+from nbcli.data.profile.categories import counted_values, gap_labels, remark_on_values, synonyms
+from nbcli.data.profile.census import census, spellings_in
 from nbcli.data.profile.measures import quoted
 from nbcli.data.profile.survey import survey
 from nbcli.data.read.table import ParsedTable
@@ -28,8 +30,36 @@ def counted_labels(
     labels = {label: count for label, count in labels.items() if key(label) not in gaps}
     if len(labels) > limits.CLASSES:
         raise too_many_classes(table, name)
+    if len(table.origins) > 1 and not known:
+        labels = _in_first_spelling(table, name, labels, case_sensitive)
     remark_on_values(name, labels, is_target=True)
     return labels
+
+
+def _in_first_spelling(
+    table: ParsedTable, name: str, labels: dict[str, int], case_sensitive: bool
+) -> dict[str, int]:
+    """Count a later file's `1.0` as an earlier file's `1`, unless some file has both."""
+    by_key = {key(label, case_sensitive): label for label in labels}
+    files = [
+        {by_key.get(key(word, case_sensitive), "") for word in spellings_in(table, name, origin)}
+        for origin in range(len(table.origins))
+    ]
+    classes: list[str] = []
+    for found in files:
+        new = sorted(found - {"", *classes})
+        same = synonyms(Column(name, "category", tuple(classes)), new, case_sensitive, True)
+        classes += [
+            label
+            for label in new
+            if label not in same or any({label, same[label]} <= other for other in files)
+        ]
+    # The encoder matches the labels of all files at once, which is stricter.
+    same = synonyms(Column(name, "category", tuple(classes)), labels, case_sensitive, True)
+    counts: Counter[str] = Counter()
+    for label, count in labels.items():
+        counts[same.get(label, label)] += count
+    return dict(counts) if len(counts) == len(classes) else labels
 
 
 def too_many_classes(table: ParsedTable, name: str) -> DataError:

@@ -197,8 +197,9 @@ def _features(
             column = column.including(more, case_sensitive)
         features.append(column)
     for name in ids:
+        why = "names the file's rows" if _is_row_label(table, name) else "looks like an ID"
         notice(
-            f"Column {shown(name)} looks like an ID, so it is set aside and copied into the "
+            f"Column {shown(name)} {why}, so it is set aside and copied into the "
             f"predictions. To learn from it, pass --continuous or --categorical {quoted(name)}."
         )
     if empty := [shown(c.name) for c in features if c.type == "category" and not c.values]:
@@ -208,9 +209,10 @@ def _features(
 
 def _no_features(table: ParsedTable, aside: dict[str, str]) -> DataError:
     if len(table.names) == 1:
+        advice = "--delimiter space" if " " in table.names[0] else "--delimiter"
         return DataError(
             f"{table.name} has only one column, {shown(table.names[0])}.",
-            hint="It needs a target and a feature. If it has more columns, pass --delimiter.",
+            hint=f"It needs a target and a feature. If it has more columns, pass {advice}.",
         )
     roles = listed([f"{shown(name)} ({role})" for name, role in aside.items()])
     return DataError(

@@ -69,6 +69,14 @@ def spelled(table: ParsedTable, name: str) -> Iterator[SpellingTally]:
     return _spelled(table.pieces(name))
 
 
+def spellings_in(table: ParsedTable, name: str, origin: int) -> list[str]:
+    """List the spellings of a category or a target in one of the table's sources."""
+    if not table.origins[origin].chunks:
+        return []
+    counts = table.scan(name, partial(_count, limits.CATEGORY_BYTES), origin)
+    return _bounded_sum(limits.CATEGORY_BYTES, counts).words.to_pylist()
+
+
 def _count(max_bytes: int, pieces: Iterator[Cells]) -> SpellingTally:
     return _bounded_sum(max_bytes, _spelled(pieces))
 

@@ -126,6 +126,8 @@ class Measure:
         else:
             holds = "holds dates" if reading.dates else "is numeric"
             message = f"{start} {holds} but contains {shown(cell)}."
+        if skipping := self.table.skipping_flag(row):
+            hint += f" If the line is no data, {skipping} leaves it out."
         if may_be_categories:
             hint += f" If its values are categories, pass --categorical {quoted(self.name)}."
         return DataError(message, hint)

@@ -51,7 +51,7 @@ class BatchReader:
         columns = {}
         for field, name in self.chosen.items():
             try:
-                columns[name] = _cells(batch.column(field), field, self.name)
+                columns[name] = _cells(batch.column(field), batch.schema.field(field), self.name)
             except DataError:
                 if name not in self.ignored:
                     raise
@@ -153,9 +153,21 @@ def _roles(schema: Any) -> tuple[list[str], set[str], set[str]]:
     return fields, index, categorical
 
 
-def _cells(array: Any, field: str, where: str) -> Cells:
+def _cells(array: Any, field: Any, where: str) -> Cells:
+    if (frequency := _period_frequency(field)) is not None:
+        from nbcli.data.read.frames import from_periods
+
+        return from_periods(getattr(array, "storage", array), frequency)
     try:
         return from_arrow(array)
     except pa.ArrowException as error:
-        message = f"{where}: column {shown(field)} holds neither text, numbers nor dates."
+        message = f"{where}: column {shown(field.name)} holds neither text, numbers nor dates."
         raise DataError(message, "Leave it out with --ignore.") from error
+
+
+def _period_frequency(field: Any) -> str | None:
+    """Find the frequency of a field of pandas periods, which are stored as bare whole numbers."""
+    metadata = field.metadata or {}
+    if metadata.get(b"ARROW:extension:name") == b"pandas.period":  # pandas is not imported yet
+        return json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
+    return getattr(field.type, "freq", None)

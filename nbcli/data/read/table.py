@@ -26,6 +26,7 @@ from nbcli.support.parallel import Workers
 
 BATCH_ROWS = 131_072
 BATCH_BYTES = 16 << 20
+EDGE_ROWS = 3  # so near to the top or the end, an odd row may be a description or a footer
 
 T = TypeVar("T")
 
@@ -168,6 +169,17 @@ class ParsedTable:
         """Name a row's file and line, for a message."""
         part = self._part_of(row)
         return self.origins[part.origin].where(int(part.chunk.lines[row - part.start]))
+
+    def skipping_flag(self, row: int) -> str | None:
+        """Give the flag that leaves out a row near the top or the end of a text, if it is one."""
+        index = self._part_of(row).origin
+        origin = self.origins[index]
+        above = row - sum(earlier.n_rows for earlier in self.origins[:index])
+        if origin.delimiter is None or origin.n_rows <= 2 * EDGE_ROWS:
+            return None
+        if origin.n_rows - above <= EDGE_ROWS:
+            return f"--skip-footer {self.settings.skip_footer + origin.n_rows - above}"
+        return "--skip-rows" if above < EDGE_ROWS else None
 
     def cell(self, name: str, row: int) -> str:
         """Give one cell's text."""
