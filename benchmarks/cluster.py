@@ -55,7 +55,9 @@ def main() -> None:
     count_traffic()
     with (
         tempfile.TemporaryDirectory() as folder,
-        distributed.LocalCluster(1, threads_per_worker=1, dashboard_address=None) as cluster,
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, dashboard_address=None
+        ) as cluster,
         distributed.Client(cluster) as client,
     ):
         model, table = f"{folder}/model.joblib", str(options.table)

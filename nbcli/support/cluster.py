@@ -3,6 +3,7 @@
 import io
 import logging
 import pickle
+import pkgutil
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -13,6 +14,8 @@ from nbcli.support.errors import NbcliError, import_extra
 from nbcli.support.version import __version__
 
 _SAME_VERSIONS = "Install the same nbcli[dask] and Dask on the scheduler and on every worker."
+# The machines import this. A package's metadata may be absent, or older than the code beside it.
+_VERSION_NAME = "nbcli:__version__"
 POLL_SECONDS = 2
 
 
@@ -76,15 +79,24 @@ class Cluster:
         """Refuse machines that lack nbcli or have other versions. Tell if any worker is up."""
         addresses = set(self.client.nthreads())
         if self._checked is None or addresses - self._checked:
-            versions = self.client.get_versions(packages=["nbcli"])
+            versions = self.client.get_versions()
             expected = versions["client"]["packages"] | {"nbcli": __version__}
-            machines = {f"The Dask scheduler at {self._name}": versions["scheduler"]}
-            machines |= {f"The Dask worker {at}": has for at, has in versions["workers"].items()}
-            for machine, has in machines.items():
-                if "packages" in has:  # else it has just been lost
-                    _check_versions(machine, has["packages"], expected)
+            found = versions["scheduler"]["packages"] | {"nbcli": self._nbcli_on_scheduler()}
+            _check_versions(f"The Dask scheduler at {self._name}", found, expected)
+            answers = self.client.run(pkgutil.resolve_name, _VERSION_NAME, on_error="return")
+            for address, answer in answers.items():
+                packages = versions["workers"].get(address, {}).get("packages")
+                if packages and isinstance(answer, str | ImportError):  # else it is lost, or new
+                    found = packages | {"nbcli": answer if isinstance(answer, str) else None}
+                    _check_versions(f"The Dask worker {address}", found, expected)
             self._checked = addresses
         return bool(addresses)
+
+    def _nbcli_on_scheduler(self) -> str | None:
+        try:
+            return self.client.run_on_scheduler(pkgutil.resolve_name, _VERSION_NAME)
+        except ImportError:
+            return None
 
 
 def _check_versions(machine: str, found: dict[str, Any], expected: dict[str, Any]) -> None:

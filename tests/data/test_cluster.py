@@ -5,8 +5,10 @@ import json
 import os
 import pickle
 import signal
+import sys
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -220,30 +222,42 @@ def test_blocks_are_sent_to_workers_that_cannot_see_the_file(
     assert Path("out.csv").read_text() == cli(f"predict model.joblib {file}").out
 
 
-@pytest.mark.parametrize(
-    ("machine", "package", "version", "expected"),
-    [
-        ("worker", "nbcli", None, "does not have nbcli"),
-        ("scheduler", "nbcli", None, "does not have nbcli"),
-        ("scheduler", "distributed", "2020.1", "has distributed 2020.1"),
-        ("worker", "nbcli", "0.0", "has nbcli 0.0"),
-    ],
-)
-def test_a_machine_without_the_same_software_is_named(
-    machine, package, version, expected, cli, flag, monkeypatch
-):
+def test_a_scheduler_with_another_dask_is_named(cli, flag, monkeypatch):
     get_versions = distributed.Client.get_versions
 
     def changed(self, **options):
         found = get_versions(self, **options)
-        place = found["scheduler"] if machine == "scheduler" else found["workers"].popitem()[1]
-        found["workers"]["tcp://worker"] = place
-        place["packages"][package] = version
+        found["scheduler"]["packages"]["distributed"] = "2020.1"
         return found
 
     monkeypatch.setattr(distributed.Client, "get_versions", changed)
     said = cli(f"train play.csv {flag}", code=1).err
-    assert f"The Dask {machine}" in said and expected in said
+    assert "The Dask scheduler" in said and "has distributed 2020.1" in said
+
+
+def test_a_scheduler_without_nbcli_is_named(cli, flag, monkeypatch):
+    monkeypatch.setattr("nbcli.support.cluster._VERSION_NAME", "no_such_nbcli:__version__")
+    said = cli(f"train play.csv {flag}", code=1).err
+    assert "The Dask scheduler" in said and "does not have nbcli" in said
+
+
+@pytest.mark.parametrize(
+    ("stand_in", "expected"),
+    [(None, "does not have nbcli"), (SimpleNamespace(__version__="0.1"), "has nbcli 0.1")],
+)
+def test_a_worker_without_this_nbcli_is_named(stand_in, expected, cli, client, flag):
+    worker = min(client.nthreads())
+
+    def swap(module):
+        import nbcli  # noqa: F401
+
+        sys.modules["real nbcli"], sys.modules["nbcli"] = sys.modules["nbcli"], module
+
+    client.run(swap, stand_in, workers=[worker])
+    try:
+        assert f"The Dask worker {worker} {expected}" in cli(f"train play.csv {flag}", code=1).err
+    finally:
+        client.run(lambda: sys.modules.update(nbcli=sys.modules["real nbcli"]), workers=[worker])
 
 
 def test_a_lost_workers_shares_are_read_again(cli, client, flag, write, small_shares, monkeypatch):
