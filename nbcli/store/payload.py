@@ -117,7 +117,7 @@ def _encoded(saved: Saved) -> bytes:
 def _narrowed(array: Array) -> Array:
     if array.size < 64 or array.dtype.kind == "b":
         return array
-    low, high = array.min(), array.max()
+    low, high = float(array.min()), float(array.max())  # 2**31 overflows a 16-bit float
     if not -(2**31) <= low <= high < 2**31:
         return array
     narrow = array.astype(
