@@ -41,7 +41,7 @@ def constant_columns(schema: Schema, extremes: Array) -> Iterator[Finding]:
     One value beside gaps is no constant, since the gaps can tell the classes apart.
     """
     lows, highs = extremes[..., 0].min(axis=0), extremes[..., 1].max(axis=0)
-    for column, low, high, gaps in zip(schema.features, lows, highs, extremes[..., 2].any(axis=0)):
+    for column, low, high, gaps in zip(schema.features, lows, highs, extremes[..., 2].max(axis=0)):
         if low > high:
             state = "is empty"
         elif low < high or gaps:

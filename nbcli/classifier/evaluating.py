@@ -1,4 +1,4 @@
-"""The results of `evaluate`, and of a chosen threshold or a holdout, as plain dictionaries."""
+"""The result of `evaluate`, as a plain dictionary."""
 
 from typing import Any
 
@@ -12,9 +12,7 @@ from nbcli.data.read.table import open_table
 from nbcli.evaluation.evaluate import Candidate, Request
 from nbcli.evaluation.evaluate import evaluate as evaluate_table
 from nbcli.evaluation.fields import evaluation_fields
-from nbcli.evaluation.holdout import HeldOut
-from nbcli.learning.model import TrainedModel
-from nbcli.learning.policy import Policy, decision_fields
+from nbcli.learning.policy import Policy
 from nbcli.settings import Settings, replaced
 from nbcli.settings.conversion import parse
 from nbcli.support.errors import SpecError
@@ -59,13 +57,3 @@ def _with_groups(source: MemoryTable, groups: "pd.Series[Any]") -> tuple[MemoryT
     while name.casefold() in map(str.casefold, source.names):
         name += "'"
     return with_column(source, name, source_of(groups.to_frame(name)).columns[0]), [name]
-
-
-def operating_point(model: TrainedModel) -> dict[str, Any] | None:
-    """Give the model's threshold, and what to expect of it."""
-    return decision_fields(model)
-
-
-def as_dict(held: HeldOut) -> dict[str, Any]:
-    """Give the metrics on the held-out rows."""
-    return evaluation_fields(held.result)

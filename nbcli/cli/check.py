@@ -1,12 +1,19 @@
 """nbcli check"""
 
 import warnings
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from nbcli.cli.options import Format, Formatted, Job, Report, TrainingFiles, command, output_option
+from nbcli.cli.options import (
+    Job,
+    Report,
+    ResultFile,
+    ResultFormat,
+    TrainingFiles,
+    command,
+    destination,
+)
 from nbcli.cli.output import emit, write
 from nbcli.settings import CELLS, COLUMNS, FILE, MODEL, RUN, TEXT, in_groups
 from nbcli.support.errors import NbcliWarning, UsageError, listed, shown
@@ -22,8 +29,8 @@ def check(
     job: Job,
     data: TrainingFiles = None,
     show_all: Annotated[bool, typer.Option("--all", help="Show every finding.")] = False,
-    output: Annotated[Path | None, output_option("Write the result to a file.")] = None,
-    style: Formatted = Format.table,
+    output: ResultFile = None,
+    given_style: ResultFormat = None,
     report: Report = None,
 ) -> None:
     """Audit a table before training: leaks, suspect labels, duplicates and more.
@@ -38,6 +45,7 @@ def check(
     if not (data or job.settings.data):
         raise UsageError("check needs a file.", "Name one, or set data in the spec.")
     files, settings = expand(data or job.settings.data), job.settings
+    output, style = destination(output, given_style)
     check_output(output, [*files, job.spec])
     check_output(report, [*files, job.spec, output])
     with warnings.catch_warnings():

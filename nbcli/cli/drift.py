@@ -1,19 +1,18 @@
 """nbcli drift"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from nbcli.cli.options import (
     DataFiles,
-    Format,
-    Formatted,
     Job,
     ModelFile,
     Report,
+    ResultFile,
+    ResultFormat,
     command,
-    output_option,
+    destination,
 )
 from nbcli.cli.output import emit, write
 from nbcli.cli.session import gated
@@ -29,8 +28,8 @@ def drift(
     model_file: ModelFile,
     data: DataFiles,
     show_all: Annotated[bool, typer.Option("--all", help="Show every column.")] = False,
-    output: Annotated[Path | None, output_option("Write the result to a file.")] = None,
-    style: Formatted = Format.table,
+    output: ResultFile = None,
+    given_style: ResultFormat = None,
     report: Report = None,
 ) -> None:
     """Rank the columns by how far new rows have moved from the training rows.
@@ -47,6 +46,7 @@ def drift(
 
     gates = psi_gates(job.settings, from_flag="fail_over" in job.flags)
     files, settings = expand(data), replaced(job.settings, ignore=())
+    output, style = destination(output, given_style)
     check_output(output, [*files, model_file, job.spec])
     check_output(report, [*files, model_file, job.spec, output])
     model = store.read(model_file).model

@@ -7,13 +7,13 @@ import typer
 
 from nbcli.cli.options import (
     DataFiles,
-    Format,
-    Formatted,
     Job,
     ModelFile,
     Report,
+    ResultFile,
+    ResultFormat,
     command,
-    output_option,
+    destination,
 )
 from nbcli.cli.output import emit, write
 from nbcli.cli.session import gated
@@ -35,8 +35,8 @@ def evaluate(
     model_file: ModelFile,
     data: DataFiles,
     lift: Annotated[bool, typer.Option("--lift", help="Give only the lift by tenths.")] = False,
-    output: Annotated[Path | None, output_option("Write the result to a file.")] = None,
-    style: Formatted = Format.table,
+    output: ResultFile = None,
+    given_style: ResultFormat = None,
     report: Report = None,
 ) -> None:
     """Measure a saved model on labelled rows."""
@@ -55,7 +55,7 @@ def evaluate(
 
     files, settings = expand(data), job.settings
     refuse_drift_gate(job)
-    output = None if output == Path("-") else output
+    output, style = destination(output, given_style)
     other = None if settings.against is None else Path(settings.against)
     check_output(output, [*files, model_file, other, job.spec])
     check_output(report, [*files, model_file, other, job.spec, output])

@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nbcli.cli.options import Job, ModelFile, Report, command, output_option
+from nbcli.cli.options import (
+    FORMAT_HELP,
+    Job,
+    ModelFile,
+    Report,
+    ResultFile,
+    command,
+    destination,
+)
 from nbcli.cli.output import emit, show, write
 from nbcli.render.blocks import Block, Cell, left_out
 from nbcli.settings import DECISION, READING, flag, in_groups, replaced
@@ -68,10 +76,10 @@ def explain(
     everything: Annotated[
         bool, typer.Option("--all", help="Show every class, term and table, with terms as logs.")
     ] = False,
-    style: Annotated[
-        Style, typer.Option("--format", case_sensitive=False, help="How to write the result.")
-    ] = Style.table,
-    output: Annotated[Path | None, output_option("Write to this file.")] = None,
+    given_style: Annotated[
+        Style | None, typer.Option("--format", case_sensitive=False, help=FORMAT_HELP)
+    ] = None,
+    output: ResultFile = None,
     report: Report = None,
 ) -> None:
     """Show what a model relies on, or why a row got its prediction."""
@@ -83,13 +91,13 @@ def explain(
     from nbcli.explaining.reliance import table_reliance
     from nbcli.learning.policy import Policy
 
+    output, style = destination(output, given_style)
     for_rows = {"--row": rows, "--id": ids, "--set": changes, "--working": working}
     _check_usage([name for name, given in for_rows.items() if given], data, summary, style)
     if wrong := [text for text in changes or () if "=" not in text]:
         hint = "Give a column and a value: --set age=40."
         raise UsageError(f"--set cannot be {shown(wrong[0])}.", hint)
     ranges = [span for text in rows or () for span in _row_ranges(text)]
-    output = None if output == Path("-") else output
     for path in (output, report):
         check_output(path, [data, model_file, job.spec])
     model = store.read(model_file).model
@@ -204,7 +212,7 @@ class _View:
 
     def of_model(self, described: "Description", only_summary: bool) -> None:
         from nbcli.explaining.summary import provenance, summary_table
-        from nbcli.render import machine, models
+        from nbcli.render import machine, model_data, models
 
         if described.reliance is None and only_summary:
             raise ModelFileError(provenance(described))
@@ -216,15 +224,15 @@ class _View:
         def csv() -> bytes:
             if only_summary:
                 return machine.csv_table(*summary_table(described))
-            return models.as_csv(described)
+            return model_data.as_csv(described)
 
         emit(
             self.style,
             lambda: models.blocks(described, self.everything, self.focus_name, only_summary),
             self.output,
-            json=lambda: models.as_json(described),
+            json=lambda: model_data.as_json(described),
             csv=csv,
-            dot=lambda: models.as_dot(described),
+            dot=lambda: model_data.as_dot(described),
         )
 
     def write_report(self, described: "Description", rows: list["Explanation"]) -> None:

@@ -34,6 +34,9 @@ class Format(StrEnum):
     markdown = "markdown"
 
 
+_FORMAT_BY_ENDING = {".csv": Format.csv, ".json": Format.json, ".md": Format.markdown}
+FORMAT_HELP = "How to write the result. Default: a table, or as -o ends: .csv, .json or .md."
+
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Drop notices and progress.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Make every warning an error.")]
 Config = Annotated[
@@ -64,6 +67,19 @@ Report = Annotated[
 def output_option(description: str) -> Any:
     """Declare the flag -o."""
     return typer.Option("--output", "-o", metavar="FILE", help=description)
+
+
+ResultFile = Annotated[Path | None, output_option("Write the result to this file.")]
+ResultFormat = Annotated[
+    Format | None, typer.Option("--format", case_sensitive=False, help=FORMAT_HELP)
+]
+
+
+def destination(output: Path | None, style: str | None) -> tuple[Path | None, str]:
+    """Give the file that -o names, if any, and the format: as given, or by that file's ending."""
+    if output is None or output == Path("-"):
+        return None, style or Format.table
+    return output, style or _FORMAT_BY_ENDING.get(output.suffix.lower(), Format.table)
 
 
 def example(*commands: str) -> str:

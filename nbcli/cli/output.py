@@ -78,20 +78,21 @@ def emit_overview(
 ) -> None:
     """Say what a model that was just saved is, how it decides, and how it did on held-out rows."""
     from nbcli.explaining.description import overview
-    from nbcli.render import models, promises
+    from nbcli.render import promises
     from nbcli.render.machine import json_document
+    from nbcli.render.overview import overview_blocks, overview_csv, overview_json
 
     summary = overview(model)
 
     def blocks() -> list[Block]:
-        *described, saved_to = models.overview_blocks(summary, verb, str(path))
+        *described, saved_to = overview_blocks(summary, verb, str(path))
         return [*described, *promises.training_blocks(model, held), saved_to]
 
     def as_json() -> bytes:
-        fields = msgspec.json.decode(models.overview_json(summary, str(path)))
+        fields = msgspec.json.decode(overview_json(summary, str(path)))
         return json_document(fields | promises.training_fields(model, held))
 
     def as_csv() -> bytes:
-        return promises.training_csv(model, held) or models.overview_csv(summary)
+        return promises.training_csv(model, held) or overview_csv(summary)
 
     emit(style, blocks, json=as_json, csv=as_csv)

@@ -30,7 +30,7 @@ from nbcli.learning.folds import CountedRows
 from nbcli.learning.leaks import warn_of_leaks
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.learning.policy import Policy
-from nbcli.settings import PROMISE, Settings, in_groups, replaced
+from nbcli.settings import PROMISE, Settings, changed, in_groups, replaced
 from nbcli.support.errors import NbcliError, SpecError
 from nbcli.support.messages import warn
 from nbcli.support.parallel import Workers
@@ -69,6 +69,7 @@ class Comparison:
     results: list[Result]
     skipped: dict[str, str]
     lead: Lead | None
+    unranked: str | None = None  # the baseline, where the others keep a promise that it cannot
     verdicts: tuple[Verdict, ...] = ()
 
     @property
@@ -93,7 +94,7 @@ class Comparison:
 
     @property
     def failures(self) -> list[str]:
-        """What each failed gate has to say."""
+        """The message of each gate that failed."""
         return [f"{self.best.name}'s {gate.failure}" for gate in self.verdicts if gate.failure]
 
 
@@ -107,7 +108,7 @@ def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Compari
     first = next((entry for name, entry in running.items() if name != BASELINE), None)
     first = first or running[BASELINE]
     data, has_costs = first.rows.data, bool(settings.costs)
-    metric = settings.metric or ("cost" if has_costs else "accuracy")
+    metric = settings.metric or _default_metric(settings)
     metric = metric_named(metric, "--metric", has_costs, data.schema)
     limits = gates(settings, has_costs, data.schema)
     of_classes = tuple(name for name in (metric, *(gate.metric for gate in limits)) if ":" in name)
@@ -119,15 +120,28 @@ def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Compari
     warn_of_leaks(data.schema, sample)
     done = _run(running, failures, scheme, workers)
     threads = Workers(workers.jobs if workers.client is None else 1)
-    unranked = threads.map(lambda name: _result(name, running[name], done[name], scheme), running)
-    results, lead = sorted(unranked, key=lambda result: _rank(metric, result)), None
-    if len(results) > 1:
+    measured = threads.map(lambda name: _result(name, running[name], done[name], scheme), running)
+    results, lead = sorted(measured, key=lambda result: _rank(metric, result)), None
+    aside = BASELINE if BASELINE in running and changed(settings, in_groups(PROMISE)) else None
+    results.sort(key=lambda result: result.name == aside)
+    if len(results) > 1 and results[1].name != aside:
         by_fold = [result.by_fold[metric] for result in results[:2]]
         lead = corrected_test(by_fold[0] - by_fold[1], scheme.n_folds, scheme.past_only)
     skipped = {name: str(error) for name, error in failures.items()}
-    found = Comparison(data.schema, first.policy, scheme, metric, results, skipped, lead)
+    found = Comparison(data.schema, first.policy, scheme, metric, results, skipped, lead, aside)
     verdicts = tuple(gate.verdict(found.best.metrics[gate.metric]) for gate in limits)
     return replace(found, verdicts=verdicts)
+
+
+def _default_metric(settings: Settings) -> str:
+    """Name what ranks the models. Under a promise, that is what is left to gain beside it."""
+    if settings.max_error is not None:
+        return "coverage"
+    if settings.min_precision:
+        return f"recall:{next(iter(settings.min_precision))}"
+    if settings.min_recall:
+        return f"precision:{next(iter(settings.min_recall))}"
+    return "cost" if settings.costs else "accuracy"
 
 
 def _prepare(

@@ -38,8 +38,6 @@ class Gate:
     side: str
     limit: float
 
-    threshold = property(lambda self: self.limit)
-
     def verdict(self, value: float) -> Verdict:
         """Judge the metric's value. One that cannot be measured fails."""
         miss, failure = (value - self.limit) * (-1 if self.side == "under" else 1), ""

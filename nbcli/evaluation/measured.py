@@ -119,7 +119,7 @@ class Evaluation:
 
     @property
     def failures(self) -> list[str]:
-        """What each failed gate has to say."""
+        """The message of each gate that failed."""
         return [verdict.failure for verdict in self.verdicts if verdict.failure]
 
 

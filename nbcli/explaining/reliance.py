@@ -1,29 +1,19 @@
-"""Measuring what a model relies on, from the terms of some rows."""
+"""Choosing the rows on which to measure what a model relies on: in training, or from a table."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from nbcli.core.arrays import Array, ranking, ratio, softmax
 from nbcli.core.rows import Rows
 from nbcli.data.detect.matching import marks_for, weight_column
 from nbcli.data.encode import readers
 from nbcli.data.read.table import ParsedTable
-from nbcli.explaining.centring import centred, finite, sums_by_bin
 from nbcli.explaining.description import is_ensemble
-from nbcli.explaining.grouping import (
-    MAX_BINS,
-    Grouping,
-    by_calendar,
-    by_leaning,
-    by_range,
-    by_value,
-)
-from nbcli.explaining.interactions import InteractionSearch, Remainder
+from nbcli.explaining.measuring import measure_reliance
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.model import TrainedModel
-from nbcli.learning.records.reliance import Effect, Reliance
+from nbcli.learning.records.reliance import Reliance
 from nbcli.support.errors import DataError
 from nbcli.support.parallel import Workers
 
@@ -102,107 +92,3 @@ def table_reliance(model: TrainedModel, table: ParsedTable, workers: Workers) ->
             )
         rows = replace(rows, weights=weights)[np.flatnonzero(weights)]
     return replace(measure_reliance(model, rows), drawn_from=table.n_rows)
-
-
-def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
-    """Summarise the terms of rows that are encoded under the model's schema."""
-    network, features = model.network, model.schema.features
-    prior, weights = softmax(network.log_prior), rows.mass / rows.mass.sum()
-    terms = {term.source: term for term in network.terms(model.coder(rows))}
-    edges = [(p, j) for j, term in terms.items() if isinstance(j, int) for p in term.given]
-    is_mixed = model.family.mixes_features(model.learned)
-    word_weights, unused = network.word_weights(), np.zeros((len(rows), len(prior)))
-    sizes, effects, remainders = np.zeros(len(features)), [], {}
-    calendars: dict[int, dict[str, Effect]] = {}
-    parts: dict[int, dict[str, float]] = {}
-    for j, column in enumerate(features):
-        term = terms.pop(j, None)
-        by_class = centred(unused if term is None else term.log, prior, weights)
-        sizes[j] = prior @ np.abs(by_class) @ weights
-        if term is not None and term.parts:
-            parts[j] = {
-                name: float(prior @ np.abs(centred(log, prior, weights)) @ weights)
-                for name, log in term.parts.items()
-            }
-        groupings = _groupings(model, rows, j, word_weights.get(j), is_mixed)
-        found = [_effect(grouping, by_class, weights) for grouping in groupings]
-        if column.type == "text":
-            effects.append(_word_effect(model, rows, j, word_weights.get(j), by_class, weights))
-        else:
-            effects.append(found[0])
-        if found[1:]:
-            calendars[j] = {part.name: effect for part, effect in zip(groupings[1:], found[1:])}
-        if found and (is_mixed or edges):
-            best = int(np.argmax([effect.size(prior) for effect in found])) if found[1:] else 0
-            by_class -= found[best].log.T.take(groupings[best].codes, axis=1)
-            remainders[j] = Remainder(by_class, groupings[best])
-    scale = float(sizes.sum()) or 1.0
-    return Reliance(
-        origin="given",
-        n_rows=len(rows),
-        drawn_from=len(rows),
-        model_rows=model.learned.stats.n_rows,
-        classes=model.schema.classes,
-        prior=prior,
-        scale=scale,
-        importance=sizes / scale,
-        effects=tuple(effects),
-        interactions=InteractionSearch(remainders, prior, weights, scale).strongest(
-            None if is_mixed else edges
-        ),
-        calendars=calendars,
-        parts={j: {name: size / scale for name, size in parts[j].items()} for j in parts},
-    )
-
-
-def _groupings(
-    model: TrainedModel, rows: Rows, j: int, word_weights: Array | None, may_interact: bool
-) -> list[Grouping]:
-    """Bin the rows by a feature, and by a date's parts. A text needs bins only to interact."""
-    column = model.schema.features[j]
-    if column.type == "text":
-        if word_weights is None or not may_interact:
-            return []
-        return [by_leaning(column.name, rows.bag(j), word_weights, model.schema.classes)]
-    if column.type == "category":
-        return [by_value(column.name, rows.array(j), column.values)]
-    calendar = by_calendar(column.name, rows.array(j)) if j in model.task.dates else []
-    return [by_range(column, rows.array(j), model.coder.cuts.get(j)), *calendar]
-
-
-def _effect(grouping: Grouping, by_class: Array, weights: Array) -> Effect:
-    codes, n_bins = grouping.codes, len(grouping)
-    means = ratio(sums_by_bin(codes, n_bins, by_class * weights), np.bincount(codes, weights))
-    rows = tuple(np.bincount(codes).tolist())
-    return Effect(
-        grouping.labels, rows, means.T, grouping.spans, grouping.has_other, grouping.has_missing
-    )
-
-
-def _word_effect(
-    model: TrainedModel,
-    rows: Rows,
-    j: int,
-    word_weights: Array | None,
-    by_class: Array,
-    weights: Array,
-) -> Effect:
-    """Average a text's term over the rows with each telling word. A row may have several.
-
-    A word is telling by its weight times the root of its rows. The weight alone would pick rare
-    words, and the product with the rows would pick "the".
-    """
-    bag = rows.bag(j)
-    having = np.bincount(bag.words)
-    words = np.flatnonzero(having)
-    leads = np.ones(len(words))
-    if word_weights is not None:
-        leads = np.ptp(finite(word_weights[words]), axis=1)
-    chosen = ranking(leads * np.sqrt(having[words]))[:MAX_BINS]
-    words = words[chosen[leads[chosen] > 0]]
-    owners, means = bag.owners, np.zeros((len(words), len(by_class)))
-    for place, word in enumerate(words):
-        index = owners[bag.words == word]
-        means[place] = ratio(by_class[:, index] @ weights[index], weights[index].sum())
-    labels = tuple(model.schema.features[j].values[word] for word in words.tolist())
-    return Effect(labels, tuple(having[words].tolist()), means)

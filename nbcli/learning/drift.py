@@ -55,7 +55,7 @@ class Shift:
         from statistics import NormalDist
 
         counts = np.stack([self.before, self.after], axis=1)
-        freedom = max(np.count_nonzero(counts.sum(axis=1) > 1e-9) - 1, 1)
+        freedom = max(int(np.count_nonzero(counts.sum(axis=1) > 1e-9)) - 1, 1)
         # Wilson and Hilferty's cube approximates the chi-squared quantile without SciPy.
         score, variance = -NormalDist().inv_cdf(FALSE_ALARM_RATE / self.n_tests), 2 / (9 * freedom)
         critical = freedom * (1 - variance + score * math.sqrt(variance)) ** 3

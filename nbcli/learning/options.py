@@ -97,6 +97,7 @@ def _unused(settings: Settings, schema: Schema) -> dict[str, str]:
     unless(schema.latent or not settings.classes, ["classes"], "the rows have labels")
     unless(settings.edges is None, ["k"], "the edges are given")
     unless(settings.em or settings.classes, in_groups(EM), "it needs --em")
+    unless(settings.max_error is not None, ["unsure"], "it needs --max-error")
     backs_off = settings.smoothing == "backoff" and not has_text
     unless(not backs_off or settings.prior_alpha is None, ["alpha"], "back-off has no alpha")
     has_tables = numeric not in ("gaussian", "count") or schema.domain.of_kind("discrete")

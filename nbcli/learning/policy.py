@@ -37,18 +37,12 @@ class Policy:
 
     @classmethod
     def of(
-        cls,
-        schema: Schema,
-        settings: Settings,
-        trained: Settings | None = None,
-        point: OperatingPoint | None = None,
+        cls, schema: Schema, settings: Settings, point: OperatingPoint | None = None
     ) -> "Policy":
         """Make the policy of some settings. A promise among them is kept by the threshold `point`.
 
         With no point, as before training, the promise is only checked.
         """
-        if trained is not None:
-            settings = replaced(trained, **changed(settings, ["priors", "costs"]))
         rule, classes = rule_of(settings), schema.classes
         policy = cls(
             classes, classes, _priors(schema, settings.priors) if settings.priors else None

@@ -98,6 +98,8 @@ def comparison_blocks(found: Comparison) -> Iterator[Block]:
     header = ["model", *map(heading, metrics)]
     title = described(found.metric).title
     footer = f"Ranked by {title}. Pooled over all folds, ± their standard deviation."
+    if found.unranked:
+        footer += f" {found.unranked} does not keep the promise, so it comes last."
     yield Grid(header, "t" + "n" * len(metrics), rows, title=comparison_title(found), footer=footer)
     if found.lead is not None:
         yield Cell(verdict(found))

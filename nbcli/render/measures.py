@@ -239,4 +239,4 @@ def gates_grid(verdicts: Sequence[Verdict]) -> Grid:
         ]
         for verdict in verdicts
     ]
-    return Grid(["gate", "limit", "value", "result"], "tnnt", rows)
+    return Grid(["gate", "limit", "value", "result"], "tnnt", rows, title="Gates")

@@ -211,8 +211,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     time_column: Annotated[str | None, _doc(COMPARE, "COL",
         "Fold in this column's order, always training on the past.")] = None
     metric: Annotated[str | None, _doc(COMPARE, "NAME",
-        "What ranks the models. Default: cost under costs, else accuracy, "
-        "or log_loss for --against.")] = None
+        "What ranks the models. Default: cost under costs, coverage under max_error, recall under "
+        "min_precision, precision under min_recall, else accuracy. For --against: cost, else "
+        "log_loss.")] = None
     fail_under: Annotated[Names, _doc(GATES, "METRIC=N",
         "Exit with status 3 if the metric is below this, "
         "such as accuracy=0.9 or recall:yes=0.8.")] = ()

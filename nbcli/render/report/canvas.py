@@ -27,7 +27,6 @@ LABEL = 170  # the most room that a label gets
 BLUE, ORANGE = "#0072b2", "#d55e00"
 COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2.5, 2.5), (8, 2))
-SIDES = (ORANGE, BLUE)  # of the first and the second of two classes, in every chart
 INK, GREY, PALE = "#1f2933", "#616e7c", "#c5ccd3"
 
 # How much wider than a digit some signs are in Helvetica or DejaVu Sans, in ems.

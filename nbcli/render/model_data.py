@@ -1,0 +1,118 @@
+"""A model's description for machines, as JSON, CSV and DOT."""
+
+from typing import Any
+
+from nbcli.core.arrays import Array
+from nbcli.explaining.description import Description, FeatureView
+from nbcli.learning.policy import decision_fields
+from nbcli.render import machine, reliance
+from nbcli.render.blocks import (
+    visible,
+)
+
+
+def as_json(described: Description) -> bytes:
+    """Write the structure, the features by falling importance, and the learned tables."""
+    overview = described.overview
+
+    def by_class(values: Array) -> dict[str, float]:
+        return dict(zip(overview.classes, values.tolist()))
+
+    def feature(view: FeatureView) -> dict[str, Any]:
+        found = {"name": view.name, "type": view.type, "information": view.information}
+        found |= {"parents": overview.parents(view.name), "weight": view.weight, "cuts": view.cuts}
+        words = [[{"word": word, "lead": lead} for word, lead in each] for each in view.words]
+        found |= reliance.feature_json(view, described.reliance)
+        return found | ({"words": dict(zip(overview.classes, words))} if words else {})
+
+    tables = {
+        view.name: {
+            "kind": table.kind,
+            "size": table.size,
+            "used": table.is_used,
+            "rows": [
+                {
+                    "value": key[0],
+                    "given": dict(zip(table.given, key[1:])),
+                    "by_class": by_class(row),
+                }
+                for key, row in zip(table.keys, table.figures)
+            ],
+        }
+        for view in described.features
+        if (table := view.table)
+    }
+    return machine.json_document(
+        {
+            "model": overview.model,
+            "target": overview.target,
+            "classes": overview.classes,
+            "rows": overview.n_rows,
+            "prior": by_class(described.prior),
+            "structure": overview.structure,
+            "features": list(map(feature, described.features)),
+            **reliance.summary_json(described),
+            "edges": overview.edges,
+            "edge_strengths": described.strengths,
+            "dependences": [
+                {"between": pair, "nats": nats} for *pair, nats in described.dependences
+            ],
+            "members": [{"name": name, "weight": weight} for name, weight in described.members],
+            **overview.decisions,
+            "decision": decision_fields(described.model),
+            "temperature": overview.temperature,
+            "em_objective": overview.likelihoods,
+            "notes": described.notes,
+            "tables": tables,
+            **described.details,
+        }
+    )
+
+
+def as_csv(described: Description) -> bytes:
+    """Write a line for each value in each context of the learned tables, with the importance.
+
+    A feature of an ensemble has no table, so it gives its effect.
+    """
+    classes, summary = described.overview.classes, described.reliance
+    rows = [("prior", "probability", "", "", *described.prior, None)]
+    for view in described.features:
+        if (table := view.table) and (table.is_used or not described.members or not summary):
+            for key, figures in zip(table.keys, table.figures):
+                given = ", ".join(map("{} = {}".format, table.given, key[1:]))
+                rows.append((view.name, table.kind, key[0], given, *figures, view.importance))
+        elif summary and view.effect and described.members:
+            for label, logs in zip(view.effect.labels, view.effect.log):
+                by_class = map(dict(zip(summary.classes, logs)).get, classes)
+                rows.append((view.name, "effect", label, "", *by_class, view.importance))
+    return machine.csv_table(["feature", "kind", "value", "given", *classes, "importance"], rows)
+
+
+def as_dot(described: Description) -> bytes:
+    """Write the graph for Graphviz, with the information along each edge in nats.
+
+    An ensemble has no graph, so its edges give the importances and the interactions.
+    """
+    overview, views = described.overview, described.features
+
+    def node(name: str) -> str:
+        escaped = visible(name).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+        return f'"{escaped}"'
+
+    sizes, pairs = [view.information for view in views], described.dependences
+    if described.members and described.reliance:
+        sizes, pairs = [view.importance or 0.0 for view in views], described.interactions
+    links = [(overview.target, view.name, size, "color=gray60") for view, size in zip(views, sizes)]
+    links += [
+        (*edge, nats, "color=black") for edge, nats in zip(overview.edges, described.strengths)
+    ]
+    links += [(*pair, "dir=none, style=dashed") for pair in pairs]
+    largest = max((size for *_, size, _ in links), default=0.0) or 1.0
+    lines = ["digraph nbcli {", "  node [shape=box, style=rounded];"]
+    lines.append(f"  {node(overview.target)} [shape=ellipse, style=bold];")
+    lines += [
+        f"  {node(a)} -> {node(b)} "
+        f'[label="{size:.3f}", penwidth={0.5 + 3.5 * size / largest:.2f}, {style}];'
+        for a, b, size, style in links
+    ]
+    return "\n".join([*lines, "}", ""]).encode()
