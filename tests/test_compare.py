@@ -1,4 +1,4 @@
-"""compare and evaluate: folds, metrics, the test of a lead, gates, and the warning of drift."""
+"""compare and evaluate: folds, metrics, the test of a lead, and gates."""
 
 from pathlib import Path
 
@@ -101,7 +101,7 @@ def test_only_a_lead_beyond_noise_is_bold(cli):
 
 @pytest.mark.parametrize("flags", ["--cv 4", "--cv loo", "--fold-column part"])
 def test_folds_with_different_priors_do_not_bias_the_auc(cli, flags):
-    """The column says nothing, and each part has its tested share of the classes."""
+    """The column says nothing, and each part has its own share of the classes."""
     labels = np.repeat(list("abababab"), [2, 8, 4, 6, 6, 4, 10, 2])
     saved(pd.DataFrame({"part": np.arange(42) // 10 % 5, "x": list("uv") * 21, "y": labels}))
     found = cli(f"compare train.csv --models majority,nb {flags} --format json").json["models"]
@@ -219,7 +219,7 @@ def test_a_variants_roles_add_to_the_shared_ones(cli):
         "categorical: [f1]\nvariants: {fewer: {model: nb, alpha: 2, ignore: [F1]}}\n"
     )
     run = cli("compare train.csv --cv 2 --ignore leak --alpha 5 -o best.joblib")
-    assert "--alpha has no effect: the variants set their tested" in run.err
+    assert "--alpha has no effect: the variants set their own" in run.err
     features = cli("explain best.joblib --format json").json["features"]
     assert {feature["name"] for feature in features} == {"f0", "f2", "size", "mass"}
 
@@ -249,31 +249,3 @@ def test_in_compare_a_gate_applies_to_the_best_model(cli):
     assert not Path("best.joblib").exists()
     cli(f"{command} accuracy=0.6")
     assert Path("best.joblib").exists()
-
-
-@pytest.mark.parametrize("model", ["nb", "tan", "auto"])
-@pytest.mark.parametrize("command", ["predict", "evaluate"])
-def test_drift_is_named_and_chance_is_not(cli, model, command):
-    cli(f"train {saved(mixed(400, gaps=0.05))} --model {model}")
-    new = mixed(200, seed=1, gaps=0.05)
-    assert "drifted" not in cli(f"{command} model.joblib {saved(new)}").err
-    err = cli(f"{command} model.joblib {saved(new.assign(size=new['size'] + 3, f2='a'))}").err
-    (line,) = [line for line in err.splitlines() if "drifted" in line]
-    assert ("'size'" in line, "'f2'" in line, "'mass'" in line) == (True, True, False)
-
-
-def test_weights_and_alternating_rows_are_no_drift(cli):
-    labels = np.arange(44_000) % 10 == 0
-    frame = pd.DataFrame({"eye": ["L", "R"] * 22_000, "x": np.where(labels, "a", "b")})
-    saved(frame.assign(z=labels * 9 + np.arange(44_000) % 7 / 7, w=labels * 8 + 1, y=labels))
-    cli("train train.csv --model nb --weight w")
-    assert "drifted" not in cli("evaluate model.joblib train.csv").err
-    assert "rows were weighted" in cli("predict model.joblib train.csv --strict -o out.csv").err
-
-
-def test_the_gaps_that_em_filled_in_are_no_drift(cli):
-    frame = categories(600, gaps=0.5)
-    cli(f"train {saved(frame)} --model tan --em")
-    assert "drifted" not in cli("evaluate model.joblib train.csv").err
-    moved = saved(frame.assign(**dict.fromkeys(["f0", "f1", "f2", "f3"], "a")))
-    assert "'f1' (" in cli(f"evaluate model.joblib {moved}").err

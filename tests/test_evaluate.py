@@ -83,9 +83,8 @@ def test_intervals_are_wilsons_delongs_and_the_standard_errors(cli, rows):
         assert found["intervals"][name] == pytest.approx(ends), name
     assert found["class_intervals"]["c1"]["recall"] == pytest.approx(wilson(chosen[is_second]))
     assert found["class_intervals"]["c1"]["precision"] == pytest.approx(wilson(is_second[chosen]))
-    assert found["intervals"].keys() == found.keys() & {
-        *expected, "balanced_accuracy", "macro_f1", "calibration_error", "coverage", "decided_accuracy"
-    }  # fmt: skip
+    others = "balanced_accuracy", "macro_f1", "calibration_error", "coverage", "decided_accuracy"
+    assert found["intervals"].keys() == {*expected, *others}
 
 
 def test_the_bootstrap_agrees_with_resampling_the_rows():
@@ -333,10 +332,21 @@ def test_python_gives_the_fields_of_the_json(cli, rows):
 
 
 def test_the_report_has_each_part(cli, rows):
-    cli("train train.csv --model tan --max-error 0.2")
+    cli("train train.csv --model tan --max-error 0.05")
     asked = "--by region --against other.joblib --fail-under coverage=1 --report page.html"
     cli(f"evaluate model.joblib test.csv {asked}", code=3)
     page = Path("page.html").read_text()
     parts = "95% interval", "Gains", "Error against coverage", "Decided accuracy by region"
     for part in (*parts, "The difference", "Failed: coverage", "A row gets a class where"):
         assert part in page
+    assert ">decided c1</th>" in page
+
+
+@pytest.mark.parametrize("command", ["evaluate model.joblib", "drift model.joblib", "check"])
+def test_an_output_files_ending_gives_its_format(cli, command):
+    cli("train play.csv --model nb")
+    for ending, start in {"json": "{", "md": "**", "csv": ("model,", "name,", "kind,")}.items():
+        cli(f"{command} play.csv -o result.{ending}")
+        assert Path(f"result.{ending}").read_text().startswith(start)
+    cli(f"{command} play.csv -o result.csv --format json")
+    assert json.loads(Path("result.csv").read_text())["rows"] == 14

@@ -2,7 +2,6 @@
 
 import html
 import json
-import math
 import os
 import re
 import shutil
@@ -16,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
+from tables import saved, xor
 
 from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import Predictions, measure
@@ -39,9 +39,9 @@ class Page(HTMLParser):
         self.text = " ".join(self.texts)
 
     def handle_starttag(self, tag, attributes):
-        self.elements.append((tag, own := dict(attributes)))
-        if own.get("role") == "img":
-            self.chart = self.charts[own["aria-label"]] = []
+        self.elements.append((tag, named := dict(attributes)))
+        if named.get("role") == "img":
+            self.chart = self.charts[named["aria-label"]] = []
 
     def handle_endtag(self, tag):
         if tag == "svg":
@@ -92,16 +92,16 @@ def page_of(rows):
 @pytest.mark.parametrize("positive", [0, 2])
 def test_curves_are_scikit_learns_with_ties_and_weights(positive):
     rows = predictions(500, k=3, decimals=2)
-    own, weights = sweep.Sweep.of(rows, positive), {"sample_weight": rows.weights}
+    swept, weights = sweep.Sweep.of(rows, positive), {"sample_weight": rows.weights}
     given = rows.labels == positive, rows.posteriors[:, positive]
 
     *roc, thresholds = metrics.roc_curve(*given, drop_intermediate=False, **weights)
     precision, recall, _ = metrics.precision_recall_curve(*given, **weights)
-    np.testing.assert_allclose(own.roc(), roc)
-    np.testing.assert_allclose(own.thresholds, thresholds)
-    np.testing.assert_allclose(own.precision_recall(), [recall[::-1], precision[::-1]])
+    np.testing.assert_allclose(swept.roc(), roc)
+    np.testing.assert_allclose(swept.thresholds, thresholds)
+    np.testing.assert_allclose(swept.precision_recall(), [recall[::-1], precision[::-1]])
     expected = metrics.average_precision_score(*given, **weights)
-    assert own.average_precision() == pytest.approx(expected)
+    assert swept.average_precision() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("positive", [0, 1])
@@ -113,7 +113,7 @@ def test_cost_curve_is_the_mean_loss_of_each_threshold(positive):
     decided = [
         np.where(rows.posteriors[:, positive] >= t, positive, 1 - positive) for t in thresholds
     ]
-    expected = [np.average(losses[rows.labels, own], weights=rows.weights) for own in decided]
+    expected = [np.average(losses[rows.labels, each], weights=rows.weights) for each in decided]
     assert sweep.costs(rows, positive, losses[:2], thresholds) == pytest.approx(expected)
 
 
@@ -149,9 +149,9 @@ def test_comparison_has_the_ranking_the_verdict_and_the_curves(cli, report):
         "Cost against threshold",
     }
     assert re.search(r"(nb|tan) leads|tie on accuracy", page.text)
-    for name, own in pd.read_csv("out.csv").groupby("model"):
-        accuracy = metrics.accuracy_score(own.actual, own.prediction)
-        area = metrics.roc_auc_score(own.actual == "Yes", own.p_Yes)
+    for name, rows in pd.read_csv("out.csv").groupby("model"):
+        accuracy = metrics.accuracy_score(rows.actual, rows.prediction)
+        area = metrics.roc_auc_score(rows.actual == "Yes", rows.p_Yes)
         assert f"{accuracy:.4f}" in page.charts["Models by accuracy"]
         assert f"{name} (AUC {area:.3f})" in page.texts
 
@@ -182,16 +182,15 @@ def test_one_class_a_new_label_and_a_decision_that_is_no_class(cli, report):
     assert "nb with every decision (0.3500)" in page.texts  # (0.4 + 1) / 4
 
 
-def test_waterfall_and_effects_are_the_textbooks_ratios(cli, report):
+def test_the_waterfall_has_the_textbooks_ratios(cli, report):
     cli("train play.csv --model nb --alpha 0")
     page = report("explain model.joblib --set Outlook=Sunny")
 
-    # 5 days are No and 9 are Yes. 3 and 2 of them are sunny, and 0 and 4 overcast.
-    drawn = " ".join(page.charts["The case for “No” against “Yes”"])
-    assert f"prior −{math.log(9 / 5):.2f}" in drawn
-    assert f"Outlook = Sunny +{math.log(3 / 5 / (2 / 9)):.2f}" in drawn
-    assert f"total +{math.log(3 / 2):.2f}" in drawn
-    assert "Overcast +∞" in " ".join(page.charts["Outlook"])
+    # 5 days are No and 9 are Yes, and 3 and 2 of them are sunny.
+    drawn = " ".join(page.charts["The case for “Yes” against “No”"])
+    assert f"starting point ×{9 / 5:.2f}" in drawn
+    assert f"Outlook = Sunny ÷{3 / 5 / (2 / 9):.2f}" in drawn
+    assert f"all together ÷{3 / 2:.2f}" in drawn
 
 
 def test_a_row_that_every_class_rules_out(cli, report):
@@ -199,7 +198,7 @@ def test_a_row_that_every_class_rules_out(cli, report):
     cli("train a.csv --model nb --alpha 0")
     page = report("explain model.joblib --set x=u --set z=t")
 
-    assert {"+∞", "−∞", "n/a"} <= set(page.charts["The case for “one” against “two”"])
+    assert {"×∞", "×0", "n/a"} <= set(page.charts["The case for “two” against “one”"])
     assert "the posterior is the prior" in page.text
 
 
@@ -211,10 +210,10 @@ def test_lumped_steps_and_words_still_add_up():
         text,
         *(RowTerm(f"f{j}", log, -0.1) for j in range(800)),
     ]
-    steps = waterfall.steps(Explanation(1, {}, 0, 0, 1, log, log, None, reasons))
+    steps = waterfall.steps(Explanation(1, {}, 0, 0, 0, 1, log, log, None, reasons))
 
-    assert steps[:3] == [("prior", 0.01), ("“a” ×2", 60), ("the rest of note", -10)]
-    assert len(steps) == waterfall.MOST_STEPS + 1
+    assert steps[:3] == [("starting point", 0.01), ("“a” ×2", 60), ("the rest of note", -10)]
+    assert len(steps) == waterfall.MAX_STEPS + 1
     assert sum(size for _, size in steps) == pytest.approx(0.01 + 50 - 80)
 
 
@@ -222,10 +221,23 @@ def test_effects_among_three_classes(cli, report):
     Path("a.csv").write_text("x,y\nu,a\nu,a\nu,b\nv,b\nv,c\nv,c\n")
     cli("train a.csv --model tan")
 
-    # P(u | class) is 3/4, 2/4 and 1/4, and P(u) is 1/2.
-    up, down = f"+{math.log(1.5):.2f}", f"−{math.log(2):.2f}"
+    # P(u | class) is 3/4, 2/4 and 1/4, and P(v | class) the reverse. So for class a, u's term
+    # leads the mean of the other two classes' by log(3/√2), and v's by log(1/√6). Less the mean
+    # over the rows, that is ± half of log(3√3). For b, both lead alike.
+    factor = f"{(3 * 3**0.5) ** 0.5:.2f}"
     drawn = report("explain model.joblib").charts["x"]
-    assert drawn == ["a", up, down, "b", "0.00", "0.00", "c", down, up, "u", "v"]
+    assert drawn[:4] == ["u (3)", f"×{factor}", "×1.00", f"÷{factor}"]
+
+
+def test_the_summary_has_importances_curves_and_heat_maps(cli, report):
+    frame = xor(noise=0).assign(age=np.arange(400) % 50 + 20)
+    cli(f"train {saved(frame)} --target y --model tan")
+    page = report("explain model.joblib")
+
+    assert {"left", "right", "age"} <= set(page.charts["What decides “y”"])
+    assert "rows" in page.charts["age"]
+    assert all(20 <= int(tick) <= 70 for tick in page.charts["age"] if tick.isdigit())
+    assert {"on", "off"} <= set(page.charts["left and right"])
 
 
 def test_words_are_weighed_by_their_counts(cli, report):
@@ -233,7 +245,7 @@ def test_words_are_weighed_by_their_counts(cli, report):
     cli("train a.csv --model multinomial --text note")
 
     # Both classes have three words, so the ratio for win is (2 + 1) / (0 + 1).
-    assert f"win +{math.log(3):.2f}" in " ".join(report("explain model.joblib").charts["note"])
+    assert "win ×3.00" in " ".join(report("explain model.joblib").charts["note"])
 
 
 @pytest.mark.parametrize(
@@ -275,11 +287,11 @@ def test_users_text_stays_text_and_nothing_is_fetched(hostile, report):
     for page in (explained, compared):
         assert "y\\x1b[2J" in page.text
         assert not re.search("[\x00-\x09\x0b-\x1f]|<script|://", page.source)
-        ids = [own["id"] for _, own in page.elements if "id" in own]
+        ids = [named["id"] for _, named in page.elements if "id" in named]
         assert len(ids) == len(set(ids))
-        for _, own in page.elements:
-            for key in own.keys() & {"href", "src", "clip-path", "aria-describedby"}:
-                assert re.sub(r"^url\(#|^#|\)$", "", own[key]) in ids
+        for _, named in page.elements:
+            for key in named.keys() & {"href", "src", "clip-path", "aria-describedby"}:
+                assert re.sub(r"^url\(#|^#|\)$", "", named[key]) in ids
 
 
 # Lays each page out in a frame as wide as a phone, and reports what the browser made of it.
@@ -288,8 +300,8 @@ onload = () => document.querySelector("pre").textContent = JSON.stringify(
   [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => {
     const texts = [...page.querySelectorAll("svg text")];
     const isCut = text => {
-      const own = text.getBoundingClientRect(), box = text.closest("svg").getBoundingClientRect();
-      return Math.max(box.left - own.left, own.right - box.right, own.bottom - box.bottom) > 2;
+      const at = text.getBoundingClientRect(), box = text.closest("svg").getBoundingClientRect();
+      return Math.max(box.left - at.left, at.right - box.right, at.bottom - box.bottom) > 2;
     };
     return {
       title: page.title,
@@ -303,7 +315,7 @@ onload = () => document.querySelector("pre").textContent = JSON.stringify(
 
 
 def in_chromium(sources):
-    frames = (f'<iframe width="375" srcdoc="{html.escape(own)}"></iframe>' for own in sources)
+    frames = (f'<iframe width="375" srcdoc="{html.escape(page)}"></iframe>' for page in sources)
     Path("frames.html").write_text(HARNESS % "".join(frames), encoding="utf-8")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
     flags += " --disable-background-networking --disable-component-update"

@@ -66,7 +66,7 @@ def test_the_threshold_is_the_one_of_the_definition(cli, promise):
     flags = f"{saved(signal(900).assign(day=np.arange(900)))} --target y --time-column day"
     cli(f"compare {flags} --models nb --cv 5 --predictions folds.csv")
     found = cli(f"train {flags} --model nb --{promise} --format json").json["decision"]
-    folds = pd.read_csv("folds.csv", float_precision="round_trip")
+    folds = pd.read_csv("folds.csv")
     final = np.array(cli("predict model.joblib train.csv").posteriors)[folds.row - 1, 1]
     is_yes = (folds.actual == "yes").to_numpy()
 
@@ -134,9 +134,9 @@ def test_a_figure_out_of_reach_is_an_error_that_gives_the_best(cli, asked, side)
     cli(f"{command}{best + side * 0.001}", code=1)
 
 
-@pytest.mark.parametrize("model", [name for name in MODELS if name != "auto"])
+@pytest.mark.parametrize("model", MODELS)
 def test_every_model_refers_its_doubtful_rows(cli, model):
-    frame = signal(200).eval("x = (x + 4).round().clip(0)").eval("z = 9 - x")
+    frame = signal(400).eval("x = (x + 0.5).round().clip(0)").eval("z = (2 - x).clip(0)")
     flags = f"--target y --model {model} --max-error 0.15 --unsure review --format json"
     threshold = cli(f"train {saved(frame)} {flags}").json["decision"]["threshold"]
     run = cli("predict model.joblib train.csv")
@@ -159,7 +159,26 @@ def test_compare_chooses_a_threshold_inside_each_fold(cli):
     assert found["nb"]["coverage"] == pytest.approx(len(rows) / 900)
     assert found["nb"]["decided_accuracy"] == pytest.approx((rows.actual == rows.prediction).mean())
     assert found["nb"]["coverage"] < found["majority"]["coverage"] == 1
+    assert (run.json["metric"], list(found), run.json["lead"]) == (
+        "coverage",
+        ["nb", "majority"],
+        None,
+    )
     assert "unsure" in cli("predict best.joblib train.csv").out
+
+
+@pytest.mark.parametrize(
+    ("promise", "metric"), [("min-precision", "recall:yes"), ("min-recall", "precision:yes")]
+)
+def test_under_a_promise_compare_ranks_by_what_is_left_to_gain(cli, promise, metric):
+    flags = f"--models nb,tan --cv 2 --{promise} YES=0.6 --format json"
+    found = cli(f"compare {saved(signal(300))} {flags}").json
+    assert found["metric"] == metric
+    assert found["models"][0][metric] >= found["models"][1][metric]
+
+
+def test_a_word_for_referrals_needs_a_limit_on_the_error(cli):
+    assert "--unsure has no effect" in cli("train play.csv --model nb --unsure review").err
 
 
 def test_update_and_merge_keep_the_threshold_and_say_so(cli):
