@@ -7,8 +7,6 @@ The exit status is 1 if a target is missed.
 """
 
 import argparse
-import resource
-import subprocess
 import sys
 import tempfile
 import warnings
@@ -16,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import command_seconds as seconds
 
 from nbcli import BayesClassifier
 
@@ -97,12 +96,6 @@ def labels(path, model_name, rng):
 
 def time(path, model_name, rng):
     """Compare the processor seconds of whole commands. The quick ones get their best of three."""
-
-    def seconds(*arguments):
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run([sys.executable, "-m", "nbcli", *arguments], check=True, capture_output=True)
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
     with tempfile.TemporaryDirectory() as folder:
         model, flags = Path(folder, "model.joblib"), ("--model", model_name or "auto")
         train, check = seconds("train", path, *flags, "-o", model), seconds("check", path, *flags)
