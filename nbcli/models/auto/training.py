@@ -11,7 +11,6 @@ from nbcli.core import compiled
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.rows import Rows
 from nbcli.models.auto.batch import Basis
-from nbcli.models.auto.boosting.booster import E
 from nbcli.models.auto.ensemble import Ensemble
 from nbcli.models.auto.members import MEMBERS
 from nbcli.models.auto.members.base import Draft, Member
@@ -23,10 +22,7 @@ from nbcli.models.parts import strongest
 from nbcli.support.messages import progress
 
 STRUCTURE_ROWS = 50_000  # that the counting members are drawn on
-FITTING_ROWS, FITTING_CELLS = (
-    E("X_FIT", 20_000),
-    1 << 17,
-)  # that weigh them, and those rows times classes
+FITTING_ROWS, FITTING_CELLS = 20_000, 1 << 17  # that weigh them, and those rows times classes
 MIN_FITTING_ROWS = 250
 MAX_CHANNEL_CELLS = 1 << 24  # axes times fitting rows times classes
 LARGE_TABLE_ROWS = 100_000
@@ -65,12 +61,7 @@ def train(data: Data, sample: Sample) -> Ensemble:
     compiled.expect(len(sample) * sample.n_axes * 1e-5)
     with progress("Learning", 3, "stages") as advance:
         head = sample.head(STRUCTURE_ROWS)
-        kinds = [
-            kind
-            for kind in MEMBERS
-            if not kind.corrects_others and kind.__name__ not in E("X_DROP", "")
-        ]
-        drafts = _drafts(kinds, head)
+        drafts = _drafts([kind for kind in MEMBERS if not kind.corrects_others], head)
         channels = sample.side_by_side(partial(_completed, head, n_fit), drafts)
         members = [draft.member for draft in drafts]
         if is_large:
@@ -169,10 +160,7 @@ def _worthwhile(
 def _corrected(sample: Sample, scores: _HeldOut, is_large: bool) -> tuple[list[Member], Array]:
     """Add the members that correct the others, if they earn it, and weigh them all again."""
     members, offsets = scores.members, scores.offsets
-    drafts = _drafts(
-        [kind for kind in MEMBERS if kind.corrects_others and kind.__name__ not in E("X_DROP", "")],
-        sample,
-    )
+    drafts = _drafts([kind for kind in MEMBERS if kind.corrects_others], sample)
     if not drafts:
         return members, offsets
     added = [draft.held_out for draft in drafts if draft.held_out is not None]
@@ -186,13 +174,6 @@ def _corrected(sample: Sample, scores: _HeldOut, is_large: bool) -> tuple[list[M
         rows,
         usual=[0.5] * len(earlier) + [0.7] * len(added),
     )
-    if E("X_SHOW", 0):
-        print(
-            [(type(m).__name__, round(float(m.weights.mean()), 2)) for m in members],
-            np.concatenate(after.weights).round(2),
-            round(before.loss / rows.mass.sum(), 4),
-            round(after.loss / rows.mass.sum(), 4),
-        )
     if before.loss - after.loss < max(MIN_NATS, is_large * MIN_GAIN * before.loss):
         return members, offsets
     members = members + [draft.member for draft in drafts]

@@ -1,7 +1,7 @@
 """Fitting trees one after another, each to what those before it leave over."""
 
-import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,8 @@ from nbcli.models.auto.boosting.histogram import Gradients
 from nbcli.models.auto.boosting.predictor import DEPTH, N_SPLITS, Forest, as_scores, descend
 from nbcli.support.messages import progress
 
-E = lambda n, d: type(d)(os.environ.get(n, d))
-
-ROW_SHARE = E("X_ROWS", 0.5)
-AXIS_SHARE = E("X_AXES", 0.5)
+ROW_SHARE = 0.5  # of the rows that one tree sees
+AXIS_SHARE = 0.5
 MAX_TREE_ROWS = 60_000
 MAX_TREE_AXES = 32
 MAX_JUDGING_ROWS = 20_000  # of a run, that say when to stop
@@ -58,13 +56,8 @@ class Run:
         self, bins: Array, widths: Array, rows: Rows, start: Array, held_out: slice,
         rate: float, rng: "np.random.Generator",
     ) -> None:  # fmt: skip
-        self.bins, self.widths, self.held_out, self.rate, self.rng = (
-            bins,
-            widths,
-            held_out,
-            rate,
-            rng,
-        )
+        self.bins, self.widths, self.held_out = bins, widths, held_out
+        self.rate, self.rng = rate, rng
         self.labels, self.mass, self.scores = rows.labels, rows.mass, start.copy()
         self.trees: list[Forest] = []
         self.n_rows = len(rows) - (held_out.stop - held_out.start)
@@ -87,11 +80,7 @@ class Run:
             gradients = Gradients.of(self.scores, self.labels, self.mass, self._drawn_rows())
             axes = self.rng.permutation(len(self.widths))[:n_axes]
             tree, leaves = grow(self.bins, self.widths, axes, gradients)
-            self.trees.append(
-                Forest(
-                    tree.axes, tree.lows, tree.spans, (tree.values * self.rate).astype(np.float32)
-                )
-            )
+            self.trees.append(replace(tree, values=(tree.values * self.rate).astype(np.float32)))
             add_values(self.trees[-1].values[0, N_SPLITS:], leaves, self.scores)
         return self.loss()
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbcli.core.arrays import Array, ranking, slices
-from nbcli.models.auto.boosting.quantities import PAIR_NAMES, Quantity, combined
+from nbcli.models.auto.boosting.quantities import DATE_PARTS, PAIR_NAMES, Quantity, combined
 from nbcli.models.auto.boosting.shares import STRENGTH, standard_scores
 from nbcli.models.auto.sample import Sample
 
@@ -86,7 +86,7 @@ class Residuals:
         chosen: list[Candidate] = []
         while shortlist and len(chosen) < MAX_CHOSEN:
             chosen.append(shortlist[0])
-            cells, sums, totals, squares = self._sums(shortlist[0])
+            cells, sums, totals, _ = self._sums(shortlist[0])
             sizes = 1.0 if shortlist[0].sizes is None else shortlist[0].sizes
             self.errors -= (sums / (totals + self.strength)).take(cells, axis=1) * (
                 self.squares * sizes
@@ -126,10 +126,8 @@ def best_interactions(sample: Sample, errors: Array, keys: list[Key]) -> list[Ca
     """Choose pairs of these keys, and slopes of numbers within them."""
     candidates = []
     for first, second in combinations(keys, 2):
-        if (
-            first.quantity.kind != second.quantity.kind
-            or first.quantity.features != second.quantity.features
-        ):
+        kinds = {first.quantity.kind, second.quantity.kind}
+        if first.quantity.features != second.quantity.features or kinds <= {"word", *DATE_PARTS}:
             candidates.append(
                 Candidate((first.quantity, second.quantity), _Crossing(first, second))
             )

@@ -9,7 +9,6 @@ from nbcli.core.arrays import Array, by_class, ranking
 from nbcli.core.statistics import information
 from nbcli.models.auto.boosting import screening
 from nbcli.models.auto.boosting.axes import Derived
-from nbcli.models.auto.boosting.booster import E
 from nbcli.models.auto.boosting.quantities import DATE_PARTS, Quantity
 from nbcli.models.auto.boosting.screening import Key
 from nbcli.models.auto.boosting.shares import STRENGTH, Shares
@@ -19,8 +18,8 @@ from nbcli.models.auto.sample import Sample
 MAX_SHARE_CLASSES = 4  # the commonest classes, whose shares get axes
 MAX_GRID_AXES = 512  # the most informative
 MAX_WIDE = 32  # categories that get shares
-MIN_BINS, MAX_BINS, BIN_ROWS = 32, 254, E("X_BINROWS", 40)
-SHARE_BINS = E("X_SHAREBINS", 64)
+MIN_BINS, MAX_BINS, BIN_ROWS = 32, 254, 40
+SHARE_BINS = 64
 CUTTING_ROWS = 8_000
 WORDS = 16  # of each text that get an axis: so many of the commonest, and of the most telling
 MIN_CODES = 8  # the values of a number that may be a code

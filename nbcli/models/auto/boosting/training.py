@@ -11,20 +11,18 @@ from nbcli.core.rows import Rows
 from nbcli.models.auto.batch import Batch
 from nbcli.models.auto.boosting import sources
 from nbcli.models.auto.boosting.axes import Derived, TreeAxes
-from nbcli.models.auto.boosting.booster import PATIENCE, E, Run, boost, fitted_again
+from nbcli.models.auto.boosting.booster import PATIENCE, Run, boost, fitted_again
 from nbcli.models.auto.boosting.predictor import Forest, as_outputs, as_scores
 from nbcli.models.auto.grid import Views
 from nbcli.models.auto.sample import FOLDS, Sample
 
-MIN_ROWS = E("X_MINROWS", 500)  # effective rows; with fewer, the other members do as well
+MIN_ROWS = 500  # effective rows; with fewer, the other members do as well
 MAX_CLASSES = 64
-LEAN = E(
-    "X_LEAN", 0.5
-)  # the weight of the other members' evidence in the scores that the trees start from
-RATE = E("X_RATE", 0.1)
-PILOT_RATE, PILOT_TREES = 0.3, E("X_PILOT", 60)
+RATE = 0.1
+PILOT_RATE, PILOT_TREES = 0.3, 60
 PILOT_CELLS = 80_000  # rows times outputs
-MAX_RUNS, RUN_CELLS = E("X_RUNS", 5), E("X_RUNCELLS", 160_000)  # runs times rows times outputs
+PILOT_EVIDENCE = 0.5  # the weight of the other members' scores in those that the pilot starts from
+MAX_RUNS, RUN_CELLS = 5, 160_000  # runs times rows times outputs
 MAX_TREES, MAX_VALUES = 1_500, 1 << 23
 
 
@@ -44,31 +42,18 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
     k, rows = sample.batch.n_classes, sample.rows
     if rows.mass.sum() < MIN_ROWS or k > MAX_CLASSES:
         return None
-    n_outputs, views, derived = (
-        1 if k == 2 else k,
-        sources.grid_views(sample),
-        sources.usual_sources(sample),
-    )
+    n_outputs = 1 if k == 2 else k
+    views, derived = sources.grid_views(sample), sources.usual_sources(sample)
     if not len(views.axes) and not derived:
         return None
     compiled.expect(len(rows) * n_outputs * 2e-4)
     n_pilot = min(len(rows), max(PILOT_CELLS // n_outputs, 10_000))
     errors = _pilot(sample, _axes(views, derived), n_pilot, rng)
     axes = _axes(views, derived + sources.screened_sources(sample, errors))
-    if E("X_SHOW", 0):
-        print(
-            [
-                n or sample.batch.basis.task.names[f[0]]
-                for f, n in dict.fromkeys(axes.origins(sample.batch.basis)[len(views.axes) :])
-            ]
-        )
 
     ends = np.unique(sample.folds.searchsorted(np.arange(FOLDS + 1))).tolist()
     n_runs = min(max(RUN_CELLS // (len(rows) * n_outputs), 2), MAX_RUNS, len(ends) - 1)
-    start, rate = (
-        _start(sample, len(rows)),
-        RATE * (k - 1) / k * (2 if k == 2 and E("X_DOUBLE", 0) else 1),
-    )
+    start, rate = as_outputs(np.tile(sample.log_prior, (len(rows), 1))), RATE * (k - 1) / k
     plain = axes.bins(sample.batch, with_shares=False)
 
     def prepared(fold: tuple[int, "np.random.Generator"]) -> Run:
@@ -79,19 +64,12 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
     runs = sample.side_by_side(prepared, enumerate(rng.spawn(n_runs)))
     max_trees = min(MAX_TREES, MAX_VALUES // (128 * n_outputs * n_runs))
     n_trees, _ = boost(runs, max_trees, PATIENCE, sample.side_by_side)
-    if E("X_SHOW", 0):
-        print("runs", n_runs, "trees", n_trees, "axes", len(axes.widths))
     if not n_trees:
         return None
     forests = [Forest.joined(run.trees[:n_trees]) for run in runs]
     held_out = np.zeros((ends[n_runs], n_outputs))
     for run, forest in zip(runs, forests):
         forest.add_leaves(np.ascontiguousarray(run.bins[:, run.held_out]), held_out[run.held_out])
-    if E("X_REFIT", 0):
-        forests = [
-            replace(f, values=fitted_again(f, run.bins, rows, start, rate))
-            for run, f in zip(runs, forests)
-        ]
     forest = Forest.joined(forests)
     middles = np.median(runs[0].bins[:, :: len(rows) // 1_000 + 1], axis=1).astype(np.intp)
     return Grown(
@@ -123,10 +101,6 @@ def _axes(views: Views, derived: list[Derived]) -> TreeAxes:
     return TreeAxes(views, tuple(derived), np.zeros(0, np.intp))
 
 
-def _start(sample: Sample, n_rows: int) -> Array:
-    return as_outputs(sample.log_prior + LEAN * sample.evidence(n_rows))
-
-
 def _training_bins(
     axes: TreeAxes,
     plain: Array,
@@ -155,11 +129,7 @@ def _pilot(sample: Sample, axes: TreeAxes, n_rows: int, rng: "np.random.Generato
         axes, axes.bins(batch, with_shares=False), batch, sample.folds, held_out, rng
     )
     rows, bins = batch.rows[:n_rows], np.ascontiguousarray(bins[:, :n_rows])
-    start = (
-        _start(sample, n_rows)
-        if PILOT_TREES
-        else as_outputs(sample.log_prior + sample.evidence(n_rows))
-    )
+    start = as_outputs(sample.log_prior + PILOT_EVIDENCE * sample.evidence(n_rows))
     run = Run(bins, axes.widths, rows, start, held_out, PILOT_RATE * (k - 1) / k, rng)
     n_trees, _ = boost([run], PILOT_TREES, 1, sample.side_by_side)
     outputs = start.astype(float)
