@@ -64,7 +64,7 @@ class Sample:
         domain, seed = task.domain, task.settings.seed
         rows, rng = data.sample(sample_size(domain), seed), generator(seed, "sample")
         share = len(rows) / stats.n_rows
-        rows, part, notes = observations(rows, sample_size(domain), rng)
+        rows, part, notes = observations(rows, sample_size(domain), rng, hedges=True)
         rows, folds, lots = _folded(rows, task.settings.group_column is None, rng)
         # In this unit the weights add up to Kish's effective number of rows.
         unit = float(rows.mass @ (rows.mass / rows.mass.sum())) if rows.weights is not None else 1.0
