@@ -2,160 +2,17 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import minimize
-from scipy.special import log_softmax
-from scipy.stats import multivariate_t
 from tables import categories, mixed, posteriors, saved, stories
+from test_auto_oracle import encoded, path_of
 
 from nbcli import store
-from nbcli.core.rows import Domain, Rows
-from nbcli.data.read.table import open_table
-from nbcli.learning.dataset import Dataset
-from nbcli.models.auto import chains, densities, naive, networks, sample, student, tables
-from nbcli.models.auto.weights import fit_weights
-from nbcli.settings import Settings
-from nbcli.support.parallel import Workers
-
-
-@pytest.fixture(params=["plain", "weighted"])
-def drawn(request):
-    """120 rows of three numbers, one with gaps, and two categories. Class 3 has one row."""
-    rng = np.random.default_rng(0)
-    labels = np.append(rng.integers(3, size=119), 3)
-    x = rng.normal(size=(3, 120)) + labels
-    x[0, rng.random(120) < 0.1] = np.nan
-    columns = (*x, (labels + rng.integers(2, size=120)) % 3, rng.integers(2, size=120))
-    rows = Rows(columns, labels, rng.uniform(0.5, 3, 120) if request.param == "weighted" else None)
-    domain = Domain(4, ("number",) * 3 + ("discrete",) * 2, (0, 0, 0, 3, 2))
-    return sample.Sample.of(rows, domain, 120, rng)
-
-
-def contexts_without(row, path, columns):
-    """Which other rows share each of the row's ever narrower contexts, while two of them do."""
-    shared = np.arange(len(columns[0])) != row
-    yield shared
-    for view in path:
-        shared = shared & (columns[view] == columns[view][row])
-        if shared.sum() < 2:
-            return
-        yield shared
-
-
-def grown(drawn, child, path):
-    views = drawn.views([drawn.places(axis, 3) for axis in range(5)])
-    columns, budget = views.columns(drawn.codes), tables.Budget(1e9, 1e9)
-    return columns, *tables.grow(child, path, columns, views.sizes, drawn, budget)
-
-
-def test_a_networks_leave_one_out_terms_equal_a_recount(drawn, monkeypatch):
-    monkeypatch.setattr(networks, "STRENGTHS", np.array([3.0]))
-    labels, mass, path = drawn.rows.labels, drawn.rows.mass, [3, 0, 4, 2]
-    columns, table, contexts = grown(drawn, 1, path)
-    _, found = networks.left_out(table, columns, contexts, labels, mass)
-
-    for row in range(120):
-        same = columns[1] == columns[1][row]
-        expected = np.full(4, (mass @ same + 1) / (mass.sum() + 3))  # P(x), which is label-blind
-        for shared in contexts_without(row, path, columns):
-            top, bottom = (np.bincount(labels, mass * own, 4) for own in (shared & same, shared))
-            expected = (top + 3 * expected) / (bottom + 3)
-        assert found[row] == pytest.approx(np.log(expected), abs=1e-4)
-
-
-def test_a_chains_leave_one_out_terms_equal_a_recount(drawn):
-    labels, mass, path = drawn.rows.labels, drawn.rows.mass, [3, 0, 4, 2, 1]
-    columns, table, contexts = grown(drawn, None, path)
-    found = chains.left_out(table, contexts, labels, mass)
-
-    prior = np.bincount(labels, mass) / mass.sum()
-    for row in range(120):
-        expected = prior
-        for shared in list(contexts_without(row, path, columns))[1:]:
-            expected = (np.bincount(labels, mass * shared, 4) + expected) / (mass @ shared + 1)
-        assert found[row] == pytest.approx(np.log((expected + 0.0025) / (prior + 0.0025)), abs=1e-4)
-
-
-def student_scores(density, points, labels, mass, counted, point):
-    """Each class's log density by SciPy, less that of class 0. The ridge is that of all rows."""
-    homes, scatters, means = density.components(points, labels), [], []
-    everyone, counts = (np.bincount(homes, mass * own) for own in (1, counted))
-    for home, count in enumerate(counts):
-        own = mass * counted * (homes == home)
-        means.append(own @ points / max(count, 1e-300))
-        scatters.append((points - means[-1]).T * own @ (points - means[-1]))
-    alone, share = (0, 1) if density.pooling is None else (1, density.pooling)
-    found = np.zeros(4)
-    for home in np.flatnonzero(counts):
-        ridge = 1 + density.ridge * (alone * everyone[home] + share * everyone.sum() + 1)
-        shape = alone * scatters[home] + share * sum(scatters) + ridge * np.eye(len(point))
-        shape /= alone * counts[home] + share * counts.sum() + 1
-        owner = density.owners[home]
-        part = counts[home] / counts[density.owners == owner].sum()
-        found[owner] += part * multivariate_t(means[home], shape, df=8).pdf(point)
-    found[found == 0] = found[found > 0].min()
-    return np.log(found / found[0])
-
-
-def test_the_densities_equal_scipys_with_the_row_and_without(drawn):
-    labels, mass = drawn.rows.labels, drawn.rows.mass
-    members = {name: own for name, own, _ in densities.draw(drawn, np.random.default_rng(0))}
-    assert len(members["mixture"].owners) > 4
-
-    for density in members.values():
-        scorer = student.DensityScorer(density, 1.0, np.ones(5, bool))
-        points, whole = density.points(drawn.codes), np.zeros((120, 4))
-        scorer.add(drawn.codes, whole)
-        left_out = scorer.left_out(drawn.codes, labels, mass)
-        for row in [*range(0, 120, 17), labels.argmax()]:
-            for found, counted in ((whole, np.ones(120)), (left_out, np.arange(120) != row)):
-                expected = student_scores(density, points, labels, mass, counted, points[row])
-                assert found[row] - found[row, 0] == pytest.approx(expected, abs=1e-8)
-
-
-def test_a_wide_categorys_leave_one_out_terms():
-    rows = Rows((np.array([0, 0, 0, 1, -1]),), np.array([0, 0, 1, 1, 0]))
-    found = naive.Category(0, np.array([[2.0, 1], [0, 1]]), strength=2).left_out(rows)
-    # The prior is 1/2. Without row 2, P(c | value 0) = (2 + 1, 0 + 1) / (2 + 2).
-    assert np.exp(found[2]) == pytest.approx([3 / 2, 1 / 2])
-    assert found[[0, 3, 4]] == pytest.approx(0)
-
-
-def test_a_texts_leave_one_out_terms_equal_a_recount(cli, tmp_path):
-    frame = stories(40)
-    cli(f"train {saved(frame)} --target y --text story")
-    model, workers = store.read(tmp_path / "model.joblib").model, Workers()
-    with open_table(["train.csv"], Settings(), workers, model.schema) as table:
-        rows = Dataset.of_table(table, model.schema, workers).rows()
-    found = naive.text_left_out(model.learned.stats, 0, model.task, rows, 1.0, 1.0)
-
-    vocabulary = set(" ".join(frame.story).split())
-    for row in range(0, 40, 9):
-        for c, (_, own) in enumerate(frame.drop(row).groupby("y")):
-            words = " ".join(own.story).split()
-            counts = np.array([words.count(word) for word in frame.story[row].split()])
-            expected = np.log((counts + 1) / (len(words) + len(vocabulary))).sum()
-            assert found[row, c] == pytest.approx(expected)
-
-
-def test_the_weights_equal_scipys_optimum():
-    rng = np.random.default_rng(0)
-    rows = Rows((), rng.integers(3, size=200), rng.uniform(0.5, 2, 200))
-    truth, log_prior = np.eye(3)[rows.labels].T, np.log([0.5, 0.3, 0.2])
-    terms = rng.normal(size=(4, 3, 200)) + np.array([1, -1, 0.5, 0])[:, None, None] * truth
-
-    def loss(point):
-        scores = np.tensordot(point[:4], terms, 1) + (log_prior + point[4:])[:, None]
-        fit = (log_softmax(scores, axis=0) * truth).sum(axis=0) @ rows.mass
-        return 3 * ((point[:4] - 0.2) ** 2).sum() + (point[4:] ** 2).sum() - fit
-
-    expected = minimize(loss, np.zeros(7), bounds=[(0, None)] * 4 + [(None, None)] * 3, tol=1e-13)
-    found = fit_weights(terms, log_prior, rows, np.full(4, 0.2), np.full(4, 3.0), offsets=True)
-    assert found[0][1] == 0
-    assert np.concatenate(found) == pytest.approx(expected.x, abs=1e-4)
+from nbcli.models.auto import sample, training
+from nbcli.models.auto.members import MEMBERS, networks
 
 
 @pytest.mark.parametrize("columns", [6, 40])
@@ -191,8 +48,8 @@ def test_explain_shows_members_weights_and_dependences(cli):
     frame = mixed(300).assign(noise=np.random.default_rng(5).normal(size=300))
     cli(f"train {saved(frame.assign(twin=frame.noise * 2))} --target y")
     shown = cli("explain model.joblib --format json").json
-    assert len(shown["members"]) == 5
-    assert all(own["weight"] >= 0 for own in shown["members"] + shown["features"])
+    assert shown["members"]
+    assert all(item["weight"] >= 0 for item in shown["members"] + shown["features"])
     assert set(shown["dependences"][0]["between"]) == {"noise", "twin"}
 
 
@@ -223,8 +80,8 @@ def test_a_value_that_an_update_adds_has_a_naive_term_and_leaves_gaps_alone(cli,
     cli(f"train {saved(frame)} --categorical channel")
     cli("update model.joblib", saved(frame[:100].assign(channel="phone", y=1), "more.csv"))
     new, gaps = (
-        np.array(cli("predict model.joblib", saved(frame.assign(channel=own))).posteriors)
-        for own in ("phone", "?")
+        np.array(cli("predict model.joblib", saved(frame.assign(channel=value))).posteriors)
+        for value in ("phone", "?")
     )
 
     odds = np.log(new[:, 1] / new[:, 0]) - np.log(gaps[:, 1] / gaps[:, 0])
@@ -244,8 +101,8 @@ def test_posteriors_of_a_text_alone_add_up_to_the_class_sizes(cli):
     """That holds for any fitted offsets. Long texts that lean one way would hide a rare class."""
     rng = np.random.default_rng(0)
     y = rng.random(1600) < 0.15
-    words = [rng.integers(10 * own, 400, size=rng.integers(5, 120)) for own in y]
-    frame = pd.DataFrame({"story": [" ".join(f"w{i}" for i in own) for own in words], "y": y})
+    words = [rng.integers(10 * label, 400, size=rng.integers(5, 120)) for label in y]
+    frame = pd.DataFrame({"story": [" ".join(f"w{i}" for i in text) for text in words], "y": y})
     found = posteriors(cli, frame[:600], frame[600:], "--text story")
     assert found[:, 1].mean() == pytest.approx(y[600:].mean(), abs=0.03)
 
@@ -256,7 +113,7 @@ def test_alpha_is_said_to_reach_only_the_prior_and_text(cli):
 
 def test_a_category_of_many_values_is_used(cli):
     town = np.random.default_rng(0).integers(200, size=2200)
-    frame = pd.DataFrame({"town": [f"t{own}" for own in town], "y": town % 2})
+    frame = pd.DataFrame({"town": [f"t{code}" for code in town], "y": town % 2})
     found = posteriors(cli, frame[:2000], frame[2000:], "--categorical town")
     assert (found.argmax(axis=1) == frame.y[2000:]).mean() > 0.98
 
@@ -284,7 +141,7 @@ def test_a_small_class_is_not_smoothed_out_of_a_large_vocabulary(cli):
     """Three words tell each story's class. Up to 100 more say nothing, and follow Zipf's law."""
     rng, rare = np.random.default_rng(0), np.arange(1500) % 25 == 0
     words = [
-        [f"key{own:d}"] * 3 + [f"w{i}" for i in rng.zipf(1.3, rng.integers(100))] for own in rare
+        [f"key{label:d}"] * 3 + [f"w{i}" for i in rng.zipf(1.3, rng.integers(100))] for label in rare
     ]
     frame = pd.DataFrame({"story": map(" ".join, words), "y": rare})
     chosen, given = (
@@ -322,61 +179,166 @@ def test_a_table_of_counts_is_its_rows(cli):
     assert found == pytest.approx(posteriors(cli, frame, frame[:30], ""), abs=1e-6)
 
 
-def members_of(path):
-    return store.read(path).model.learned.ensemble.members
-
-
-def all_tables(members):
-    return [table for group in members.networks + members.chains for table in group.tables]
-
-
-def test_no_context_is_a_single_row(cli, tmp_path):
-    cli(f"train {saved(mixed())}")
-    for table in all_tables(members_of(tmp_path / "model.joblib")):
-        assert table.dense().sum(axis=(0, 2)).min() >= 2
-
-
-def test_rows_beyond_the_sample_are_counted_within_the_budget(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(sample, "STRUCTURE_ROWS", 500)
-    monkeypatch.setattr(networks, "BUDGET", tables.Budget(filled=10_000, cells=1e9))
-    cli(f"train {saved(mixed(2000))}")
-    members = members_of(tmp_path / "model.joblib")
-    assert {table.counts.sum() for table in all_tables(members)} == {2000}
-    assert all(own.counts.sum() == 2000 for own in members.densities)
-    assert sum(len(table.cells) for table in all_tables(replace(members, chains=()))) <= 10_000
-
-
-def test_an_update_with_the_same_rows_doubles_every_count(cli, tmp_path):
-    cli(f"train {saved(mixed(gaps=0.1))}")
-    before = members_of(tmp_path / "model.joblib")
-    cli("update model.joblib train.csv")
-    after = members_of(tmp_path / "model.joblib")
-    for old, new in zip(all_tables(before), all_tables(after), strict=True):
-        assert np.array_equal(2 * old.dense(), new.dense())
-    for old, new in zip(before.densities, after.densities, strict=True):
-        assert new.squares == pytest.approx(2 * old.squares)
-
-
 def test_the_seed_chooses_the_members(cli):
     frame = mixed()
     first, second = (posteriors(cli, frame, frame, f"--seed {seed}") for seed in (1, 2))
     assert 0 < np.abs(first - second).mean() < 0.05
 
 
-@pytest.mark.parametrize("part", ["cells", "keys", "shape"])
-def test_tables_that_do_not_fit_together_are_refused(cli, tmp_path, part):
-    cli(f"train {saved(categories())}")
-    model = store.read(tmp_path / "model.joblib").model
-    ensemble = model.learned.ensemble
-    network = ensemble.members.networks[0]
-    table = max(network.tables, key=lambda own: own.size)
-    changes = {
-        "cells": {"cells": table.cells + table.size},
-        "keys": {"contexts": replace(table.contexts, keys=table.contexts.keys[::-1])},
-        "shape": {"shape": (10**6, 10**6, 3)},
-    }
-    broken = replace(network, tables=(replace(table, **changes[part]),))
-    ensemble = replace(ensemble, members=replace(ensemble.members, networks=(broken,)))
-    model = replace(model, learned=replace(model.learned, ensemble=ensemble))
-    store.save(store.Saved(model), tmp_path / "model.joblib")
-    assert "damaged" in cli("predict model.joblib train.csv", code=1).err
+
+def test_copies_in_every_class_get_a_notice_that_some_repeats_are_expected(cli):
+    frame = mixed(300)
+    err = cli("train", saved(pd.concat([frame, frame[:100]]))).err
+    assert "25% of the rows repeat an earlier one, so auto expects some" in " ".join(err.split())
+
+
+def members_of(path="model.joblib"):
+    members = store.read(path).model.learned.auto.members
+    return {type(member).__name__: member for member in members}
+
+
+def bent(n=700, seed=0):
+    """A table that has rows enough for trees, and a boundary that needs them."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(n, 3)).round(3), columns=["a", "b", "c"])
+    frame["kind"] = rng.choice(list("pqr"), n)
+    flipped = (frame.a * frame.b > 0.2) ^ (frame.kind == "p") ^ (rng.random(n) < 0.05)
+    return frame.assign(y=np.where(flipped, "up", "down"))
+
+
+def test_no_context_is_a_single_row(cli):
+    cli(f"train {saved(categories(400))}")
+    assert members_of()["Networks"].tables.sizes.min() >= 2
+
+
+def test_no_node_of_a_tree_is_a_single_row(cli):
+    frame = bent()
+    cli(f"train {saved(frame)}")
+    model, trees = store.read("model.joblib").model, members_of()["Trees"]
+    batch = model.learned.auto.basis(model.learned.stats, model.task).batch(encoded(model))
+    bins, forest = trees.axes.bins(batch), trees.forest
+    for tree in range(0, len(forest), len(forest) // 5):
+        paths = [path_of(forest, tree, column) for column in bins.T]
+        sizes = np.bincount(np.ravel(paths))
+        moved = {
+            child
+            for path in paths
+            for parent, child in pairwise(path)
+            if (forest.values[tree, parent] != forest.values[tree, child]).any()
+        }
+        assert sizes[list(moved)].min() >= 2
+
+
+def test_rows_beyond_the_sample_are_counted_within_the_budget(cli, monkeypatch):
+    monkeypatch.setattr(training, "STRUCTURE_ROWS", 300)
+    monkeypatch.setattr(networks, "MAX_CELLS", 10_000)
+    cli(f"train {saved(categories(2000))}")
+    tables = members_of()["Networks"].tables
+    assert set(tables.sizes[: len(tables.children)]) == {2000}
+    assert tables.counts.size <= 10_000
+
+
+def test_an_update_with_the_same_rows_doubles_every_count(cli):
+    cli(f"train {saved(mixed(gaps=0.1))}")
+    before = members_of()
+    cli("update model.joblib train.csv")
+    after = members_of()
+    assert np.array_equal(after["Networks"].tables.counts, 2 * before["Networks"].tables.counts)
+    for old, new in zip(before["Mixtures"].parts, after["Mixtures"].parts, strict=True):
+        assert new.squares == pytest.approx(2 * old.squares)
+
+
+def log_loss(found, labels):
+    return -np.log(found[np.arange(len(labels)), pd.Categorical(labels).codes]).mean()
+
+
+def test_an_update_helps_the_trees_and_says_what_stayed(cli):
+    test = bent(2000, seed=9)
+    before = posteriors(cli, bent(), test, "")
+    assert "splits" in cli("update model.joblib", saved(bent(1500, seed=1), "more.csv")).err
+    after = np.array(cli("predict model.joblib test.csv").posteriors)
+    assert log_loss(after, test.y) < log_loss(before, test.y)
+
+
+def test_an_update_brings_a_new_class_to_a_model_with_trees(cli):
+    cli(f"train {saved(bent())}")
+    newcomers = bent(400, seed=1).assign(kind="s", y="sideways")
+    cli("update model.joblib", saved(newcomers[:300], "more.csv"))
+    assert "Trees" in members_of()
+    test = pd.concat([newcomers[300:], bent(100, seed=2)], ignore_index=True)
+    found = pd.DataFrame(cli("predict model.joblib", saved(test)).rows).prediction
+    assert (found == test.y)[:100].mean() > 0.9 and (found == test.y)[100:].mean() > 0.8
+
+
+def test_neither_the_threads_nor_the_compiler_change_the_model(cli, monkeypatch):
+    monkeypatch.setattr("nbcli.learning.coding.MIN_THREADED_ROWS", 4)
+    found, frame = [], bent()
+    for jobs, switch in [(1, "1"), (3, "1"), (1, "0")]:
+        monkeypatch.setenv("NBCLI_NUMBA", switch)
+        found.append(posteriors(cli, frame, frame, f"--jobs {jobs}"))
+    assert "Trees" in members_of()
+    assert found[1] == pytest.approx(found[0], abs=1e-9)
+    assert found[2] == pytest.approx(found[0], abs=1e-4)
+
+
+def test_a_members_draws_do_not_depend_on_the_others(cli, monkeypatch):
+    cli(f"train {saved(mixed(300))}")
+    before = members_of()["Networks"].tables
+    kept = [kind for kind in reversed(MEMBERS) if kind.__name__ != "Chains"]
+    monkeypatch.setattr(training, "MEMBERS", kept)
+    cli("train train.csv")
+    assert np.array_equal(members_of()["Networks"].tables.counts, before.counts)
+
+
+def test_a_group_column_keeps_a_groups_rows_from_vouching_for_each_other(cli):
+    """Each person has a random class and ten similar rows, so nothing carries over to others."""
+    rng = np.random.default_rng(0)
+    person = np.arange(140).repeat(10)
+    traits = rng.normal(size=(140, 4))[person] + rng.normal(0, 0.02, (1400, 4))
+    frame = pd.DataFrame(traits.round(3)).add_prefix("x")
+    frame = frame.assign(person=[f"p{i}" for i in person], y=rng.integers(2, size=140)[person])
+    fooled, wary = (
+        log_loss(posteriors(cli, frame[:800], frame[800:], flags), frame.y[800:])
+        for flags in ("--ignore person", "--group-column person")
+    )
+    assert wary < math.log(2) + 0.05 and fooled > 1
+
+
+def test_a_time_column_holds_out_the_latest_rows_first(cli, monkeypatch):
+    seen, train = [], training.train
+    monkeypatch.setattr(training, "train", lambda *given: seen.append(given[1]) or train(*given))
+    frame = mixed(200).assign(day=np.random.default_rng(0).permutation(200))
+    cli(f"train {saved(frame)} --target y --time-column day")
+    assert (np.diff(seen[0].rows.keys) < 0).all()
+    assert seen[0].folds.tolist() == np.arange(sample.FOLDS).repeat(20).tolist()
+
+
+ODD_TABLES = {
+    "one class": lambda: bent().assign(y="up"),
+    "constant": lambda: bent().assign(a=1, b=2, c=3, kind="p"),
+    "a class of one row": lambda: bent().assign(y=lambda frame: ["odd", *frame.y[1:]]),
+    "2,000 classes": lambda: bent(4000).assign(y=[f"c{i // 2}" for i in range(4000)]),
+}
+
+
+@pytest.mark.parametrize("name", ODD_TABLES)
+def test_an_odd_table_gives_posteriors(cli, name):
+    frame = ODD_TABLES[name]()
+    found = posteriors(cli, frame, frame[:5], "")
+    assert found.sum(axis=1) == pytest.approx(np.ones(5), abs=1e-3)
+
+
+DAMAGE = {
+    "Networks": lambda m: m.changed(tables=replace(m.tables, counts=m.tables.counts[1:])),
+    "Trees": lambda m: m.changed(forest=replace(m.forest, axes=m.forest.axes + np.uint16(999))),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_member_whose_arrays_do_not_fit_is_refused(cli, kind):
+    cli(f"train {saved(bent())}")
+    model = store.read("model.joblib").model
+    broken = replace(model.learned.auto, members=(DAMAGE[kind](members_of()[kind]),))
+    model.learned.auto.check(model.task.domain)
+    with pytest.raises(ValueError, match="counts|trees"):
+        broken.check(model.task.domain)
