@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from conftest import ROOT
 
 from nbcli import models
@@ -47,8 +48,24 @@ def test_the_commands_of_a_page(cli, page):
                 run(cli, command)
             continue
         for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n|\n)*)", text, re.MULTILINE):
-            expected, found = timeless(shown.removeprefix("…\n")), timeless(run(cli, command))
-            assert found[-len(expected) if shown.startswith("…") else 0 :] == expected
+            expected, found = timeless(shown), timeless(run(cli, command))
+            if expected[0] == "…":
+                found = ["…", *found[found.index(expected[1]) :]]
+            if expected[-1] == "…":
+                found = [*found[: len(expected) - 1], "…"]
+            assert found == expected
+
+
+def test_the_ci_job_passes_on_the_tables_of_the_credit_model(cli):
+    pytest.importorskip("matplotlib")
+    run(cli, blocks(ROOT / "docs/deciding.md", "sh")[0][1])
+    cli("train past.csv --model tan --min-recall yes=0.8 -o live.joblib")
+    workflow = yaml.safe_load(blocks(ROOT / "docs/pipelines.md", "yaml")[-1][1])
+    for step in workflow["jobs"]["model"]["steps"]:
+        if step.get("run", "").startswith("nbcli"):
+            run(cli, step["run"].replace("$GITHUB_STEP_SUMMARY", "summary"))
+    assert Path("summary").read_text().count("| passed") == 2
+    assert {page.stem for page in Path().glob("*.html")} == {"check", "drift", "evaluation"}
 
 
 def test_the_python_of_the_readme(cli):

@@ -70,7 +70,7 @@ def structure_sentences(overview: Overview) -> Iterator[Cell]:
     """Name the structure, and any costs, priors, temperature and EM run."""
     yield Cell(f"Structure: {overview.structure}.")
     for name, given in overview.decisions.items():
-        if given:
+        if given and name != "unsure":  # the threshold's own sentence has that word
             yield Cell(f"It decides with the {name} {json.dumps(given, ensure_ascii=False)}.")
     if overview.temperature not in (None, 1):
         yield Cell(f"Calibrated with a temperature of {overview.temperature:.4g}.")
