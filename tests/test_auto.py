@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -144,8 +145,8 @@ def test_a_small_class_is_not_smoothed_out_of_a_large_vocabulary(cli):
         [f"key{label:d}"] * 3 + [f"w{i}" for i in rng.zipf(1.3, rng.integers(100))] for label in rare
     ]
     frame = pd.DataFrame({"story": map(" ".join, words), "y": rare})
-    chosen, given = (
-        (posteriors(cli, frame[:1000], frame[1000:], flags)[rare[1000:], 1] > 0.5).mean()
+    chosen, given = (  # on too few rows for trees, which would find the words anyway
+        (posteriors(cli, frame[:475], frame[1000:], flags)[rare[1000:], 1] > 0.5).mean()
         for flags in ("--text story", "--text story --alpha 2")
     )
     assert given < 0.5 and chosen > 0.9
@@ -193,7 +194,7 @@ def test_copies_in_every_class_get_a_notice_that_some_repeats_are_expected(cli):
 
 
 def members_of(path="model.joblib"):
-    members = store.read(path).model.learned.auto.members
+    members = store.read(Path(path)).model.learned.auto.members
     return {type(member).__name__: member for member in members}
 
 
@@ -214,7 +215,7 @@ def test_no_context_is_a_single_row(cli):
 def test_no_node_of_a_tree_is_a_single_row(cli):
     frame = bent()
     cli(f"train {saved(frame)}")
-    model, trees = store.read("model.joblib").model, members_of()["Trees"]
+    model, trees = store.read(Path("model.joblib")).model, members_of()["Trees"]
     batch = model.learned.auto.basis(model.learned.stats, model.task).batch(encoded(model))
     bins, forest = trees.axes.bins(batch), trees.forest
     for tree in range(0, len(forest), len(forest) // 5):
@@ -314,7 +315,6 @@ def test_a_time_column_holds_out_the_latest_rows_first(cli, monkeypatch):
 
 
 ODD_TABLES = {
-    "one class": lambda: bent().assign(y="up"),
     "constant": lambda: bent().assign(a=1, b=2, c=3, kind="p"),
     "a class of one row": lambda: bent().assign(y=lambda frame: ["odd", *frame.y[1:]]),
     "2,000 classes": lambda: bent(4000).assign(y=[f"c{i // 2}" for i in range(4000)]),
@@ -328,6 +328,10 @@ def test_an_odd_table_gives_posteriors(cli, name):
     assert found.sum(axis=1) == pytest.approx(np.ones(5), abs=1e-3)
 
 
+def test_one_class_gets_a_message(cli):
+    assert "only one class" in cli("train", saved(bent().assign(y="up")), code=1).err
+
+
 DAMAGE = {
     "Networks": lambda m: m.changed(tables=replace(m.tables, counts=m.tables.counts[1:])),
     "Trees": lambda m: m.changed(forest=replace(m.forest, axes=m.forest.axes + np.uint16(999))),
@@ -337,7 +341,7 @@ DAMAGE = {
 @pytest.mark.parametrize("kind", DAMAGE)
 def test_a_member_whose_arrays_do_not_fit_is_refused(cli, kind):
     cli(f"train {saved(bent())}")
-    model = store.read("model.joblib").model
+    model = store.read(Path("model.joblib")).model
     broken = replace(model.learned.auto, members=(DAMAGE[kind](members_of()[kind]),))
     model.learned.auto.check(model.task.domain)
     with pytest.raises(ValueError, match="counts|trees"):

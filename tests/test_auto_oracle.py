@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -155,7 +156,7 @@ def test_the_assembled_score_equals_the_plain_one(cli, monkeypatch, n_new):
     frame = table(700)
     cli(f"train {saved(frame)}")
     found = cli("predict model.joblib", saved(table(n_new, seed=1), "new.csv")).posteriors
-    model = store.read("model.joblib").model
+    model = store.read(Path("model.joblib")).model
     ensemble, everyone = model.learned.auto, np.ones(700, bool)
     basis = ensemble.basis(model.learned.stats, model.task)
     training, new = basis.batch(encoded(model)), basis.batch(encoded(model, "new.csv"))[:6]

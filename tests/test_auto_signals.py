@@ -19,7 +19,7 @@ def moments(rng, n):
 
 def office_hours(rng, n):
     created = moments(rng, n)
-    return {"created": created}, (created.weekday < 5) & (created.hour >= 9) & (created.hour < 18)
+    return {"created": created}, (created.day_of_week < 5) & (created.hour >= 9) & (created.hour < 18)
 
 
 def one_above_another(rng, n):

@@ -54,7 +54,8 @@ def test_every_kernel_agrees_with_its_twin(cli, monkeypatch):
     three, many = table(800), saved(table(3000, seed=1), "many.csv")
     for frame in (three, three.assign(y=three.y == 1)):
         for model in ("auto", "aode", "spode"):
-            for command in (f"train {saved(frame)} --model {model}", f"predict model.joblib {many}"):
+            predict = f"predict model.joblib {many}"
+            for command in (f"train {saved(frame)} --model {model}", predict, f"{predict} --reasons 1"):
                 calls.clear()
                 cli(f"{command} --jobs 1")
     assert compared == all_kernels()

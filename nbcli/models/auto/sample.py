@@ -240,5 +240,7 @@ def _folded(
         order = np.argsort(units, kind="stable")
         rows, units = rows[order], units[order]
         firsts = units.searchsorted(units)
-    folds = np.maximum(firsts * FOLDS // len(rows), np.minimum(units, 1))
+    folds = firsts * FOLDS // len(rows)
+    if not folds[-1]:  # the last key has nearly all the rows
+        folds = (units == units[-1]).astype(np.intp)
     return rows, folds, (units % 2**DEALINGS).astype(np.uint8)
