@@ -142,7 +142,8 @@ def test_a_small_class_is_not_smoothed_out_of_a_large_vocabulary(cli):
     """Three words tell each story's class. Up to 100 more say nothing, and follow Zipf's law."""
     rng, rare = np.random.default_rng(0), np.arange(1500) % 25 == 0
     words = [
-        [f"key{label:d}"] * 3 + [f"w{i}" for i in rng.zipf(1.3, rng.integers(100))] for label in rare
+        [f"key{label:d}"] * 3 + [f"w{i}" for i in rng.zipf(1.3, rng.integers(100))]
+        for label in rare
     ]
     frame = pd.DataFrame({"story": map(" ".join, words), "y": rare})
     chosen, given = (  # on too few rows for trees, which would find the words anyway
@@ -184,7 +185,6 @@ def test_the_seed_chooses_the_members(cli):
     frame = mixed()
     first, second = (posteriors(cli, frame, frame, f"--seed {seed}") for seed in (1, 2))
     assert 0 < np.abs(first - second).mean() < 0.05
-
 
 
 def test_copies_in_every_class_get_a_notice_that_some_repeats_are_expected(cli):

@@ -109,7 +109,6 @@ def student_scores(density, points, labels, mass, counted, point):
     return np.log(found / found[0])
 
 
-
 def densities_score(member, training, counted, codes):
     rows, scores = training.rows, []
     for part in member.parts:
@@ -165,7 +164,9 @@ def test_the_assembled_score_equals_the_plain_one(cli, monkeypatch, n_new):
     prior = np.log((np.bincount(frame.y) + 1) / 703)
     for row in range(6):
         scores = [member_score(m, training, everyone, new, row) for m in ensemble.members]
-        assert found[row] == pytest.approx(softmax(prior + ensemble.offsets + sum(scores)), abs=1e-5)
+        assert found[row] == pytest.approx(
+            softmax(prior + ensemble.offsets + sum(scores)), abs=1e-5
+        )
 
 
 @pytest.fixture

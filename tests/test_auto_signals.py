@@ -19,7 +19,9 @@ def moments(rng, n):
 
 def office_hours(rng, n):
     created = moments(rng, n)
-    return {"created": created}, (created.day_of_week < 5) & (created.hour >= 9) & (created.hour < 18)
+    return {"created": created}, (created.day_of_week < 5) & (created.hour >= 9) & (
+        created.hour < 18
+    )
 
 
 def one_above_another(rng, n):
@@ -96,5 +98,9 @@ def test_noise_with_heavy_tailed_weights_stays_at_the_prior(cli, seed):
 @pytest.mark.parametrize("spelling", ["c{}", "{}"])
 def test_noise_with_a_code_of_3000_values_stays_at_the_prior(cli, spelling):
     rng = np.random.default_rng(0)
-    frame = noise(rng, 11_000).assign(code=list(map(spelling.format, rng.integers(3000, size=11_000))))
-    assert_no_skill_is_claimed(posteriors(cli, frame[:10_000], frame[10_000:], ""), frame.y[10_000:])
+    frame = noise(rng, 11_000).assign(
+        code=list(map(spelling.format, rng.integers(3000, size=11_000)))
+    )
+    assert_no_skill_is_claimed(
+        posteriors(cli, frame[:10_000], frame[10_000:], ""), frame.y[10_000:]
+    )

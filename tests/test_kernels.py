@@ -55,7 +55,11 @@ def test_every_kernel_agrees_with_its_twin(cli, monkeypatch):
     for frame in (three, three.assign(y=three.y == 1)):
         for model in ("auto", "aode", "spode"):
             predict = f"predict model.joblib {many}"
-            for command in (f"train {saved(frame)} --model {model}", predict, f"{predict} --reasons 1"):
+            for command in (
+                f"train {saved(frame)} --model {model}",
+                predict,
+                f"{predict} --reasons 1",
+            ):
                 calls.clear()
                 cli(f"{command} --jobs 1")
     assert compared == all_kernels()
