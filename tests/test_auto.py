@@ -344,5 +344,5 @@ def test_a_member_whose_arrays_do_not_fit_is_refused(cli, kind):
     model = store.read(Path("model.joblib")).model
     broken = replace(model.learned.auto, members=(DAMAGE[kind](members_of()[kind]),))
     model.learned.auto.check(model.task.domain)
-    with pytest.raises(ValueError, match="counts|trees"):
+    with pytest.raises(ValueError, match=r"counts|trees"):
         broken.check(model.task.domain)

@@ -53,7 +53,7 @@ class _SortedRows(NamedTuple):
 
     @property
     def are_counts(self) -> bool:
-        """Whether most of the weight is on values that are listed once for each of their classes."""
+        """Whether most weight is on values that are listed once for each of their classes."""
         mass = self.source.mass[self.order]
         shared = mass @ (self.alike | np.roll(self.alike, -1)) > mass.sum() / 2
         return bool(shared and not self.twins.any() and (mass % 1 == 0).all())

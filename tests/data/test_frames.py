@@ -81,12 +81,12 @@ def test_errors_name_the_row():
 def test_reading_a_file_imports_no_pandas(frame, write):
     script = (
         "import sys; from nbcli.learning import columns; from nbcli.data.read import table; "
-        "from nbcli.data.encode import encoder as encode; "
+        "from nbcli.data.encode import encoder, picking; "
         "from nbcli.support.parallel import Workers; from nbcli.settings import Settings\n"
         "with table.open_table(sys.argv[1:], Settings(ngrams=2), Workers()) as rows:\n"
         "    schema = columns.schema_for(rows, rows.settings)\n"
-        "    list(map(encode.Encoder(schema, rows, 'train'), rows.batches()))\n"
-        "    encode.pick(schema, rows, [0], {'story': 'é'}, rows.settings)\n"
+        "    list(map(encoder.Encoder(schema, rows, 'train'), rows.batches()))\n"
+        "    picking.pick(schema, rows, [0], {'story': 'é'}, rows.settings)\n"
         "assert not {'pandas', 'scipy', 'pyarrow.compute'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, write(frame.to_csv(index=False))], check=True)

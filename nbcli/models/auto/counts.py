@@ -184,7 +184,7 @@ class CountTables:
         return replace(self, counts=self.counts + other.counts)
 
     def recoded(self, recoding: Recoding, max_cells: int) -> "CountTables":
-        """Return the counts under new class codes. The rarest contexts make room for new classes."""
+        """Return the counts under new class codes. The rarest contexts make room for them."""
         if recoding.classes is None:
             return self
         costs, budget = self._heights * recoding.classes.size, max(self.counts.size, max_cells)

@@ -52,8 +52,9 @@ class Auto(NaiveBayes):
         if (ensemble := ensemble_of(learned)) is None:
             return StructureSummary("naive Bayes: every feature depends on the class alone")
         basis, members = ensemble.basis(learned.stats, task), ensemble.members
+        rows = counted(ensemble.n_fit, "held-out row")
         return StructureSummary(
-            f"{counted(len(members), 'member')}, weighted on {counted(ensemble.n_fit, 'held-out row')}",
+            f"{counted(len(members), 'member')}, weighted on {rows}",
             lambda: list(ensemble.dependences),
             [(member.label(basis), float(member.weights.mean())) for member in members],
             dict.fromkeys(basis.features, 0.0)

@@ -129,7 +129,7 @@ class OldEnsemble:
     n_fit: int
 
     def check(self, domain: Domain) -> None:
-        """Raise ValueError unless the tables can be converted. The result is checked in its turn."""
+        """Raise ValueError unless the tables can be converted. The result is checked later."""
         old, n_axes = self.members, len(self.members.axes)
         groups = old.networks + old.chains
         cells = sum(np.prod(table.shape, dtype=float) for group in groups for table in group.tables)

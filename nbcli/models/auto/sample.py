@@ -91,7 +91,7 @@ class Sample:
         return replace(self, batch=self.batch[:n_rows], folds=self.folds[:n_rows], share=share)
 
     def held_out(self, member: Member, rows: slice, is_weighted: bool = False) -> Array:
-        """Score some rows as if they were new, (channels, rows, classes), or in one weighted channel.
+        """Score some rows as if new, (channels, rows, classes), or in one weighted channel.
 
         Where rows have groups or times, two whole folds at a time are left out of the counts.
         """

@@ -65,7 +65,7 @@ class Density:
         return found
 
     def counted(self, batch: Batch) -> "Density":
-        """Return the same density for these rows alone. Scores are near 1, so raw squares are safe."""
+        """Return the same density for these rows alone. Scores near 1 make raw squares safe."""
         n, d = self.centres.shape
         counts, sums = np.zeros(n), np.zeros((n, d))
         squares, roots = (

@@ -11,7 +11,7 @@ from nbcli.models.base import Data, Task
 
 
 def updated(ensemble: Ensemble, earlier: Statistics, data: Data, task: Task) -> Ensemble:
-    """Add the rows of `data` to a model that is under their codes, as its `earlier` statistics are."""
+    """Add the rows of `data` to a model that, like its `earlier` statistics, has their codes."""
     basis, members = ensemble.basis(earlier, task), list(ensemble.members)
     counting = tuple(member for member in members if not member.corrects_others)
     if len(counting) < len(members):

@@ -96,7 +96,7 @@ def fit_weights(
 
 
 def _curvature(terms: Array, posteriors: Array, mass: Array, offsets: bool) -> Array:
-    """Work out the covariance of the terms, and of the classes' indicators, under the posteriors."""
+    """Work out the covariance of the terms and the classes' indicators under the posteriors."""
     n, k, n_rows = terms.shape
     within, across = np.zeros((n, n)), np.zeros((n, k))
     for part in slices(n_rows, max((1 << 17) // max(n * k, 1), 16)):

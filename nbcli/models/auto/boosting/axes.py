@@ -100,11 +100,11 @@ class TreeAxes:
     def origins(self, basis: Basis) -> list[tuple[tuple[int, ...], str]]:
         """Give each axis's features, and its name, or no name if it is simply that feature."""
         names = basis.task.names
-        found = [((basis.features[axis],), "") for axis in self.views.axes]
+        found: list[tuple[tuple[int, ...], str]] = [((basis.features[axis],), "") for axis in self.views.axes]
         for derived in self.derived:
             features, name = derived.source.features, derived.source.name(names)
             found += [(features, "" if name == names[features[0]] else name)] * len(derived.cuts)
-        return found  # type: ignore[return-value]
+        return found
 
     def with_rows(self, rows: Rows) -> "TreeAxes":
         """Add these rows to every source of shares."""

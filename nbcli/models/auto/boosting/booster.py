@@ -61,7 +61,7 @@ class Run:
         self.labels, self.mass, self.scores = rows.labels, rows.mass, start.copy()
         self.trees: list[Forest] = []
         self.n_rows = len(rows) - (held_out.stop - held_out.start)
-        # A tree's rows are those that are marked in a window of these places, which is quick to draw.
+        # A tree's rows are the marked ones in a window of these places, which is quick to draw.
         share = min(ROW_SHARE, MAX_TREE_ROWS / self.n_rows)
         self.marked = np.flatnonzero(rng.random(2 * self.n_rows + 1024) < share).astype(np.uint32)
 

@@ -1,4 +1,4 @@
-"""Numbers that are derived from one or two columns of a row, each with a name in the user's words."""
+"""Numbers derived from one or two columns of a row, each with a name in the user's words."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias

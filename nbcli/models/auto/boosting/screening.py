@@ -68,7 +68,7 @@ class Residuals:
         return cells, sums, np.bincount(cells, squares), squares
 
     def gain(self, candidate: Candidate) -> float:
-        """Measure how far the residuals in a cell agree with each other, or 0 if chance may explain it.
+        """Measure how far the residuals in a cell agree, or 0 if chance may explain it.
 
         The products of two different rows' residuals have mean 0 unless the cell matters.
         """
@@ -106,7 +106,7 @@ def best_combinations(sample: Sample, errors: Array) -> list[Quantity]:
 
     def judged(part: slice) -> list[tuple[Candidate, float]]:
         lines = [
-            combined(q.kind, *map(rows.array, q.features), q.constants) for q in quantities[part]
+            combined(q.kind, rows.array(q.features[0]), rows.array(q.features[1]), q.constants) for q in quantities[part]
         ]
         binned = zip(quantities[part], _quantile_bins(np.array(lines)))
         candidates = [Candidate((quantity,), cells.view) for quantity, cells in binned]
@@ -129,7 +129,7 @@ def best_interactions(sample: Sample, errors: Array, keys: list[Key]) -> list[Ca
         kinds = {first.quantity.kind, second.quantity.kind}
         if first.quantity.features != second.quantity.features or kinds <= {"word", *DATE_PARTS}:
             candidates.append(
-                Candidate((first.quantity, second.quantity), _Crossing(first, second))
+                Candidate((first.quantity, second.quantity), _Crossing(first, second).cells)
             )
     for j in _numbers(sample)[:MAX_SLOPES]:
         sizes = standard_scores(sample.rows.array(j)[: errors.shape[1]], *standard(sample, j))
@@ -147,12 +147,13 @@ def standard(sample: Sample, feature: int) -> tuple[float, float]:
 
 
 class _Crossing(NamedTuple):
-    """Gives the cells of a pair of keys."""
+    """A pair of keys."""
 
     first: Key
     second: Key
 
-    def __call__(self) -> Array:
+    def cells(self) -> Array:
+        """Number the pairs of values that the rows have."""
         cells = self.first.cells * self.second.size + self.second.cells
         if self.first.size * self.second.size <= len(cells):
             return cells

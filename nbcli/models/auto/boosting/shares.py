@@ -39,7 +39,8 @@ class Shares:
     lasting `word_keys`. With a `slope`, which is a number with its mean and its standard deviation
     as `standard`, the result is instead the key's regression line on that number.
 
-    `sums` has a line for each of the rising `keys`: Σ size · (label - usual) by class, then Σ size².
+    `sums` has a line for each of the rising `keys`:
+    Σ size · (label - usual) by class, then Σ size².
     """
 
     parts: tuple[Quantity, ...]
@@ -165,7 +166,8 @@ class Shares:
             part.check(domain)
         if self.text is not None:
             require(self.text in domain.of_kind("text") and self.word_keys is not None, "words")
-            require(np.shape(self.word_keys) == (domain.sizes[self.text],), "words")
+            keys = self.word_keys
+            require(keys is not None and keys.shape == (domain.sizes[self.text],), "words")
         require(self.slope in (None, *domain.of_kind("number")) and self.standard[1] > 0, "slopes")
         require(are_indices(self.classes, domain.n_classes) and self.features, "shares")
         require(are_finite(self.usual, len(self.classes)) and self.keys.ndim == 1, "shares")

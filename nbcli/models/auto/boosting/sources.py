@@ -47,7 +47,7 @@ def grid_views(sample: Sample) -> Views:
 
 
 def usual_sources(sample: Sample) -> list[Derived]:
-    """Derive the parts of each date, the shares of each wide category, and the words of each text."""
+    """Derive each date's parts, each wide category's shares, and each text's words."""
     task = sample.batch.basis.task
     found = [
         cut(Quantity(kind, (j,)), sample)
@@ -59,7 +59,7 @@ def usual_sources(sample: Sample) -> list[Derived]:
     found += [cut(_shares(sample, (key,)), sample) for key in wide[:MAX_WIDE]]
     for j in task.domain.of_kind("text"):
         words = replace(_shares(sample, ()), text=j, word_keys=np.arange(task.domain.sizes[j]))
-        found += [cut(source, sample) for source in (words, *_words(sample, j))]
+        found += [cut(words, sample), *(cut(word, sample) for word in _words(sample, j))]
     return list(filter(None, found))
 
 

@@ -105,5 +105,5 @@ class Member(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, tag
 
 
 def drawn(logs: Array, rng: "np.random.Generator") -> Array:
-    """Order indices as if drawn without replacement in proportion to exp(logs), on the last axis."""
+    """Order the last axis's indices as if drawn without replacement, by odds of exp(logs)."""
     return np.argsort(-logs - rng.gumbel(size=logs.shape), axis=-1, kind="stable")

@@ -32,7 +32,7 @@ HALVES = 2 * DEALINGS
 
 
 class Chains(Member, frozen=True, kw_only=True, tag="chains"):
-    """The mean of the chains in `tables`, whose equal parts were each chosen on a half of the rows."""
+    """The mean of the chains in `tables`, whose equal parts were each chosen on half the rows."""
 
     tables: CountTables
 

@@ -1,5 +1,6 @@
 """Randomised k-dependence networks (Sahami, 1996), with their log terms averaged by feature."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
@@ -67,7 +68,7 @@ class Networks(Member, frozen=True, kw_only=True, tag="networks"):
         """Add each axis's mean log P(x | c, parents) to its target, (targets, rows, classes)."""
         n_networks, shape = self._n_networks, (len(batch), batch.n_classes)
         sums, everyone = np.zeros((targets.max() + 1, *shape)), np.arange(len(self.tables.children))
-        for axes in slices(len(self.slots), BLOCK_CELLS // max(n_networks * np.prod(shape), 1)):
+        for axes in slices(len(self.slots), BLOCK_CELLS // max(n_networks * math.prod(shape), 1)):
             tables = everyone[axes.start * n_networks : axes.stop * n_networks]
             *_, estimates = self.tables.estimates(batch, tables, choose)
             estimates += TINY
