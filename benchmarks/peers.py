@@ -4,7 +4,6 @@ import io
 import sys
 
 import joblib
-import numpy as np
 import pandas as pd
 
 
@@ -24,16 +23,6 @@ def words(path: str) -> object:
     return make_pipeline(CountVectorizer(), MultinomialNB()).fit(frame.iloc[:, 0], frame.iloc[:, 1])
 
 
-def forest(path: str) -> object:
-    """On integer codes, which is faster than one-hot columns. It is too large to save."""
-    from sklearn.ensemble import RandomForestClassifier
-
-    frame = pd.read_csv(path, dtype="category")
-    codes = np.column_stack([frame[name].cat.codes for name in frame.columns])
-    RandomForestClassifier(100, n_jobs=-1, random_state=0).fit(codes[:, :-1], codes[:, -1])
-    return None
-
-
 if __name__ == "__main__":
-    peer = {"gaussian": gaussian, "words": words, "forest": forest}[sys.argv[1]]
+    peer = {"gaussian": gaussian, "words": words}[sys.argv[1]]
     joblib.dump(peer(sys.argv[2]), io.BytesIO())

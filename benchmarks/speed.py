@@ -5,19 +5,25 @@ Prints Markdown tables, and exits with 1 if a target is missed. Tables are kept 
 
 import argparse
 import compileall
+import csv
+import math
+import operator
 import os
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / ".bench"
 MODELS = ("nb", "spode", "tan", "aode")
+FLOOR = "the floor"
+FRESH_ROWS = 100_000
 
 Command = list[str | Path]
 
@@ -29,34 +35,42 @@ class Cost(NamedTuple):
 
 @dataclass(frozen=True)
 class Line:
-    """A job, and its targets: so many times as `fast` as the peer, in at most so much `memory`."""
+    """A job beside its `peer`. Its targets are to be so many times as `fast` as the peer, or to
+    take at most so many `times` as long, in at most so much `memory`."""
 
     job: str
-    cost: Cost
-    peer: Cost | None = None
+    peer: str | None = None
     fast: float | None = None
+    times: float | None = None
     memory: float | None = None
 
-    @property
-    def holds(self) -> bool:
-        slow = self.fast and self.peer and self.peer.seconds / self.cost.seconds < self.fast
-        return not (slow or (self.memory and self.cost.megabytes > self.memory))
+    def holds(self, costs: dict[str, Cost]) -> bool:
+        cost = costs[self.job]
+        ratio = cost.seconds / costs[self.peer or self.job].seconds
+        limit = 1 / self.fast if self.fast else self.times or ratio
+        return ratio <= limit and cost.megabytes <= (self.memory or cost.megabytes)
 
-    def text(self, floor: Cost) -> str:
-        targets = [
-            f"{self.fast:.2g}×" if self.fast else "",
-            f"{self.memory:.0f} MB" if self.memory else "",
-        ]
-        target = ", ".join(filter(None, targets))
-        cells = [
-            self.job,
-            f"{self.cost.seconds:.2f}",
-            f"{self.cost.megabytes:.0f}",
-            f"{self.cost.seconds / floor.seconds:.1f}×",
-            f"{self.peer.seconds / self.cost.seconds:.2f}×" if self.peer else "",
-            target and f"{target}: {'holds' if self.holds else 'MISSED'}",
-        ]
-        return f"| {' | '.join(cells)} |"
+    def text(self, costs: dict[str, Cost]) -> str:
+        cost, peer = costs[self.job], costs[self.peer or self.job]
+        beside = ""
+        if self.peer and self.times:
+            beside = f"{cost.seconds / peer.seconds:.2f}× as long as {self.peer}"
+        elif self.peer:
+            beside = f"{peer.seconds / cost.seconds:.2f}× as fast as {self.peer}"
+        ratio = self.fast or self.times
+        limits = (ratio and f"{ratio:g}×", self.memory and f"{self.memory:.0f} MB")
+        target = ", ".join(filter(None, limits))
+        verdict = target and f"{target}: {'holds' if self.holds(costs) else 'MISSED'}"
+        return f"| {self.job} | {cost.seconds:.2f} | {cost.megabytes:.0f} | {beside} | {verdict} |"
+
+
+class Part(NamedTuple):
+    """Commands that take turns, the lines that compare them, and what else was found."""
+
+    jobs: dict[str, Command]
+    lines: list[Line]
+    rounds: int | None = None
+    check: Callable[[], tuple[str, bool]] | None = None
 
 
 def run(command: Command) -> Cost:
@@ -74,8 +88,8 @@ def race(commands: dict[str, Command], rounds: int) -> dict[str, Cost]:
     costs = [{name: run(command) for name, command in commands.items()} for _ in range(rounds)]
     return {
         name: Cost(
-            statistics.median(own[name].seconds for own in costs),
-            max(own[name].megabytes for own in costs),
+            statistics.median(turn[name].seconds for turn in costs),
+            max(turn[name].megabytes for turn in costs),
         )
         for name in commands
     }
@@ -89,116 +103,176 @@ def trainings(table: Path, models: tuple[str, ...]) -> dict[str, Command]:
     return {f"train {m}": nbcli("train", table, "--model", m, "-o", f"{m}.joblib") for m in models}
 
 
+def prediction(model: str, table: Path) -> Command:
+    return nbcli("predict", f"{model}.joblib", table, "-o", "out.csv")
+
+
 class Benchmarks:
-    """Each part gives its lines, the first of which is the parsing floor."""
+    """Each public method gives one part. Its docstring is the part's title."""
 
-    def __init__(self, shared: Path, rounds: int) -> None:
-        self.bench, self.rounds = shared.resolve() / "bench", rounds
-        self.peers = ROOT / "benchmarks/peers.py"
+    def __init__(self, shared: Path) -> None:
+        self.bench, self.peers = shared.resolve() / "bench", ROOT / "benchmarks/peers.py"
 
-    def table(self, shape: str | int) -> Path:
+    def _table(self, shape: str | int) -> Path:
         path, draft = WORK / f"{shape}.csv", WORK / "draft.csv"
         if not path.exists():
-            maker = (
-                self.bench / "make_table.py"
-                if isinstance(shape, int)
-                else ROOT / "benchmarks/shapes.py"
-            )
+            is_size = isinstance(shape, int)
+            maker = self.bench / "make_table.py" if is_size else ROOT / "benchmarks/shapes.py"
             run([maker, str(shape), draft])
             draft.rename(path)
         return path
 
-    def floor(self, table: Path) -> dict[str, Command]:
-        return {"parse only": [self.bench / "parse_only.py", table]}
+    def _floor(self, table: Path) -> dict[str, Command]:
+        return {FLOOR: [self.bench / "parse_only.py", table]}
 
-    def script(self, table: Path, job: str) -> dict[str, Command]:
-        return {f"scikit-learn, {job}": [self.bench / "sklearn_nb.py", table, job]}
+    def _script(self, table: Path) -> dict[str, Command]:
+        return {"scikit-learn": [self.bench / "sklearn_nb.py", table, "train"]}
 
-    def start(self) -> Iterator[Line]:
+    def _lightgbm(self, job: str, table: Path) -> Command:
+        return [self.bench / "lightgbm_peer.py", job, table, "lightgbm"]
+
+    def _beside_lightgbm(self, table: Path) -> dict[str, Command]:
+        return {
+            "LightGBM's training": self._lightgbm("train", table),
+            **trainings(table, ("auto",)),
+            "LightGBM's prediction": self._lightgbm("predict", table),
+            "predict auto": prediction("auto", table),
+        }
+
+    def _fresh_rows(self, name: str, first: int, n_rows: int) -> Path:
+        """Copy some rows from past the first million of a longer table."""
+        with self._table(1_000_000 + FRESH_ROWS).open() as lines:
+            header = next(lines)
+            (WORK / name).write_text(header + "".join(islice(lines, first, first + n_rows)))
+        return WORK / name
+
+    def _fresh_losses(self) -> tuple[str, bool]:
+        fresh = self._fresh_rows("fresh.csv", 1_000_000, FRESH_ROWS)
+        run(self._lightgbm("predict", fresh))
+        run(prediction("auto", fresh))
+        ours, peers = (row_losses(WORK / name, fresh) for name in ("out.csv", "lightgbm.csv"))
+        margin = 1.96 * statistics.stdev(map(operator.sub, ours, peers)) / FRESH_ROWS**0.5
+        loss, peer_loss = statistics.fmean(ours), statistics.fmean(peers)
+        text = f"Log loss on {FRESH_ROWS:,} fresh rows: {loss:.4f}, and LightGBM's {peer_loss:.4f}"
+        return f"{text} (the difference is ±{margin:.4f})", loss <= peer_loss
+
+    def start(self) -> Part:
         """Start-up: the play table"""
         table = ROOT / "sample_data/play.csv"
-        jobs = self.floor(table) | self.script(table, "train") | trainings(table, ("auto", "tan"))
-        costs = race(jobs, 5 * self.rounds)
-        yield from lines(costs, "scikit-learn, train", {"train auto": 3.3, "train tan": 3.3})
+        ours = trainings(table, ("auto", "tan"))
+        lines = [Line(job, "scikit-learn", fast=3.3) for job in ours]
+        return Part(self._floor(table) | self._script(table) | ours, lines, rounds=15)
 
-    def million(self) -> Iterator[Line]:
-        """A million rows of 30 categories"""
-        table = self.table(1_000_000)
-        jobs = self.floor(table) | self.script(table, "train") | trainings(table, MODELS)
-        jobs["predict aode"] = nbcli("predict", "aode.joblib", table, "-o", "out.csv")
-        targets = dict.fromkeys(trainings(table, MODELS), 3.0) | {"predict aode": 1.3}
-        yield from lines(race(jobs, self.rounds), "scikit-learn, train", targets)
-        jobs = self.script(table, "cv")
-        jobs["compare, four models"] = nbcli("compare", table, "--models", ",".join(MODELS))
-        yield from lines(race(jobs, self.rounds), "scikit-learn, cv", {"compare, four models": 3})
+    def auto(self) -> Part:
+        """A million rows of 30 categories, with auto"""
+        one_row = self._fresh_rows("one.csv", 1_000_000, 1)
+        jobs = self._beside_lightgbm(self._table(1_000_000)) | {
+            "LightGBM's one row": self._lightgbm("predict", one_row),
+            "predict auto, one row": prediction("auto", one_row),
+        }
+        lines = [
+            Line("train auto", "LightGBM's training", fast=4, memory=1000),
+            Line("predict auto", "LightGBM's prediction", fast=6),
+            Line("predict auto, one row", "LightGBM's one row", fast=3),
+        ]
+        return Part(jobs, lines, check=self._fresh_losses)
 
-    def forest(self) -> Iterator[Line]:
-        """The same table, with auto"""
-        table = self.table(1_000_000)
-        jobs = self.floor(table) | {"forest": [self.peers, "forest", table]}
-        costs = race(jobs | trainings(table, ("auto",)), 1)
-        yield from (Line(name, costs[name]) for name in jobs)
-        yield Line("train auto", costs["train auto"], costs["forest"], 1, 2000)
-        yield Line("predict auto", run(nbcli("predict", "auto.joblib", table, "-o", "out.csv")))
+    def textbook(self) -> Part:
+        """A million rows of 30 categories, with the textbook models"""
+        table = self._table(1_000_000)
+        jobs = self._floor(table) | self._script(table) | trainings(table, MODELS)
+        jobs["predict aode"] = prediction("aode", table)
+        jobs["compare all four"] = nbcli("compare", table, "--models", ",".join(MODELS), "--cv=10")
+        lines = [Line(f"train {model}", "scikit-learn", fast=3) for model in MODELS[:-1]]
+        limits = {"train aode": 1.5, "predict aode": 2.5, "compare all four": 4}
+        return Part(jobs, lines + [Line(job, FLOOR, times=n) for job, n in limits.items()])
 
-    def large(self) -> Iterator[Line]:
-        """Ten million rows, beside a million"""
-        table = self.table(10_000_000)
-        small = {"train aode, a million": trainings(self.table(1_000_000), ("aode",))["train aode"]}
-        costs = race(self.floor(table) | small | trainings(table, ("aode",)), self.rounds)
-        yield from (Line(name, costs[name]) for name in ("parse only", *small))
-        yield Line("train aode", costs["train aode"], costs["train aode, a million"], 1 / 11, 500)
-        predicted = run(nbcli("predict", "aode.joblib", table, "-o", "out.csv"))
-        yield Line("predict aode", predicted, memory=500)
-
-    def measurements(self) -> Iterator[Line]:
+    def measurements(self) -> Part:
         """A million rows of 30 measurements"""
-        table = self.table("measurements")
-        jobs = self.floor(table) | {"GaussianNB": [self.peers, "gaussian", table]}
-        costs = race(jobs | trainings(table, ("nb", "tan", "aode")), self.rounds)
-        yield from lines(costs, "GaussianNB", {"train nb": 1})
+        table = self._table("measurements")
+        jobs = self._floor(table) | {"GaussianNB": [self.peers, "gaussian", table]}
+        jobs |= trainings(table, ("nb", "tan", "aode")) | self._beside_lightgbm(table)
+        lines = [
+            Line("train nb", "GaussianNB", fast=1),
+            Line("train tan", "GaussianNB", fast=2),
+            Line("train aode", "GaussianNB", fast=2),
+            Line("train auto", "LightGBM's training", fast=2),
+            Line("predict auto", "LightGBM's prediction", fast=2),
+        ]
+        return Part(jobs, lines)
 
-    def wide(self) -> Iterator[Line]:
+    def wide(self) -> Part:
         """20,000 rows of 500 categories"""
-        table = self.table("wide")
-        jobs = self.floor(table) | self.script(table, "train") | trainings(table, MODELS)
-        yield from lines(race(jobs, self.rounds), "scikit-learn, train", {})
+        table = self._table("wide")
+        jobs = self._floor(table) | self._script(table) | trainings(table, MODELS)
+        lines = [Line(f"train {m}", "scikit-learn", 2 if m == "spode" else None) for m in MODELS]
+        return Part(jobs, lines)
 
-    def text(self) -> Iterator[Line]:
+    def text(self) -> Part:
         """100,000 documents"""
-        table = self.table("documents")
-        jobs = self.floor(table) | {"CountVectorizer": [self.peers, "words", table]}
-        costs = race(jobs | trainings(table, ("multinomial",)), self.rounds)
-        yield from (Line(name, costs[name]) for name in jobs)
-        peer = costs["CountVectorizer"]
-        yield Line("train multinomial", costs["train multinomial"], peer, 1, peer.megabytes)
+        table = self._table("documents")
+        jobs = {"CountVectorizer": [self.peers, "words", table]}
+        lines = [Line("train multinomial", "CountVectorizer", fast=1)]
+        return Part(jobs | trainings(table, ("multinomial",)), lines)
+
+    def large(self) -> Part:
+        """Ten million rows, beside a million"""
+        small, large, jobs = self._table(1_000_000), self._table(10_000_000), {}
+        for model in ("auto", "aode"):
+            (jobs[f"{model} on a million"],) = trainings(small, (model,)).values()
+            jobs |= trainings(large, (model,))
+        lines = [
+            Line("train auto", "auto on a million", times=11, memory=2000),
+            Line("train aode", "aode on a million", times=11, memory=500),
+            Line("predict aode", memory=500),
+        ]
+        return Part(jobs | {"predict aode": prediction("aode", large)}, lines, rounds=1)
+
+    def growth(self) -> Part:
+        """auto on 200,000 rows, with ten times the columns or the classes"""
+        jobs, lines = {}, []
+        for shape in ("30x5", "300x5", "30x50"):
+            table, name = self._table(shape), "{} columns and {} classes".format(*shape.split("x"))
+            (jobs[f"train, {name}"],) = trainings(table, ("auto",)).values()
+            jobs[f"predict, {name}"] = prediction("auto", table)
+        for first, *others in (list(jobs)[::2], list(jobs)[1::2]):
+            lines += [Line(job, first, times=10, memory=2000) for job in others]
+        return Part(jobs, lines, rounds=1)
 
 
-def lines(costs: dict[str, Cost], peer: str, targets: dict[str, float]) -> Iterator[Line]:
-    for name, cost in costs.items():
-        is_ours = name not in ("parse only", peer)
-        yield Line(name, cost, costs[peer] if is_ours else None, targets.get(name))
+def row_losses(predictions: Path, table: Path) -> list[float]:
+    """Give each row's log loss. The posteriors are the last five columns, of c0 to c4."""
+    with predictions.open() as predicted, table.open() as labelled:
+        rows = islice(zip(csv.reader(predicted), csv.reader(labelled)), 1, None)
+        return [-math.log(max(float(p[int(row[-1][1:]) - 5]), 1e-6)) for p, row in rows]
+
+
+def show(title: str, part: Part, rounds: int) -> bool:
+    """Run a part and print its table. Return whether all its targets hold."""
+    costs, compared = (
+        race(part.jobs, part.rounds or rounds),
+        {line.job: line for line in part.lines},
+    )
+    print(f"\n### {title}\n\n| Job | Seconds | MB | Ratio | Target |\n|---|---:|---:|---|---|")
+    print("\n".join(compared.get(job, Line(job)).text(costs) for job in costs), flush=True)
+    text, holds = part.check() if part.check else ("", True)
+    if text:
+        print(f"\n{text}: {'holds' if holds else 'MISSED'}.")
+    return holds and all(line.holds(costs) for line in part.lines)
 
 
 def main() -> int:
-    parts = ["start", "million", "large", "measurements", "wide", "text", "forest"]
+    names = [name for name in vars(Benchmarks) if not name.startswith("_")]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=parts, help=f"any of {', '.join(parts)}")
+    parser.add_argument("parts", nargs="*", default=names, help=f"any of {', '.join(names)}")
     parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     WORK.mkdir(exist_ok=True)
     compileall.compile_dir(ROOT / "nbcli", quiet=1)  # as an installed package is
-    benchmarks, all_hold = Benchmarks(options.shared, options.rounds), True
-    for name in options.parts:
-        part = getattr(benchmarks, name)
-        found = list(part())
-        print(f"\n### {part.__doc__}\n")
-        print("| Job | Seconds | MB | Of the floor | As fast as the peer | Target |")
-        print("|---|---:|---:|---:|---:|---|")
-        print("\n".join(line.text(found[0].cost) for line in found), flush=True)
-        all_hold &= all(line.holds for line in found)
-    return 0 if all_hold else 1
+    parts = [getattr(Benchmarks(options.shared), name) for name in options.parts]
+    held = [show(part.__doc__, part(), options.rounds) for part in parts]
+    return 0 if all(held) else 1
 
 
 if __name__ == "__main__":

@@ -101,7 +101,9 @@ class EffectWords:
         pulls = self.leads(pair.log) * np.sqrt(pair.rows)[..., None]
         a, b, c = np.unravel_index(np.argmax(pulls), pulls.shape)
         values = brief(pair.labels[0][a], 30), brief(pair.labels[1][b], 30)
-        return f"{values[0]} with {values[1]} favours {class_name(self.target, self.classes[int(c)])}"
+        return (
+            f"{values[0]} with {values[1]} favours {class_name(self.target, self.classes[int(c)])}"
+        )
 
     def leads(self, logs: Array) -> Array:
         """Turn centred terms into each class's lead over the mean of the others."""

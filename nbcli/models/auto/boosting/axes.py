@@ -100,7 +100,9 @@ class TreeAxes:
     def origins(self, basis: Basis) -> list[tuple[tuple[int, ...], str]]:
         """Give each axis's features, and its name, or no name if it is simply that feature."""
         names = basis.task.names
-        found: list[tuple[tuple[int, ...], str]] = [((basis.features[axis],), "") for axis in self.views.axes]
+        found: list[tuple[tuple[int, ...], str]] = [
+            ((basis.features[axis],), "") for axis in self.views.axes
+        ]
         for derived in self.derived:
             features, name = derived.source.features, derived.source.name(names)
             found += [(features, "" if name == names[features[0]] else name)] * len(derived.cuts)

@@ -106,7 +106,8 @@ def best_combinations(sample: Sample, errors: Array) -> list[Quantity]:
 
     def judged(part: slice) -> list[tuple[Candidate, float]]:
         lines = [
-            combined(q.kind, rows.array(q.features[0]), rows.array(q.features[1]), q.constants) for q in quantities[part]
+            combined(q.kind, rows.array(q.features[0]), rows.array(q.features[1]), q.constants)
+            for q in quantities[part]
         ]
         binned = zip(quantities[part], _quantile_bins(np.array(lines)))
         candidates = [Candidate((quantity,), cells.view) for quantity, cells in binned]
