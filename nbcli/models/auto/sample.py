@@ -24,6 +24,7 @@ MAX_CELLS = 1 << 23  # rows times features, and rows times classes
 WIDE_TABLE_ROWS = 50_000  # a table with many columns gives so many, up to twice MAX_CELLS
 GRID_ROWS = 50_000  # that the bins are cut on
 SCORING_CELLS = 1 << 16  # rows times classes that are scored at once
+LARGE_TABLE_ROWS = 100_000  # past which a member must earn its time
 FOLDS = 10
 COARSE_BINS = 5  # of a number, when its information is measured
 
@@ -132,6 +133,11 @@ class Sample:
     def rows(self) -> Rows:
         """The rows, with their weights in units."""
         return self.batch.rows
+
+    @property
+    def is_of_large_table(self) -> bool:
+        """Whether the table is so long that a small gain is not worth much time."""
+        return len(self) / self.share > LARGE_TABLE_ROWS
 
     @property
     def n_axes(self) -> int:

@@ -25,7 +25,6 @@ STRUCTURE_ROWS = 50_000  # that the counting members are drawn on
 FITTING_ROWS, FITTING_CELLS = 20_000, 1 << 17  # that weigh them, and those rows times classes
 MIN_FITTING_ROWS = 250
 MAX_CHANNEL_CELLS = 1 << 24  # axes times fitting rows times classes
-LARGE_TABLE_ROWS = 100_000
 MIN_GAIN = 1e-3  # the share of the loss that a member must save where its time matters
 MIN_NATS = 2.0  # that a correcting member must save, over all held-out rows
 
@@ -57,14 +56,13 @@ def train(data: Data, sample: Sample) -> Ensemble:
     basis, k = sample.batch.basis, sample.batch.n_classes
     cells = min(FITTING_CELLS, MAX_CHANNEL_CELLS // min(sample.n_axes + 1, 256))
     n_fit = min(len(sample), FITTING_ROWS, max(cells // k, MIN_FITTING_ROWS))
-    is_large = len(sample) / sample.share > LARGE_TABLE_ROWS
     compiled.expect(len(sample) * sample.n_axes * 1e-5)
     with progress("Learning", 3, "stages") as advance:
         head = sample.head(STRUCTURE_ROWS)
         drafts = _drafts([kind for kind in MEMBERS if not kind.corrects_others], head)
         channels = sample.side_by_side(partial(_completed, head, n_fit), drafts)
         members = [draft.member for draft in drafts]
-        if is_large:
+        if sample.is_of_large_table:
             members, channels = _worthwhile(members, channels, sample)
         advance(1)
         if head.share < 1:
@@ -75,7 +73,7 @@ def train(data: Data, sample: Sample) -> Ensemble:
         totals = [np.einsum("h,hrc->rc", w, c) for w, c in zip(weighing.weights, channels)]
         advance(1)
     scores = _HeldOut(sample, members, totals, weighing.offsets)
-    members, offsets = _corrected(replace(sample, evidence=scores.evidence), scores, is_large)
+    members, offsets = _corrected(replace(sample, evidence=scores.evidence), scores)
     features, merits = basis.features, sample.information if sample.n_axes else np.ones(0)
     if not features:
         features = list(basis.task.domain.of_kind("text"))
@@ -157,7 +155,7 @@ def _worthwhile(
     return [members[i] for i in kept], [channels[i] for i in kept]
 
 
-def _corrected(sample: Sample, scores: _HeldOut, is_large: bool) -> tuple[list[Member], Array]:
+def _corrected(sample: Sample, scores: _HeldOut) -> tuple[list[Member], Array]:
     """Add the members that correct the others, if they earn it, and weigh them all again."""
     members, offsets = scores.members, scores.offsets
     drafts = _drafts([kind for kind in MEMBERS if kind.corrects_others], sample)
@@ -174,7 +172,7 @@ def _corrected(sample: Sample, scores: _HeldOut, is_large: bool) -> tuple[list[M
         rows,
         usual=[0.5] * len(earlier) + [0.7] * len(added),
     )
-    if before.loss - after.loss < max(MIN_NATS, is_large * MIN_GAIN * before.loss):
+    if before.loss - after.loss < max(MIN_NATS, sample.is_of_large_table * MIN_GAIN * before.loss):
         return members, offsets
     members = members + [draft.member for draft in drafts]
     return [

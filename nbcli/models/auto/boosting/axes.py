@@ -89,6 +89,25 @@ class TreeAxes:
                 bins[axes] = source.binned(source.source.values(batch.rows))
         return bins
 
+    def training_bins(
+        self, plain: Array, batch: Batch, folds: Array, held_out: slice, rng: "np.random.Generator"
+    ) -> Array:
+        """Complete the `plain` bins with shares that have neither a row's label nor a held-out one.
+
+        The `folds` keep groups and times together. Rows without those are dealt afresh.
+        """
+        if not any(source.shares for source in self.derived):
+            return plain
+        bins, is_counted = plain.copy(), np.ones(len(batch), bool)
+        is_counted[held_out] = False
+        if batch.rows.keys is None:
+            folds = rng.integers(folds[-1] + 1, size=len(batch))
+        for source, places in zip(self.derived, self.places):
+            if source.shares is not None:
+                values = source.shares.out_of_fold(batch.rows, folds, is_counted)
+                bins[places] = source.binned(values)
+        return bins
+
     def known(self, batch: Batch) -> Array:
         """Mark where each axis is evidence, (axes, rows)."""
         known = np.empty((len(self.widths), len(batch)), bool)

@@ -19,7 +19,9 @@ AXIS_SHARE = 0.5
 MAX_TREE_ROWS = 60_000
 MAX_TREE_AXES = 32
 MAX_JUDGING_ROWS = 20_000  # of a run, that say when to stop
+FIRST_MIN_GAIN = 6.0
 ROUND = 10  # trees between two looks at the held-out loss
+ROUND_PRICE = 5e-5  # in log loss by row
 PATIENCE = 3  # rounds with no gain
 
 
@@ -50,15 +52,20 @@ add_values = Kernel(_add_values_loop, _add_values_plain, lambda *args: args[2].s
 
 class Run:
     """One sequence of trees. It never learns from the `held_out` rows, and keeps every row's
-    `scores`, which begin at `start`."""
+    `scores`, which begin at `start`.
+
+    Its first `n_wary` trees make no split that chance would explain. So where a few strong effects
+    are all there is, the run ends before it has leaned on noise.
+    """
 
     def __init__(
         self, bins: Array, widths: Array, rows: Rows, start: Array, held_out: slice,
-        rate: float, rng: "np.random.Generator",
+        rate: float, rng: "np.random.Generator", n_wary: int = 0,
     ) -> None:  # fmt: skip
         self.bins, self.widths, self.held_out = bins, widths, held_out
-        self.rate, self.rng = rate, rng
+        self.rate, self.rng, self.n_wary = rate, rng, n_wary
         self.labels, self.mass, self.scores = rows.labels, rows.mass, start.copy()
+        self.judging = slice(held_out.start, min(held_out.stop, held_out.start + MAX_JUDGING_ROWS))
         self.trees: list[Forest] = []
         self.n_rows = len(rows) - (held_out.stop - held_out.start)
         # A tree's rows are the marked ones in a window of these places, which is quick to draw.
@@ -76,34 +83,34 @@ class Run:
     def advance(self) -> float:
         """Grow one round of trees, and return the held-out loss."""
         n_axes = min(max(round(len(self.widths) * AXIS_SHARE), 2), MAX_TREE_AXES)
+        min_gain = FIRST_MIN_GAIN * (len(self.trees) < self.n_wary)
         for _ in range(ROUND):
             gradients = Gradients.of(self.scores, self.labels, self.mass, self._drawn_rows())
             axes = self.rng.permutation(len(self.widths))[:n_axes]
-            tree, leaves = grow(self.bins, self.widths, axes, gradients)
+            tree, leaves = grow(self.bins, self.widths, axes, gradients, min_gain)
             self.trees.append(replace(tree, values=(tree.values * self.rate).astype(np.float32)))
             add_values(self.trees[-1].values[0, N_SPLITS:], leaves, self.scores)
         return self.loss()
 
     def loss(self) -> float:
         """Add up the log losses of the held-out rows."""
-        some = slice(
-            self.held_out.start, min(self.held_out.stop, self.held_out.start + MAX_JUDGING_ROWS)
-        )
+        some = self.judging
         return summed_loss(self.scores[some], self.labels[some], self.mass[some])
 
 
 def boost(
     runs: list[Run], max_trees: int, patience: int,
     side_by_side: Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]],
-) -> tuple[int, float]:  # fmt: skip
-    """Advance the runs together until their held-out loss stops falling. Return how many trees of
-    each gave the least loss, and that loss."""
-    losses = [sum(run.loss() for run in runs)]
+) -> int:  # fmt: skip
+    """Advance the runs together until their held-out loss stops falling, and return how many trees
+    of each to keep. A round is kept if it saves its price."""
+    price = ROUND_PRICE * sum(float(run.mass[run.judging].sum()) for run in runs)
+    costs = [sum(run.loss() for run in runs)]
     with progress("Growing trees", None, "trees") as advance:
-        while len(losses) * ROUND <= max_trees and len(losses) - np.argmin(losses) <= patience:
-            losses.append(sum(side_by_side(Run.advance, runs)))
+        while len(costs) * ROUND <= max_trees and len(costs) - np.argmin(costs) <= patience:
+            costs.append(sum(side_by_side(Run.advance, runs)) + price * len(costs))
             advance(ROUND * len(runs))
-    return int(np.argmin(losses)) * ROUND, min(losses)
+    return int(np.argmin(costs)) * ROUND
 
 
 def fitted_again(forest: Forest, bins: Array, rows: Rows, start: Array, rate: float) -> Array:

@@ -15,8 +15,11 @@ from nbcli.models.auto.boosting.splitting import best_splits
 STRENGTH = 10.0  # λ
 
 
-def grow(bins: Array, widths: Array, axes: Array, gradients: Gradients) -> tuple[Forest, Array]:
-    """Grow a tree on some of the axes, which have `widths` bins. Also return every row's leaf."""
+def grow(bins: Array, widths: Array, axes: Array, gradients: Gradients, min_gain: float) -> tuple[Forest, Array]:
+    """Grow a tree on some of the axes, which have `widths` bins. Also return every row's leaf.
+
+    A split must gain `min_gain`, which is on the scale of a chi-squared statistic.
+    """
     starts, (rows, words, scale, max_curvature) = starts_of(widths[axes]), gradients
     split_axes, (lows, spans) = np.zeros(N_SPLITS, np.uint16), np.zeros((2, N_SPLITS), np.uint8)
     totals = np.empty((N_NODES, words.shape[1]), np.int64)
@@ -30,7 +33,7 @@ def grow(bins: Array, widths: Array, axes: Array, gradients: Gradients) -> tuple
             complete(above, wanted, sums)
         else:
             totals[0] = sums[0, : starts[1]].sum(axis=0)
-        splits, rights = best_splits(sums, starts, values[here], strength, max_curvature)
+        splits, rights = best_splits(sums, starts, values[here], strength, max_curvature, min_gain * scale)
         split_axes[here], lows[here], spans[here] = axes[splits[0]], splits[1], splits[2]
         descend(bins, split_axes[here], lows[here], spans[here], nodes)
         wanted, above = divide(here.start, rights, strength, max_curvature, totals, values), sums

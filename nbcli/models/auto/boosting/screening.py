@@ -80,17 +80,19 @@ class Residuals:
         variance = 2 * ((totals**2 - np.bincount(cells, squares**2)) / divisors**2).sum()
         return gain * (gain**2 > MIN_Z**2 * variance / max(len(sums) - 1, 1))
 
+    def absorb(self, candidate: Candidate) -> None:
+        """Take from the residuals what a candidate explains."""
+        cells, sums, totals, _ = self._sums(candidate)
+        sizes = self.squares if candidate.sizes is None else self.squares * candidate.sizes
+        self.errors -= (sums / (totals + self.strength)).take(cells, axis=1) * sizes
+
     def choose(self, candidates: list[Candidate], gains: Array) -> list[Candidate]:
         """Take the best candidate, and then the best for what it leaves, and so on."""
         shortlist = [candidates[i] for i in ranking(gains)[:SHORTLIST] if gains[i] > 0]
         chosen: list[Candidate] = []
         while shortlist and len(chosen) < MAX_CHOSEN:
             chosen.append(shortlist[0])
-            cells, sums, totals, _ = self._sums(shortlist[0])
-            sizes = 1.0 if shortlist[0].sizes is None else shortlist[0].sizes
-            self.errors -= (sums / (totals + self.strength)).take(cells, axis=1) * (
-                self.squares * sizes
-            )
+            self.absorb(shortlist[0])
             gains = np.array([self.gain(candidate) for candidate in shortlist[1:]])
             shortlist = [shortlist[1 + i] for i in ranking(gains) if gains[i] > 0]
         return chosen
@@ -136,7 +138,11 @@ def best_interactions(sample: Sample, errors: Array, keys: list[Key]) -> list[Ca
         sizes = standard_scores(sample.rows.array(j)[: errors.shape[1]], *standard(sample, j))
         others = (key for key in keys if j not in key.quantity.features)
         candidates += [Candidate((key.quantity,), key.cells.view, j, sizes) for key in others]
-    return _best(sample, errors, candidates)
+    residuals = Residuals(errors)
+    for key in keys:  # or a pair would get the credit for what one of its keys does alone
+        if residuals.gain(alone := Candidate((key.quantity,), key.cells.view)):
+            residuals.absorb(alone)
+    return _best(sample, residuals.errors, candidates)
 
 
 def standard(sample: Sample, feature: int) -> tuple[float, float]:

@@ -12,14 +12,14 @@ from nbcli.models.auto.boosting.histogram import CURVATURE_BITS, CURVATURE_MASK
 
 
 def _best_splits_loop(
-    sums: Array, starts: Array, values: Array, strength: float, min_curvature: int
+    sums: Array, starts: Array, values: Array, strength: float, min_curvature: int, min_gain: float
 ) -> tuple[Array, Array]:
     n_nodes, _, n_outputs = sums.shape
     splits, rights = np.zeros((3, n_nodes), np.int64), np.zeros((n_nodes, n_outputs), np.int64)
     totals, running = np.empty(n_outputs, np.int64), np.empty(256, np.int64)
     gains, weights = np.empty(256), np.empty(256, np.int64)
     for node in range(n_nodes):
-        best, total_weight = np.float32(0), 0
+        best, total_weight = np.float32(min_gain), 0
         for c in range(n_outputs):
             totals[c] = sums[node, : starts[1], c].sum()
             total_weight += totals[c] & CURVATURE_MASK
@@ -57,12 +57,12 @@ def _best_splits_loop(
 
 
 def _best_splits_plain(
-    sums: Array, starts: Array, values: Array, strength: float, min_curvature: int
+    sums: Array, starts: Array, values: Array, strength: float, min_curvature: int, min_gain: float
 ) -> tuple[Array, Array]:
     """Return each node's axis number, low and span, (3, nodes), and the sums that go right.
 
     The gain is taken on what the node's own value leaves over. Each side needs more than
-    `min_curvature`, and the first of equal splits wins.
+    `min_curvature`, the gain must exceed `min_gain`, and the first of equal splits wins.
     """
     widths = np.diff(starts).tolist()
     splits = np.array(
@@ -85,7 +85,7 @@ def _best_splits_plain(
     gains = (g_left * g_left * h_right + g_right * g_right * h_left) / (h_left * h_right)
     allowed = np.minimum(*(h.sum(axis=2) for h in curvatures)) > min_curvature
     gains = gains.cumsum(axis=2)[..., -1].astype(np.float32) * allowed
-    best, is_split = gains.argmax(axis=1), gains.max(axis=1) > 0
+    best, is_split = gains.argmax(axis=1), gains.max(axis=1) > np.float32(min_gain)
     return splits[:, best] * is_split, rights[np.arange(len(best)), best] * is_split[:, None]
 
 

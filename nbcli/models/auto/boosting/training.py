@@ -8,10 +8,10 @@ import numpy as np
 from nbcli.core import compiled
 from nbcli.core.arrays import Array, softmax
 from nbcli.core.rows import Rows
-from nbcli.models.auto.batch import Batch
 from nbcli.models.auto.boosting import sources
 from nbcli.models.auto.boosting.axes import Derived, TreeAxes
 from nbcli.models.auto.boosting.booster import PATIENCE, Run, boost, fitted_again
+from nbcli.models.auto.boosting.pilot import Pilot, run_pilot
 from nbcli.models.auto.boosting.predictor import Forest, as_outputs, as_scores
 from nbcli.models.auto.grid import Views
 from nbcli.models.auto.sample import FOLDS, Sample
@@ -19,9 +19,12 @@ from nbcli.models.auto.sample import FOLDS, Sample
 MIN_ROWS = 500  # effective rows; with fewer, the other members do as well
 MAX_CLASSES = 64
 RATE = 0.1
-PILOT_RATE, PILOT_TREES = 0.3, 60
-PILOT_CELLS = 80_000  # rows times outputs
-PILOT_EVIDENCE = 0.5  # the weight of the other members' scores in those that the pilot starts from
+MAX_HASTE, LARGE_TABLE_HASTE = 4, 2.5  # factors on the rate
+CLEAN_SHARE = 0.12  # of the prior's loss: the rate rises as the other members leave less than this
+NATS_LEFT, OUTPUT_NATS_LEFT = 500, 60  # the loss over all rows that makes trees worth trying
+OUTPUT_SAVING = 0.002  # or the pilot's saving that does, by row and output
+LARGE_TABLE_SAVING = 0.01  # or on a large table, as a share of the loss
+WARY_TREES = 80
 MAX_RUNS, RUN_CELLS = 5, 160_000  # runs times rows times outputs
 MAX_TREES, MAX_VALUES = 1_500, 1 << 23
 
@@ -43,27 +46,24 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
     if rows.mass.sum() < MIN_ROWS or k > MAX_CLASSES:
         return None
     n_outputs = 1 if k == 2 else k
-    views, derived = sources.grid_views(sample), sources.usual_sources(sample)
-    if not len(views.axes) and not derived:
-        return None
     compiled.expect(len(rows) * n_outputs * 2e-4)
-    n_pilot = min(len(rows), max(PILOT_CELLS // n_outputs, 10_000))
-    errors = _pilot(sample, _axes(views, derived), n_pilot, rng)
-    axes = _axes(views, derived + sources.screened_sources(sample, errors))
-
+    if (chosen := _chosen_axes(sample, n_outputs, rng)) is None:
+        return None
+    axes, haste = chosen[0], _haste(sample, chosen[1])
     ends = np.unique(sample.folds.searchsorted(np.arange(FOLDS + 1))).tolist()
-    n_runs = min(max(RUN_CELLS // (len(rows) * n_outputs), 2), MAX_RUNS, len(ends) - 1)
-    start, rate = as_outputs(np.tile(sample.log_prior, (len(rows), 1))), RATE * (k - 1) / k
+    n_runs = min(RUN_CELLS // (len(rows) * n_outputs), round(MAX_RUNS / haste))
+    n_runs = min(max(n_runs, 2), len(ends) - 1)
+    start, rate = as_outputs(np.tile(sample.log_prior, (len(rows), 1))), RATE * haste * (k - 1) / k
     plain = axes.bins(sample.batch, with_shares=False)
 
     def prepared(fold: tuple[int, "np.random.Generator"]) -> Run:
         held_out = slice(ends[fold[0]], ends[fold[0] + 1])
-        bins = _training_bins(axes, plain, sample.batch, sample.folds, held_out, fold[1])
-        return Run(bins, axes.widths, rows, start, held_out, rate, fold[1])
+        bins = axes.training_bins(plain, sample.batch, sample.folds, held_out, fold[1])
+        return Run(bins, axes.widths, rows, start, held_out, rate, fold[1], WARY_TREES)
 
     runs = sample.side_by_side(prepared, enumerate(rng.spawn(n_runs)))
     max_trees = min(MAX_TREES, MAX_VALUES // (128 * n_outputs * n_runs))
-    n_trees, _ = boost(runs, max_trees, PATIENCE, sample.side_by_side)
+    n_trees = boost(runs, max_trees, PATIENCE, sample.side_by_side)
     if not n_trees:
         return None
     forests = [Forest.joined(run.trees[:n_trees]) for run in runs]
@@ -101,39 +101,38 @@ def _axes(views: Views, derived: list[Derived]) -> TreeAxes:
     return TreeAxes(views, tuple(derived), np.zeros(0, np.intp))
 
 
-def _training_bins(
-    axes: TreeAxes,
-    plain: Array,
-    batch: Batch,
-    folds: Array,
-    held_out: slice,
-    rng: "np.random.Generator",
-) -> Array:
-    """Complete the `plain` bins with shares that no row's own label, nor a held-out one, is in."""
-    if not any(source.shares for source in axes.derived):
-        return plain
-    bins, is_counted = plain.copy(), np.ones(len(batch), bool)
-    is_counted[held_out] = False
-    if batch.rows.keys is None:
-        folds = rng.integers(FOLDS, size=len(batch))
-    for source, places in zip(axes.derived, axes.places):
-        if source.shares is not None:
-            bins[places] = source.binned(source.shares.out_of_fold(batch.rows, folds, is_counted))
-    return bins
+def _chosen_axes(
+    sample: Sample, n_outputs: int, rng: "np.random.Generator"
+) -> tuple[TreeAxes, Pilot] | None:
+    """Choose the axes by a pilot's residuals, unless trees seem not to be worth their time."""
+    views, derived = sources.grid_views(sample), sources.usual_sources(sample)
+    if not len(views.axes) and not derived:
+        return None
+    pilot = run_pilot(sample, _axes(views, derived), rng)
+    screened = sources.screened_sources(sample, pilot.errors)
+    axes = _axes(views, derived + screened)
+    if _is_promising(pilot, sample, n_outputs) or (
+        screened and _is_promising(run_pilot(sample, axes, rng), sample, n_outputs)
+    ):
+        return axes, pilot
+    return None
 
 
-def _pilot(sample: Sample, axes: TreeAxes, n_rows: int, rng: "np.random.Generator") -> Array:
-    """Grow a few quick trees on the first rows, and return their residuals, (outputs, rows)."""
-    batch, k, held_out = sample.batch, sample.batch.n_classes, slice(0, n_rows // FOLDS)
-    bins = _training_bins(
-        axes, axes.bins(batch, with_shares=False), batch, sample.folds, held_out, rng
-    )
-    rows, bins = batch.rows[:n_rows], np.ascontiguousarray(bins[:, :n_rows])
-    start = as_outputs(sample.log_prior + PILOT_EVIDENCE * sample.evidence(n_rows))
-    run = Run(bins, axes.widths, rows, start, held_out, PILOT_RATE * (k - 1) / k, rng)
-    n_trees, _ = boost([run], PILOT_TREES, 1, sample.side_by_side)
-    outputs = start.astype(float)
-    if n_trees:
-        Forest.joined(run.trees[:n_trees]).add_leaves(bins, outputs)
-    errors = (rows.labels[:, None] == np.arange(k)) - softmax(as_scores(outputs))
-    return np.ascontiguousarray(errors.T[int(k == 2) :] * rows.mass)
+def _is_promising(pilot: Pilot, sample: Sample, n_outputs: int) -> bool:
+    """Whether trees are likely to repay their time, which grows with the outputs.
+
+    Where the other members leave much loss, trees nearly always save some, even if the pilot is
+    too short to show it. A large table has no time for that hope.
+    """
+    if sample.is_of_large_table:
+        return pilot.saving >= LARGE_TABLE_SAVING * pilot.loss
+    is_much_left = pilot.loss * sample.rows.mass.sum() >= NATS_LEFT + OUTPUT_NATS_LEFT * n_outputs
+    return is_much_left or pilot.saving >= OUTPUT_SAVING * n_outputs
+
+
+def _haste(sample: Sample, pilot: Pilot) -> float:
+    """Choose the factor on the rate. Long steps are safe where the labels have little noise, and
+    needed where the table is large."""
+    entropy = -float(np.exp(sample.log_prior) @ sample.log_prior)
+    haste = min(max(CLEAN_SHARE * entropy / max(pilot.loss, 1e-9), 1), MAX_HASTE)
+    return max(haste, LARGE_TABLE_HASTE * sample.is_of_large_table)

@@ -1,0 +1,54 @@
+"""A few quick trees on top of the other members, which show what those miss and how much."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.core.arrays import Array, softmax
+from nbcli.models.auto.boosting.axes import TreeAxes
+from nbcli.models.auto.boosting.booster import Run, boost, summed_loss
+from nbcli.models.auto.boosting.predictor import Forest, as_outputs, as_scores
+from nbcli.models.auto.sample import Sample
+from nbcli.models.auto.weights import weigh
+
+RATE, MAX_TREES = 0.3, 60
+MAX_CELLS, MIN_ROWS = 80_000, 10_000  # rows times outputs, and the rows that it has regardless
+HELD_OUT = 0.2
+EVIDENCE = 0.5  # the weight of the other members' scores in those that it starts from
+MIN_NATS = 2.0  # on the held-out rows: a smaller saving is taken for chance
+
+
+class Pilot(NamedTuple):
+    """The residuals of the sample's first rows, (outputs, rows). The other members' mean log `loss`
+    there, and the `saving` in it that the trees bring on held-out rows."""
+
+    errors: Array
+    loss: float
+    saving: float
+
+
+def run_pilot(sample: Sample, axes: TreeAxes, rng: "np.random.Generator") -> Pilot:
+    """Boost on the sample's first rows, from the other members' held-out scores."""
+    k = sample.batch.n_classes
+    n_rows = min(len(sample), max(MAX_CELLS // (1 if k == 2 else k), MIN_ROWS))
+    held_out, head = slice(0, int(n_rows * HELD_OUT)), sample.head(max(n_rows, 100_000))
+    plain = axes.bins(head.batch, with_shares=False)
+    bins = axes.training_bins(plain, head.batch, head.folds, held_out, rng)
+    rows, bins = sample.rows[:n_rows], np.ascontiguousarray(bins[:, :n_rows])
+    evidence = sample.evidence(n_rows)
+    start = as_outputs(sample.log_prior + EVIDENCE * evidence)
+    run = Run(bins, axes.widths, rows, start, held_out, RATE * (k - 1) / k, rng)
+    added = np.zeros(start.shape)
+    if n_trees := boost([run], MAX_TREES, 1, sample.side_by_side):
+        Forest.joined(run.trees[:n_trees]).add_leaves(bins, added)
+
+    judged = [evidence[None, held_out], as_scores(added[None, held_out])]
+    before = weigh(judged[:1], sample.log_prior, rows[held_out], [1.0]).loss
+    saving = before - weigh(judged, sample.log_prior, rows[held_out], [EVIDENCE, 1.0]).loss
+    errors = (rows.labels[:, None] == np.arange(k)) - softmax(as_scores(start + added))
+    loss = summed_loss(as_outputs(sample.log_prior + evidence), rows.labels, rows.mass)
+    return Pilot(
+        np.ascontiguousarray(errors.T[int(k == 2) :] * rows.mass),
+        loss / float(rows.mass.sum()),
+        saving / float(rows.mass[held_out].sum()) if saving > MIN_NATS else 0.0,
+    )
