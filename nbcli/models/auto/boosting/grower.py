@@ -15,7 +15,9 @@ from nbcli.models.auto.boosting.splitting import best_splits
 STRENGTH = 10.0  # λ
 
 
-def grow(bins: Array, widths: Array, axes: Array, gradients: Gradients, min_gain: float) -> tuple[Forest, Array]:
+def grow(
+    bins: Array, widths: Array, axes: Array, gradients: Gradients, min_gain: float
+) -> tuple[Forest, Array]:
     """Grow a tree on some of the axes, which have `widths` bins. Also return every row's leaf.
 
     A split must gain `min_gain`, which is on the scale of a chi-squared statistic.
@@ -33,7 +35,9 @@ def grow(bins: Array, widths: Array, axes: Array, gradients: Gradients, min_gain
             complete(above, wanted, sums)
         else:
             totals[0] = sums[0, : starts[1]].sum(axis=0)
-        splits, rights = best_splits(sums, starts, values[here], strength, max_curvature, min_gain * scale)
+        splits, rights = best_splits(
+            sums, starts, values[here], strength, max_curvature, min_gain * scale
+        )
         split_axes[here], lows[here], spans[here] = axes[splits[0]], splits[1], splits[2]
         descend(bins, split_axes[here], lows[here], spans[here], nodes)
         wanted, above = divide(here.start, rights, strength, max_curvature, totals, values), sums

@@ -11,8 +11,8 @@ from nbcli.models.auto.boosting.quantities import DATE_PARTS, PAIR_NAMES, Quanti
 from nbcli.models.auto.boosting.shares import STRENGTH, standard_scores
 from nbcli.models.auto.sample import Sample
 
-MIN_Z = 4.0  # standard errors by which a candidate must beat chance
-MAX_CHOSEN = 8  # of each sort of candidate
+MIN_Z = 3.5  # standard errors by which a candidate must beat chance
+MAX_CHOSEN = 12  # of each sort of candidate
 SHORTLIST = 48  # candidates that are judged again after each choice
 NUMBER_BINS, CUTTING_ROWS = 32, 256
 NUMBER_CELLS = 1 << 23  # candidates times the rows that they are judged on

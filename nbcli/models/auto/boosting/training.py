@@ -18,14 +18,15 @@ from nbcli.models.auto.sample import FOLDS, Sample
 
 MIN_ROWS = 500  # effective rows; with fewer, the other members do as well
 MAX_CLASSES = 64
-RATE = 0.1
+RATE = 0.08
 MAX_HASTE, LARGE_TABLE_HASTE = 4, 2.5  # factors on the rate
 CLEAN_SHARE = 0.12  # of the prior's loss: the rate rises as the other members leave less than this
 NATS_LEFT, OUTPUT_NATS_LEFT = 500, 60  # the loss over all rows that makes trees worth trying
 OUTPUT_SAVING = 0.002  # or the pilot's saving that does, by row and output
 LARGE_TABLE_SAVING = 0.01  # or on a large table, as a share of the loss
+LEAN = 0.6  # the weight of the other members' scores in those that every second run starts from
 WARY_TREES = 80
-MAX_RUNS, RUN_CELLS = 5, 160_000  # runs times rows times outputs
+MAX_RUNS, RUN_CELLS = 5, 320_000  # runs times rows times outputs
 MAX_TREES, MAX_VALUES = 1_500, 1 << 23
 
 
@@ -55,11 +56,22 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
     n_runs = min(max(n_runs, 2), len(ends) - 1)
     start, rate = as_outputs(np.tile(sample.log_prior, (len(rows), 1))), RATE * haste * (k - 1) / k
     plain = axes.bins(sample.batch, with_shares=False)
+    leans = np.arange(n_runs) % 2 * LEAN
+    evidence = as_outputs(sample.evidence(len(rows)))
 
     def prepared(fold: tuple[int, "np.random.Generator"]) -> Run:
         held_out = slice(ends[fold[0]], ends[fold[0] + 1])
         bins = axes.training_bins(plain, sample.batch, sample.folds, held_out, fold[1])
-        return Run(bins, axes.widths, rows, start, held_out, rate, fold[1], WARY_TREES)
+        return Run(
+            bins,
+            axes.widths,
+            rows,
+            start + np.float32(leans[fold[0]]) * evidence,
+            held_out,
+            rate,
+            fold[1],
+            WARY_TREES,
+        )
 
     runs = sample.side_by_side(prepared, enumerate(rng.spawn(n_runs)))
     max_trees = min(MAX_TREES, MAX_VALUES // (128 * n_outputs * n_runs))
@@ -70,6 +82,9 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
     held_out = np.zeros((ends[n_runs], n_outputs))
     for run, forest in zip(runs, forests):
         forest.add_leaves(np.ascontiguousarray(run.bins[:, run.held_out]), held_out[run.held_out])
+    # The runs' mean leans by the mean of the leans, so each run's held-out scores are made to.
+    for run, lean in zip(runs, leans - leans.mean()):
+        held_out[run.held_out] += lean * evidence[run.held_out]
     forest = Forest.joined(forests)
     middles = np.median(runs[0].bins[:, :: len(rows) // 1_000 + 1], axis=1).astype(np.intp)
     return Grown(
