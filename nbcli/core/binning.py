@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from nbcli.core.arrays import Array, code_type, xlogx
+from nbcli.core.compiled import Kernel
 from nbcli.core.histogram import Histogram
 from nbcli.core.rows import MISSING
 
 DEFAULT_BINS = 5
+SEARCH_BLOCK, GROUP_EDGES = 1024, 16
 MAX_COMPARED_CUTS = 125  # comparing with so many cuts has no branches, and beats a search
 
 
@@ -81,12 +83,41 @@ def _described(counts: Array) -> float:
 
 def to_bins(values: Array, cuts: Array) -> Array:
     """Find each value's bin. One on a cut goes to the lower bin, even if rounded a hair above."""
-    edges = cuts + 4 * np.spacing(np.abs(cuts))
     codes = np.zeros(len(values), code_type(len(cuts) + 1))
-    if len(cuts) > MAX_COMPARED_CUTS:
+    _search(np.ascontiguousarray(values, float), cuts + 4 * np.spacing(np.abs(cuts)), codes)
+    return codes
+
+
+def _search_loop(values: Array, edges: Array, codes: Array) -> None:
+    # With no branch: compare with the last edge of each group, and then with that group's edges.
+    size = 1 if len(edges) <= 2 * GROUP_EDGES else GROUP_EDGES
+    padded, places = np.full(len(edges) + size, np.inf), np.empty(SEARCH_BLOCK, np.int64)
+    padded[: len(edges)] = edges
+    for start in range(0, len(values), SEARCH_BLOCK):
+        block, found = values[start : start + SEARCH_BLOCK], codes[start : start + SEARCH_BLOCK]
+        places[:] = 0
+        for edge in edges[size - 1 :: size]:
+            for i in range(len(block)):
+                places[i] += block[i] > edge
+        for i in range(len(block) if size > 1 else 0):
+            first, below = np.uint64(places[i] * size), 0
+            for j in range(GROUP_EDGES):
+                below += block[i] > padded[first + np.uint64(j)]
+            places[i] = places[i] * size + below
+        for i in range(len(block)):
+            found[i] = MISSING if np.isnan(block[i]) else places[i]
+
+
+def _search_plain(values: Array, edges: Array, codes: Array) -> None:
+    """Count the edges below each value, into `codes` that start at 0."""
+    if len(edges) > MAX_COMPARED_CUTS:
         codes[:] = np.searchsorted(edges, values)
     else:
         for edge in edges:
             codes += (values > edge).view(np.int8)
     codes[np.isnan(values)] = MISSING
-    return codes
+
+
+_search = Kernel(
+    _search_loop, _search_plain, lambda values, edges, _: len(values) * min(len(edges), 200) * 2e-10
+)

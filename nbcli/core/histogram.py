@@ -4,7 +4,6 @@ Past `MAX_VALUES` distinct values the floats lose as few low bits as needed. How
 on the set of values, so neither the order of the rows nor the size of the chunks matters.
 """
 
-from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -155,8 +154,5 @@ def _bits_to_drop(keys: Array) -> int:
     if len(keys) <= MAX_VALUES:
         return 0
     differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
-
-    def is_enough(bits: int) -> bool:
-        return int(np.count_nonzero(differences >= 1 << bits)) < MAX_VALUES
-
-    return bisect_left(range(64), True, key=is_enough)
+    # Two neighbours become one key once the highest bit in which they differ is dropped.
+    return int(np.partition(differences, -MAX_VALUES)[-MAX_VALUES]).bit_length()
