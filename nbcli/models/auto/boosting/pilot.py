@@ -13,25 +13,33 @@ from nbcli.models.auto.weights import weigh
 
 RATE, MAX_TREES = 0.3, 60
 MAX_CELLS, MIN_ROWS = 80_000, 10_000  # rows times outputs, and the rows that it has regardless
+MEASURED_ROWS = 5_000
 HELD_OUT = 0.2
 EVIDENCE = 0.5  # the weight of the other members' scores in those that it starts from
+SHARE_ROWS = 100_000  # that its shares are counted on
 MIN_NATS = 2.0  # on the held-out rows: a smaller saving is taken for chance
 
 
 class Pilot(NamedTuple):
-    """The residuals of the sample's first rows, (outputs, rows). The other members' mean log `loss`
-    there, and the `saving` in it that the trees bring on held-out rows."""
+    """The residuals of the sample's first rows, (outputs, rows), and the `saving` in mean log
+    loss that the trees bring on held-out rows."""
 
     errors: Array
-    loss: float
     saving: float
+
+
+def loss_left(sample: Sample) -> float:
+    """Measure the other members' mean log loss on held-out rows."""
+    rows = sample.rows[:MEASURED_ROWS]
+    outputs = as_outputs(sample.log_prior + sample.evidence(len(rows)))
+    return summed_loss(outputs, rows.labels, rows.mass) / float(rows.mass.sum())
 
 
 def run_pilot(sample: Sample, axes: TreeAxes, rng: "np.random.Generator") -> Pilot:
     """Boost on the sample's first rows, from the other members' held-out scores."""
     k = sample.batch.n_classes
     n_rows = min(len(sample), max(MAX_CELLS // (1 if k == 2 else k), MIN_ROWS))
-    held_out, head = slice(0, int(n_rows * HELD_OUT)), sample.head(max(n_rows, 100_000))
+    held_out, head = slice(0, int(n_rows * HELD_OUT)), sample.head(SHARE_ROWS)
     plain = axes.bins(head.batch, with_shares=False)
     bins = axes.training_bins(plain, head.batch, head.folds, held_out, rng)
     rows, bins = sample.rows[:n_rows], np.ascontiguousarray(bins[:, :n_rows])
@@ -46,9 +54,7 @@ def run_pilot(sample: Sample, axes: TreeAxes, rng: "np.random.Generator") -> Pil
     before = weigh(judged[:1], sample.log_prior, rows[held_out], [1.0]).loss
     saving = before - weigh(judged, sample.log_prior, rows[held_out], [EVIDENCE, 1.0]).loss
     errors = (rows.labels[:, None] == np.arange(k)) - softmax(as_scores(start + added))
-    loss = summed_loss(as_outputs(sample.log_prior + evidence), rows.labels, rows.mass)
     return Pilot(
         np.ascontiguousarray(errors.T[int(k == 2) :] * rows.mass),
-        loss / float(rows.mass.sum()),
         saving / float(rows.mass[held_out].sum()) if saving > MIN_NATS else 0.0,
     )

@@ -11,7 +11,7 @@ from nbcli.core.rows import Rows
 from nbcli.models.auto.boosting import sources
 from nbcli.models.auto.boosting.axes import Derived, TreeAxes
 from nbcli.models.auto.boosting.booster import PATIENCE, Run, boost, fitted_again
-from nbcli.models.auto.boosting.pilot import Pilot, run_pilot
+from nbcli.models.auto.boosting.pilot import loss_left, run_pilot
 from nbcli.models.auto.boosting.predictor import Forest, as_outputs, as_scores
 from nbcli.models.auto.grid import Views
 from nbcli.models.auto.sample import FOLDS, Sample
@@ -24,6 +24,8 @@ CLEAN_SHARE = 0.12  # of the prior's loss: the rate rises as the other members l
 NATS_LEFT, OUTPUT_NATS_LEFT = 500, 60  # the loss over all rows that makes trees worth trying
 OUTPUT_SAVING = 0.002  # or the pilot's saving that does, by row and output
 LARGE_TABLE_SAVING = 0.01  # or on a large table, as a share of the loss
+# The shares of the loss that a pilot, or derived axes where it found nothing, can be hoped to save.
+MAX_PILOT_SAVING, MAX_SCREENED_SAVING = 0.4, 0.04
 LEAN = 0.6  # the weight of the other members' scores in those that every second run starts from
 WARY_TREES = 80
 MAX_RUNS, RUN_CELLS = 5, 320_000  # runs times rows times outputs
@@ -48,9 +50,10 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
         return None
     n_outputs = 1 if k == 2 else k
     compiled.expect(len(rows) * n_outputs * 2e-4)
-    if (chosen := _chosen_axes(sample, n_outputs, rng)) is None:
+    loss = loss_left(sample)
+    if (axes := _chosen_axes(sample, loss, n_outputs, rng)) is None:
         return None
-    axes, haste = chosen[0], _haste(sample, chosen[1])
+    haste = _haste(sample, loss)
     ends = np.unique(sample.folds.searchsorted(np.arange(FOLDS + 1))).tolist()
     n_runs = min(RUN_CELLS // (len(rows) * n_outputs), round(MAX_RUNS / haste))
     n_runs = min(max(n_runs, 2), len(ends) - 1)
@@ -117,37 +120,40 @@ def _axes(views: Views, derived: list[Derived]) -> TreeAxes:
 
 
 def _chosen_axes(
-    sample: Sample, n_outputs: int, rng: "np.random.Generator"
-) -> tuple[TreeAxes, Pilot] | None:
+    sample: Sample, loss: float, n_outputs: int, rng: "np.random.Generator"
+) -> TreeAxes | None:
     """Choose the axes by a pilot's residuals, unless trees seem not to be worth their time."""
+    needed = _needed_saving(sample, loss, n_outputs)
+    if needed > MAX_PILOT_SAVING * loss:
+        return None
     views, derived = sources.grid_views(sample), sources.usual_sources(sample)
     if not len(views.axes) and not derived:
         return None
     pilot = run_pilot(sample, _axes(views, derived), rng)
+    if pilot.saving < needed and needed > MAX_SCREENED_SAVING * loss:
+        return None
     screened = sources.screened_sources(sample, pilot.errors)
     axes = _axes(views, derived + screened)
-    if _is_promising(pilot, sample, n_outputs) or (
-        screened and _is_promising(run_pilot(sample, axes, rng), sample, n_outputs)
-    ):
-        return axes, pilot
-    return None
+    if pilot.saving < needed and screened:
+        pilot = run_pilot(sample, axes, rng)
+    return axes if pilot.saving >= needed else None
 
 
-def _is_promising(pilot: Pilot, sample: Sample, n_outputs: int) -> bool:
-    """Whether trees are likely to repay their time, which grows with the outputs.
+def _needed_saving(sample: Sample, loss: float, n_outputs: int) -> float:
+    """Decide how much of the mean loss a pilot must save, for trees to repay their time.
 
     Where the other members leave much loss, trees nearly always save some, even if the pilot is
     too short to show it. A large table has no time for that hope.
     """
     if sample.is_of_large_table:
-        return pilot.saving >= LARGE_TABLE_SAVING * pilot.loss
-    is_much_left = pilot.loss * sample.rows.mass.sum() >= NATS_LEFT + OUTPUT_NATS_LEFT * n_outputs
-    return is_much_left or pilot.saving >= OUTPUT_SAVING * n_outputs
+        return max(LARGE_TABLE_SAVING * loss, 1e-4)
+    is_much_left = loss * sample.rows.mass.sum() >= NATS_LEFT + OUTPUT_NATS_LEFT * n_outputs
+    return 0.0 if is_much_left else OUTPUT_SAVING * n_outputs
 
 
-def _haste(sample: Sample, pilot: Pilot) -> float:
+def _haste(sample: Sample, loss: float) -> float:
     """Choose the factor on the rate. Long steps are safe where the labels have little noise, and
     needed where the table is large."""
     entropy = -float(np.exp(sample.log_prior) @ sample.log_prior)
-    haste = min(max(CLEAN_SHARE * entropy / max(pilot.loss, 1e-9), 1), MAX_HASTE)
+    haste = min(max(CLEAN_SHARE * entropy / max(loss, 1e-9), 1), MAX_HASTE)
     return max(haste, LARGE_TABLE_HASTE * sample.is_of_large_table)
