@@ -4,12 +4,16 @@ BIN = $(abspath $(VENV))/bin
 # The benchmarks' tables and peers. They are not part of the project.
 SHARED ?= ../shared
 
-.PHONY: demo test lint docs test-install bench bench-accuracy
+.PHONY: demo test lint docs test-slow test-install bench bench-accuracy bench-trust
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	$(BIN)/python -m compileall -q nbcli
+	touch $@
+
+$(VENV)/.peers: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	touch $@
 
 demo: $(VENV)/.installed
@@ -32,11 +36,14 @@ lint: $(VENV)/.installed
 docs: $(VENV)/.installed
 	$(BIN)/python docs/make_reference.py > docs/reference.md
 
+test-slow: $(VENV)/.installed
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto -m slow
+
 test-install: $(VENV)/.installed
 	$(BIN)/pytest --quiet -m install
 
-bench: $(VENV)/.installed
+bench: $(VENV)/.peers
 	$(BIN)/python benchmarks/speed.py --shared $(SHARED)
 
-bench-accuracy: $(VENV)/.installed
+bench-accuracy: $(VENV)/.peers
 	$(BIN)/python benchmarks/accuracy.py --shared $(SHARED)

@@ -14,7 +14,7 @@ from pathlib import Path
 import atheris
 import numpy as np
 
-with atheris.instrument_imports(include=["nbcli.store", "nbcli.models.auto.state"]):
+with atheris.instrument_imports(include=["nbcli.store", "nbcli.models.auto"]):
     from nbcli import store
     from nbcli.data.encode.picking import pick
     from nbcli.explaining.description import describe
@@ -25,7 +25,7 @@ with atheris.instrument_imports(include=["nbcli.store", "nbcli.models.auto.state
     from nbcli.store.payload import unpack
     from nbcli.support.errors import NbcliError
 
-FILES = [path.read_bytes() for path in sorted(Path("tests/fixtures/format1").glob("*.joblib"))]
+FILES = [path.read_bytes() for path in sorted(Path("tests/fixtures").glob("*/*.joblib"))]
 VALUES = [None, True, 0, 1, 2, -1, 7, 2**31, 2**70, 0.5, 1e308, "", "nb", "text", "i1", [], {}, [0]]
 
 
@@ -63,7 +63,7 @@ def use(model):
     described = describe(model)
     models.as_json(described), models.as_dot(described), list(models.blocks(described))
     policy = Policy.of(model.schema, Settings(), model.settings)
-    cells = {own.name: own.values[-1] if own.values else "8.5" for own in model.schema.features}
+    cells = {f.name: f.values[-1] if f.values else "8.5" for f in model.schema.features}
     for changes in ({}, cells):
         (row,) = explain(model, policy, pick(model.schema, None, [0], changes, Settings()), [1])
         explanations.as_json([row], policy), list(explanations.blocks(row, policy))

@@ -26,7 +26,7 @@ from nbcli.support.errors import ModelFileError, shown
 from nbcli.support.version import __version__
 
 FORMAT = 2
-MAX_DEFLATED_BYTES = 32 << 20  # a larger entry would take too long to compress
+MAX_DEFLATED_BYTES = 4 << 20  # unpacking a larger entry would be much of a short prediction's time
 
 DType = Literal["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 Size = Annotated[int, msgspec.Meta(ge=0, le=2**40)]

@@ -29,7 +29,7 @@ MAX_PILOT_SAVING, MAX_SCREENED_SAVING = 0.4, 0.04
 LEAN = 0.6  # the weight of the other members' scores in those that every second run starts from
 WARY_TREES = 80
 MAX_RUNS, RUN_CELLS = 5, 320_000  # runs times rows times outputs
-MAX_TREES, MAX_VALUES = 1_500, 1 << 23
+MAX_TREES, MAX_VALUES = 1_500, 1 << 22
 
 
 class Grown(NamedTuple):
