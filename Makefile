@@ -47,3 +47,8 @@ bench: $(VENV)/.peers
 
 bench-accuracy: $(VENV)/.peers
 	$(BIN)/python benchmarks/accuracy.py --shared $(SHARED)
+
+bench-trust: $(VENV)/.installed
+	$(BIN)/python benchmarks/explanations.py --shared $(SHARED)
+	$(BIN)/python benchmarks/auditing.py --shared $(SHARED)
+	$(BIN)/python benchmarks/deciding.py

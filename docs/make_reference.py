@@ -36,29 +36,38 @@ def command_lines(name: str, command: Any) -> Iterator[str]:
     examples = importlib.import_module(f"nbcli.cli.{name}").EXAMPLES
     yield from (f"## nbcli {name}", "", inspect.cleandoc(command.help), "")
     yield from ("```", *examples, "```", "", row("Argument", "Meaning"), "|---|---|")
-    for own in command.params:
-        if own.name not in (*declared(), "quiet", "strict") or own.name in ("data", "models"):
-            flags = ", ".join(word for word in own.opts if word.startswith("-"))
+    for parameter in command.params:
+        if parameter.name not in (*declared(), "quiet", "strict") or parameter.name in (
+            "data",
+            "models",
+        ):
+            flags = ", ".join(word for word in parameter.opts if word.startswith("-"))
             if flags != "--models":
-                yield row(f"`{' '.join(filter(None, [flags, own.metavar]))}`", own.help)
-    flags = {word for own in command.params for word in own.opts}
+                yield row(f"`{' '.join(filter(None, [flags, parameter.metavar]))}`", parameter.help)
+    flags = {word for parameter in command.params for word in parameter.opts}
     groups = []
-    for group in dict.fromkeys(own.group for own in declared().values()):
+    for group in dict.fromkeys(setting.group for setting in declared().values()):
         taken = [f"`{key}`" for key in in_groups(group) if flag(key) in flags]
         groups += [f"all of *{group}*"] if len(taken) == len(in_groups(group)) else taken
     yield from ("", f"Settings: {', '.join(groups)}.", "") if groups else ("",)
 
 
-def setting_line(own: Declared) -> str:
-    choices = ", ".join(f"`{choice}`" for choice in own.choices)
+def setting_line(setting: Declared) -> str:
+    choices = ", ".join(f"`{choice}`" for choice in setting.choices)
     takes = (
-        choices if choices and own.metavar not in ("N", "YAML") else own.metavar or "true or false"
+        choices
+        if choices and setting.metavar not in ("N", "YAML")
+        else setting.metavar or "true or false"
     )
     default = (
-        "" if own.default in (None, ()) or own.default is False else f" Default: {own.default}."
+        ""
+        if setting.default in (None, ()) or setting.default is False
+        else f" Default: {setting.default}."
     )
     return row(
-        f"`{own.name}`", takes + (", repeatable" * own.repeatable), own.description + default
+        f"`{setting.name}`",
+        takes + (", repeatable" * setting.repeatable),
+        setting.description + default,
     )
 
 
@@ -68,7 +77,7 @@ def lines() -> Iterator[str]:
     for name, command in app.commands.items():
         yield from command_lines(name, command)
     yield "## Settings"
-    for group, settings in itertools.groupby(declared().values(), lambda own: own.group):
+    for group, settings in itertools.groupby(declared().values(), lambda setting: setting.group):
         yield from ("", f"### {group}", "", row("Key", "Takes", "Meaning"), "|---|---|---|")
         yield from map(setting_line, settings)
 

@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 
-MODELS = [
-    "auto", "nb", "spode", "tan", "aode", "kdb", "grouped", "bn", "qda",
-    "multinomial", "bernoulli", "complement",
-]  # fmt: skip
-COUNT_MODELS = MODELS[-3:]
+from nbcli.settings import declared
+
+MODELS = list(declared()["model"].choices)
+COUNT_MODELS = ["multinomial", "bernoulli", "complement"]
 
 
 def categories(n=150, seed=0, gaps=0.0, columns=4, classes=3):

@@ -105,7 +105,7 @@ def test_posteriors_of_a_text_alone_add_up_to_the_class_sizes(cli):
     words = [rng.integers(10 * label, 400, size=rng.integers(5, 120)) for label in y]
     frame = pd.DataFrame({"story": [" ".join(f"w{i}" for i in text) for text in words], "y": y})
     found = posteriors(cli, frame[:600], frame[600:], "--text story")
-    assert found[:, 1].mean() == pytest.approx(y[600:].mean(), abs=0.03)
+    assert found[:, 1].mean() == pytest.approx(y[:600].mean(), abs=0.02)
 
 
 def test_alpha_is_said_to_reach_only_the_prior_and_text(cli):
@@ -138,16 +138,17 @@ def test_a_rare_class_that_is_oversampled_is_weighted_too(cli):
     assert "copies" in cli("compare train.csv --models nb --cv 2").err
 
 
-def test_a_small_class_is_not_smoothed_out_of_a_large_vocabulary(cli):
+def test_a_small_class_is_not_smoothed_out_of_a_large_vocabulary(cli, monkeypatch):
     """Three words tell each story's class. Up to 100 more say nothing, and follow Zipf's law."""
+    monkeypatch.setattr(training, "MEMBERS", [kind for kind in MEMBERS if not kind.corrects_others])
     rng, rare = np.random.default_rng(0), np.arange(1500) % 25 == 0
     words = [
         [f"key{label:d}"] * 3 + [f"w{i}" for i in rng.zipf(1.3, rng.integers(100))]
         for label in rare
     ]
     frame = pd.DataFrame({"story": map(" ".join, words), "y": rare})
-    chosen, given = (  # on too few rows for trees, which would find the words anyway
-        (posteriors(cli, frame[:475], frame[1000:], flags)[rare[1000:], 1] > 0.5).mean()
+    chosen, given = (
+        (posteriors(cli, frame[:1000], frame[1000:], flags)[rare[1000:], 1] > 0.5).mean()
         for flags in ("--text story", "--text story --alpha 2")
     )
     assert given < 0.5 and chosen > 0.9
@@ -203,7 +204,9 @@ def bent(n=700, seed=0):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.normal(size=(n, 3)).round(3), columns=["a", "b", "c"])
     frame["kind"] = rng.choice(list("pqr"), n)
-    flipped = (frame.a * frame.b > 0.2) ^ (frame.kind == "p") ^ (rng.random(n) < 0.05)
+    frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(700, size=n), "D")
+    is_weekend = frame.day.dt.day_of_week >= 5
+    flipped = ((frame.a * frame.b > 0.5) | is_weekend) ^ (rng.random(n) < 0.05)
     return frame.assign(y=np.where(flipped, "up", "down"))
 
 
@@ -218,7 +221,8 @@ def test_no_node_of_a_tree_is_a_single_row(cli):
     model, trees = store.read(Path("model.joblib")).model, members_of()["Trees"]
     batch = model.learned.auto.basis(model.learned.stats, model.task).batch(encoded(model))
     bins, forest = trees.axes.bins(batch), trees.forest
-    for tree in range(0, len(forest), len(forest) // 5):
+    fewest = []
+    for tree in range(0, len(forest), len(forest) // 12):
         paths = [path_of(forest, tree, column) for column in bins.T]
         sizes = np.bincount(np.ravel(paths))
         moved = {
@@ -227,7 +231,8 @@ def test_no_node_of_a_tree_is_a_single_row(cli):
             for parent, child in pairwise(path)
             if (forest.values[tree, parent] != forest.values[tree, child]).any()
         }
-        assert sizes[list(moved)].min() >= 2
+        fewest += sizes[list(moved)].tolist()
+    assert min(fewest) >= 2
 
 
 def test_rows_beyond_the_sample_are_counted_within_the_budget(cli, monkeypatch):
@@ -315,7 +320,7 @@ def test_a_time_column_holds_out_the_latest_rows_first(cli, monkeypatch):
 
 
 ODD_TABLES = {
-    "constant": lambda: bent().assign(a=1, b=2, c=3, kind="p"),
+    "constant": lambda: bent().assign(a=1, b=2, c=3, kind="p", day=4),
     "a class of one row": lambda: bent().assign(y=lambda frame: ["odd", *frame.y[1:]]),
     "2,000 classes": lambda: bent(4000).assign(y=[f"c{i // 2}" for i in range(4000)]),
 }

@@ -152,6 +152,8 @@ def member_score(member, training, counted, batch, row):
 @pytest.mark.parametrize("n_new", [6, 3000])  # few rows and many are scored in different ways
 def test_the_assembled_score_equals_the_plain_one(cli, monkeypatch, n_new):
     monkeypatch.setattr("nbcli.models.auto.members.base.Member.is_needed", True)
+    monkeypatch.setattr("nbcli.models.auto.boosting.training.NATS_LEFT", -1000)
+    monkeypatch.setattr("nbcli.models.auto.training.MIN_NATS", -1000)
     frame = table(700)
     cli(f"train {saved(frame)}")
     found = cli("predict model.joblib", saved(table(n_new, seed=1), "new.csv")).posteriors

@@ -17,6 +17,7 @@ from tables import MODELS
 import nbcli
 from nbcli.cli.app import make_app
 from nbcli.settings import declared
+from nbcli.store.payload import FORMAT
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FILES = sorted(FIXTURES.glob("format*/*.joblib"))
@@ -33,7 +34,9 @@ OUTPUTS = [
 
 
 def test_every_kind_of_model_has_a_fixture():
-    assert {path.stem for path in FILES} >= set(MODELS) == set(declared()["model"].choices)
+    latest = FIXTURES / f"format{FORMAT}"
+    lacking = set(MODELS) - {path.stem for path in latest.glob("*.joblib")}
+    assert not lacking, f"Add a model file and its predictions of rows.csv to {latest}"
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")

@@ -163,12 +163,12 @@ def test_back_off_takes_the_strength_of_best_left_out_likelihood(cli, flags, par
     train, test = categories(50, columns=3), categories(4, seed=5, columns=3)
     rows = oracle.records(train)
     given = {f: ["y", *parents.get(f, [])] for f in oracle.features(rows)}
-    strengths = {f: oracle.best_strength(rows, f, own) for f, own in given.items()}
+    strengths = {f: oracle.best_strength(rows, f, above) for f, above in given.items()}
 
     def joint(row):
         tables = (
-            oracle.backed_off(rows, f, row[f], {p: row[p] for p in own}, strengths[f])
-            for f, own in given.items()
+            oracle.backed_off(rows, f, row[f], {p: row[p] for p in above}, strengths[f])
+            for f, above in given.items()
         )
         return oracle.prior(rows, row["y"], 1) * math.prod(tables)
 
@@ -202,25 +202,25 @@ def test_qda_marginalises_gaps(cli, shrinkage):
     train = mixed()[["size", "mass", "y"]].assign(z=np.random.default_rng(0).normal(size=150))
     train = train[["size", "mass", "z", "y"]]
     test = pd.DataFrame({"size": [8.5, None, 9], "mass": [21, 19, None], "z": [0.2, -1, None]})
-    groups = [own.drop(columns="y").to_numpy() for _, own in train.groupby("y")]
-    pooled = np.diag(sum(len(own) * own.var(axis=0) for own in groups) / 150)
+    groups = [group.drop(columns="y").to_numpy() for _, group in train.groupby("y")]
+    pooled = np.diag(sum(len(group) * group.var(axis=0) for group in groups) / 150)
 
-    def joint(x, own):
+    def joint(x, group):
         has, covariance = (
             ~np.isnan(x),
-            (1 - shrinkage) * np.cov(own.T, bias=True) + shrinkage * pooled,
+            (1 - shrinkage) * np.cov(group.T, bias=True) + shrinkage * pooled,
         )
-        normal = stats.multivariate_normal(own.mean(axis=0)[has], covariance[np.ix_(has, has)])
-        return (len(own) + 1) / 153 * normal.pdf(x[has])
+        normal = stats.multivariate_normal(group.mean(axis=0)[has], covariance[np.ix_(has, has)])
+        return (len(group) + 1) / 153 * normal.pdf(x[has])
 
-    expected = np.array([[joint(x, own) for own in groups] for x in test.to_numpy(float)])
+    expected = np.array([[joint(x, group) for group in groups] for x in test.to_numpy(float)])
     assert joints(cli, f"--model qda --shrinkage {shrinkage}", train, test) == pytest.approx(
         expected
     )
 
 
 def test_qda_takes_collinear_columns_and_tiny_classes(cli):
-    frame = mixed().assign(double=lambda own: own["size"] * 2)
+    frame = mixed().assign(double=lambda table: table["size"] * 2)
     frame.loc[0, "y"] = "rare"
     found = posteriors(cli, frame, frame, "--model qda")
     assert (found.argmax(axis=1)[1:] == frame.y[1:].str[1].astype(int)).mean() > 0.6

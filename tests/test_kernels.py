@@ -52,6 +52,8 @@ def test_every_kernel_agrees_with_its_twin(cli, monkeypatch):
     monkeypatch.setattr(Kernel, "__call__", both)
     monkeypatch.setenv("NBCLI_NUMBA", "1")
     three, many = table(800), saved(table(3000, seed=1), "many.csv")
+    monkeypatch.setattr("nbcli.models.auto.boosting.training.NATS_LEFT", -1000)
+    monkeypatch.setattr("nbcli.models.auto.training.MIN_NATS", -1000)
     for frame in (three, three.assign(y=three.y == 1)):
         for model in ("auto", "aode", "spode"):
             predict = f"predict model.joblib {many}"
@@ -62,6 +64,8 @@ def test_every_kernel_agrees_with_its_twin(cli, monkeypatch):
             ):
                 calls.clear()
                 cli(f"{command} --jobs 1")
+    calls.clear()
+    cli(f"train {saved(table(20_000))} --model tan --bins 40 --jobs 1")
     assert compared == all_kernels()
 
 

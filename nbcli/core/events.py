@@ -45,7 +45,7 @@ class Events:
         if model == "bernoulli":
             overall = ratio(tally.having.sum(axis=1), tally.filled.sum(axis=-1), 0.5)[:, None]
             theta = np.minimum(ratio(tally.having + alpha, tally.filled + 2 * alpha, overall), 1)
-            present, absent = (np.where(used, log(own), 0.0) for own in (theta, 1 - theta))
+            present, absent = (np.where(used, log(shares), 0.0) for shares in (theta, 1 - theta))
             return cls(present, absent, xlogy(alpha, theta * (1 - theta)).sum())
         totals = tally.totals * used
         if model == "complement":  # Rennie et al. (2003)
@@ -75,7 +75,9 @@ class Text(Factor):
         owners, uses = bag.owners, bag.counts if absent is None else 1.0
 
         def summed(weights: Array) -> Array:
-            sums = [np.bincount(owners, own[bag.words] * uses, len(bag)) for own in weights.T]
+            sums = [
+                np.bincount(owners, of_class[bag.words] * uses, len(bag)) for of_class in weights.T
+            ]
             return np.stack(sums, axis=1).astype(float)
 
         logs = summed(self._gains)

@@ -31,7 +31,7 @@ class Gaussians(Factor):
 
     @classmethod
     def estimate(cls, stats: Statistics, unbiased: bool = False) -> "Gaussians":
-        """Of every numeric feature that varies.
+        """Estimate a Gaussian for every numeric feature that varies.
 
         No variance is below g²/12, that of rounding to the column's median gap g. A class with
         fewer than two values takes the pooled variance, and with none the overall mean.
@@ -40,13 +40,13 @@ class Gaussians(Factor):
         means, variances = np.zeros((2, len(features), len(stats.classes)))
         pooled = np.zeros(len(features))
         for i, j in enumerate(features):
-            own, floor = stats.moments[j], max(stats.histograms[j].gap ** 2 / 12, 1e-300)
-            divisor = _divisor(own.count, unbiased)
-            pooled[i] = max(float(ratio(own.squares.sum(), divisor.sum())), floor)
-            means[i] = np.where(own.count > 0, own.mean, own.overall()[1])
+            moments, floor = stats.moments[j], max(stats.histograms[j].gap ** 2 / 12, 1e-300)
+            divisor = _divisor(moments.count, unbiased)
+            pooled[i] = max(float(ratio(moments.squares.sum(), divisor.sum())), floor)
+            means[i] = np.where(moments.count > 0, moments.mean, moments.overall()[1])
             # Rows of small weight are several values all the same, if they differ.
-            several = (own.count >= 2) | (own.squares > 1e-9 * floor * own.count)
-            variance = np.where(several, ratio(own.squares, divisor), pooled[i])
+            several = (moments.count >= 2) | (moments.squares > 1e-9 * floor * moments.count)
+            variance = np.where(several, ratio(moments.squares, divisor), pooled[i])
             variances[i] = np.maximum(variance, floor)
         return cls(features, means, variances, pooled)
 
@@ -74,7 +74,7 @@ class Multivariate(Factor):
 
     @classmethod
     def estimate(cls, stats: Statistics, unbiased: bool, shrinkage: float | None) -> "Multivariate":
-        """Each covariance moves a share `shrinkage` of the way to the pooled variances.
+        """Estimate the covariances, each moved by `shrinkage` towards the pooled variances.
 
         By default the share is √d / (n_c + √d), for d features and n_c rows in the class.
         """
@@ -83,8 +83,8 @@ class Multivariate(Factor):
         d = len(alone.features)
         kept = np.searchsorted(sorted(stats.moments), alone.features)
         count, squares = (
-            np.moveaxis(own[np.ix_(kept, kept)], -1, 0)
-            for own in (stats.scatter.count, stats.scatter.squares)
+            np.moveaxis(matrix[np.ix_(kept, kept)], -1, 0)
+            for matrix in (stats.scatter.count, stats.scatter.squares)
         )
         covariances = ratio(squares, _divisor(count, unbiased))
         covariances[:, range(d), range(d)] = alone.variances.T
@@ -101,7 +101,7 @@ class Multivariate(Factor):
         return cls(alone.features, alone.means, scales.T, correlations)
 
     def _conditionals(self, rows: Rows) -> Iterator[tuple[Array, Array, int, Array]]:
-        """By the chain rule: rows, their observed features, a class, and each feature's log
+        """Yield rows, their observed features, a class, and by the chain rule each feature's log
         density given the observed ones before it, (rows, features)."""
         values = rows.matrix(self.features)
         for observed, index in patterns(~np.isnan(values)):

@@ -15,9 +15,9 @@ from nbcli.core.rows import Rows
 
 @dataclass(frozen=True)
 class Moments:
-    """Of one column, each array is (classes,).
+    """Weights, means and summed squares. For one column, each array is (classes,).
 
-    Of all pairs of columns, each is (columns, columns, classes), and [i, j] is taken over the
+    For all pairs of columns, each is (columns, columns, classes), and [i, j] is taken over the
     rows that have both: their weight, the mean of i, and the product of i's and j's deviations.
     """
 
@@ -47,8 +47,8 @@ class Moments:
         values, mass = rows.matrix(features), rows.mass
         count, mean, squares = np.zeros((3, len(features), len(features), n_classes))
         for c in np.flatnonzero(np.bincount(rows.labels)):
-            own = rows.labels == c
-            x, weights = values[own], mass[own, None]
+            of_class = rows.labels == c
+            x, weights = values[of_class], mass[of_class, None]
             has = ~np.isnan(x)
             origin = np.nan_to_num(x[has.argmax(axis=0), np.arange(len(features))])
             origin += ratio(np.nansum(x - origin, axis=0), has.sum(axis=0))

@@ -77,7 +77,7 @@ class Bag:
 
 @dataclass(frozen=True)
 class Rows:
-    """For each feature its codes (-1 if missing), its floats (NaN if missing) or its bag.
+    """Encoded rows. A feature has codes (-1 if missing), floats (NaN if missing) or a bag.
 
     `labels` are class codes, -1 where a row has none. No `weights` means 1 for each row.
     `keys` are each row's group or time, where the settings name such a column.

@@ -46,8 +46,11 @@ class CountingPlan:
 
 @dataclass(frozen=True)
 class Tally:
-    """Of a text's words, or of a count column as a single word: their `totals` and the weight of
-    the rows `having` them, both (words, classes), and the weight of the `filled` rows by class."""
+    """The counts of a text's words, or of a count column as a single word.
+
+    The words' `totals` and the weight of the rows `having` them are (words, classes), and the
+    weight of the `filled` rows is by class.
+    """
 
     totals: Array
     having: Array
@@ -122,8 +125,8 @@ class Statistics:
             singles=tuple(self.singles),
             tallies=tuple(self.tallies),
             moments=tuple(self.moments),
-            distinct=tuple(j for j, own in self.histograms.items() if own.counts is None),
-            histograms=tuple(j for j, own in self.histograms.items() if own.counts is not None),
+            distinct=tuple(j for j, found in self.histograms.items() if found.counts is None),
+            histograms=tuple(j for j, found in self.histograms.items() if found.counts is not None),
             scatter=() if self.scatter is None else tuple(sorted(self.moments)),
             pairs=() if self.pairs is None else self.pairs.features,
             families=tuple(joint.family for joint in self.joints.values()),
@@ -140,12 +143,12 @@ class Statistics:
         return self._combined(other, lambda _, theirs: theirs)
 
     def _combined(self, other: "Statistics", join: Callable[[Any, Any], Any]) -> "Statistics":
-        def combine(own: Any, theirs: Any) -> Any:
-            if own is None or theirs is None:
-                return theirs if own is None else own
-            if isinstance(own, dict):
-                return {j: combine(own.get(j), theirs.get(j)) for j in sorted(own | theirs)}
-            return join(own, theirs)
+        def combine(ours: Any, theirs: Any) -> Any:
+            if ours is None or theirs is None:
+                return theirs if ours is None else ours
+            if isinstance(ours, dict):
+                return {j: combine(ours.get(j), theirs.get(j)) for j in sorted(ours | theirs)}
+            return join(ours, theirs)
 
         names = [part.name for part in fields(self)]
         return Statistics(*(combine(getattr(self, name), getattr(other, name)) for name in names))
@@ -159,8 +162,8 @@ class Statistics:
             classes=recoding.of_classes(self.classes),
             singles={j: recoding.of_table(j, counts) for j, counts in self.singles.items()},
             tallies={j: tally.recoded(recoding, j) for j, tally in self.tallies.items()},
-            moments={j: own.recoded(recoding) for j, own in self.moments.items()},
-            histograms={j: own.recoded(recoding) for j, own in self.histograms.items()},
+            moments={j: part.recoded(recoding) for j, part in self.moments.items()},
+            histograms={j: part.recoded(recoding) for j, part in self.histograms.items()},
             scatter=self.scatter and self.scatter.recoded(recoding),
             pairs=self.pairs and self.pairs.recoded(recoding),
             joints={j: joint.recoded(recoding) for j, joint in self.joints.items()},

@@ -160,7 +160,7 @@ class Family(ABC):
     def updated(
         self, learned: FamilyState, recoding: Recoding, data: Data, task: Task
     ) -> FamilyState:
-        """With the rows of `data` added. `recoding` leads from the old codes to theirs."""
+        """Add the rows of `data` to a state. `recoding` leads from the old codes to theirs."""
         stats = learned.stats.recoded(recoding)
         return replace(learned, stats=stats + data.count(stats.plan))
 

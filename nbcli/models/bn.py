@@ -88,16 +88,18 @@ def climb(score: Score, neighbours: dict[int, list[int]], most: int) -> Parents:
         return tuple(sorted(set(parents[child]) ^ {parent}))
 
     def gain(child: int, parent: int) -> float:
-        own = toggled(child, parent)
-        return score(child, own) - score(child, parents[child]) if len(own) <= most else -math.inf
+        above = toggled(child, parent)
+        return (
+            score(child, above) - score(child, parents[child]) if len(above) <= most else -math.inf
+        )
 
     def toggles(child: int) -> list[tuple[float, int, int, bool]]:
         found = [(gain(child, j), j) for j in {*neighbours[child], *parents[child]}]
         return [(-round(nats, 6), j, child, False) for nats, j in found if nats > 1e-6]
 
     def reversals() -> Iterator[tuple[float, int, int, bool]]:
-        for child, own in parents.items():
-            for parent in own:
+        for child, above in parents.items():
+            for parent in above:
                 if (nats := gain(child, parent) + gain(parent, child)) > 1e-6:
                     yield -round(nats, 6), parent, child, True
 
@@ -113,4 +115,4 @@ def climb(score: Score, neighbours: dict[int, list[int]], most: int) -> Parents:
                 moves |= {child: toggles(child), parent: toggles(parent)}
                 break
         else:
-            return {child: own for child, own in parents.items() if own}
+            return {child: above for child, above in parents.items() if above}

@@ -26,8 +26,8 @@ class Multinomial(Family):
         factors = parts.table_factors(stats, {}, task)
         factors += parts.text_factors(stats, task, self.events)
         if counts:
-            own = [stats.tallies[j] for j in counts]
-            parts_of = zip(*((each.totals, each.having, each.filled) for each in own))
+            tallies = [stats.tallies[j] for j in counts]
+            parts_of = zip(*((each.totals, each.having, each.filled) for each in tallies))
             alphas = np.concatenate([task.smoothing.alphas[j] for j in counts])
             tally, used = Tally(*map(np.vstack, parts_of)), np.ones(len(counts), bool)
             factors.append(Counts(counts, Events.estimate(self.events, tally, alphas, used)))

@@ -56,7 +56,7 @@ class Grouped(Family):
 
 
 def _groups(learned: FamilyState) -> list[Group]:
-    chains = sorted(((*own, j) for j, own in (learned.parents or {}).items()), key=len)
+    chains = sorted(((*above, j) for j, above in (learned.parents or {}).items()), key=len)
     return sorted({chain[0]: chain for chain in chains}.values())
 
 

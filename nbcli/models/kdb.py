@@ -23,9 +23,9 @@ class Kdb(OneNetwork):
         for rank in range(1, len(order)):
             child, earlier = features[order[rank]], sorted(order[:rank])
             for i in ranking(nats[order[rank], earlier])[: parts.most_parents(task)]:
-                own = (*parents.get(child, ()), features[earlier[i]])
-                if parts.fits(task, child, *own):
-                    parents[child] = own
+                above = (*parents.get(child, ()), features[earlier[i]])
+                if parts.fits(task, child, *above):
+                    parents[child] = above
         return parts.count_families(data, learned, parents, task)
 
     def summary(self, learned: FamilyState, task: Task) -> StructureSummary:

@@ -49,10 +49,10 @@ def count_pairs(data: Data, stats: Statistics, task: Task) -> FamilyState:
 
 def count_families(data: Data, learned: FamilyState, parents: Parents, task: Task) -> FamilyState:
     """Count each of these features with its parents. The pairs are no longer needed."""
-    for child, own in parents.items():
-        if not fits(task, child, *own):
+    for child, above in parents.items():
+        if not fits(task, child, *above):
             raise SpecError(
-                f"{shown(task.names[child])} and its {len(own)} parents have more than "
+                f"{shown(task.names[child])} and its {len(above)} parents have more than "
                 f"{MOST_KEYS:.0e} combinations of values.",
                 hint="Give it fewer parents, or use smaller groups.",
             )
@@ -118,17 +118,17 @@ def table_factors(
     sizes, k = task.domain.sizes, task.domain.n_classes
     everyone = {j: parents.get(j, ()) for j in stats.singles if j not in without}
     if all(
-        len(own) == 1 and (j not in stats.joints or sizes[j] * sizes[own[0]] * k <= PAIR_CELLS)
-        for j, own in parents.items()
+        len(above) == 1 and (j not in stats.joints or sizes[j] * sizes[above[0]] * k <= PAIR_CELLS)
+        for j, above in parents.items()
     ):
         return [Tree.estimate(stats, everyone, task.smoothing)]
-    roots = {j: own for j, own in everyone.items() if not own}
+    roots = {j: above for j, above in everyone.items() if not above}
     deep = [Conditional(stats.joints[j], task.smoothing) for j in sorted(parents)]
     return [Tree.estimate(stats, roots, task.smoothing), *deep]
 
 
 def text_factors(stats: Statistics, task: Task, model: EventModel = "multinomial") -> list[Factor]:
-    """Each text column as a bag of words."""
+    """Make a factor for each text column, as a bag of words."""
     factors: list[Factor] = []
     for j in task.domain.of_kind("text"):
         tally = stats.tallies[j]

@@ -59,7 +59,7 @@ class Qda(Family):
 
 
 def _gaussian(learned: FamilyState, task: Task) -> Multivariate | None:
-    if not any(len(own.keys) > 1 for own in learned.stats.histograms.values()):
+    if not any(len(histogram.keys) > 1 for histogram in learned.stats.histograms.values()):
         return None
     settings = task.settings
     return Multivariate.estimate(learned.stats, settings.variance == "unbiased", settings.shrinkage)

@@ -47,14 +47,14 @@ def flag(client):
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    """A file of 30 MB. Most of it is the long spelling of a category, which is quick to read."""
+    """A file of 60 MB. Most of it is the long spelling of a category, which is quick to read."""
     rng = np.random.default_rng(0)
     label = rng.integers(2, size=N_ROWS)
     sizes, kinds = (
         rng.normal(label).round(5).tolist(),
         (rng.integers(4, size=N_ROWS) + label).tolist(),
     )
-    rows = (f"{size},{'k' * 140}{kind},{'ab'[y]}\n" for size, kind, y in zip(sizes, kinds, label))
+    rows = (f"{size},{'k' * 290}{kind},{'ab'[y]}\n" for size, kind, y in zip(sizes, kinds, label))
     path = tmp_path_factory.mktemp("cluster") / "large.csv"
     path.write_text("size,kind,label\n" + "".join(rows))
     return path

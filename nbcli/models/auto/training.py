@@ -172,7 +172,8 @@ def _corrected(sample: Sample, scores: _HeldOut) -> tuple[list[Member], Array]:
         rows,
         usual=[0.5] * len(earlier) + [0.7] * len(added),
     )
-    if before.loss - after.loss < max(MIN_NATS, sample.is_of_large_table * MIN_GAIN * before.loss):
+    needed = max(MIN_NATS, MIN_GAIN * before.loss) if sample.is_of_large_table else MIN_NATS
+    if before.loss - after.loss < needed:
         return members, offsets
     members = members + [draft.member for draft in drafts]
     return [
