@@ -57,26 +57,18 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
     ends = np.unique(sample.folds.searchsorted(np.arange(FOLDS + 1))).tolist()
     n_runs = min(RUN_CELLS // (len(rows) * n_outputs), round(MAX_RUNS / haste))
     n_runs = min(max(n_runs, 2), len(ends) - 1)
-    start, rate = as_outputs(np.tile(sample.log_prior, (len(rows), 1))), RATE * haste * (k - 1) / k
+    prior, rate = as_outputs(np.tile(sample.log_prior, (len(rows), 1))), RATE * haste * (k - 1) / k
     plain = axes.bins(sample.batch, with_shares=False)
-    leans = np.arange(n_runs) % 2 * LEAN
+    leans, generators = np.arange(n_runs) % 2 * LEAN, rng.spawn(n_runs)
     evidence = as_outputs(sample.evidence(len(rows)))
 
-    def prepared(fold: tuple[int, "np.random.Generator"]) -> Run:
-        held_out = slice(ends[fold[0]], ends[fold[0] + 1])
-        bins = axes.training_bins(plain, sample.batch, sample.folds, held_out, fold[1])
-        return Run(
-            bins,
-            axes.widths,
-            rows,
-            start + np.float32(leans[fold[0]]) * evidence,
-            held_out,
-            rate,
-            fold[1],
-            WARY_TREES,
-        )
+    def prepared(number: int) -> Run:
+        held_out = slice(ends[number], ends[number + 1])
+        bins = axes.training_bins(plain, sample.batch, sample.folds, held_out, generators[number])
+        start = prior + np.float32(leans[number]) * evidence
+        return Run(bins, axes.widths, rows, start, held_out, rate, generators[number], WARY_TREES)
 
-    runs = sample.side_by_side(prepared, enumerate(rng.spawn(n_runs)))
+    runs = sample.side_by_side(prepared, range(n_runs))
     max_trees = min(MAX_TREES, MAX_VALUES // (128 * n_outputs * n_runs))
     n_trees = boost(runs, max_trees, PATIENCE, sample.side_by_side)
     if not n_trees:
