@@ -28,7 +28,7 @@ LARGE_TABLE_SAVING = 0.01  # or on a large table, as a share of the loss
 MAX_PILOT_SAVING, MAX_SCREENED_SAVING = 0.4, 0.04
 LEAN = 0.6  # the weight of the other members' scores in those that every second run starts from
 WARY_TREES = 80
-MAX_RUNS, RUN_CELLS = 5, 320_000  # runs times rows times outputs
+MAX_RUNS, RUN_CELLS = 10, 480_000  # runs times rows times outputs
 MAX_TREES, MAX_VALUES = 1_500, 1 << 22
 
 
@@ -55,7 +55,7 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
         return None
     haste = _haste(sample, loss)
     ends = np.unique(sample.folds.searchsorted(np.arange(FOLDS + 1))).tolist()
-    n_runs = min(RUN_CELLS // (len(rows) * n_outputs), round(MAX_RUNS / haste))
+    n_runs = min(RUN_CELLS // (len(rows) * n_outputs), round(MAX_RUNS / haste**2))
     n_runs = min(max(n_runs, 2), len(ends) - 1)
     prior, rate = as_outputs(np.tile(sample.log_prior, (len(rows), 1))), RATE * haste * (k - 1) / k
     plain = axes.bins(sample.batch, with_shares=False)

@@ -17,14 +17,13 @@ from nbcli.core.smoothing import STRENGTHS
 from nbcli.models.auto.batch import Basis, Batch
 from nbcli.models.auto.counts import CountTables, Level, backed_off
 from nbcli.models.auto.grid import Views, are_finite, are_indices, bins_at
-from nbcli.models.auto.members.base import Draft, Member, drawn
+from nbcli.models.auto.members.base import Draft, Member
 from nbcli.support.errors import require
 
 if TYPE_CHECKING:
     from nbcli.models.auto.sample import Sample
 
-MAX_NETWORKS, MIN_NETWORKS = 16, 4
-NETWORK_ROWS = 160_000  # networks times rows: with many rows, fewer networks do as well
+MAX_NETWORKS, LARGE_TABLE_NETWORKS = 16, 4  # a few predict as well, but many steady the reasons
 MAX_TABLES = 1024  # in all networks, unless one alone has more
 MAX_CELLS = 3_000_000
 PARENTS = 4
@@ -156,22 +155,33 @@ def _structures(sample: "Sample", rng: "np.random.Generator") -> tuple[Views, Ar
     each the earlier ones that it depends on most as its parents, all with some chance.
     """
     n_axes, merit, (hubs, nats) = sample.n_axes, np.log(sample.information), dependence(sample)
-    n_networks = max(NETWORK_ROWS // len(sample), MIN_NETWORKS)
-    n_networks = max(min(n_networks, MAX_NETWORKS, MAX_TABLES // n_axes), 1)
+    n_networks = LARGE_TABLE_NETWORKS if sample.is_of_large_table else MAX_NETWORKS
+    n_networks = max(min(n_networks, MAX_TABLES // n_axes), 1)
     affinity = np.tile(merit[hubs] / 2, (n_axes, 1))
     affinity[hubs] += np.log(np.maximum(nats, 1e-9))
     paths = np.full((n_axes, n_networks, PARENTS), -1)
+    order_noise, parent_noise = (
+        -np.log(-np.log(_spread(shape, n_networks, rng))) for shape in (merit.shape, affinity.shape)
+    )
     for network in range(n_networks):
-        position = np.argsort(drawn(merit, rng))
+        position = np.argsort(ranking(merit + order_noise[..., network]))
         is_earlier = position[hubs] < position[:, None]
-        chosen = drawn(np.where(is_earlier, affinity, -np.inf), rng)[:, :PARENTS]
+        appeal = np.where(is_earlier, affinity + parent_noise[..., network], -np.inf)
+        chosen = ranking(appeal)[:, :PARENTS]
         parents = np.where(
             np.take_along_axis(is_earlier, chosen, 1), hubs[chosen] * n_networks + network, -1
         )
         paths[:, network, : parents.shape[1]] = parents
-    shifts = rng.random((n_axes, n_networks))
+    shifts = _spread((n_axes,), n_networks, rng)
     bins = [bins_at(sample.places(i, BINS, shift)) for i in range(n_axes) for shift in shifts[i]]
     return Views(np.arange(n_axes).repeat(n_networks), np.array(bins)), paths.reshape(-1, PARENTS)
+
+
+def _spread(shape: tuple[int, ...], n_networks: int, rng: "np.random.Generator") -> Array:
+    """Deal evenly spaced fractions to the networks at random, (*shape, networks). The networks'
+    mean then depends less on the seed than with independent draws."""
+    fractions = (np.arange(n_networks) + 0.5) / n_networks
+    return rng.permuted(np.broadcast_to(fractions, (*shape, n_networks)), axis=-1)
 
 
 def _tune(tables: CountTables, batch: Batch, level: Level) -> Array:
