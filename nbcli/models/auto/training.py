@@ -26,7 +26,7 @@ FITTING_ROWS, FITTING_CELLS = 20_000, 1 << 17  # that weigh them, and those rows
 MIN_FITTING_ROWS = 250
 MAX_CHANNEL_CELLS = 1 << 24  # axes times fitting rows times classes
 MIN_GAIN = 1e-3  # the share of the loss that a member must save where its time matters
-MIN_NATS = 2.0  # that a correcting member must save, over all held-out rows
+MIN_NATS = 5.0  # that a correcting member must save, over all held-out rows
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from nbcli.models.auto.boosting.quantities import DATE_PARTS, PAIR_NAMES, Quanti
 from nbcli.models.auto.boosting.shares import STRENGTH, standard_scores
 from nbcli.models.auto.sample import Sample
 
-MIN_Z = 3.5  # standard errors by which a candidate must beat chance
+MIN_Z = 4.0  # standard errors by which a candidate must beat chance
 MAX_CHOSEN = 12  # of each sort of candidate
 SHORTLIST = 48  # candidates that are judged again after each choice
 NUMBER_BINS, CUTTING_ROWS = 32, 256

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 import msgspec
 import numpy as np
 
-from nbcli.core.arrays import Array
+from nbcli.core.arrays import Array, ranking
 from nbcli.core.network import Term
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
@@ -104,6 +104,14 @@ class Member(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, tag
         return msgspec.structs.replace(self, **fields)
 
 
-def drawn(logs: Array, rng: "np.random.Generator") -> Array:
-    """Order the last axis's indices as if drawn without replacement, by odds of exp(logs)."""
-    return np.argsort(-logs - rng.gumbel(size=logs.shape), axis=-1, kind="stable")
+def dealt(shape: tuple[int, ...], n_parts: int, rng: "np.random.Generator") -> Array:
+    """Deal evenly spaced fractions to a member's parts at random, (parts, *shape). The parts' mean
+    then depends less on the seed than with independent draws."""
+    fractions = (np.arange(n_parts) + 0.5) / n_parts
+    return np.moveaxis(rng.permuted(np.broadcast_to(fractions, (*shape, n_parts)), axis=-1), -1, 0)
+
+
+def drawn(logs: Array, fractions: Array) -> Array:
+    """Order the last axis's indices as if drawn without replacement, by odds of exp(logs). The
+    `fractions` are uniform, and have the chance in them."""
+    return ranking(logs - np.log(-np.log(fractions)))

@@ -16,7 +16,7 @@ from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
 from nbcli.models.auto.batch import Basis, Batch
 from nbcli.models.auto.grid import are_finite
-from nbcli.models.auto.members.base import Draft, Member, drawn
+from nbcli.models.auto.members.base import Draft, Member, dealt, drawn
 from nbcli.models.auto.student import Density, nearest, points_of
 from nbcli.support.errors import require
 
@@ -120,8 +120,10 @@ class Mixtures(Densities, frozen=True, kw_only=True, tag="mixtures"):
         components = min(
             max(cls.max_cells // (sample.batch.n_classes * size**2), 1), MAX_COMPONENTS
         )
-        for half, merit in enumerate(sample.half_information[:MIXTURES]):
-            axes, scores = _dimensions(sample, numbers[drawn(np.log(merit[numbers]), rng)], size)
+        for half, chances in enumerate(dealt(numbers.shape, MIXTURES, rng)):
+            merit = sample.half_information[half]
+            order = numbers[drawn(np.log(merit[numbers]), chances)]
+            axes, scores = _dimensions(sample, order, size)
             nats = merit[axes]  # the clusters should follow what tells the classes apart
             scores = scores * np.sqrt(nats * nats.sum() / (nats @ nats))[:, None]
             centres = _centres(sample.batch, axes, scores, components, half, rng)

@@ -17,13 +17,14 @@ from nbcli.core.smoothing import STRENGTHS
 from nbcli.models.auto.batch import Basis, Batch
 from nbcli.models.auto.counts import CountTables, Level, backed_off
 from nbcli.models.auto.grid import Views, are_finite, are_indices, bins_at
-from nbcli.models.auto.members.base import Draft, Member
+from nbcli.models.auto.members.base import Draft, Member, dealt, drawn
 from nbcli.support.errors import require
 
 if TYPE_CHECKING:
     from nbcli.models.auto.sample import Sample
 
-MAX_NETWORKS, LARGE_TABLE_NETWORKS = 16, 4  # a few predict as well, but many steady the reasons
+STEADY_ROWS, STEADY_TABLES = 3_000, 320  # from so many rows on, a few axes get more networks
+NETWORKS, MAX_NETWORKS, LARGE_TABLE_NETWORKS = 16, 32, 4
 MAX_TABLES = 1024  # in all networks, unless one alone has more
 MAX_CELLS = 3_000_000
 PARENTS = 4
@@ -148,6 +149,14 @@ def dependence(sample: "Sample") -> tuple[Array, Array]:
     return hubs, Pairs.count(rows, hubs.tolist(), domain).dependence
 
 
+def _n_networks(sample: "Sample") -> int:
+    """Decide how many networks to draw. A few predict as well, but many steady the reasons."""
+    wanted = LARGE_TABLE_NETWORKS if sample.is_of_large_table else NETWORKS
+    if len(sample) >= STEADY_ROWS and not sample.is_of_large_table:
+        wanted = min(max(STEADY_TABLES // sample.n_axes, NETWORKS), MAX_NETWORKS)
+    return max(min(wanted, MAX_TABLES // sample.n_axes), 1)
+
+
 def _structures(sample: "Sample", rng: "np.random.Generator") -> tuple[Views, Array]:
     """Draw each table's view of its child, and its path of parents among those views.
 
@@ -155,33 +164,22 @@ def _structures(sample: "Sample", rng: "np.random.Generator") -> tuple[Views, Ar
     each the earlier ones that it depends on most as its parents, all with some chance.
     """
     n_axes, merit, (hubs, nats) = sample.n_axes, np.log(sample.information), dependence(sample)
-    n_networks = LARGE_TABLE_NETWORKS if sample.is_of_large_table else MAX_NETWORKS
-    n_networks = max(min(n_networks, MAX_TABLES // n_axes), 1)
+    n_networks = _n_networks(sample)
     affinity = np.tile(merit[hubs] / 2, (n_axes, 1))
     affinity[hubs] += np.log(np.maximum(nats, 1e-9))
     paths = np.full((n_axes, n_networks, PARENTS), -1)
-    order_noise, parent_noise = (
-        -np.log(-np.log(_spread(shape, n_networks, rng))) for shape in (merit.shape, affinity.shape)
-    )
-    for network in range(n_networks):
-        position = np.argsort(ranking(merit + order_noise[..., network]))
+    chances = zip(dealt(merit.shape, n_networks, rng), dealt(affinity.shape, n_networks, rng))
+    for network, (of_order, of_parents) in enumerate(chances):
+        position = np.argsort(drawn(merit, of_order))
         is_earlier = position[hubs] < position[:, None]
-        appeal = np.where(is_earlier, affinity + parent_noise[..., network], -np.inf)
-        chosen = ranking(appeal)[:, :PARENTS]
+        chosen = drawn(np.where(is_earlier, affinity, -np.inf), of_parents)[:, :PARENTS]
         parents = np.where(
             np.take_along_axis(is_earlier, chosen, 1), hubs[chosen] * n_networks + network, -1
         )
         paths[:, network, : parents.shape[1]] = parents
-    shifts = _spread((n_axes,), n_networks, rng)
+    shifts = dealt((n_axes,), n_networks, rng).T
     bins = [bins_at(sample.places(i, BINS, shift)) for i in range(n_axes) for shift in shifts[i]]
     return Views(np.arange(n_axes).repeat(n_networks), np.array(bins)), paths.reshape(-1, PARENTS)
-
-
-def _spread(shape: tuple[int, ...], n_networks: int, rng: "np.random.Generator") -> Array:
-    """Deal evenly spaced fractions to the networks at random, (*shape, networks). The networks'
-    mean then depends less on the seed than with independent draws."""
-    fractions = (np.arange(n_networks) + 0.5) / n_networks
-    return rng.permuted(np.broadcast_to(fractions, (*shape, n_networks)), axis=-1)
 
 
 def _tune(tables: CountTables, batch: Batch, level: Level) -> Array:
