@@ -215,7 +215,9 @@ def test_no_context_is_a_single_row(cli):
     assert members_of()["Networks"].tables.sizes.min() >= 2
 
 
-def test_no_node_of_a_tree_is_a_single_row(cli):
+def test_no_node_of_a_tree_is_a_single_row(cli, monkeypatch):
+    # Shares would put a training row into other bins here than when the trees were grown.
+    monkeypatch.setattr("nbcli.models.auto.boosting.sources.screened_sources", lambda *_: [])
     frame = bent()
     cli(f"train {saved(frame)}")
     model, trees = store.read(Path("model.joblib")).model, members_of()["Trees"]

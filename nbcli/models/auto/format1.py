@@ -23,7 +23,9 @@ from nbcli.models.auto.student import Density
 from nbcli.support.errors import require
 
 MAX_CELLS = 1 << 29  # in all tables of a file
-DENSITIES = {"linear": Linear, "quadratic": Quadratic, "mixture": Mixtures}
+DENSITIES: dict[str, type[Linear | Quadratic | Mixtures]] = {
+    "linear": Linear, "quadratic": Quadratic, "mixture": Mixtures,
+}  # fmt: skip
 
 
 @dataclass(frozen=True)

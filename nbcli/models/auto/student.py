@@ -198,7 +198,29 @@ class Density:
         return found
 
     def terms(self, batch: Batch) -> Iterator[tuple[int, Array]]:
-        """Yield each axis with its term by the chain rule, (rows, classes)."""
+        """Yield each axis with its term, (rows, classes).
+
+        The chain rule credits what two axes share to the earlier one, so it is averaged over both
+        directions. Only the forward one adds up to the score of a row that has unknown axes.
+        """
+        axes, forward = self._chained(batch)
+        backward = self._reversed._chained(batch)[1][::-1]
+        is_whole = batch.known[self.axes].all(axis=0)[:, None]
+        return zip(axes, np.where(is_whole, (forward + backward) / 2, forward))
+
+    @cached_property
+    def _reversed(self) -> "Density":
+        return replace(
+            self,
+            axes=self.axes[::-1],
+            scores=self.scores[::-1],
+            centres=self.centres[:, ::-1],
+            sums=self.sums[:, ::-1],
+            squares=self.squares[:, ::-1, ::-1],
+        )
+
+    def _chained(self, batch: Batch) -> tuple[list[int], Array]:
+        """Give the axes, and each one's term given those before it, (axes, rows, classes)."""
         ends = np.flatnonzero(np.diff(self.axes, append=-1))
         is_before = (np.arange(len(self.axes)) <= ends[:, None]).astype(float)
         sums = np.zeros((len(ends) + 1, len(batch), batch.n_classes))
@@ -210,7 +232,7 @@ class Density:
             )
             logs = scales - (FREEDOM + is_before @ known) / 2 * np.log1p(distances / FREEDOM)
             sums[1:, part] = self._by_class(logs, self.counts[:, None, None]).transpose(1, 2, 0)
-        return zip(self.axes[ends].tolist(), np.diff(sums, axis=0))
+        return self.axes[ends].tolist(), np.diff(sums, axis=0)
 
     def left_out(self, batch: Batch) -> Array:
         """Score each row by the moments without it, (rows, classes).

@@ -107,8 +107,8 @@ class Member(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, tag
 def dealt(shape: tuple[int, ...], n_parts: int, rng: "np.random.Generator") -> Array:
     """Deal evenly spaced fractions to a member's parts at random, (parts, *shape). The parts' mean
     then depends less on the seed than with independent draws."""
-    fractions = (np.arange(n_parts) + 0.5) / n_parts
-    return np.moveaxis(rng.permuted(np.broadcast_to(fractions, (*shape, n_parts)), axis=-1), -1, 0)
+    middles = rng.uniform(0.499, 0.501, (*shape, n_parts))  # so that ties fall either way
+    return np.moveaxis(rng.permuted((np.arange(n_parts) + middles) / n_parts, axis=-1), -1, 0)
 
 
 def drawn(logs: Array, fractions: Array) -> Array:
