@@ -12,10 +12,10 @@ import atheris
 
 with atheris.instrument_imports(include=["nbcli"]):
     from nbcli.core.rows import concatenate
-    from nbcli.data.detect.roles import detect
     from nbcli.data.encode.encoder import Encoder
     from nbcli.data.read import loading
     from nbcli.data.read.table import open_table
+    from nbcli.learning.columns import schema_for
     from nbcli.settings import Settings
     from nbcli.support.errors import NbcliError
     from nbcli.support.parallel import Workers
@@ -67,7 +67,7 @@ def train_and_predict(content, settings):
     schema = None
     for purpose in ("train", "predict"):
         with opened(content, settings, 1 << 20, schema) as table:
-            schema = schema or detect(table, settings, partial=True)
+            schema = schema or schema_for(table, settings, partial=True)
             rows = concatenate(list(map(Encoder(schema, table, purpose), table.batches())))
             assert len(rows) == table.n_rows
 

@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["nbcli.store", "nbcli.models.auto"]):
     from nbcli.explaining.description import describe
     from nbcli.explaining.terms import explain
     from nbcli.learning.policy import Policy
-    from nbcli.render import explanations, models
+    from nbcli.render import explanations, model_data, models, terms
     from nbcli.settings import Settings
     from nbcli.store.payload import unpack
     from nbcli.support.errors import NbcliError
@@ -61,12 +61,12 @@ def edited(payload, source):
 
 def use(model):
     described = describe(model)
-    models.as_json(described), models.as_dot(described), list(models.blocks(described))
+    model_data.as_json(described), model_data.as_dot(described), list(models.blocks(described))
     policy = Policy.of(model.schema, Settings(), model.settings)
     cells = {f.name: f.values[-1] if f.values else "8.5" for f in model.schema.features}
     for changes in ({}, cells):
         (row,) = explain(model, policy, pick(model.schema, None, [0], changes, Settings()), [1])
-        explanations.as_json([row], policy), list(explanations.blocks(row, policy))
+        terms.as_json([row], policy), list(explanations.blocks(row, policy))
 
 
 def check(data):

@@ -205,7 +205,7 @@ class Density:
         """
         axes, forward = self._chained(batch)
         backward = self._reversed._chained(batch)[1][::-1]
-        is_whole = batch.known[self.axes].all(axis=0)[:, None]
+        is_whole = batch.known[self.axes].min(axis=0)[:, None]
         return zip(axes, np.where(is_whole, (forward + backward) / 2, forward))
 
     @cached_property
