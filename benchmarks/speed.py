@@ -112,6 +112,7 @@ class Benchmarks:
 
     def __init__(self, shared: Path) -> None:
         self.bench, self.peers = shared.resolve() / "bench", ROOT / "benchmarks/peers.py"
+        self._trained_on: Path | None = None  # the table of LightGBM's saved model
 
     def _table(self, shape: str | int) -> Path:
         path, draft = WORK / f"{shape}.csv", WORK / "draft.csv"
@@ -132,6 +133,7 @@ class Benchmarks:
         return [self.bench / "lightgbm_peer.py", job, table, "lightgbm"]
 
     def _beside_lightgbm(self, table: Path) -> dict[str, Command]:
+        self._trained_on = table
         return {
             "LightGBM's training": self._lightgbm("train", table),
             **trainings(table, ("auto",)),
@@ -165,17 +167,24 @@ class Benchmarks:
 
     def auto(self) -> Part:
         """A million rows of 30 categories, with auto"""
-        one_row = self._fresh_rows("one.csv", 1_000_000, 1)
-        jobs = self._beside_lightgbm(self._table(1_000_000)) | {
-            "LightGBM's one row": self._lightgbm("predict", one_row),
-            "predict auto, one row": prediction("auto", one_row),
-        }
+        jobs = self._beside_lightgbm(self._table(1_000_000))
         lines = [
             Line("train auto", "LightGBM's training", fast=4, memory=1000),
             Line("predict auto", "LightGBM's prediction", fast=6),
-            Line("predict auto, one row", "LightGBM's one row", fast=3),
         ]
-        return Part(jobs, lines, check=self._fresh_losses)
+        return Part(jobs, lines, rounds=1, check=self._fresh_losses)
+
+    def row(self) -> Part:
+        """One row, with the models of those million"""
+        table, one_row = self._table(1_000_000), self._fresh_rows("one.csv", 1_000_000, 1)
+        jobs = {
+            "LightGBM": self._lightgbm("predict", one_row),
+            "predict auto": prediction("auto", one_row),
+        }
+        if self._trained_on != table:
+            run(self._lightgbm("train", table))
+        run(trainings(table, ("auto",))["train auto"])
+        return Part(jobs, [Line("predict auto", "LightGBM", fast=3)], rounds=9)
 
     def textbook(self) -> Part:
         """A million rows of 30 categories, with the textbook models"""
@@ -199,7 +208,7 @@ class Benchmarks:
             Line("train auto", "LightGBM's training", fast=2),
             Line("predict auto", "LightGBM's prediction", fast=2),
         ]
-        return Part(jobs, lines)
+        return Part(jobs, lines, rounds=1)
 
     def wide(self) -> Part:
         """20,000 rows of 500 categories"""
@@ -270,7 +279,8 @@ def main() -> int:
     options = parser.parse_args()
     WORK.mkdir(exist_ok=True)
     compileall.compile_dir(ROOT / "nbcli", quiet=1)  # as an installed package is
-    parts = [getattr(Benchmarks(options.shared), name) for name in options.parts]
+    benchmarks = Benchmarks(options.shared)
+    parts = [getattr(benchmarks, name) for name in options.parts]
     held = [show(part.__doc__, part(), options.rounds) for part in parts]
     return 0 if all(held) else 1
 

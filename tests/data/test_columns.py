@@ -191,3 +191,8 @@ def test_groups_and_times(write):
         for function, name in ((group_codes, "g"), (time_values, "t")):
             with pytest.raises(DataError, match=f"line 5: column '{name}' is empty"):
                 function(table, name)
+
+
+def test_a_short_table_whose_last_column_is_an_id_gets_a_warning(cli, write):
+    rows = "".join(f"{'ab'[i % 2]},{'xy'[i < 4]},A{i}\n" for i in range(10))
+    assert "10 classes in 10 rows" in cli("train", write("kind,label,id\n" + rows)).err

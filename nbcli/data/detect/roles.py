@@ -154,7 +154,7 @@ def _target(
             f"{shown(target.values[0])}.",
             hint="Add rows of another class, or name the column to predict with --target.",
         )
-    if len(labels) >= 20 and 2 * len(labels) > table.n_rows:
+    if (len(labels) >= 20 and 2 * len(labels) > table.n_rows) or len(labels) == table.n_rows >= 8:
         warn(
             f"The target {shown(name)} has {len(labels):,} classes in {table.n_rows:,} rows. If "
             "it is not the column to predict, name that with --target."
