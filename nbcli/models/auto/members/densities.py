@@ -122,8 +122,9 @@ class Mixtures(Densities, frozen=True, kw_only=True, tag="mixtures"):
         )
         for half, chances in enumerate(dealt(numbers.shape, MIXTURES, rng)):
             merit = sample.half_information[half]
-            order = numbers[drawn(np.log(merit[numbers]), chances)]
-            axes, scores = _dimensions(sample, order, size)
+            chosen = numbers[drawn(np.log(merit[numbers]), chances)[:size]]
+            # The order changes no score but how it is split, which should not be left to chance.
+            axes, scores = _dimensions(sample, chosen[ranking(sample.information[chosen])], size)
             nats = merit[axes]  # the clusters should follow what tells the classes apart
             scores = scores * np.sqrt(nats * nats.sum() / (nats @ nats))[:, None]
             centres = _centres(sample.batch, axes, scores, components, half, rng)
