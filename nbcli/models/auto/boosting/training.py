@@ -29,6 +29,7 @@ MAX_PILOT_SAVING, MAX_SCREENED_SAVING = 0.4, 0.04
 LEAN = 0.6  # the weight of the other members' scores in those that every second run starts from
 WARY_TREES = 80
 MAX_RUNS, RUN_CELLS = 10, 480_000  # runs times rows times outputs
+FEW_RUNS, FEW_ROWS = 4, 5_000  # the runs on a shorter table, where the pilot saved nothing
 MAX_TREES, MAX_VALUES = 1_500, 1 << 22
 
 
@@ -51,11 +52,12 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
     n_outputs = 1 if k == 2 else k
     compiled.expect(len(rows) * n_outputs * 2e-4)
     loss = loss_left(sample)
-    if (axes := _chosen_axes(sample, loss, n_outputs, rng)) is None:
+    if (chosen := _chosen_axes(sample, loss, n_outputs, rng)) is None:
         return None
-    haste = _haste(sample, loss)
+    (axes, saving), haste = chosen, _haste(sample, loss)
+    max_runs = FEW_RUNS if len(rows) < FEW_ROWS and not saving else round(MAX_RUNS / haste**2)
     ends = np.unique(sample.folds.searchsorted(np.arange(FOLDS + 1))).tolist()
-    n_runs = min(RUN_CELLS // (len(rows) * n_outputs), round(MAX_RUNS / haste**2))
+    n_runs = min(RUN_CELLS // (len(rows) * n_outputs), max_runs)
     n_runs = min(max(n_runs, 2), len(ends) - 1)
     prior, rate = as_outputs(np.tile(sample.log_prior, (len(rows), 1))), RATE * haste * (k - 1) / k
     plain = axes.bins(sample.batch, with_shares=False)
@@ -113,8 +115,9 @@ def _axes(views: Views, derived: list[Derived]) -> TreeAxes:
 
 def _chosen_axes(
     sample: Sample, loss: float, n_outputs: int, rng: "np.random.Generator"
-) -> TreeAxes | None:
-    """Choose the axes by a pilot's residuals, unless trees seem not to be worth their time."""
+) -> tuple[TreeAxes, float] | None:
+    """Choose the axes by a pilot's residuals, and give its saving too, unless trees seem not to be
+    worth their time."""
     needed = _needed_saving(sample, loss, n_outputs)
     if needed > MAX_PILOT_SAVING * loss:
         return None
@@ -128,7 +131,7 @@ def _chosen_axes(
     axes = _axes(views, derived + screened)
     if pilot.saving < needed and screened:
         pilot = run_pilot(sample, axes, rng)
-    return axes if pilot.saving >= needed else None
+    return (axes, pilot.saving) if pilot.saving >= needed else None
 
 
 def _needed_saving(sample: Sample, loss: float, n_outputs: int) -> float:

@@ -23,7 +23,8 @@ from nbcli.support.errors import require
 if TYPE_CHECKING:
     from nbcli.models.auto.sample import Sample
 
-STEADY_ROWS, STEADY_TABLES = 3_000, 320  # from so many rows on, a few axes get more networks
+# From so many rows on, a table with few axes and classes gets more networks.
+STEADY_ROWS, STEADY_TABLES, STEADY_CLASSES = 3_000, 320, 5
 NETWORKS, MAX_NETWORKS, LARGE_TABLE_NETWORKS = 16, 32, 4
 MAX_TABLES = 1024  # in all networks, unless one alone has more
 MAX_CELLS = 3_000_000
@@ -153,7 +154,8 @@ def _n_networks(sample: "Sample") -> int:
     """Decide how many networks to draw. A few predict as well, but many steady the reasons."""
     wanted = LARGE_TABLE_NETWORKS if sample.is_of_large_table else NETWORKS
     if len(sample) >= STEADY_ROWS and not sample.is_of_large_table:
-        wanted = min(max(STEADY_TABLES // sample.n_axes, NETWORKS), MAX_NETWORKS)
+        n_tables = STEADY_TABLES * STEADY_CLASSES // max(sample.batch.n_classes, STEADY_CLASSES)
+        wanted = min(max(n_tables // sample.n_axes, NETWORKS), MAX_NETWORKS)
     return max(min(wanted, MAX_TABLES // sample.n_axes), 1)
 
 
