@@ -26,9 +26,7 @@ FITTING_ROWS, FITTING_CELLS = 20_000, 1 << 17  # that weigh them, and those rows
 MIN_FITTING_ROWS = 250
 MAX_CHANNEL_CELLS = 1 << 24  # axes times fitting rows times classes
 MIN_GAIN = 1e-3  # the share of the loss that a member must save where its time matters
-# A correcting member must save so much over all held-out rows, and has its whole weight from so
-# much more on. Without that ramp, a narrow call would change every row's reasons.
-MIN_NATS, RAMP_NATS = 3.0, 20.0
+MIN_NATS = 5.0  # that a correcting member must save, over all held-out rows
 
 
 @dataclass(frozen=True)
@@ -175,13 +173,12 @@ def _corrected(sample: Sample, scores: _HeldOut) -> tuple[list[Member], Array]:
         usual=[0.5] * len(earlier) + [0.7] * len(added),
     )
     needed = max(MIN_NATS, MIN_GAIN * before.loss) if sample.is_of_large_table else MIN_NATS
-    if (trust := min((before.loss - after.loss - needed) / RAMP_NATS, 1)) <= 0:
+    if before.loss - after.loss < needed:
         return members, offsets
-    without = [1.0] * len(members) + [0.0] * len(drafts)
-    factors = (trust * new + (1 - trust) * old for new, old in zip(after.weights, without))
     members = members + [draft.member for draft in drafts]
-    members = [member.changed(weights=member.weights * f) for member, f in zip(members, factors)]
-    return members, offsets + trust * after.offsets
+    return [
+        m.changed(weights=m.weights * w) for m, w in zip(members, after.weights)
+    ], offsets + after.offsets
 
 
 def _prior_correction(sample: Sample) -> Array:
