@@ -25,6 +25,7 @@ WIDE_TABLE_ROWS = 50_000  # a table with many columns gives so many, up to twice
 GRID_ROWS = 50_000  # that the bins are cut on
 SCORING_CELLS = 1 << 16  # rows times classes that are scored at once
 LARGE_TABLE_ROWS = 100_000  # past which a member must earn its time
+STEADY_ROWS, STEADY_CLASSES = 5_000, 5  # the fewest and the most at which reasons are steadied
 FOLDS = 10
 COARSE_BINS = 5  # of a number, when its information is measured
 
@@ -133,6 +134,13 @@ class Sample:
     def rows(self) -> Rows:
         """The rows, with their weights in units."""
         return self.batch.rows
+
+    @property
+    def wants_steadiness(self) -> bool:
+        """Whether to average over more random draws than prediction needs, so that a row's reasons
+        depend less on the seed. Other tables are meant to be quick, or cost too much as it is."""
+        is_costly = self.is_of_large_table or self.batch.n_classes > STEADY_CLASSES
+        return len(self) >= STEADY_ROWS and not is_costly
 
     @property
     def is_of_large_table(self) -> bool:

@@ -10,7 +10,7 @@ from nbcli.core.rows import Rows
 
 STEPS = 40
 MEMBER_PENALTY = 3.0
-CHANNEL_PENALTY = 5.0  # on a channel's weight differing from its member's
+CHANNEL_PENALTY = 20.0  # on a channel's weight differing from its member's
 OFFSET_PENALTY = 1.0
 
 

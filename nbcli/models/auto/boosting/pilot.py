@@ -13,6 +13,7 @@ from nbcli.models.auto.weights import weigh
 
 RATE, MAX_TREES = 0.3, 60
 MAX_CELLS, MIN_ROWS = 80_000, 10_000  # rows times outputs, and the rows that it has regardless
+STEADY_CELLS, STEADY_PILOTS = 160_000, 4
 MEASURED_ROWS = 5_000
 HELD_OUT = 0.2
 EVIDENCE = 0.5  # the weight of the other members' scores in those that it starts from
@@ -35,11 +36,13 @@ def loss_left(sample: Sample) -> float:
     return summed_loss(outputs, rows.labels, rows.mass) / float(rows.mass.sum())
 
 
-def run_pilot(sample: Sample, axes: TreeAxes, rng: "np.random.Generator") -> Pilot:
-    """Boost on the sample's first rows, from the other members' held-out scores."""
-    k = sample.batch.n_classes
-    n_rows = min(len(sample), max(MAX_CELLS // (1 if k == 2 else k), MIN_ROWS))
-    held_out, head = slice(0, int(n_rows * HELD_OUT)), sample.head(SHARE_ROWS)
+def run_pilot(sample: Sample, axes: TreeAxes, rng: "np.random.Generator", part: int = 0) -> Pilot:
+    """Boost on the sample's first rows, from the other members' held-out scores. `part` says
+    which fifth of those rows is held out."""
+    k, n_cells = sample.batch.n_classes, STEADY_CELLS if sample.wants_steadiness else MAX_CELLS
+    n_rows = min(len(sample), max(n_cells // (1 if k == 2 else k), MIN_ROWS))
+    n_held, head = int(n_rows * HELD_OUT), sample.head(SHARE_ROWS)
+    held_out = slice(part * n_held, (part + 1) * n_held)
     plain = axes.bins(head.batch, with_shares=False)
     bins = axes.training_bins(plain, head.batch, head.folds, held_out, rng)
     rows, bins = sample.rows[:n_rows], np.ascontiguousarray(bins[:, :n_rows])
@@ -58,3 +61,12 @@ def run_pilot(sample: Sample, axes: TreeAxes, rng: "np.random.Generator") -> Pil
         np.ascontiguousarray(errors.T[int(k == 2) :] * rows.mass),
         saving / float(rows.mass[held_out].sum()) if saving > MIN_NATS else 0.0,
     )
+
+
+def steadied_errors(
+    first: Pilot, sample: Sample, axes: TreeAxes, rng: "np.random.Generator"
+) -> Array:
+    """Average the residuals of several pilots, where the sample wants steady reasons."""
+    parts = range(1, STEADY_PILOTS if sample.wants_steadiness else 1)
+    pilots = [first, *(run_pilot(sample, axes, rng, part) for part in parts)]
+    return np.mean([pilot.errors for pilot in pilots], axis=0)

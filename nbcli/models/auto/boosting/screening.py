@@ -15,7 +15,7 @@ MIN_Z = 4.0  # standard errors by which a candidate must beat chance
 MAX_CHOSEN = 12  # of each sort of candidate
 SHORTLIST = 48  # candidates that are judged again after each choice
 NUMBER_BINS, CUTTING_ROWS = 32, 256
-NUMBER_CELLS = 1 << 23  # candidates times the rows that they are judged on
+NUMBER_CELLS, STEADY_CELLS = 1 << 23, 1 << 24  # candidates times the rows that they are judged on
 MIN_NUMBER_ROWS = 4_000
 MAX_PAIRS = 120  # of numbers: as many by their information, and half as many by their correlation
 MAX_KEYS = 16  # that are tried in pairs
@@ -103,7 +103,8 @@ def best_combinations(sample: Sample, errors: Array) -> list[Quantity]:
     quantities = list(_combinations(sample))
     if not quantities:
         return []
-    n_rows = min(errors.shape[1], max(NUMBER_CELLS // len(quantities), MIN_NUMBER_ROWS))
+    n_cells = STEADY_CELLS if sample.wants_steadiness else NUMBER_CELLS
+    n_rows = min(errors.shape[1], max(n_cells // len(quantities), MIN_NUMBER_ROWS))
     rows, residuals = sample.rows[:n_rows], Residuals(errors[:, :n_rows])
 
     def judged(part: slice) -> list[tuple[Candidate, float]]:

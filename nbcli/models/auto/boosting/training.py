@@ -11,7 +11,7 @@ from nbcli.core.rows import Rows
 from nbcli.models.auto.boosting import sources
 from nbcli.models.auto.boosting.axes import Derived, TreeAxes
 from nbcli.models.auto.boosting.booster import PATIENCE, Run, boost, fitted_again
-from nbcli.models.auto.boosting.pilot import loss_left, run_pilot
+from nbcli.models.auto.boosting.pilot import loss_left, run_pilot, steadied_errors
 from nbcli.models.auto.boosting.predictor import Forest, as_outputs, as_scores
 from nbcli.models.auto.grid import Views
 from nbcli.models.auto.sample import FOLDS, Sample
@@ -124,10 +124,11 @@ def _chosen_axes(
     views, derived = sources.grid_views(sample), sources.usual_sources(sample)
     if not len(views.axes) and not derived:
         return None
-    pilot = run_pilot(sample, _axes(views, derived), rng)
+    usual = _axes(views, derived)
+    pilot = run_pilot(sample, usual, rng)
     if pilot.saving < needed and needed > MAX_SCREENED_SAVING * loss:
         return None
-    screened = sources.screened_sources(sample, pilot.errors)
+    screened = sources.screened_sources(sample, steadied_errors(pilot, sample, usual, rng))
     axes = _axes(views, derived + screened)
     if pilot.saving < needed and screened:
         pilot = run_pilot(sample, axes, rng)

@@ -24,8 +24,9 @@ from nbcli.support.errors import require
 if TYPE_CHECKING:
     from nbcli.models.auto.sample import Sample
 
-MAX_CHAINS = 64
-CHAIN_ROWS = 1_300_000  # chains times rows: with many rows, fewer chains do as well
+MAX_CHAINS, STEADY_CHAINS = 64, 192
+# Chains times rows: with many rows, fewer chains do as well.
+CHAIN_ROWS, STEADY_CHAIN_ROWS = 1_300_000, 2_600_000
 MAX_CELLS = 2_000_000
 DOUBT = 0.01  # added to each posterior, shared among the classes, so that no chain has a veto
 HALVES = 2 * DEALINGS
@@ -41,8 +42,7 @@ class Chains(Member, frozen=True, kw_only=True, tag="chains"):
         from nbcli.models.auto.chain_search import search
 
         if sample.n_axes:
-            n_chains = min(max(CHAIN_ROWS // len(sample), 2 * HALVES), MAX_CHAINS)
-            views, paths = search(sample, n_chains // HALVES, rng)
+            views, paths = search(sample, _n_chains(sample) // HALVES, rng)
             tables = CountTables.grow(views, paths, None, sample.batch, MAX_CELLS)
             yield Draft(cls(weights=np.ones(1), tables=tables))
 
@@ -112,6 +112,13 @@ class Chains(Member, frozen=True, kw_only=True, tag="chains"):
     def check(self, domain: Domain, n_axes: int) -> None:
         self.tables.check(n_axes, domain.n_classes)
         require(are_finite(self.weights, 1) and self.tables.is_posterior, "chains")
+
+
+def _n_chains(sample: "Sample") -> int:
+    wanted = min(CHAIN_ROWS // len(sample), MAX_CHAINS)
+    if sample.wants_steadiness:
+        wanted = min(STEADY_CHAIN_ROWS // len(sample), STEADY_CHAINS)
+    return max(wanted, 2 * HALVES)
 
 
 def _logs(posteriors: Array) -> Array:

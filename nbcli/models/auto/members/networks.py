@@ -23,9 +23,8 @@ from nbcli.support.errors import require
 if TYPE_CHECKING:
     from nbcli.models.auto.sample import Sample
 
-# From so many rows on, a table with few axes and classes gets more networks.
-STEADY_ROWS, STEADY_TABLES, STEADY_CLASSES = 3_000, 320, 5
-NETWORKS, MAX_NETWORKS, LARGE_TABLE_NETWORKS = 16, 32, 4
+NETWORKS, LARGE_TABLE_NETWORKS = 16, 4
+STEADY_NETWORKS, STEADY_TABLES = 64, 640  # the most of each that are drawn for steadiness alone
 MAX_TABLES = 1024  # in all networks, unless one alone has more
 MAX_CELLS = 3_000_000
 PARENTS = 4
@@ -153,9 +152,8 @@ def dependence(sample: "Sample") -> tuple[Array, Array]:
 def _n_networks(sample: "Sample") -> int:
     """Decide how many networks to draw. A few predict as well, but many steady the reasons."""
     wanted = LARGE_TABLE_NETWORKS if sample.is_of_large_table else NETWORKS
-    if len(sample) >= STEADY_ROWS and not sample.is_of_large_table:
-        n_tables = STEADY_TABLES * STEADY_CLASSES // max(sample.batch.n_classes, STEADY_CLASSES)
-        wanted = min(max(n_tables // sample.n_axes, NETWORKS), MAX_NETWORKS)
+    if sample.wants_steadiness:
+        wanted = min(max(STEADY_TABLES // sample.n_axes, NETWORKS), STEADY_NETWORKS)
     return max(min(wanted, MAX_TABLES // sample.n_axes), 1)
 
 
