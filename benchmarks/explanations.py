@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import warnings
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -24,6 +25,7 @@ from timing import command_seconds
 from nbcli import BayesClassifier, api
 
 ROOT = Path(__file__).resolve().parent.parent
+SEEDS = 4  # every pair of them is compared, since one pair alone is a noisy measure
 PERMUTED_ROWS, PERMUTATIONS = 3_000, 3
 MIN_AGREEING_SHARE, MIN_SAME_REASON = 13 / 15, 0.9
 MAX_REASONS_RATIO, MAX_SUMMARY_RATIO = 5.0, 0.1
@@ -36,6 +38,7 @@ class Result(NamedTuple):
     same_first_reason: float
     reasons_over_predict: float
     summary_over_training: float
+    same_by_pair: np.ndarray
 
 
 def timed_fit(model, X, y):
@@ -87,17 +90,19 @@ def reasons_ratio(model, path):
 def measure(path, model_name):
     frame = pd.read_csv(path, keep_default_na=False, na_values=[""], low_memory=False)
     X, y, is_held = frame.drop(columns="class"), frame["class"], frame.index % 5 == 0
-    models = [BayesClassifier(model_name, seed=seed, jobs=1) for seed in (0, 1)]
+    models = [BayesClassifier(model_name, seed=seed, jobs=1) for seed in range(SEEDS)]
     summary, training = np.sum([timed_fit(m, X[~is_held], y[~is_held]) for m in models], axis=0)
-    first, second = (m.predictions(X[is_held], reasons=1).reason_1.fillna("") for m in models)
+    reasons = [m.predictions(X[is_held], reasons=1).reason_1.fillna("") for m in models]
+    same = [(first == second).mean() for first, second in combinations(reasons, 2)]
     top = models[0].explain().feature[0]
     return Result(
         path.stem,
         top,
         permutation_rank(models[0], X[is_held], y[is_held], top),
-        (first == second).mean(),
+        np.mean(same),
         reasons_ratio(models[0], path),
         summary / training,
+        np.array(same),
     )
 
 
@@ -119,6 +124,8 @@ def main():
     found = pd.DataFrame(results)
     agreeing, same = (found.permutation_rank <= 3).sum(), found.same_first_reason.mean()
     reasons, summary = found.reasons_over_predict.max(), found.summary_over_training.max()
+    by_pair = np.mean([result.same_by_pair for result in results], axis=0)
+    print("The same first reason, by pair of seeds:", *(f"{share:.1%}" for share in by_pair))
     targets = {
         f"the top feature is among the top three on {agreeing} of {len(found)} tables": (
             agreeing / len(found) >= MIN_AGREEING_SHARE

@@ -23,8 +23,8 @@ MAX_STORED_TERMS = 1_000_000  # rows · features · classes, which are in memory
 MIN_UPDATE_ROWS = 200  # an update with fewer leaves a larger summary as it was
 MAX_GIVEN_ROWS = 100_000
 MAX_GIVEN_TERMS = 20_000_000
-ENSEMBLE_ROWS = 2_000
-ENSEMBLE_PASSES = 6
+ENSEMBLE_ROWS = 1_000
+ENSEMBLE_PASSES = 10
 
 # The work of training and of the summary, in units of what it takes to read and count one cell.
 START_UP_WORK = 6_000_000

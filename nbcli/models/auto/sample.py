@@ -25,7 +25,8 @@ WIDE_TABLE_ROWS = 50_000  # a table with many columns gives so many, up to twice
 GRID_ROWS = 50_000  # that the bins are cut on
 SCORING_CELLS = 1 << 16  # rows times classes that are scored at once
 LARGE_TABLE_ROWS = 100_000  # past which a member must earn its time
-STEADY_ROWS, STEADY_CLASSES = 5_000, 5  # the fewest and the most at which reasons are steadied
+STEADY_ROWS, STEADY_CLASSES = 3_000, 5  # the fewest and the most at which reasons are steadied
+DEAR_STEADY_ROWS = 5_000
 FOLDS = 10
 COARSE_BINS = 5  # of a number, when its information is measured
 
@@ -141,6 +142,11 @@ class Sample:
         depend less on the seed. Other tables are meant to be quick, or cost too much as it is."""
         is_costly = self.is_of_large_table or self.batch.n_classes > STEADY_CLASSES
         return len(self) >= STEADY_ROWS and not is_costly
+
+    @property
+    def wants_dear_steadiness(self) -> bool:
+        """Whether to do so in chains and mixtures too, whose draws cost much even on few rows."""
+        return self.wants_steadiness and len(self) >= DEAR_STEADY_ROWS
 
     @property
     def is_of_large_table(self) -> bool:

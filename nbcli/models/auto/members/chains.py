@@ -116,7 +116,7 @@ class Chains(Member, frozen=True, kw_only=True, tag="chains"):
 
 def _n_chains(sample: "Sample") -> int:
     wanted = min(CHAIN_ROWS // len(sample), MAX_CHAINS)
-    if sample.wants_steadiness:
+    if sample.wants_dear_steadiness:
         wanted = min(STEADY_CHAIN_ROWS // len(sample), STEADY_CHAINS)
     return max(wanted, 2 * HALVES)
 

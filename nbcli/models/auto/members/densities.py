@@ -14,7 +14,7 @@ from nbcli.core.arrays import Array, ranking
 from nbcli.core.network import Term
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
-from nbcli.models.auto.batch import Basis, Batch
+from nbcli.models.auto.batch import DEALINGS, Basis, Batch
 from nbcli.models.auto.grid import are_finite
 from nbcli.models.auto.members.base import Draft, Member, dealt, drawn
 from nbcli.models.auto.student import Density, nearest, points_of
@@ -23,7 +23,8 @@ from nbcli.support.errors import require
 if TYPE_CHECKING:
     from nbcli.models.auto.sample import Sample
 
-MIXTURES = 4
+MIXTURES, STEADY_MIXTURES = 4, 16
+STEADY_MIXTURE_ROWS = 200_000  # mixtures times rows
 MAX_COMPONENTS = 8  # of a class
 COMPONENT_ROWS = 15
 CLUSTERING_ROWS = 2_000  # of a class
@@ -120,8 +121,8 @@ class Mixtures(Densities, frozen=True, kw_only=True, tag="mixtures"):
         components = min(
             max(cls.max_cells // (sample.batch.n_classes * size**2), 1), MAX_COMPONENTS
         )
-        for half, chances in enumerate(dealt(numbers.shape, MIXTURES, rng)):
-            merit = sample.half_information[half]
+        for half, chances in enumerate(dealt(numbers.shape, _n_mixtures(sample), rng)):
+            merit = sample.half_information[half % (2 * DEALINGS)]
             chosen = numbers[drawn(np.log(merit[numbers]), chances)[:size]]
             # The order changes no score but how it is split, which should not be left to chance.
             axes, scores = _dimensions(sample, chosen[ranking(sample.information[chosen])], size)
@@ -131,6 +132,12 @@ class Mixtures(Densities, frozen=True, kw_only=True, tag="mixtures"):
             pooling = 20 * sample.share / len(sample)
             parts.append(_density(sample, axes, scores, pooling, cls.ridge, centres))
         yield Draft(cls(weights=np.ones(1), parts=tuple(parts)))
+
+
+def _n_mixtures(sample: "Sample") -> int:
+    """Decide on an even number of mixtures, so that each row is judged by half of them."""
+    wanted = min(STEADY_MIXTURE_ROWS // len(sample) // 2 * 2, STEADY_MIXTURES)
+    return max(wanted, MIXTURES) if sample.wants_dear_steadiness else MIXTURES
 
 
 def _dimensions(sample: "Sample", order: Array, size: int) -> tuple[Array, Array]:
