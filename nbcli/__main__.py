@@ -11,6 +11,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own pool holds on to freed blocks, which adds half again to the peak.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Typer checks flags with Pydantic, which would search every installed package for plug-ins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Once glibc has freed a block this large, it reuses smaller ones and does not map each afresh.
     bytes(31 << 20)
     # Imports make many objects and no garbage: collecting among them only delays the start.

@@ -21,6 +21,7 @@ from nbcli.learning.baseline import (
     count_decisions,
     decision_rule,
     drawn,
+    n_scored_rows,
 )
 from nbcli.learning.drift import MIN_ROWS_TO_WARN, CellCounts, Monitor, Shift, scaled
 from nbcli.learning.information import informations
@@ -167,7 +168,7 @@ def _prediction_shift(model: TrainedModel, has_decisions: bool, predicted: Array
     trained = scaled(stats.classes, stats.n_rows)
     if has_decisions and baseline is not None:
         weights = [baseline.decisions.get(name, 0.0) for name in schema.classes]
-        trained = scaled(weights, min(baseline.n_rows, MAX_SCORED_ROWS))
+        trained = scaled(weights, min(baseline.n_rows, n_scored_rows(model)))
     return Shift(schema.target.name, schema.classes, trained, predicted, len(schema.features) + 1)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from nbcli import __version__
-from nbcli.cli.options import Quiet, Strict, example
+from nbcli.cli.options import Quiet, Strict, example, narrowed
 
 COMMANDS = (
     "train",
@@ -37,7 +37,10 @@ def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
     named = [word for word in arguments if word not in ("-q", "--quiet", "--strict")][:1]
     for name in set(named).intersection(COMMANDS) or COMMANDS:
         module = importlib.import_module(f"nbcli.cli.{name}")
-        app.command(name, epilog=example(*module.EXAMPLES))(getattr(module, name))
+        function = getattr(module, name)
+        if named == [name]:
+            function = narrowed(function, arguments)
+        app.command(name, epilog=example(*module.EXAMPLES))(function)
     return app
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import StrEnum
@@ -34,6 +34,7 @@ class Format(StrEnum):
     markdown = "markdown"
 
 
+_COMMON_FLAGS = {"-o", "--output", "-q", "--quiet", "--strict"}
 _FORMAT_BY_ENDING = {".csv": Format.csv, ".json": Format.json, ".md": Format.markdown}
 FORMAT_HELP = "How to write the result. Default: a table, or as -o ends: .csv, .json or .md."
 
@@ -117,7 +118,7 @@ def command(
             above = context.find_root().params
             quiet, strict = (values.pop(name) or above[name] for name in ("quiet", "strict"))
             with session(quiet, strict):
-                flags = _parsed({name: values.pop(name) for name in names if name != "data"})
+                flags = _parsed({n: values.pop(n, None) for n in names if n != "data"})
                 spec = find_spec(config) if reads_spec else None
                 written = read_spec(spec) if spec else {}
                 taken = {key: written[key] for key in names if key in written.keys() - flags}
@@ -141,11 +142,38 @@ def command(
             )
             for name, (kind, default) in extra.items()
         ]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {each.name: each.annotation for each in parameters}
-        return run
+        return _declaring(run, parameters)
 
     return decorate
+
+
+def narrowed(function: Callable[..., None], arguments: Sequence[str]) -> Callable[..., None]:
+    """Copy a command without the settings that the arguments leave out, to start sooner.
+
+    Typer takes half a millisecond over each flag. All stay if the arguments have any other flag,
+    which may ask for help, or be misspelt and need a suggestion.
+    """
+    parameters = inspect.signature(function).parameters.values()
+    settings = {
+        flag(each.name): each.name
+        for each in parameters
+        if each.kind is each.KEYWORD_ONLY and each.name in declared()
+    }
+    written = {word.partition("=")[0] for word in arguments if word.startswith("-")}
+    if not written <= settings.keys() | _COMMON_FLAGS:
+        return function
+    unused = {name for word, name in settings.items() if word not in written}
+    copy = functools.wraps(function)(lambda **values: function(**values))
+    return _declaring(copy, [each for each in parameters if each.name not in unused])
+
+
+def _declaring(
+    function: Callable[..., None], parameters: Sequence[inspect.Parameter]
+) -> Callable[..., None]:
+    """Set the parameters that Typer finds on a function."""
+    function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    function.__annotations__ = {each.name: each.annotation for each in parameters}
+    return function
 
 
 def _without_overruled(written: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:

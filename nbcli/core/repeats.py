@@ -88,7 +88,7 @@ def has_copies(rows: Rows) -> bool:
 
 
 def observations(
-    rows: Rows, max_rows: int, rng: np.random.Generator, hedges: bool = False
+    rows: Rows, max_rows: int, rng: "np.random.Generator", hedges: bool = False
 ) -> Observations:
     """Make rows that can each be left out whole, and shuffle them.
 

@@ -14,6 +14,8 @@ from nbcli.settings import DECISION, PROMISE, changed, in_groups
 
 BASELINE_ROWS = 20_000  # the size of the sample that a baseline needs
 MAX_SCORED_ROWS = 5_000  # whose decisions are counted, of the training rows and of new ones
+MIN_SCORED_ROWS = 200
+MAX_SCORED_LOOKUPS = 200_000_000  # rows · features² · classes, in a model that reads every pair
 
 
 def measure_baseline(
@@ -42,6 +44,14 @@ def merge_baselines(merged: TrainedModel, parts: Sequence[TrainedModel]) -> Base
 def decision_rule(model: TrainedModel) -> str:
     """Spell out the model's decision settings, so that a change in them can be noticed."""
     return repr(changed(model.settings, in_groups(DECISION, PROMISE)))
+
+
+def n_scored_rows(model: TrainedModel) -> int:
+    """Decide on how many training rows the decisions are counted: fewer where scoring is dear."""
+    if model.learned.auto is not None or not model.family.mixes_features(model.learned):
+        return MAX_SCORED_ROWS
+    lookups = max(len(model.schema.features), 1) ** 2 * len(model.schema.classes)
+    return min(max(MAX_SCORED_LOOKUPS // lookups, MIN_SCORED_ROWS), MAX_SCORED_ROWS)
 
 
 def count_decisions(model: TrainedModel, policy: Policy, rows: Rows) -> Array:
@@ -94,7 +104,7 @@ def _summarised(model: TrainedModel, sample: Rows, weight: float) -> Baseline | 
         elif kind != "discrete":
             numbers[j] = Quantiles.of(rows.array(j), rows.weights, scale)
     policy = Policy.for_model(model)
-    counts = count_decisions(model, policy, drawn(rows, MAX_SCORED_ROWS / len(rows)))
+    counts = count_decisions(model, policy, drawn(rows, n_scored_rows(model) / len(rows)))
     decisions = dict(zip(policy.classes, (ratio(counts, counts.sum()) * weight).tolist()))
     n_rows = effective_rows(float(mass.sum()), float(mass @ mass))
     return Baseline(n_rows, numbers, missing, unfamiliar, decisions, decision_rule(model))

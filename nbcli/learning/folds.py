@@ -28,7 +28,7 @@ class Split(NamedTuple):
     test: Array
 
 
-def stratified(labels: Array, n_folds: int, rng: np.random.Generator) -> Array:
+def stratified(labels: Array, n_folds: int, rng: "np.random.Generator") -> Array:
     """Give each row's fold. Classes are dealt out in turn, so folds differ by at most one row."""
     shuffled = rng.permutation(len(labels))
     folds = np.empty(len(labels), np.int32)
