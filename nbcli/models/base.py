@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from nbcli.core.graph import Parents
 from nbcli.core.network import Factor
@@ -11,10 +11,15 @@ from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.core.statistics import CountingPlan, Statistics
-from nbcli.models.auto.ensemble import Ensemble
-from nbcli.models.auto.format1 import OldEnsemble
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import SpecError, require, shown
+
+if TYPE_CHECKING:
+    from nbcli.models.auto.ensemble import Ensemble
+    from nbcli.models.auto.format1 import OldEnsemble
+else:
+    from nbcli.models.auto.deferred import DeferredEnsemble as Ensemble
+    from nbcli.models.auto.deferred import DeferredOldEnsemble as OldEnsemble
 
 T = TypeVar("T")
 

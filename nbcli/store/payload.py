@@ -19,6 +19,7 @@ from numpy.lib import format as npy
 
 from nbcli.core.arrays import Array
 from nbcli.learning.model import TrainedModel
+from nbcli.models.auto.deferred import Deferred
 from nbcli.store.checks import check_scores, check_shapes
 from nbcli.store.novelty import unknown_fields
 from nbcli.support import limits
@@ -207,14 +208,17 @@ def _entry(archive: zipfile.ZipFile, name: str, dtype: str) -> Array:
 
 
 class _Arrays:
-    """A decoder's hook that makes the array for each place in the header, within the limits."""
+    """A decoder's hook that makes the array for each place in the header, within the limits.
+    It also decodes the parts whose types were deferred."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
         self.entries: dict[str, Array] = {}
         self.bytes = self.count = 0
 
-    def __call__(self, _: type, value: Any) -> Array:
+    def __call__(self, kind: type, value: Any) -> Any:
+        if isinstance(kind, type) and issubclass(kind, Deferred):
+            return msgspec.convert(value, kind.resolved(), dec_hook=self, str_keys=True)
         place = msgspec.convert(value, _ArrayPlace)
         size = math.prod(place.shape)
         self.bytes += size * np.dtype(place.dtype).itemsize

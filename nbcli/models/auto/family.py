@@ -1,6 +1,7 @@
 """The family `auto`."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,11 +9,13 @@ from nbcli.core.network import Factor
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
 from nbcli.core.statistics import Statistics
-from nbcli.models.auto.ensemble import Ensemble, EnsembleFactor
 from nbcli.models.base import Data, FamilyState, StructureSummary, Task
 from nbcli.models.nb import NaiveBayes
 from nbcli.settings import changed, flag
 from nbcli.support.errors import counted
+
+if TYPE_CHECKING:
+    from nbcli.models.auto.ensemble import Ensemble
 
 MIN_ROWS = 30
 KEPT_VALUES = 65  # of a number's distinct values, in the model file
@@ -46,6 +49,8 @@ class Auto(NaiveBayes):
     def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
         if (ensemble := ensemble_of(learned)) is None:
             return super().factors(learned, task)
+        from nbcli.models.auto.ensemble import EnsembleFactor
+
         return [EnsembleFactor(ensemble, ensemble.basis(learned.stats, task))]
 
     def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
@@ -101,7 +106,7 @@ class Auto(NaiveBayes):
         return replace(found, stats=_thinned(found.stats), auto=ensemble, ensemble=None)
 
 
-def ensemble_of(learned: FamilyState) -> Ensemble | None:
+def ensemble_of(learned: FamilyState) -> "Ensemble | None":
     """Find a model's members, whichever format its file had. Naive Bayes has none."""
     return learned.auto if learned.ensemble is None else learned.ensemble.converted
 

@@ -12,6 +12,7 @@ from nbcli.core.arrays import Array, starts_of
 from nbcli.core.rows import Domain
 from nbcli.models.auto.contexts import MAX_LEVELS, Contexts
 from nbcli.models.auto.counts import CountTables
+from nbcli.models.auto.deferred import DeferredOldEnsemble
 from nbcli.models.auto.ensemble import Ensemble
 from nbcli.models.auto.grid import CODES, Axis, Views, are_finite, are_indices
 from nbcli.models.auto.members import AnyMember
@@ -112,7 +113,7 @@ class OldMembers:
 
 
 @dataclass(frozen=True)
-class OldEnsemble:
+class OldEnsemble(DeferredOldEnsemble):
     """The members and their weights.
 
     `weights` are by member, and `axis_weights` are the networks' weight for each axis. `offsets`

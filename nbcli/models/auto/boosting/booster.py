@@ -20,6 +20,7 @@ MAX_TREE_ROWS = 60_000
 MAX_TREE_AXES = 32
 MAX_JUDGING_ROWS = 20_000  # of a run, that say when to stop
 FIRST_MIN_GAIN = 6.0
+FEW_AXES = 8  # a wary tree sees all of so few, since half would often lack the only strong one
 ROUND = 10  # trees between two looks at the held-out loss
 ROUND_PRICE = 5e-5  # in log loss by row
 PATIENCE = 3  # rounds with no gain
@@ -84,6 +85,8 @@ class Run:
         """Grow one round of trees, and return the held-out loss."""
         n_axes = min(max(round(len(self.widths) * AXIS_SHARE), 2), MAX_TREE_AXES)
         min_gain = FIRST_MIN_GAIN * (len(self.trees) < self.n_wary)
+        if min_gain and len(self.widths) <= FEW_AXES:
+            n_axes = len(self.widths)
         for _ in range(ROUND):
             gradients = Gradients.of(self.scores, self.labels, self.mass, self._drawn_rows())
             axes = self.rng.permutation(len(self.widths))[:n_axes]

@@ -19,6 +19,7 @@ NUMBER_CELLS, STEADY_CELLS = 1 << 23, 1 << 24  # candidates times the rows that 
 MIN_NUMBER_ROWS = 4_000
 MAX_PAIRS = 120  # of numbers: as many by their information, and half as many by their correlation
 MAX_KEYS = 16  # that are tried in pairs
+COARSE_CELLS = 32  # the most values of a key whose cells count as large
 MAX_SLOPES = 6  # numbers that are tried as slopes
 
 
@@ -139,11 +140,20 @@ def best_interactions(sample: Sample, errors: Array, keys: list[Key]) -> list[Ca
         sizes = standard_scores(sample.rows.array(j)[: errors.shape[1]], *standard(sample, j))
         others = (key for key in keys if j not in key.quantity.features)
         candidates += [Candidate((key.quantity,), key.cells.view, j, sizes) for key in others]
+    # Absorbing a key with small cells biases what is left, so the others go again, finest first.
+    coarse = [key for key in keys if key.size <= COARSE_CELLS]
+    for sweep in (keys, sorted(coarse, key=lambda key: -key.size)):
+        errors = _without_each(errors, sweep)
+    return _best(sample, errors, candidates)
+
+
+def _without_each(errors: Array, keys: list[Key]) -> Array:
+    """Take from residuals what each key explains alone, or a pair would get the credit for it."""
     residuals = Residuals(errors)
-    for key in keys:  # or a pair would get the credit for what one of its keys does alone
+    for key in keys:
         if residuals.gain(alone := Candidate((key.quantity,), key.cells.view)):
             residuals.absorb(alone)
-    return _best(sample, residuals.errors, candidates)
+    return residuals.errors
 
 
 def standard(sample: Sample, feature: int) -> tuple[float, float]:
