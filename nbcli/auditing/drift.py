@@ -31,6 +31,8 @@ from nbcli.support.errors import DataError, SpecError, counted, shown
 from nbcli.support.messages import progress
 from nbcli.support.parallel import Workers
 
+FEW_ROWS = 1_000  # are all scored. Of more, at most half are, so drift is quicker than predict
+
 
 @dataclass(frozen=True)
 class Drift:
@@ -124,7 +126,8 @@ def measure_drift(
     policy = Policy.for_model(model) if has_decisions else None
     if workers.client is None:
         _ = model.network  # estimated here, or each thread would do it
-    scored_share = min(MAX_SCORED_ROWS / table.n_rows, 1.0)
+    n_scored = min(max(table.n_rows // 2, FEW_ROWS), MAX_SCORED_ROWS)
+    scored_share = min(n_scored / table.n_rows, 1.0)
     work = partial(_count, model, policy, encoder, monitor, scored_share)
     parts = []
     with progress("Comparing", table.n_rows, "rows") as advance:
