@@ -13,7 +13,7 @@ from nbcli.classifier.inputs import frame_of
 from nbcli.data.detect.matching import carried
 from nbcli.data.read.table import ParsedTable, open_table
 from nbcli.explaining import calculation
-from nbcli.explaining.description import describe, is_ensemble
+from nbcli.explaining.description import describe
 from nbcli.explaining.listing import Request, kept_names, listings
 from nbcli.explaining.picking import Explainer
 from nbcli.explaining.reliance import table_reliance
@@ -56,7 +56,7 @@ class Explaining:
 
     def working(self, X: Any) -> pd.DataFrame:
         """Give a line to each step of each row's calculation, in each class."""
-        if is_ensemble(self.state.model):
+        if self.state.model.is_ensemble:
             raise NbcliError(
                 f"Model {self.settings.model} adds up weighted members, and has no fractions.",
                 hint="explain gives its terms. For fractions, use the model nb, tan or aode.",

@@ -85,7 +85,7 @@ def explain(
     """Show what a model relies on, or why a row got its prediction."""
     from nbcli import store
     from nbcli.data.read.table import open_table
-    from nbcli.explaining.description import describe, is_ensemble
+    from nbcli.explaining.description import describe
     from nbcli.explaining.listing import as_typed, class_named
     from nbcli.explaining.picking import Explainer, row_with_id
     from nbcli.explaining.reliance import table_reliance
@@ -113,7 +113,7 @@ def explain(
             warn(f"{flag(name)} has no effect: it applies to rows, and none are given.")
         view.of_model(describe(model), summary)
         return
-    if working and is_ensemble(model):
+    if working and model.is_ensemble:
         notice(
             f"Model {model.settings.model} adds up weighted members, and has no fractions to show. "
             "Here are its terms. For fractions, train with --model nb, tan or aode."

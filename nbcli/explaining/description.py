@@ -166,11 +166,6 @@ def describe(model: TrainedModel, reliance: Reliance | None = None) -> Descripti
     )
 
 
-def is_ensemble(model: TrainedModel) -> bool:
-    """Whether a model's score is a weighted sum of members, and no product of probabilities."""
-    return model.family.mixes_features(model.learned) and not model.family.is_joint
-
-
 def role_of(model: TrainedModel, j: int) -> str:
     """Say in a few words how a feature is modelled."""
     column = model.schema.features[j]

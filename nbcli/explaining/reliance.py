@@ -9,7 +9,6 @@ from nbcli.core.rows import Rows
 from nbcli.data.detect.matching import marks_for, weight_column
 from nbcli.data.encode import readers
 from nbcli.data.read.table import ParsedTable
-from nbcli.explaining.description import is_ensemble
 from nbcli.explaining.measuring import measure_reliance
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.model import TrainedModel
@@ -65,7 +64,7 @@ def merged_reliance(parts: Sequence[TrainedModel]) -> Reliance | None:
 def sample_size(model: TrainedModel, n_trained: int) -> int:
     """Work out how many rows can be summarised in a small share of the work of training."""
     n_features, n_classes = max(len(model.schema.features), 1), len(model.schema.classes)
-    if is_ensemble(model):  # training scores each row many times over, whatever the columns
+    if model.is_ensemble:  # training scores each row many times over, whatever the columns
         size = max(n_trained // ENSEMBLE_PASSES, ENSEMBLE_ROWS)
     else:
         mixing = MIXING_WORK * n_features * model.family.mixes_features(model.learned)

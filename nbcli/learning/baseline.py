@@ -48,7 +48,7 @@ def decision_rule(model: TrainedModel) -> str:
 
 def n_scored_rows(model: TrainedModel) -> int:
     """Decide on how many training rows the decisions are counted: fewer where scoring is dear."""
-    if model.learned.auto is not None or not model.family.mixes_features(model.learned):
+    if model.is_ensemble or not model.family.mixes_features(model.learned):
         return MAX_SCORED_ROWS
     lookups = max(len(model.schema.features), 1) ** 2 * len(model.schema.classes)
     return min(max(MAX_SCORED_LOOKUPS // lookups, MIN_SCORED_ROWS), MAX_SCORED_ROWS)

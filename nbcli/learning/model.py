@@ -60,6 +60,11 @@ class TrainedModel:
         return Network(log_prior, self.family.factors(self.learned, self.task), self.scale)
 
     @property
+    def is_ensemble(self) -> bool:
+        """Whether the score is a weighted sum of members, and no product of probabilities."""
+        return self.family.mixes_features(self.learned) and not self.family.is_joint
+
+    @property
     def is_joint(self) -> bool:
         """Whether a score is log P(class, row)."""
         return self.family.is_joint and not self.settings.calibrate

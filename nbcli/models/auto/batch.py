@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nbcli.models.base import Task
 
 DEALINGS = 4  # the ways in which the training rows are dealt into two halves
+HALVES = 2 * DEALINGS
 
 
 @dataclass(frozen=True)

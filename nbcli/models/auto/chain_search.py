@@ -6,7 +6,7 @@ import numpy as np
 
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.compiled import Kernel
-from nbcli.models.auto.batch import DEALINGS, Batch
+from nbcli.models.auto.batch import HALVES, Batch
 from nbcli.models.auto.grid import GAP, MAX_VALUES, Views, bins_at, nearest_places
 from nbcli.models.auto.sample import Sample
 
@@ -92,7 +92,7 @@ def search(sample: Sample, chains_per_half: int, rng: np.random.Generator) -> tu
     hits, tries = np.zeros((2, len(batch)))
     cuts, n_cuts = _thresholds(sample)
     links: dict[tuple[int, int], int] = {}
-    paths = np.full((2 * DEALINGS, chains_per_half, LINKS), -1)
+    paths = np.full((HALVES, chains_per_half, LINKS), -1)
     for half, information in enumerate(sample.half_information):
         rows, chances = np.flatnonzero(batch.half(half)), np.sqrt(information)
         axes = rng.choice(

@@ -13,7 +13,7 @@ from nbcli.core.arrays import Array, by_class, slices
 from nbcli.core.repeats import observations
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import CountingPlan, Statistics, information
-from nbcli.models.auto.batch import DEALINGS, Basis, Batch
+from nbcli.models.auto.batch import DEALINGS, HALVES, Basis, Batch
 from nbcli.models.auto.grid import CODES, GAP, Views, bins_at, find_axis, nearest_places
 from nbcli.models.auto.members.base import Member
 from nbcli.models.auto.weights import weigh
@@ -216,7 +216,7 @@ class Sample:
     def half_information(self) -> list[Array]:
         """Each axis's I(X; C) in each half of the rows."""
         some = self.batch.spread(GRID_ROWS // 8)
-        halves = (some[np.flatnonzero(some.half(number))] for number in range(2 * DEALINGS))
+        halves = (some[np.flatnonzero(some.half(number))] for number in range(HALVES))
         return [_information(self.coarse, half) for half in halves]
 
 

@@ -15,7 +15,7 @@ from nbcli.core.arrays import Array
 from nbcli.core.network import Term
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
-from nbcli.models.auto.batch import DEALINGS, Basis, Batch
+from nbcli.models.auto.batch import HALVES, Basis, Batch
 from nbcli.models.auto.counts import CountTables
 from nbcli.models.auto.grid import are_finite
 from nbcli.models.auto.members.base import Draft, Member
@@ -29,7 +29,6 @@ MAX_CHAINS, STEADY_CHAINS = 64, 192
 CHAIN_ROWS, STEADY_CHAIN_ROWS = 1_300_000, 2_600_000
 MAX_CELLS = 2_000_000
 DOUBT = 0.01  # added to each posterior, shared among the classes, so that no chain has a veto
-HALVES = 2 * DEALINGS
 
 
 class Chains(Member, frozen=True, kw_only=True, tag="chains"):

@@ -14,7 +14,7 @@ from nbcli.core.arrays import Array, ranking
 from nbcli.core.network import Term
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
-from nbcli.models.auto.batch import DEALINGS, Basis, Batch
+from nbcli.models.auto.batch import HALVES, Basis, Batch
 from nbcli.models.auto.grid import are_finite
 from nbcli.models.auto.members.base import Draft, Member, dealt, drawn
 from nbcli.models.auto.student import Density, nearest, points_of
@@ -122,7 +122,7 @@ class Mixtures(Densities, frozen=True, kw_only=True, tag="mixtures"):
             max(cls.max_cells // (sample.batch.n_classes * size**2), 1), MAX_COMPONENTS
         )
         for half, chances in enumerate(dealt(numbers.shape, _n_mixtures(sample), rng)):
-            merit = sample.half_information[half % (2 * DEALINGS)]
+            merit = sample.half_information[half % HALVES]
             chosen = numbers[drawn(np.log(merit[numbers]), chances)[:size]]
             # The order changes no score but how it is split, which should not be left to chance.
             axes, scores = _dimensions(sample, chosen[ranking(sample.information[chosen])], size)
