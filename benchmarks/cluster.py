@@ -17,8 +17,8 @@ import psutil
 from typer.testing import CliRunner
 
 from nbcli.cli.app import make_app
-from nbcli.data.read import shares
 from nbcli.support.cluster import Cluster
+from nbcli.tables import file_parts
 
 tally: Counter[str] = Counter()
 
@@ -68,7 +68,7 @@ def main() -> None:
         print(f"{table}: {size / 1e6:.0f} MB. The command's seconds include the scheduler's.")
         print("job      shares  worker s  MB/s  command s  tasks  read MB  fetched MB")
         for is_measured, n_shares in [(False, 1), *((True, n) for n in options.shares)]:
-            shares.SHARES_PER_THREAD = n_shares
+            file_parts.SHARES_PER_THREAD = n_shares
             for name, arguments in jobs.items():
                 tally.clear()
                 (worker,) = client.run(time.process_time).values()

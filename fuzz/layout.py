@@ -11,14 +11,14 @@ import warnings
 import atheris
 
 with atheris.instrument_imports(include=["nbcli"]):
+    from nbcli.columns.encode.encoder import Encoder
     from nbcli.core.rows import concatenate
-    from nbcli.data.encode.encoder import Encoder
-    from nbcli.data.read import loading
-    from nbcli.data.read.table import open_table
     from nbcli.learning.columns import schema_for
     from nbcli.settings import Settings
     from nbcli.support.errors import NbcliError
     from nbcli.support.parallel import Workers
+    from nbcli.tables import loading
+    from nbcli.tables.table import open_table
 
 SETTINGS = [
     Settings(),

@@ -16,7 +16,7 @@ import numpy as np
 
 with atheris.instrument_imports(include=["nbcli.store", "nbcli.models.auto"]):
     from nbcli import store
-    from nbcli.data.encode.picking import pick
+    from nbcli.columns.encode.picking import pick
     from nbcli.explaining.description import describe
     from nbcli.explaining.terms import explain
     from nbcli.learning.policy import Policy

@@ -14,11 +14,11 @@ import atheris
 import numpy as np
 
 with atheris.instrument_imports(include=["nbcli"]):
-    from nbcli.data.arrow import strings
-    from nbcli.data.notation.spellings import Reading
-    from nbcli.data.profile.census import SpellingTally
-    from nbcli.data.profile.survey import Survey
-    from nbcli.data.schema import EPOCH, Column
+    from nbcli.cells.arrow import strings
+    from nbcli.cells.spellings import Reading
+    from nbcli.columns.profile.census import SpellingTally
+    from nbcli.columns.profile.survey import Survey
+    from nbcli.columns.schema import EPOCH, Column
 
 NUMBERS, DATES = Reading(), Reading(dates=True)
 OTHERS = [Reading(decimal=",", fraction=True, unit="kg"), Reading(True, order="dmy", marks=("9",))]

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from nbcli.core.rows import Rows
-from nbcli.data.read.table import ParsedTable
 from nbcli.explaining.reliance import merged_reliance, stored_reliance
 from nbcli.learning import jobs
 from nbcli.learning.baseline import BASELINE_ROWS, measure_baseline, merge_baselines
@@ -18,6 +17,7 @@ from nbcli.learning.model import TrainedModel
 from nbcli.learning.train import RecodedModel
 from nbcli.settings import PROMISE, Settings, changed, in_groups
 from nbcli.support.parallel import Workers
+from nbcli.tables.table import ParsedTable
 
 if TYPE_CHECKING:
     from nbcli.evaluation.holdout import HeldOut

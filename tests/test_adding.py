@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from tables import categories, mixed, posteriors, saved, stories
 
-from nbcli.data.read import loading, table
 from nbcli.evaluation import validation
 from nbcli.learning import dataset, jobs
+from nbcli.tables import loading, table
 
 ADDITIVE = {
     "nb": "nb",

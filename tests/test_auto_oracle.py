@@ -14,13 +14,13 @@ from tables import saved, stories
 
 from nbcli import store
 from nbcli.core.rows import Rows
-from nbcli.data.read.table import open_table
 from nbcli.learning.dataset import Dataset
 from nbcli.models.auto.members import MEMBERS
 from nbcli.models.auto.members.naive import Naive
 from nbcli.models.auto.sample import Sample, generator
 from nbcli.models.auto.weights import fit_weights
 from nbcli.support.parallel import Workers
+from nbcli.tables.table import open_table
 
 
 def encoded(model, path="train.csv"):

@@ -6,12 +6,12 @@ import pytest
 from tables import COUNT_MODELS, MODELS, mixed, posteriors, saved, stories
 
 from nbcli import store
-from nbcli.data.read.table import open_table
 from nbcli.learning import jobs
 from nbcli.learning.policy import Policy
 from nbcli.learning.predict import predict
 from nbcli.settings import Settings
 from nbcli.support.parallel import Workers
+from nbcli.tables.table import open_table
 
 pytestmark = pytest.mark.parametrize("model", MODELS)
 

@@ -10,10 +10,11 @@ import pytest
 from scipy import stats
 from tables import categories, mixed, posteriors, saved, xor
 
-from nbcli.core import histogram, left_out, packing, pairs, superparents, tree
+from nbcli.core import histogram, packing, pairs
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.core.statistics import CountingPlan, Statistics
+from nbcli.scorer import left_out, superparents, tree
 
 TRAIN = categories(60, gaps=0.1)
 TEST = categories(8, seed=1, gaps=0.35)

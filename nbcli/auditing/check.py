@@ -15,10 +15,9 @@ from nbcli.auditing.columns import (
 from nbcli.auditing.duplicates import Duplicates, row_hashes
 from nbcli.auditing.findings import KINDS, MAX_LISTED_ROWS, Audit, Finding, Kind
 from nbcli.auditing.labels import held_out_posteriors, rare_classes, suspect_labels
+from nbcli.columns.encode.ordering import group_codes
 from nbcli.core.arrays import Array
 from nbcli.core.rows import Rows
-from nbcli.data.encode.ordering import group_codes
-from nbcli.data.read.table import ParsedTable
 from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import stratified
@@ -26,6 +25,7 @@ from nbcli.learning.options import applied, warn_of_unused
 from nbcli.settings import Settings, replaced
 from nbcli.support.errors import DataError
 from nbcli.support.parallel import Workers
+from nbcli.tables.table import ParsedTable
 
 MAX_SAMPLED_ROWS = 200_000  # whose labels are judged
 MAX_SAMPLED_CELLS = 20_000_000  # rows times the features, or times the classes

@@ -6,14 +6,14 @@ import numpy as np
 
 from nbcli.auditing.duplicates import row_hashes
 from nbcli.auditing.findings import Finding
+from nbcli.columns.profile.measures import missing_flag, quoted
+from nbcli.columns.profile.sentinels import sentinels
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.core.rows import Bag, Rows
-from nbcli.data.profile.measures import missing_flag, quoted
-from nbcli.data.profile.sentinels import sentinels
-from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
 from nbcli.learning.leaks import find_leaks
 from nbcli.support.errors import counted, shown
+from nbcli.tables.table import ParsedTable
 
 
 def leaking_columns(schema: Schema, sample: Rows) -> Iterator[Finding]:

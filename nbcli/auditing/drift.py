@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from nbcli.cells.keys import NameIndex
+from nbcli.columns.detect.matching import marks_for, weight_column
+from nbcli.columns.encode import readers
+from nbcli.columns.encode.encoder import Encoder
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, ratio, softmax
-from nbcli.data.detect.matching import marks_for, weight_column
-from nbcli.data.encode import readers
-from nbcli.data.encode.encoder import Encoder
-from nbcli.data.notation.keys import NameIndex
-from nbcli.data.read.batch import CellBatch
-from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
 from nbcli.learning.baseline import (
     MAX_SCORED_ROWS,
     count_decisions,
@@ -30,6 +28,8 @@ from nbcli.learning.policy import Policy
 from nbcli.support.errors import DataError, SpecError, counted, shown
 from nbcli.support.messages import progress
 from nbcli.support.parallel import Workers
+from nbcli.tables.batch import CellBatch
+from nbcli.tables.table import ParsedTable
 
 FEW_ROWS = 1_000  # are all scored. Of more, at most half are, so drift is quicker than predict
 

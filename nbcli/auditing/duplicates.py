@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nbcli.auditing.findings import MAX_LISTED_ROWS, Finding
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.core.rows import Bag, Rows
-from nbcli.data.schema import Schema
 from nbcli.support.errors import counted, shown
 
 MIN_NATURAL_SHARE = 0.1  # of the repeats; if independent columns would give this many, all may be

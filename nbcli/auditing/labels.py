@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from nbcli.auditing.findings import MAX_LISTED_ROWS, Finding
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, ratio, softmax
 from nbcli.core.rows import Rows
-from nbcli.data.schema import Schema
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import splits
 from nbcli.learning.train import learn

@@ -16,8 +16,6 @@ from nbcli.classifier.conventions import ScikitConventions
 from nbcli.classifier.inputs import frame_of, weights_of
 from nbcli.core.arrays import Array, log, logsumexp
 from nbcli.core.decision import Outcome
-from nbcli.data.read.sources import MemoryTable
-from nbcli.data.read.table import open_table
 from nbcli.learning.policy import Policy, decision_fields
 from nbcli.learning.predict import predict
 from nbcli.settings import Settings
@@ -25,6 +23,8 @@ from nbcli.store.payload import pack
 from nbcli.support.errors import DataError, NbcliError, SpecError
 from nbcli.support.files import check_output
 from nbcli.support.parallel import workers
+from nbcli.tables.sources import MemoryTable
+from nbcli.tables.table import open_table
 
 __all__ = ["BayesClassifier", "from_saved", "load"]
 

@@ -8,9 +8,9 @@ from nbcli.auditing.check import audit
 from nbcli.auditing.drift import measure_drift
 from nbcli.classifier import fitting
 from nbcli.classifier.inputs import frame_of
-from nbcli.data.read.table import open_table
 from nbcli.settings import Settings
 from nbcli.support.parallel import workers
+from nbcli.tables.table import open_table
 
 
 def drift(state: fitting.EstimatorState, X: Any, settings: Settings) -> pd.DataFrame:

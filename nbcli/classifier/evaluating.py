@@ -7,8 +7,6 @@ import pandas as pd
 from nbcli.classifier import fitting
 from nbcli.classifier.inputs import column_of, frame_of, source_of, with_column
 from nbcli.classifier.labels import text_of
-from nbcli.data.read.sources import MemoryTable
-from nbcli.data.read.table import open_table
 from nbcli.evaluation.evaluate import Candidate, Request
 from nbcli.evaluation.evaluate import evaluate as evaluate_table
 from nbcli.evaluation.fields import evaluation_fields
@@ -17,6 +15,8 @@ from nbcli.settings import Settings, replaced
 from nbcli.settings.conversion import parse
 from nbcli.support.errors import SpecError
 from nbcli.support.parallel import workers
+from nbcli.tables.sources import MemoryTable
+from nbcli.tables.table import open_table
 
 
 def evaluate(

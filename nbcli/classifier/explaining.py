@@ -10,8 +10,7 @@ import pandas as pd
 
 from nbcli.classifier import fitting
 from nbcli.classifier.inputs import frame_of
-from nbcli.data.detect.matching import carried
-from nbcli.data.read.table import ParsedTable, open_table
+from nbcli.columns.detect.matching import carried
 from nbcli.explaining import calculation
 from nbcli.explaining.description import describe
 from nbcli.explaining.listing import Request, kept_names, listings
@@ -24,6 +23,7 @@ from nbcli.settings import Settings
 from nbcli.settings.conversion import parse
 from nbcli.support.errors import NbcliError
 from nbcli.support.parallel import workers
+from nbcli.tables.table import ParsedTable, open_table
 
 
 @dataclass(frozen=True)

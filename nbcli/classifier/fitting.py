@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 
 from nbcli import api
+from nbcli.cells import arrow
+from nbcli.cells.keys import NameIndex
+from nbcli.cells.storage import DictionaryCells, Numbers
 from nbcli.classifier.inputs import (
     Frame,
     SparseRows,
@@ -20,17 +23,14 @@ from nbcli.classifier.inputs import (
     with_column,
 )
 from nbcli.classifier.labels import Labels, LabelType
-from nbcli.data import arrow
-from nbcli.data.cells import DictionaryCells, Numbers
-from nbcli.data.notation.keys import NameIndex
-from nbcli.data.read.sources import MemoryTable
-from nbcli.data.read.table import open_table
-from nbcli.data.schema import Schema
+from nbcli.columns.schema import Schema
 from nbcli.learning.model import TrainedModel
 from nbcli.models import family
 from nbcli.settings import COLUMNS, FOLDING, READING, TEXT, Settings, changed, in_groups, replaced
 from nbcli.support.errors import DataError, SpecError, shown, suggestion
 from nbcli.support.parallel import workers
+from nbcli.tables.sources import MemoryTable
+from nbcli.tables.table import open_table
 
 # In fewer rows, a column of whole numbers may have only two values by chance.
 MIN_ROWS_TO_TELL_A_CATEGORY = 20

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nbcli.cells.storage import Cells
+from nbcli.columns.profile.matrix import matrix_source
 from nbcli.core.arrays import Array
-from nbcli.data.cells import Cells
-from nbcli.data.profile.matrix import matrix_source
-from nbcli.data.read.frames import from_frame
-from nbcli.data.read.sources import MemoryTable
 from nbcli.support import limits
 from nbcli.support.errors import DataError, counted
+from nbcli.tables.frames import from_frame
+from nbcli.tables.sources import MemoryTable
 
 # Several messages here hold a phrase that scikit-learn's estimator checks look for.
 

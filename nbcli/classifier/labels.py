@@ -10,10 +10,10 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from nbcli.cells.keys import key, missing_keys, plain_number, without_zeros
+from nbcli.columns.profile.categories import synonyms
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
-from nbcli.data.notation.keys import key, missing_keys, plain_number, without_zeros
-from nbcli.data.profile.categories import synonyms
-from nbcli.data.schema import Schema
 from nbcli.support.errors import DataError, listed, shown
 from nbcli.support.messages import warn
 

@@ -38,9 +38,9 @@ def check(
     Under --strict the exit status is 1 if there is a leak.
     """
     from nbcli.auditing.check import audit
-    from nbcli.data.read.sources import expand
-    from nbcli.data.read.table import open_table
     from nbcli.render import audit as forms
+    from nbcli.tables.sources import expand
+    from nbcli.tables.table import open_table
 
     if not (data or job.settings.data):
         raise UsageError("check needs a file.", "Name one, or set data in the spec.")

@@ -52,15 +52,15 @@ def compare(
 
     With no DATA it takes the spec's, else the files and columns of ./model.joblib.
     """
-    from nbcli.data.detect.matching import carried
-    from nbcli.data.read.sources import expand
-    from nbcli.data.read.table import open_table
+    from nbcli.columns.detect.matching import carried
     from nbcli.evaluation.compare import compare as compare_models
     from nbcli.evaluation.entries import BASELINE, entries, overridden
     from nbcli.evaluation.gates import gates, metric_named
     from nbcli.learning.policy import Policy
     from nbcli.render import comparisons
     from nbcli.render.measures import with_failures
+    from nbcli.tables.sources import expand
+    from nbcli.tables.table import open_table
 
     settings = _settings(job, data)
     try:

@@ -40,9 +40,9 @@ def drift(
     from nbcli import store
     from nbcli.auditing.drift import ignored_features, measure_drift
     from nbcli.auditing.gates import judge, psi_gates
-    from nbcli.data.read.sources import expand
-    from nbcli.data.read.table import open_table
     from nbcli.render import drift as forms
+    from nbcli.tables.sources import expand
+    from nbcli.tables.table import open_table
 
     gates = psi_gates(job.settings, from_flag="fail_over" in job.flags)
     files, settings = expand(data), replaced(job.settings, ignore=())

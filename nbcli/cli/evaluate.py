@@ -41,13 +41,13 @@ def evaluate(
 ) -> None:
     """Measure a saved model on labelled rows."""
     from nbcli import store
-    from nbcli.data.read.sources import expand
-    from nbcli.data.read.table import open_table
     from nbcli.evaluation.evaluate import Candidate, Request
     from nbcli.evaluation.evaluate import evaluate as evaluate_table
     from nbcli.evaluation.fields import evaluation_fields
     from nbcli.learning.policy import Policy
     from nbcli.render import evaluations, machine, measures
+    from nbcli.tables.sources import expand
+    from nbcli.tables.table import open_table
 
     def candidate(path: Path) -> Candidate:
         model = store.read(path).model

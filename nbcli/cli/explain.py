@@ -28,10 +28,10 @@ from nbcli.support.files import check_output
 from nbcli.support.messages import notice, warn
 
 if TYPE_CHECKING:
-    from nbcli.data.read.table import ParsedTable
     from nbcli.explaining.description import Description
     from nbcli.explaining.terms import Explanation
     from nbcli.learning.policy import Policy
+    from nbcli.tables.table import ParsedTable
 
 EXAMPLES = (
     "nbcli explain model.joblib",
@@ -84,12 +84,12 @@ def explain(
 ) -> None:
     """Show what a model relies on, or why a row got its prediction."""
     from nbcli import store
-    from nbcli.data.read.table import open_table
     from nbcli.explaining.description import describe
     from nbcli.explaining.listing import as_typed, class_named
     from nbcli.explaining.picking import Explainer, row_with_id
     from nbcli.explaining.reliance import table_reliance
     from nbcli.learning.policy import Policy
+    from nbcli.tables.table import open_table
 
     output, style = destination(output, given_style)
     for_rows = {"--row": rows, "--id": ids, "--set": changes, "--working": working}

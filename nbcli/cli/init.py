@@ -26,10 +26,10 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace a spec that is there.")] = False,
 ) -> None:
     """Write a commented spec, with the role that is detected for each column."""
-    from nbcli.data.read.sources import expand
-    from nbcli.data.read.table import open_table
     from nbcli.learning.columns import schema_for
     from nbcli.render.starter import starter_spec
+    from nbcli.tables.sources import expand
+    from nbcli.tables.table import open_table
 
     files, path = expand(data), None if output == Path("-") else output
     check_output(path, files)

@@ -22,7 +22,7 @@ def merge(
 ) -> None:
     """Join models that were trained apart into the model of all their rows."""
     from nbcli import api, store
-    from nbcli.data.read.sources import expand
+    from nbcli.tables.sources import expand
 
     names = expand(models)
     check_output(output, names)

@@ -43,13 +43,13 @@ def predict(
     """Give each row's class and probabilities, or list the likeliest rows, with reasons."""
     from nbcli import store
     from nbcli.cli.parts import write_in_parts
-    from nbcli.data.detect.matching import carried
-    from nbcli.data.read.sources import expand
-    from nbcli.data.read.table import open_table
+    from nbcli.columns.detect.matching import carried
     from nbcli.explaining.listing import Lister, Request, as_typed, listings
     from nbcli.learning.policy import Policy
     from nbcli.learning.predict import predict as predict_table
     from nbcli.render.predictions import Writer, json_rows
+    from nbcli.tables.sources import expand
+    from nbcli.tables.table import open_table
 
     files, output = expand(data), None if output == Path("-") else output
     check_output(output, [*files, model_file, job.spec])

@@ -27,8 +27,8 @@ def train(
 ) -> None:
     """Learn a model from labelled rows, and save it."""
     from nbcli import api, store
-    from nbcli.data.read.sources import expand
-    from nbcli.data.read.table import open_table
+    from nbcli.tables.sources import expand
+    from nbcli.tables.table import open_table
 
     if not (data or job.settings.data):
         raise UsageError("train needs a file.", "Name one, or set data in the spec.")

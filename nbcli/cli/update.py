@@ -24,8 +24,8 @@ def update(
 ) -> None:
     """Add labelled rows to a saved model. New values and new classes are welcome."""
     from nbcli import api, store
-    from nbcli.data.read.sources import expand
-    from nbcli.data.read.table import open_table
+    from nbcli.tables.sources import expand
+    from nbcli.tables.table import open_table
 
     files, output = expand(data), output or model_file
     check_output(output, [*files, job.spec])

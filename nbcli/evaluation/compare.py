@@ -7,9 +7,8 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, ratio
-from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
 from nbcli.evaluation.entries import BASELINE, entries
 from nbcli.evaluation.gates import Verdict, gates, metric_named
 from nbcli.evaluation.metrics import Predictions, described, pooled
@@ -34,6 +33,7 @@ from nbcli.settings import PROMISE, Settings, changed, in_groups, replaced
 from nbcli.support.errors import NbcliError, SpecError
 from nbcli.support.messages import warn
 from nbcli.support.parallel import Workers
+from nbcli.tables.table import ParsedTable
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbcli.data.schema import Schema
+from nbcli.columns.schema import Schema
 from nbcli.evaluation.gates import Verdict
 from nbcli.evaluation.influence import RankedSample, influence, standard_error
 from nbcli.evaluation.measured import Contrast, Evaluation
 from nbcli.evaluation.metrics import Predictions, described, measure
-from nbcli.evaluation.shares import Z_95
+from nbcli.evaluation.proportions import Z_95
 from nbcli.learning.policy import Policy
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from nbcli.data.notation.keys import key
+from nbcli.cells.keys import key
 from nbcli.models import FAMILIES
 from nbcli.settings import EM, MODEL, TEXT, Settings, flag, in_groups, replaced
 from nbcli.settings.conversion import parse

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nbcli.columns.encode.growth import with_labels
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
-from nbcli.data.encode.growth import with_labels
-from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
 from nbcli.evaluation.contrast import charged_alike, contrast, worse_verdict
 from nbcli.evaluation.gates import Gate, gates, metric_named
 from nbcli.evaluation.groups import Grouping, groups
@@ -25,6 +24,7 @@ from nbcli.settings import Settings, replaced
 from nbcli.support.errors import DataError, SpecError, shown
 from nbcli.support.messages import notice, warn
 from nbcli.support.parallel import Workers
+from nbcli.tables.table import ParsedTable
 
 __all__ = ["Candidate", "Evaluation", "Request", "evaluate"]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from nbcli.evaluation.measured import Evaluation, Group
 from nbcli.evaluation.metrics import METRICS, by_class
-from nbcli.evaluation.shares import Interval
+from nbcli.evaluation.proportions import Interval
 
 
 def evaluation_fields(result: Evaluation) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from nbcli.data.schema import Schema
+from nbcli.columns.schema import Schema
 from nbcli.evaluation.metrics import CLASS_METRICS, METRICS, described
 from nbcli.learning.model import code_of
 from nbcli.settings import Settings, flag

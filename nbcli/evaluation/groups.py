@@ -7,15 +7,15 @@ from itertools import pairwise
 
 import numpy as np
 
+from nbcli.cells.keys import key, missing_keys, natural_order, plain_number, without_zeros
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
-from nbcli.data.notation.keys import key, missing_keys, natural_order, plain_number, without_zeros
-from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
 from nbcli.evaluation.intervals import intervals
 from nbcli.evaluation.measured import Evaluation, Group
 from nbcli.evaluation.metrics import measure
 from nbcli.support.errors import DataError, shown
 from nbcli.support.messages import notice
+from nbcli.tables.table import ParsedTable
 
 MAX_GROUPS = 1_000
 MAX_NUMBERS_AS_GROUPS = 100  # a numeric column with more values is cut into bands

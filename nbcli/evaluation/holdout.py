@@ -6,13 +6,13 @@ from typing import NamedTuple
 from nbcli.evaluation.measured import Evaluation, class_metrics
 from nbcli.evaluation.metrics import measure
 from nbcli.evaluation.promises import choose_operating_point, predictions_of
+from nbcli.evaluation.proportions import design_effect
 from nbcli.evaluation.schemes import (
     REPEATS_SAMPLE_ROWS,
     holdout_scheme,
     remark_on_repeats,
     require_one_folding,
 )
-from nbcli.evaluation.shares import design_effect
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.policy import Policy
 from nbcli.learning.train import learn

@@ -11,7 +11,7 @@ import numpy as np
 from nbcli.core.arrays import Array, ratio
 from nbcli.evaluation.influence import RankedSample, influence, of_ratio, standard_error
 from nbcli.evaluation.metrics import CALIBRATION_BINS, Predictions, auc_classes, brier_scale
-from nbcli.evaluation.shares import UNKNOWN, Z_95, Interval, effective_size, wilson
+from nbcli.evaluation.proportions import UNKNOWN, Z_95, Interval, effective_size, wilson
 from nbcli.learning.policy import Policy
 
 MIN_RESAMPLES, MAX_RESAMPLES = 200, 2_000

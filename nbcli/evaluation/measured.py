@@ -11,7 +11,7 @@ from nbcli.core.arrays import Array
 from nbcli.evaluation.gates import Verdict
 from nbcli.evaluation.intervals import intervals
 from nbcli.evaluation.metrics import CLASS_METRICS, Predictions
-from nbcli.evaluation.shares import Interval
+from nbcli.evaluation.proportions import Interval
 from nbcli.learning.policy import Policy
 from nbcli.learning.records.operating_point import OperatingPoint
 

@@ -12,8 +12,8 @@ from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.repeats import observations
 from nbcli.core.rows import Rows
 from nbcli.evaluation.metrics import Predictions
+from nbcli.evaluation.proportions import design_effect, effective_size, share_with_interval, wilson
 from nbcli.evaluation.schemes import inner_scheme, require_one_folding
-from nbcli.evaluation.shares import design_effect, effective_size, share_with_interval, wilson
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy, probability_text

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nbcli.columns.encode.ordering import group_codes, time_values
 from nbcli.core.arrays import Array
 from nbcli.core.repeats import are_counts, has_copies
 from nbcli.core.rows import Rows
-from nbcli.data.encode.ordering import group_codes, time_values
-from nbcli.data.read.table import ParsedTable
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import Split, splits, stratified
 from nbcli.settings import FOLDING, Settings, changed, flag
 from nbcli.support.errors import DataError, SpecError, counted, listed, shown
 from nbcli.support.messages import notice, warn
+from nbcli.tables.table import ParsedTable
 
 MAX_FOLDS = 20_000
 REPEATS_SAMPLE_ROWS = 20_000  # that are looked at, to tell copies or a table of counts

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nbcli.cells.storage import DAY_SECONDS, UNIX_DAY
+from nbcli.columns.schema import Column
 from nbcli.core.arrays import Array, ranking, sum_by
 from nbcli.core.binning import to_bins
 from nbcli.core.rows import Bag
-from nbcli.data.cells import DAY_SECONDS, UNIX_DAY
-from nbcli.data.schema import Column
 
 MAX_BINS = 20
 MIN_BINS = 5

@@ -6,14 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from nbcli.cells import arrow
+from nbcli.cells.arrow import Strings
+from nbcli.cells.storage import texts
+from nbcli.columns.detect.matching import feature_columns
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, starts_of
-from nbcli.data import arrow
-from nbcli.data.arrow import Strings
-from nbcli.data.cells import texts
-from nbcli.data.detect.matching import feature_columns
-from nbcli.data.read.batch import CellBatch
-from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
 from nbcli.explaining.reasons import strongest_reasons
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
@@ -21,6 +19,8 @@ from nbcli.learning.predict import Scored, predict
 from nbcli.settings import Settings, replaced
 from nbcli.support.errors import SpecError, shown, suggestion
 from nbcli.support.parallel import Workers
+from nbcli.tables.batch import CellBatch
+from nbcli.tables.table import ParsedTable
 
 T = TypeVar("T")
 

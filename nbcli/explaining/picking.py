@@ -10,20 +10,20 @@ from functools import partial
 
 import numpy as np
 
+from nbcli.cells import arrow
+from nbcli.cells.keys import key, number_text, plain_number
+from nbcli.cells.storage import Cells
+from nbcli.columns.detect.matching import carried
+from nbcli.columns.encode.picking import pick
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
-from nbcli.data import arrow
-from nbcli.data.cells import Cells
-from nbcli.data.detect.matching import carried
-from nbcli.data.encode.picking import pick
-from nbcli.data.notation.keys import key, number_text, plain_number
-from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
 from nbcli.explaining.terms import Explanation, explain
 from nbcli.explaining.working import workings
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.settings import Settings
 from nbcli.support.errors import DataError, NbcliWarning, listed, shown
+from nbcli.tables.table import ParsedTable
 
 TERMS_AT_ONCE = 2_000_000  # rows · features · classes
 MIN_ROWS_AT_ONCE = 5

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nbcli.cells import arrow
+from nbcli.cells.arrow import Strings
 from nbcli.core.arrays import Array, slices, softmax
 from nbcli.core.rows import Bag, Rows
-from nbcli.data import arrow
-from nbcli.data.arrow import Strings
 from nbcli.explaining.grouping import MISSING
 from nbcli.learning.model import TrainedModel
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbcli.columns.detect.matching import marks_for, weight_column
+from nbcli.columns.encode import readers
 from nbcli.core.rows import Rows
-from nbcli.data.detect.matching import marks_for, weight_column
-from nbcli.data.encode import readers
-from nbcli.data.read.table import ParsedTable
 from nbcli.explaining.measuring import measure_reliance
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.records.reliance import Reliance
 from nbcli.support.errors import DataError
 from nbcli.support.parallel import Workers
+from nbcli.tables.table import ParsedTable
 
 MIN_STORED_ROWS = 20
 MAX_STORED_ROWS = 5_000

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nbcli.columns.schema import Column
 from nbcli.core.arrays import LOWEST, Array, ranking
-from nbcli.core.conditional import Conditional
-from nbcli.core.events import Counts
-from nbcli.core.gaussian import Gaussians
-from nbcli.core.tree import Tree
-from nbcli.data.schema import Column
 from nbcli.learning.model import TrainedModel
+from nbcli.scorer.conditional import Conditional
+from nbcli.scorer.events import Counts
+from nbcli.scorer.gaussian import Gaussians
+from nbcli.scorer.tree import Tree
 
 MAX_TABLE_ROWS = 5_000  # the most frequent are kept
 MAX_TELLING_WORDS = 15

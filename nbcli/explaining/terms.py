@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from nbcli.columns.encode.picking import Picked
 from nbcli.core.arrays import LOWEST, Array, ranking
-from nbcli.core.network import Term
 from nbcli.core.rows import Rows
-from nbcli.data.encode.picking import Picked
 from nbcli.explaining.calculation import Working
 from nbcli.explaining.grouping import calendar_values
 from nbcli.explaining.tables import bin_names
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.learning.predict import Findings
+from nbcli.scorer.network import Term
 
 MAX_WORDS = 12
 PRIOR, GIVEN_PRIORS = "prior", "given priors"

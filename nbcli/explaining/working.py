@@ -8,16 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbcli.columns.encode.picking import Picked
 from nbcli.core.arrays import Array, log
-from nbcli.core.conditional import Conditional
-from nbcli.core.gaussian import Gaussians
-from nbcli.core.network import Term
-from nbcli.core.superparents import Mixture
-from nbcli.data.encode.picking import Picked
 from nbcli.explaining.calculation import Fraction, Product, Step, Working
 from nbcli.explaining.tables import bin_names
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
+from nbcli.scorer.conditional import Conditional
+from nbcli.scorer.gaussian import Gaussians
+from nbcli.scorer.network import Term
+from nbcli.scorer.superparents import Mixture
 
 
 def workings(model: TrainedModel, policy: Policy, picked: Picked) -> list[Working]:

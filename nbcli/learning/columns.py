@@ -1,11 +1,11 @@
 """Typing a table's columns for the model that is to learn from them."""
 
-from nbcli.data.detect.kinds import Learner
-from nbcli.data.detect.roles import detect
-from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
+from nbcli.columns.detect.kinds import Learner
+from nbcli.columns.detect.roles import detect
+from nbcli.columns.schema import Schema
 from nbcli.models import family
 from nbcli.settings import Settings
+from nbcli.tables.table import ParsedTable
 
 
 def schema_for(

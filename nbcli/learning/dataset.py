@@ -9,16 +9,16 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from nbcli.columns.encode.encoder import Encoder
+from nbcli.columns.encode.ordering import group_codes, time_values
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, slices
 from nbcli.core.rows import Domain, Rows, concatenate
 from nbcli.core.statistics import CountingPlan, Statistics
-from nbcli.data.encode.encoder import Encoder
-from nbcli.data.encode.ordering import group_codes, time_values
-from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
 from nbcli.support.errors import DataError
 from nbcli.support.messages import progress, warn
 from nbcli.support.parallel import Kept, Workers
+from nbcli.tables.table import ParsedTable
 
 T = TypeVar("T")
 

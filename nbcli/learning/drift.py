@@ -12,8 +12,8 @@ from nbcli.core.arrays import Array, ratio
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import information
 from nbcli.learning.baseline import drawn, effective_rows
+from nbcli.learning.drift_bins import MISSING, yardstick
 from nbcli.learning.model import TrainedModel
-from nbcli.learning.yardsticks import MISSING, yardstick
 from nbcli.support.errors import listed, shown
 from nbcli.support.messages import notice, warn
 

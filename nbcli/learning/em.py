@@ -14,15 +14,15 @@ import numpy as np
 from nbcli.core.arrays import Array, logsumexp, softmax, xlogy
 from nbcli.core.decision import first_best
 from nbcli.core.joint import Joint
-from nbcli.core.network import Network
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import CountingPlan, Statistics
-from nbcli.core.tree import Tree
 from nbcli.learning.coding import CodedDataset, Coder
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.model import TrainedModel
 from nbcli.models.base import FamilyState
+from nbcli.scorer.network import Network
+from nbcli.scorer.tree import Tree
 from nbcli.settings import replaced
 from nbcli.support.errors import DataError
 from nbcli.support.messages import progress

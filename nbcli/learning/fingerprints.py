@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.core.rows import Bag, Rows
-from nbcli.data.schema import Schema
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.records.fingerprints import Fingerprints, TablePrint

@@ -3,8 +3,8 @@
 import numpy as np
 
 from nbcli.core.arrays import Array, log, ratio, softmax, xlogy
-from nbcli.core.gaussian import Gaussians
 from nbcli.core.statistics import Statistics, information
+from nbcli.scorer.gaussian import Gaussians
 
 STANDARD_SCORES = np.linspace(-4, 4, 33)
 

@@ -3,11 +3,10 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from nbcli.columns.encode.growth import extend
+from nbcli.columns.profile.categories import remark_on_values
+from nbcli.columns.schema import Schema
 from nbcli.core.recoding import Recoding
-from nbcli.data.encode.growth import extend
-from nbcli.data.profile.categories import remark_on_values
-from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
 from nbcli.learning.coding import CodedDataset, Coder
 from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
@@ -19,6 +18,7 @@ from nbcli.settings import KEPT_IN_MODEL, Settings, changed, replaced
 from nbcli.support.errors import NbcliError, listed, shown
 from nbcli.support.messages import notice, warn
 from nbcli.support.parallel import Workers
+from nbcli.tables.table import ParsedTable
 
 HELD_BYTES = 64 << 20  # encoded rows up to this size are kept for the later passes
 

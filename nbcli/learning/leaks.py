@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nbcli.columns.profile.measures import quoted
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, by_class, ratio
 from nbcli.core.repeats import observations
 from nbcli.core.rows import Bag, Rows
-from nbcli.data.profile.measures import quoted
-from nbcli.data.schema import Schema
 from nbcli.support.errors import shown
 from nbcli.support.messages import warn
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbcli.columns.encode.union import unite
+from nbcli.columns.schema import Schema
 from nbcli.core.statistics import CountingPlan
-from nbcli.data.encode.union import unite
-from nbcli.data.schema import Schema
 from nbcli.learning.coding import Coder
 from nbcli.learning.jobs import recoded_coder, remark_on_what_stayed, with_new_classes
 from nbcli.learning.model import TrainedModel

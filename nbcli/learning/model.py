@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from nbcli.columns.schema import Column, Schema
 from nbcli.core.arrays import Array
-from nbcli.core.events import vocabulary
-from nbcli.core.network import Network
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.smoothing import Smoothing
-from nbcli.data.schema import Column, Schema
 from nbcli.learning.coding import Coder
 from nbcli.learning.records.baseline import Baseline
 from nbcli.learning.records.fingerprints import Fingerprints
@@ -19,6 +17,8 @@ from nbcli.learning.records.operating_point import OperatingPoint
 from nbcli.learning.records.reliance import Reliance
 from nbcli.models import family
 from nbcli.models.base import Family, FamilyState, Task
+from nbcli.scorer.events import vocabulary
+from nbcli.scorer.network import Network
 from nbcli.settings import Settings
 from nbcli.support.errors import SpecError, shown, suggestion
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from nbcli.data.schema import Schema
+from nbcli.columns.schema import Schema
 from nbcli.models import family
 from nbcli.settings import (
     EM,

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, log, logsumexp
 from nbcli.core.decision import Outcome, by_threshold, decide, where_sure
-from nbcli.data.schema import Schema
 from nbcli.learning.model import TrainedModel, code_of
 from nbcli.learning.records.operating_point import OperatingPoint
 from nbcli.settings import DECISION, Settings, changed, flag, in_groups, replaced

@@ -7,19 +7,19 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
+from nbcli.columns.encode.encoder import Encoder
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.core.decision import Outcome
 from nbcli.core.rows import Rows
-from nbcli.data.encode.encoder import Encoder
-from nbcli.data.read.batch import CellBatch
-from nbcli.data.read.table import ParsedTable
-from nbcli.data.schema import Schema
 from nbcli.learning.drift import CellCounts, Monitor
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.support.errors import counted, listed
 from nbcli.support.messages import progress, warn
 from nbcli.support.parallel import Workers
+from nbcli.tables.batch import CellBatch
+from nbcli.tables.table import ParsedTable
 
 T = TypeVar("T")
 

@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.core.binning import DEFAULT_BINS, find_cuts
 from nbcli.core.decision import fit_scale
-from nbcli.core.events import inverse_frequency, vocabulary
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.repeats import observations
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import CountingPlan, Statistics
-from nbcli.data.schema import Schema
 from nbcli.learning.coding import CodedDataset, Coder
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import splits, stratified
 from nbcli.learning.model import TrainedModel, code_of, task_of
 from nbcli.models import family
 from nbcli.models.base import FamilyState
+from nbcli.scorer.events import inverse_frequency, vocabulary
 from nbcli.settings import Settings, replaced
 from nbcli.support.errors import DataError, SpecError, shown
 

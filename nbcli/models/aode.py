@@ -3,12 +3,12 @@
 import numpy as np
 
 from nbcli.core.arrays import Array, log, ratio
-from nbcli.core.network import Factor
 from nbcli.core.statistics import Statistics
-from nbcli.core.superparents import Mixture, StarTables
-from nbcli.core.tree import Tree
 from nbcli.models import parts
 from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
+from nbcli.scorer.network import Factor
+from nbcli.scorer.superparents import Mixture, StarTables
+from nbcli.scorer.tree import Tree
 from nbcli.support.errors import counted
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from nbcli.core.graph import Parents
-from nbcli.core.network import Factor
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.core.statistics import CountingPlan, Statistics
+from nbcli.scorer.network import Factor
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import SpecError, require, shown
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from nbcli.core.events import Counts, EventModel, Events
-from nbcli.core.network import Factor
 from nbcli.core.statistics import Tally
 from nbcli.models import parts
 from nbcli.models.base import TABLE_OPTIONS, Family, FamilyState, StructureSummary, Task
+from nbcli.scorer.events import Counts, EventModel, Events
+from nbcli.scorer.network import Factor
 
 
 class Multinomial(Family):

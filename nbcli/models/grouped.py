@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from nbcli.core.arrays import Array
-from nbcli.core.conditional import Conditional
 from nbcli.core.decision import log_losses
-from nbcli.core.network import Factor
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import Statistics
 from nbcli.models import parts
 from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
+from nbcli.scorer.conditional import Conditional
+from nbcli.scorer.network import Factor
 from nbcli.support.errors import SpecError, listed, shown
 
 JOINS_TRIED = 60  # at each step: those of the most dependent pairs of features

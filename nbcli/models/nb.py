@@ -1,8 +1,8 @@
 """Naive Bayes, and the majority class that every model should beat."""
 
-from nbcli.core.network import Factor
 from nbcli.models.base import Family, FamilyState, StructureSummary, Task
 from nbcli.models.parts import network_factors
+from nbcli.scorer.network import Factor
 
 
 class OneNetwork(Family):

@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from nbcli.core.arrays import Array, by_class, ranking
-from nbcli.core.conditional import Conditional
-from nbcli.core.events import EventModel, Events, Text, vocabulary
-from nbcli.core.gaussian import Gaussians
 from nbcli.core.graph import Parents
 from nbcli.core.joint import MOST_KEYS, distinct_keys, key_space, keys_of
-from nbcli.core.network import Factor
 from nbcli.core.pairs import Pairs, pair_cells
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import CountingPlan, Statistics, information
-from nbcli.core.tree import Tree
 from nbcli.models.base import Data, FamilyState, Task
+from nbcli.scorer.conditional import Conditional
+from nbcli.scorer.events import EventModel, Events, Text, vocabulary
+from nbcli.scorer.gaussian import Gaussians
+from nbcli.scorer.network import Factor
+from nbcli.scorer.tree import Tree
 from nbcli.support import limits
 from nbcli.support.errors import SpecError, listed, shown
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from nbcli.core.gaussian import Multivariate
-from nbcli.core.network import Factor
 from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.models import parts
 from nbcli.models.base import TABLE_OPTIONS, Data, Family, FamilyState, StructureSummary, Task
+from nbcli.scorer.gaussian import Multivariate
+from nbcli.scorer.network import Factor
 from nbcli.support import limits
 from nbcli.support.errors import counted
 

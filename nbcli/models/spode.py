@@ -6,11 +6,11 @@ import numpy as np
 
 from nbcli.core.arrays import ranking, slices
 from nbcli.core.graph import Parents
-from nbcli.core.left_out import ParentTrial
 from nbcli.core.statistics import Statistics
 from nbcli.models import parts
 from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
 from nbcli.models.nb import OneNetwork
+from nbcli.scorer.left_out import ParentTrial
 
 SAMPLE_ROWS = 4_000  # that the parent is chosen on; down to 500 when there are many columns
 SAMPLE_WORK = 200_000_000  # rows · features²

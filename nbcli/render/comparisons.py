@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nbcli.data.arrow import strings, to_arrow
-from nbcli.data.read.table import ParsedTable
+from nbcli.cells.arrow import strings, to_arrow
 from nbcli.evaluation.compare import Comparison, Result
 from nbcli.evaluation.metrics import METRICS, REFERRAL_METRICS, described
 from nbcli.render import machine
 from nbcli.render.blocks import Block, Cell, Grid, figure
 from nbcli.render.measures import heading, shown_metrics, shown_value
 from nbcli.support.errors import counted
+from nbcli.tables.table import ParsedTable
 
 
 def _fields(result: Result) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from nbcli.evaluation.fields import evaluation_fields, in_order
 from nbcli.evaluation.measured import Evaluation, Tenth
-from nbcli.evaluation.shares import Interval
+from nbcli.evaluation.proportions import Interval
 from nbcli.render import machine
 
 

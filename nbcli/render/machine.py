@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from nbcli.cells.arrow import bytes_of, call, cast, kernels, strings, text_scalar, to_arrow
 from nbcli.core.arrays import Array
-from nbcli.data.arrow import bytes_of, call, cast, kernels, strings, text_scalar, to_arrow
 
 _FORMULA = r"^([\t\r]|\s*[=+\-@＝＋－＠])"
 _HARMLESS = r"^ *[+\-]([0-9.,]*[0-9]\.?([eE][+\-]?[0-9]+)?%?)? *$"  # a number, or a sign alone

@@ -7,7 +7,7 @@ from itertools import groupby
 from nbcli.evaluation.gates import Verdict
 from nbcli.evaluation.measured import MIN_GROUP_ROWS, Contrast, Evaluation, Group
 from nbcli.evaluation.metrics import METRICS, REFERRAL_METRICS, by_class, described
-from nbcli.evaluation.shares import UNKNOWN, Interval
+from nbcli.evaluation.proportions import UNKNOWN, Interval
 from nbcli.learning.policy import Policy, probability_text
 from nbcli.render.blocks import Block, Cell, Grid, amount, brief, figure, left_out, probability
 from nbcli.support.errors import counted, shown

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from nbcli.cells import arrow
 from nbcli.core.arrays import Array, logsumexp
-from nbcli.data import arrow
 from nbcli.explaining.listing import Listing, Request, kept_names
 from nbcli.learning.policy import Policy
 from nbcli.render import machine

@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from nbcli.data.schema import Column, Schema
+from nbcli.columns.schema import Column, Schema
 from nbcli.render.blocks import brief, visible
 from nbcli.settings import CELLS, FILE, Settings, changed, declared, in_groups
 from nbcli.support.errors import counted, listed

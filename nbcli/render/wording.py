@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nbcli.cells.keys import plain_number
 from nbcli.core.arrays import Array
-from nbcli.data.notation.keys import plain_number
 from nbcli.learning.records.reliance import Effect, Interaction
 from nbcli.render.blocks import Cell, brief
 

@@ -1,6 +1,6 @@
 import pytest
 
-from nbcli.data.read import loading, spool, table
+from nbcli.tables import loading, spool, table
 
 
 @pytest.fixture

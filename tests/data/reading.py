@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from nbcli.columns.detect.matching import carried
+from nbcli.columns.encode.encoder import Encoder
+from nbcli.columns.schema import Schema
 from nbcli.core.rows import Bag, concatenate
-from nbcli.data.detect.matching import carried
-from nbcli.data.encode.encoder import Encoder
-from nbcli.data.read.table import open_table
-from nbcli.data.schema import Schema
 from nbcli.learning.columns import schema_for
 from nbcli.settings import Settings
 from nbcli.settings.conversion import parse
 from nbcli.support.errors import NbcliWarning
 from nbcli.support.parallel import Workers
+from nbcli.tables.table import open_table
 
 
 @dataclass

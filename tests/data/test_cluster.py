@@ -15,12 +15,12 @@ import pandas as pd
 import pytest
 
 from nbcli.cli import parts
-from nbcli.data.read import shares, stamps
-from nbcli.data.read.table import open_table
 from nbcli.settings import Settings
 from nbcli.support import parallel
 from nbcli.support.cluster import Cluster
 from nbcli.support.errors import DataError, NbcliError
+from nbcli.tables import file_parts, stamps
+from nbcli.tables.table import open_table
 
 from .reading import heard
 
@@ -87,7 +87,7 @@ def test_workers_read_the_file_and_write_the_prediction(cli, flag, large, monkey
     cli(f"train play.csv --model aode {flag}")  # what is imported is read too
     with traffic(monkeypatch) as training:
         cli(f"train {large} --model aode {flag}")
-    monkeypatch.setattr("nbcli.data.read.table.BATCH_ROWS", 15_000)
+    monkeypatch.setattr("nbcli.tables.table.BATCH_ROWS", 15_000)
     with traffic(monkeypatch) as predicting:
         cli(f"predict model.joblib {large} -o out.csv {flag}")
     assert max(sum(training), sum(predicting)) < 0.05 * large.stat().st_size
@@ -115,9 +115,9 @@ def cells(files, address=None, **settings):
 
 @pytest.fixture
 def small_shares(monkeypatch, tiny_pieces):
-    monkeypatch.setattr(shares, "MIN_SHARE_BYTES", 100)
-    monkeypatch.setattr(shares, "HEAD_PIECE_BYTES", 100)
-    monkeypatch.setattr("nbcli.data.read.table.BATCH_ROWS", 1000)
+    monkeypatch.setattr(file_parts, "MIN_SHARE_BYTES", 100)
+    monkeypatch.setattr(file_parts, "HEAD_PIECE_BYTES", 100)
+    monkeypatch.setattr("nbcli.tables.table.BATCH_ROWS", 1000)
 
 
 ROWS = [f"{i}.5,é{i % 7},{'ab'[i % 2]}\n" for i in range(200)]
@@ -202,14 +202,14 @@ def test_a_file_that_a_worker_sees_differently_is_an_error(
 def test_a_file_that_changes_under_the_workers_is_an_error(
     cli, flag, write, small_shares, monkeypatch
 ):
-    file, seen_by_all = write("x,w,y\n" + BODY), shares.seen_by_all
+    file, seen_by_all = write("x,w,y\n" + BODY), file_parts.seen_by_all
 
     def then_change(*arguments):
         found = seen_by_all(*arguments)
         write("x,w,y\n" + BODY.replace("100.5", "100.7"))
         return found
 
-    monkeypatch.setattr(shares, "seen_by_all", then_change)
+    monkeypatch.setattr(file_parts, "seen_by_all", then_change)
     assert "has changed" in cli(f"train {file} {flag}", code=1).err
 
 
@@ -262,7 +262,7 @@ def test_a_worker_without_this_nbcli_is_named(stand_in, expected, cli, client, f
 
 def test_a_lost_workers_shares_are_read_again(cli, client, flag, write, small_shares, monkeypatch):
     cli(f"train {(file := write('x,w,y' + chr(10) + BODY))} --model aode -o threads.joblib")
-    pids, gather = client.run(os.getpid), shares.SharedFile.gather
+    pids, gather = client.run(os.getpid), file_parts.SharedFile.gather
 
     def then_kill(*arguments):
         origin = gather(*arguments)
@@ -271,7 +271,7 @@ def test_a_lost_workers_shares_are_read_again(cli, client, flag, write, small_sh
         return origin
 
     with monkeypatch.context() as patch:
-        patch.setattr(shares.SharedFile, "gather", then_kill)
+        patch.setattr(file_parts.SharedFile, "gather", then_kill)
         cli(f"train {file} --model aode {flag}")
     found, expected = (
         cli(f"predict {name}.joblib {file}").posteriors for name in ("model", "threads")

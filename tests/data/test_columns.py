@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from nbcli.data.encode.ordering import group_codes, time_values
-from nbcli.data.encode.picking import pick
+from nbcli.columns.encode.ordering import group_codes, time_values
+from nbcli.columns.encode.picking import pick
 from nbcli.support.errors import DataError, SpecError
 
 from .reading import csv_of, day, opened, plain, read

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nbcli.data.read.frames import from_frame
 from nbcli.support.errors import DataError
+from nbcli.tables.frames import from_frame
 
 from .reading import day, read
 
@@ -80,8 +80,8 @@ def test_errors_name_the_row():
 
 def test_reading_a_file_imports_no_pandas(frame, write):
     script = (
-        "import sys; from nbcli.learning import columns; from nbcli.data.read import table; "
-        "from nbcli.data.encode import encoder, picking; "
+        "import sys; from nbcli.learning import columns; from nbcli.tables import table; "
+        "from nbcli.columns.encode import encoder, picking; "
         "from nbcli.support.parallel import Workers; from nbcli.settings import Settings\n"
         "with table.open_table(sys.argv[1:], Settings(ngrams=2), Workers()) as rows:\n"
         "    schema = columns.schema_for(rows, rows.settings)\n"

@@ -6,11 +6,11 @@ import msgspec
 import numpy as np
 import pytest
 
+from nbcli.columns.encode.encoder import Encoder
+from nbcli.columns.encode.growth import extend, with_labels
+from nbcli.columns.encode.union import unite
+from nbcli.columns.schema import Schema
 from nbcli.core.recoding import Recoding, Renumbering
-from nbcli.data.encode.encoder import Encoder
-from nbcli.data.encode.growth import extend, with_labels
-from nbcli.data.encode.union import unite
-from nbcli.data.schema import Schema
 from nbcli.support.errors import NbcliError
 
 from .reading import csv_of, heard, opened, read

@@ -2,8 +2,8 @@
 
 import pytest
 
-from nbcli.data.encode.growth import extend, with_labels
-from nbcli.data.encode.union import unite
+from nbcli.columns.encode.growth import extend, with_labels
+from nbcli.columns.encode.union import unite
 from nbcli.support.errors import DataError
 
 from .reading import csv_of, heard, opened, read

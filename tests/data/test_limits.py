@@ -16,7 +16,7 @@ from .reading import csv_of, read
 CAPPED = """
 import json, re, resource, sys
 from nbcli.learning.columns import schema_for
-from nbcli.data.read.table import open_table
+from nbcli.tables.table import open_table
 from nbcli.support.errors import DataError
 from nbcli.support.parallel import Workers
 from nbcli.settings import Settings

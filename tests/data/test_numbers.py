@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 
-from nbcli.data.read.frames import from_frame
 from nbcli.support.errors import DataError
+from nbcli.tables.frames import from_frame
 
 from .reading import csv_of, day, read
 

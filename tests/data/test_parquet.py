@@ -12,8 +12,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather, parquet
 
-from nbcli.data.read.frames import from_frame
 from nbcli.support.errors import DataError
+from nbcli.tables.frames import from_frame
 
 from .reading import read
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from nbcli.data.read import loading
 from nbcli.support.errors import NbcliError
+from nbcli.tables import loading
 
 from .reading import csv_of, day, opened, read
 

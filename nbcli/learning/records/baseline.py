@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, ratio
-from nbcli.data.schema import Schema
 from nbcli.support.errors import require
 
 KEPT_QUANTILES = 100  # a multiple of ten, so that the deciles are among them

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from nbcli.data.schema import Schema
+from nbcli.columns.schema import Schema
 from nbcli.support.errors import require
 
 Promise = Literal["min_precision", "min_recall", "max_error"]

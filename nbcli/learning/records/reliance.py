@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
-from nbcli.data.schema import Schema
 from nbcli.support.errors import require
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nbcli.core.arrays import Array, slices
-from nbcli.core.network import Factor, Term
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import Statistics
@@ -17,6 +16,7 @@ from nbcli.models.auto.deferred import DeferredEnsemble
 from nbcli.models.auto.grid import GAP, Axis, are_finite
 from nbcli.models.auto.members import AnyMember
 from nbcli.models.auto.members.naive import category_term
+from nbcli.scorer.network import Factor, Term
 from nbcli.support.errors import require
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nbcli.core.network import Factor
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
 from nbcli.core.statistics import Statistics
 from nbcli.models.base import Data, FamilyState, StructureSummary, Task
 from nbcli.models.nb import NaiveBayes
+from nbcli.scorer.network import Factor
 from nbcli.settings import changed, flag
 from nbcli.support.errors import counted
 

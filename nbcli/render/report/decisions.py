@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from nbcli.evaluation.measured import Contrast, Evaluation
 from nbcli.evaluation.metrics import described
-from nbcli.evaluation.shares import Interval
+from nbcli.evaluation.proportions import Interval
 from nbcli.learning.policy import probability_text
 from nbcli.render import measures
 from nbcli.render.blocks import figure

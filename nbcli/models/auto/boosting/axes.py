@@ -11,7 +11,7 @@ from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.models.auto.batch import Basis, Batch
 from nbcli.models.auto.boosting.quantities import Quantity
-from nbcli.models.auto.boosting.shares import Shares
+from nbcli.models.auto.boosting.target_encoding import Shares
 from nbcli.models.auto.grid import Views, are_cuts, are_indices
 from nbcli.support.errors import require
 

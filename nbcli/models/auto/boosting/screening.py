@@ -8,7 +8,7 @@ import numpy as np
 
 from nbcli.core.arrays import Array, ranking, slices
 from nbcli.models.auto.boosting.quantities import DATE_PARTS, PAIR_NAMES, Quantity, combined
-from nbcli.models.auto.boosting.shares import STRENGTH, standard_scores
+from nbcli.models.auto.boosting.target_encoding import STRENGTH, standard_scores
 from nbcli.models.auto.sample import Sample
 
 MIN_Z = 4.0  # standard errors by which a candidate must beat chance

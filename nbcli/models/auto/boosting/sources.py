@@ -11,7 +11,7 @@ from nbcli.models.auto.boosting import screening
 from nbcli.models.auto.boosting.axes import Derived
 from nbcli.models.auto.boosting.quantities import DATE_PARTS, Quantity
 from nbcli.models.auto.boosting.screening import Key
-from nbcli.models.auto.boosting.shares import STRENGTH, Shares
+from nbcli.models.auto.boosting.target_encoding import STRENGTH, Shares
 from nbcli.models.auto.grid import CODES, GAP, MAX_VALUES, Views, bins_at
 from nbcli.models.auto.sample import Sample
 

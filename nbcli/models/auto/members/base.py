@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 
 from nbcli.core.arrays import Array, ranking
-from nbcli.core.network import Term
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
 from nbcli.models.auto.batch import Basis, Batch
+from nbcli.scorer.network import Term
 
 if TYPE_CHECKING:
     from nbcli.models.auto.sample import Sample

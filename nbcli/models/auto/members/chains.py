@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from nbcli.core.arrays import Array
-from nbcli.core.network import Term
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
 from nbcli.models.auto.batch import HALVES, Basis, Batch
 from nbcli.models.auto.counts import CountTables
 from nbcli.models.auto.grid import are_finite
 from nbcli.models.auto.members.base import Draft, Member
+from nbcli.scorer.network import Term
 from nbcli.support.errors import require
 
 if TYPE_CHECKING:

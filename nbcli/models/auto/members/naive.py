@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nbcli.core.arrays import Array, log, ratio, slices, sum_by
-from nbcli.core.events import Events, Text, vocabulary
-from nbcli.core.network import Term
 from nbcli.core.rows import Domain
 from nbcli.core.smoothing import STRENGTHS
 from nbcli.models.auto.batch import Basis, Batch
 from nbcli.models.auto.grid import MAX_VALUES, are_finite
 from nbcli.models.auto.members.base import Draft, Member
+from nbcli.scorer.events import Events, Text, vocabulary
+from nbcli.scorer.network import Term
 from nbcli.settings import changed
 from nbcli.support.errors import require
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from nbcli.core.arrays import Array, ranking, slices
-from nbcli.core.network import Term
 from nbcli.core.pairs import Pairs, pair_cells
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
@@ -18,6 +17,7 @@ from nbcli.models.auto.batch import Basis, Batch
 from nbcli.models.auto.counts import CountTables, Level, backed_off
 from nbcli.models.auto.grid import Views, are_finite, are_indices, bins_at
 from nbcli.models.auto.members.base import Draft, Member, dealt, drawn
+from nbcli.scorer.network import Term
 from nbcli.support.errors import require
 
 if TYPE_CHECKING:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 
 from nbcli.core.arrays import Array, softmax
-from nbcli.core.network import Term
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
 from nbcli.models.auto.batch import Basis, Batch
@@ -20,6 +19,7 @@ from nbcli.models.auto.boosting.axes import TreeAxes
 from nbcli.models.auto.boosting.predictor import DEPTH, Forest, as_scores
 from nbcli.models.auto.grid import are_finite, are_indices
 from nbcli.models.auto.members.base import Draft, Member
+from nbcli.scorer.network import Term
 from nbcli.support.errors import counted, require
 
 if TYPE_CHECKING:

@@ -1,0 +1,224 @@
+"""A run of one column's cells, in the two forms that a table stores."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from nbcli.cells import arrow
+from nbcli.cells.arrow import Strings
+from nbcli.core.arrays import Array
+
+UNIX_DAY = 25_569  # 1970-01-01 on the time line
+DAY_SECONDS = 86_400
+EXACT_BELOW = 1e15  # a float holds every digit of a smaller whole number
+UUID_BYTES = 16
+_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+@dataclass(frozen=True)
+class DictionaryCells:
+    """Cell i is words[codes[i]], and word w is in counts[w] cells. An empty cell is ""."""
+
+    words: Strings
+    codes: Array
+    counts: Array
+
+    @classmethod
+    def of(cls, words: Strings, codes: Array) -> "DictionaryCells":
+        """Make the cells with these codes, of which -1 is an empty cell."""
+        if len(codes) and codes.min() < 0:
+            codes = np.where(codes < 0, len(words), codes)
+            words = arrow.concatenated([words, arrow.strings([""])])
+        counts = np.bincount(codes, minlength=len(words)).astype(np.int32)
+        if not counts.all():
+            used = np.flatnonzero(counts)
+            words, codes = arrow.take(words, used), (np.cumsum(counts > 0) - 1)[codes]
+            counts = counts[used]
+        return cls(words, codes.astype(np.min_scalar_type(len(words))), counts)
+
+    @classmethod
+    def empty(cls, length: int) -> "DictionaryCells":
+        """Make cells with nothing in them."""
+        return cls.repeated("", length)
+
+    @classmethod
+    def repeated(cls, word: str, length: int) -> "DictionaryCells":
+        """Make cells that all hold one word."""
+        return cls.of(arrow.strings([word]), np.zeros(length, np.uint8))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, index: Array | slice) -> "DictionaryCells":
+        return DictionaryCells.of(self.words, self.codes[index])
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the cells take."""
+        return self.words.get_total_buffer_size() + self.codes.nbytes + self.counts.nbytes
+
+    def coded(self) -> "DictionaryCells":
+        """Give the cells as text, which they are already."""
+        return self
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Floats, NaN where missing: numbers, `dates` as days on the time line, or `durations` in days.
+
+    `decimal` is the mark that a file wrote them with, and `gaps` counts the words such as NA that
+    it wrote for a missing one. `offsets` are the minutes by which zoned times are ahead of UTC.
+    `original` is the Arrow array that they came from, where a float cannot give it back.
+    """
+
+    values: Array
+    decimal: str = ""
+    dates: bool = False
+    durations: bool = False
+    offsets: Array | None = None
+    gaps: tuple[tuple[str, int], ...] = ()
+    original: Any = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: Array | slice) -> "Numbers":
+        original = self.original
+        return replace(
+            self,
+            values=self.values[index],
+            offsets=None if self.offsets is None else self.offsets[index],
+            gaps=(),
+            original=None
+            if original is None
+            else arrow.take(original, np.arange(len(self))[index]),
+        )
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the cells take."""
+        parts = (self.values, self.offsets, self.original)
+        return sum(part.nbytes for part in parts if part is not None)
+
+    def coded(self) -> DictionaryCells:
+        """Give the cells as text, each in its shortest spelling."""
+        present = ~np.isnan(self.values)
+        distinct, inverse = np.unique(self.values[present], return_inverse=True)
+        codes = np.full(len(self), -1)
+        codes[present] = inverse
+        if self.dates:
+            micros = np.round((distinct - UNIX_DAY) * DAY_SECONDS * 1e3).astype(np.int64) * 1000
+            stamps = arrow.cast(arrow.to_arrow(micros).view(pa.timestamp("us")), pa.string())
+            return DictionaryCells.of(arrow.replaced(stamps, r"( 00:00:00)?\.0+$", ""), codes)
+        if (np.abs(distinct) < 2**53).all() and (distinct == np.floor(distinct)).all():
+            distinct = distinct.astype(np.int64)
+        return DictionaryCells.of(arrow.cast(arrow.to_arrow(distinct), pa.string()), codes)
+
+
+Cells: TypeAlias = DictionaryCells | Numbers
+
+
+def from_arrow(array: Any) -> Cells:
+    """Turn an Arrow array of text, numbers, booleans, dates, times or UUIDs into cells."""
+    kind, types = array.type, pa.types
+    if types.is_null(kind):
+        return DictionaryCells.empty(len(array))
+    if types.is_dictionary(kind) and types.is_string(kind.value_type):
+        if array.dictionary.null_count:
+            return from_arrow(array.dictionary_decode())
+        words = arrow.call("utf8_trim_whitespace", array.dictionary)
+        codes = array.indices if kind.index_type == pa.int32() else array.indices.cast(pa.int32())
+        return DictionaryCells.of(words, arrow.to_numpy(codes, -1))
+    if types.is_dictionary(kind):
+        known = from_arrow(array.dictionary).coded()
+        indices = arrow.to_numpy(arrow.cast(array.indices, pa.int32()), -1)
+        return DictionaryCells.of(known.words, np.append(known.codes.astype(int), -1)[indices])
+    if isinstance(kind, pa.BaseExtensionType):
+        return from_arrow(array.storage)
+    if kind == pa.binary(UUID_BYTES):
+        return _from_uuids(array)
+    if types.is_boolean(kind):
+        codes = arrow.to_numpy(arrow.cast(array, pa.int8()), -1)
+        return DictionaryCells.of(arrow.strings(["False", "True"]), codes)
+    if types.is_temporal(kind) and not types.is_interval(kind):
+        return _from_temporal(array)
+    if kind == pa.float32() or types.is_decimal(kind):  # by their digits, as a CSV file has them
+        values = arrow.to_numpy(arrow.cast(arrow.cast(array, pa.string()), pa.float64()), np.nan)
+        if kind == pa.float32():
+            return Numbers(values)
+        if kind.scale > 0 or not (np.abs(values) >= EXACT_BELOW).any():
+            return Numbers(values, original=array)
+    elif types.is_floating(kind) or types.is_integer(kind):
+        with suppress(pa.ArrowInvalid):  # an ID with more digits than a float holds
+            return Numbers(arrow.to_numpy(arrow.cast(array, pa.float64()), np.nan))
+    return from_arrow(arrow.call("dictionary_encode", arrow.cast(array, pa.string())))
+
+
+def _from_uuids(array: Any) -> DictionaryCells:
+    from uuid import UUID
+
+    distinct, codes = arrow.factorized(array)
+    words = [str(UUID(bytes=value)) for value in distinct.to_pylist()]
+    return DictionaryCells.of(arrow.strings(words), codes)
+
+
+def _from_temporal(array: Any) -> Numbers:
+    """Turn moments into days on the time line, and durations into days."""
+    if pa.types.is_date(array.type):
+        return replace(_from_temporal(arrow.cast(array, pa.timestamp("ms"))), original=None)
+    per_second = _TICKS[array.type.unit]
+    seconds, fraction = np.divmod(_ticks(array), per_second)
+    offsets = None
+    if pa.types.is_timestamp(array.type):
+        seconds += UNIX_DAY * DAY_SECONDS
+        if array.type.tz:
+            ahead = _ticks(arrow.call("local_timestamp", array)) - _ticks(array)
+            offsets = (ahead // (60 * per_second)).astype(np.int16)
+    days = (seconds + fraction / per_second) / DAY_SECONDS
+    days[arrow.to_numpy(arrow.call("is_null", array))] = np.nan
+    durations = pa.types.is_duration(array.type)
+    return Numbers(days, dates=not durations, durations=durations, offsets=offsets, original=array)
+
+
+def _ticks(array: Any) -> Array:
+    whole = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
+    return arrow.to_numpy(whole).astype(np.int64)
+
+
+def texts(cells: Cells) -> Strings:
+    """Give one string for each cell, as its source had it."""
+    if isinstance(cells, Numbers) and cells.original is not None:
+        distinct, codes = arrow.factorized(cells.original)
+        cells = DictionaryCells.of(_spelled(distinct), codes)
+    coded = cells.coded()
+    return arrow.take(coded.words, coded.codes)
+
+
+def _spelled(array: Any) -> Strings:
+    """Write decimals, times and durations out in full."""
+    if pa.types.is_decimal(array.type):
+        return arrow.strings([f"{number:f}" for number in array.to_pylist()])
+    if pa.types.is_duration(array.type):
+        per_second = _TICKS[array.type.unit]
+        words = arrow.strings([ticks_text(n, per_second) for n in _ticks(array).tolist()])
+    else:
+        words = arrow.cast(array, pa.string())
+    if getattr(array.type, "tz", None):
+        words = arrow.replaced(arrow.replaced(words, "Z$", "+0000"), r"(\d\d)$", r":\1")
+    words = arrow.replaced(words, r"\.0+($|[-+])", r"\1")
+    words = arrow.replaced(words, r"(\.\d{6})000($|[-+])", r"\1\2")
+    return arrow.replaced(words, " 00:00:00$", "") if pa.types.is_timestamp(array.type) else words
+
+
+def ticks_text(ticks: int, per_second: int) -> str:
+    """Write a length of time in hours, minutes and seconds.
+
+    >>> ticks_text(-93_600, 1), ticks_text(1_500, 1000)
+    ('-26:00:00', '00:00:01.500')
+    """
+    seconds, fraction = divmod(abs(ticks), per_second)
+    clock = f"{'-' * (ticks < 0)}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return f"{clock}.{fraction:0{len(str(per_second)) - 1}}" if fraction else clock

@@ -1,0 +1,266 @@
+"""Telling what a column is from its cells: numbers, dates, categories, text or an ID."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.cells import arrow
+from nbcli.cells.choices import example_of_choices, separator_of
+from nbcli.cells.dates import COMPACT_DATES
+from nbcli.cells.keys import natural_order, number_text
+from nbcli.cells.spellings import DATE, NUMBER, WORD, marked
+from nbcli.cells.synonyms import without_truth_synonyms
+from nbcli.columns.detect import ids
+from nbcli.columns.detect.notices import examples, remark_on_measure
+from nbcli.columns.profile.categories import counted_values, remark_on_values
+from nbcli.columns.profile.census import TALLY_BYTES, SpellingTally, census
+from nbcli.columns.profile.matrix import MATRIX_COLUMN, MatrixCells
+from nbcli.columns.profile.measures import Measure, quoted
+from nbcli.columns.profile.survey import Survey, survey
+from nbcli.columns.profile.tokens import Tokenizer, vocabulary
+from nbcli.columns.schema import Column, Matching, Scale
+from nbcli.settings import Settings
+from nbcli.support.errors import shown
+from nbcli.support.messages import notice, warn
+from nbcli.tables.table import ParsedTable
+
+SAMPLE_CELLS = 2000  # distinct cells whose words or choices are counted
+MAX_SCALE_POINTS = 19  # no more different numbers than this lose little as categories
+MIN_DISTINCT_MEASURES = 8  # fewer different numbers do not show that a word among them is a slip
+
+
+class Learner(NamedTuple):
+    """What a family of models says of the columns that it takes."""
+
+    reads_counts: bool = False  # every number is a count
+    reads_clock: bool = False  # it learns from a date's hour and weekday
+
+
+class Detector(NamedTuple):
+    """The rules that type a table's columns, under some settings and for one learner."""
+
+    table: ParsedTable
+    settings: Settings
+    learner: Learner
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """The user's marks of a missing value."""
+        return self.settings.missing
+
+    @property
+    def finds_ids(self) -> bool:
+        """Whether a column may be an ID. In a bare array none is."""
+        return all(origin.detect_ids for origin in self.table.origins)
+
+    def detect(self, name: str) -> Column | None:
+        """Type a column by its cells, or return None if it is an ID."""
+        if name == MATRIX_COLUMN and isinstance(next(self.table.pieces(name)), MatrixCells):
+            return replace(self.text(name), matrix=True)
+        found = survey(self.table, name, self.marks)
+        if self._is_unix_time(name, found):
+            return Column(name, "date", scale="unix")
+        is_code = bool(found.traits & {"padded", "long"}) and "measured" not in found.traits
+        if not is_code and _is_numeric(found):
+            return self._numeric(name, found)
+        first = self._present(census(self.table, name, TALLY_BYTES))
+        if found.cells[WORD] and (cell := example_of_choices(_sample(first).to_pylist())):
+            notice(
+                f"Column {shown(name)} seems to list several choices in a cell, as in "
+                f"{shown(cell, 40)}. To learn from each choice, pass --choices {quoted(name)}."
+            )
+        if self._is_text(first):
+            notice(
+                f"Column {shown(name)} is read as free text. If its cells are categories, pass "
+                f"--categorical {quoted(name)}."
+            )
+            return self.text(name)
+        tally = first if first.complete else self._present(census(self.table, name))
+        if self.finds_ids and ids.is_code(name, tally, self.table.n_rows):
+            return None
+        if is_code and not found.strays:
+            why = "start with zeros" if "padded" in found.traits else "have over 15 digits"
+            notice(
+                f"Column {shown(name)} is read as categories, since some of its numbers {why}. "
+                f"If they are amounts, pass --continuous {quoted(name)}."
+            )
+        elif not is_code and _is_doubtful(found):
+            _remark_on_mixture(name, found)
+        return self.category(name, "typed" if is_code else "loose")
+
+    def _numeric(self, name: str, found: Survey) -> Column | None:
+        """Type a column of numbers or dates, or return None if it counts the rows."""
+        column, measure = self.measured(name, found, detected=True)
+        if found.main == DATE:
+            return column
+        few, is_named = measure.extent().few, ids.is_named_like_code(name)
+        if self.finds_ids and len(few) > 2 and not is_named and self._is_compact_dates(measure):
+            return Column(name, "date", date_order=self.settings.date_order)
+        if self.finds_ids and ids.is_counter(found, measure):
+            return None
+        if column.type == "number" and len(few) == 2:
+            values = natural_order(map(number_text, few))
+            return Column(name, "category", tuple(values), "number", column.scale)
+        if self.finds_ids and len(few) > 2 and is_named:
+            notice(
+                f"Column {shown(name)} is named like an ID or a code, but is read as a "
+                "measurement. If it is none, name it in --keep or --categorical."
+            )
+        return column
+
+    def _is_compact_dates(self, measure: Measure) -> bool:
+        """Say whether every number spells a date, as 20250304 does."""
+        extent, (start, end) = measure.extent(), COMPACT_DATES
+        if not (extent.whole and start <= extent.low and extent.high < end):
+            return False
+        return Measure(self.table, measure.name, Column(measure.name, "date"), self.marks).fits()
+
+    def _is_unix_time(self, name: str, found: Survey) -> bool:
+        """Say whether a column is named like a moment, and all its numbers are Unix timestamps."""
+        if not self.learner.reads_clock or found.cells[DATE] or found.strays or found.signs != {""}:
+            return False
+        column = Column(name, "date", scale="unix")
+        if not (
+            ids.is_named_like_time(name) and Measure(self.table, name, column, self.marks).fits()
+        ):
+            return False
+        notice(
+            f"Column {shown(name)} is read as Unix timestamps. If it holds other numbers, pass "
+            f"--continuous {quoted(name)}."
+        )
+        return True
+
+    def category(self, name: str, matching: Matching) -> Column:
+        """Read a column as categories."""
+        column, case_sensitive = (
+            Column(name, "category", matching=matching),
+            self.settings.case_sensitive,
+        )
+        counts = counted_values(self.table, name, column, self.marks, case_sensitive)
+        remark_on_values(name, counts, is_target=False)
+        values = list(counts)
+        if matching == "loose" and not case_sensitive:
+            values = without_truth_synonyms(values)
+        return replace(column, values=tuple(natural_order(values)))
+
+    def text(self, name: str, separator: str = "") -> Column:
+        """Read a column as free text, or as the choices between a `separator`."""
+        settings = self.settings
+        tokenizer = Tokenizer(
+            settings.ngrams, settings.char_ngrams, settings.case_sensitive, self.marks, separator
+        )
+        return Column(name, "text", vocabulary(self.table, name, tokenizer), separator=separator)
+
+    def choices(self, name: str) -> Column:
+        """Read a column as sets of choices."""
+        cells = census(self.table, name, TALLY_BYTES).words.to_pylist()
+        separator = separator_of(cells)
+        if not any(separator in cell for cell in cells):
+            warn(
+                f"Column {shown(name)} has no semicolon, pipe, comma or line break between "
+                "choices, so each cell is one choice. --text splits at spaces and other signs."
+            )
+        return self.text(name, separator)
+
+    def measured(self, name: str, found: Survey, detected: bool) -> tuple[Column, Measure]:
+        """Read a column as numbers, counts, dates or durations. A stray word is an error."""
+        if found.main == NUMBER:
+            column = self._numbers(name, found, detected)
+        elif found.has_durations:
+            column = Column(name, "number", scale="duration")
+        else:
+            is_local = self.learner.reads_clock and any(found.zones)
+            column = Column(name, "date", zones=tuple(sorted(found.zones)) if is_local else ())
+        measure = Measure(self.table, name, column, self.marks)
+        measure.extent(detected)
+        if column.type != "date":
+            remark_on_measure(measure, found, column)
+            return column, measure
+        ordered = "date_order" in found.doubts or found.proofs["dmy"] or found.proofs["mdy"]
+        order = measure.readings[0].order if ordered else self.settings.date_order
+        return replace(column, date_order=order), measure
+
+    def _numbers(self, name: str, found: Survey, detected: bool) -> Column:
+        """Find the unit and the scale of a column of numbers."""
+        currencies = found.signs - {"", "%"}
+        unit = found.unit or (currencies.pop() if len(currencies) == 1 else "")
+        column = Column(name, "count" if self.learner.reads_counts else "number", unit=unit)
+        scale: Scale = "abbreviated" if found.is_abbreviated else "percent"
+        if found.signs != {"%"} and not found.is_abbreviated:
+            trial = replace(column, scale="fraction")
+            extent = Measure(self.table, name, trial, self.marks).extent(detected)
+            scale = "fraction" if max(-extent.low, extent.high) <= 1 else "plain"
+        return replace(column, scale=scale)
+
+    def _present(self, tally: SpellingTally) -> SpellingTally:
+        missing = marked(tally.words, ("", "?", *self.marks))
+        return tally[~missing] if missing.any() else tally
+
+    def _is_text(self, tally: SpellingTally) -> bool:
+        if len(tally) < 2:
+            return False
+        sample = _sample(tally)
+        _, data = arrow.bytes_of(sample)
+        spaces = np.count_nonzero((data[1:] <= ord(" ")) & (data[:-1] > ord(" ")))
+        spaceless = np.count_nonzero((data >= 0xE3) & (data <= 0xE9))  # kana and Han, in UTF-8
+        spaceless += np.count_nonzero((data[:-1] == 0xE0) & (data[1:] >= 0xB8)) // 2  # Thai
+        words = 1 + float(spaces + spaceless / 3) / len(sample)
+        distinct = len(tally) / int(tally.counts.sum())
+        if self.learner.reads_counts:
+            is_alone = len(self.table.names) <= 3
+            return words >= 1.5 and (
+                distinct > 0.5 or is_alone or (words >= 3 and len(tally) >= 50)
+            )
+        mostly_distinct = distinct > 0.5 if len(tally) >= 20 else distinct >= 0.8
+        # The share of cells that occur once is the share of new cells that would be unseen.
+        often_new = len(tally) >= 50 and np.mean(tally.counts == 1) * distinct > 0.25
+        return (words >= 3 and bool(mostly_distinct or often_new)) or (
+            words >= 8 and len(tally) >= 50
+        )
+
+
+def _sample(tally: SpellingTally) -> arrow.Strings:
+    step = len(tally) // SAMPLE_CELLS + 1
+    return tally.words if step == 1 else tally[::step].words
+
+
+def _is_numeric(found: Survey) -> bool:
+    """Say whether the cells are numbers or dates, or so nearly that the others must be slips."""
+    count, distinct = found.cells[found.main], len(found.examples[found.main])
+    if found.bounds:  # <1, 1, 2 and >2 are four answers, and so are <=50K and >50K two
+        exact = len(found.examples[NUMBER] - found.bounds)
+        if exact < 3 or (distinct <= MAX_SCALE_POINTS and "measured" not in found.traits):
+            return False
+    if not found.strays:
+        is_name = found.unit or (found.is_abbreviated and "measured" not in found.traits)
+        return distinct >= MIN_DISTINCT_MEASURES if is_name else count > 0  # 3G and 4K are names
+    words = len(found.examples[WORD]) + len(found.examples[NUMBER + DATE - found.main])
+    if distinct < MIN_DISTINCT_MEASURES or _is_scale(found):
+        return False
+    return 9 * found.strays <= count or (words <= 3 and distinct > MAX_SCALE_POINTS)
+
+
+def _is_scale(found: Survey) -> bool:
+    """Say whether a few whole numbers and some words that recur make one scale: 0, 1, 2, more."""
+    is_few = found.main == NUMBER and len(found.examples[NUMBER]) <= MAX_SCALE_POINTS
+    words = len(found.examples[WORD])
+    recur = found.strays == found.cells[WORD] >= max(3 * words, found.cells[NUMBER] / 100)
+    return is_few and recur and "measured" not in found.traits
+
+
+def _is_doubtful(found: Survey) -> bool:
+    """Say whether a column of categories has so many numbers that it may be meant as numbers."""
+    count, distinct = found.cells[found.main], len(found.examples[found.main] - found.bounds)
+    return distinct >= 3 and count >= (1 if distinct >= 5 else 4) * found.strays > 0
+
+
+def _remark_on_mixture(name: str, found: Survey) -> None:
+    kind = "dates" if found.main == DATE and found.cells[WORD] else "numbers"
+    words = examples(found.examples[WORD]) or ("several units" if found.units else "dates")
+    say = notice if _is_scale(found) else warn
+    say(
+        f"Column {shown(name)} is read as categories, since it has {words} among its {kind}. "
+        f"Pass --missing for each mark of a missing value, or --categorical {quoted(name)} to "
+        "confirm."
+    )

@@ -1,0 +1,66 @@
+"""From a table's cells to a model's codes."""
+
+from collections import Counter
+from typing import Literal
+
+from nbcli.columns.detect.matching import (
+    feature_columns,
+    marks_for,
+    target_column,
+    weight_column,
+)
+from nbcli.columns.encode import readers
+from nbcli.columns.encode.readers import Absent, Reader, reader_for
+from nbcli.columns.schema import Schema
+from nbcli.core.rows import Rows
+from nbcli.support.errors import counted, listed, shown
+from nbcli.support.messages import warn
+from nbcli.tables.batch import CellBatch
+from nbcli.tables.table import ParsedTable
+
+Purpose = Literal["train", "evaluate", "predict"]
+MAX_UNSEEN_WARNINGS = 5  # the columns after these share one warning
+
+
+class Encoder:
+    """An encoder of a table's batches. Making it checks every cell, so using it cannot fail."""
+
+    def __init__(self, schema: Schema, table: ParsedTable, purpose: Purpose) -> None:
+        unseen: dict[str, Counter[str]] = {}
+        self.features: list[Reader] = []
+        self.unseen: list[Counter[str]] = []  # for each feature, the rows with each new value
+        for column, name in zip(schema.features, feature_columns(schema, table)):
+            self.unseen.append(Counter())
+            if name is None:
+                self.features.append(Absent())
+            else:
+                new = unseen[name] = self.unseen[-1]
+                self.features.append(reader_for(schema, table, name, column, new))
+        self.labels: readers.Categories | Absent = Absent()
+        if purpose == "evaluate" or (purpose == "train" and not schema.latent):
+            name = target_column(schema, table)
+            new = unseen.setdefault(name, Counter())
+            self.labels = readers.categories(schema, table, name, schema.target, new)
+        self.weights: readers.Floats | None = None
+        if purpose != "predict" and (name := weight_column(schema, table, purpose == "train")):
+            self.weights = readers.weights(table, name, marks_for(schema, table))
+        _warn_unseen(table, {name: new for name, new in unseen.items() if new})
+
+    def __call__(self, batch: CellBatch) -> Rows:
+        """Encode the rows of a batch."""
+        weights = None if self.weights is None else self.weights(batch)
+        return Rows(tuple(read(batch) for read in self.features), self.labels(batch), weights)
+
+
+def _warn_unseen(table: ParsedTable, unseen: dict[str, Counter[str]]) -> None:
+    for name, new in list(unseen.items())[:MAX_UNSEEN_WARNINGS]:
+        ranked = sorted(new.items(), key=lambda item: (-item[1], item[0]))
+        examples = [f"{shown(word, 30)} ({count:,})" for word, count in ranked if word]
+        more = f"{listed(examples[:3])} and many more" if "" in new else listed(examples, 3)
+        warn(
+            f"{table.name}: column {shown(name)} has values not seen in training, which count as "
+            f"missing, in {counted(new.total(), 'row')}: {more}."
+        )
+    if rest := list(unseen.items())[MAX_UNSEEN_WARNINGS:]:
+        names = listed([f"{shown(name)} ({counted(new.total(), 'row')})" for name, new in rest])
+        warn(f"{table.name}: more columns have values not seen in training: {names}.")

@@ -1,0 +1,210 @@
+"""What a model knows about its table: each column's role, its type and its values."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Literal
+
+import numpy as np
+
+from nbcli.cells.dates import DateOrder
+from nbcli.cells.durations import duration_text
+from nbcli.cells.keys import (
+    NameIndex,
+    key,
+    natural_order,
+    number_text,
+    plain_number,
+    without_zeros,
+)
+from nbcli.core.recoding import Recoding, Renumbering
+from nbcli.core.rows import Domain, Kind
+from nbcli.settings import flag
+from nbcli.support.errors import SpecError, shown, suggestion
+
+ColumnType = Literal["category", "number", "date", "count", "text"]
+Matching = Literal["typed", "loose", "number"]
+Scale = Literal["plain", "fraction", "percent", "abbreviated", "duration", "unix"]
+
+EPOCH = datetime(1899, 12, 30)  # day 0 of a spreadsheet
+_KINDS: dict[ColumnType, Kind] = {
+    "category": "discrete", "number": "number", "date": "number", "count": "count", "text": "text",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column, with the usual spellings of its categories or with its vocabulary.
+
+    A category's `matching` is "typed" where 1 and 1.0 differ, "loose" where they do not, and
+    "number" where every value is a number, however it is written. A number's `scale` is "fraction"
+    if all lay within ±1, so that 12% is 0.12, and "percent" if they came with that sign. It is
+    "abbreviated" where 1.2M is a million and more, and "duration" for lengths of time in days. A
+    date's is "unix" if it came as Unix timestamps.
+    """
+
+    name: str
+    type: ColumnType
+    values: tuple[str, ...] = ()
+    matching: Matching = "typed"
+    scale: Scale = "plain"
+    unit: str = ""  # such as kg or $, if the cells had one
+    date_order: DateOrder | None = None
+    zones: tuple[int, ...] = ()  # if times are read as written, their minutes ahead of UTC
+    separator: str = ""  # between the choices in a cell, if a text's words are choices
+    matrix: bool = False  # whether a text's words are the columns of a sparse matrix
+
+    @property
+    def size(self) -> int:
+        """How many codes the column has."""
+        if self.type == "category":
+            return max(len(self.values), 1)
+        return 1 if self.type == "count" else len(self.values)
+
+    def show(self, number: float) -> str:
+        """Write a value, a mean or a cut as people write it.
+
+        >>> Column("day", "date").show(45720.5), Column("x", "number").show(1 / 3)
+        ('2025-03-04 12:00', '0.333333')
+        """
+        if self.scale == "duration" and abs(number) < 1e6:
+            return duration_text(number)
+        if self.type == "date" and -693_593 <= number < 2_958_465:  # the years 1 to 9999
+            moment = EPOCH + timedelta(seconds=round(number * 86_400))
+            text = moment.isoformat(" ", "seconds" if moment.second else "minutes")
+            return text[11:] if 0 <= number < 1 else text.removesuffix(" 00:00")
+        return f"{round(number, 2):.15g}" if 1e4 <= abs(number) < 1e15 else f"{number:.6g}"
+
+    def key(self, text: str, case_sensitive: bool) -> str:
+        """Reduce a spelling to what all spellings of its value have in common."""
+        folded = key(text, case_sensitive)
+        if self.matching == "number" and (number := plain_number(folded)) is not None:
+            return number_text(number)
+        return without_zeros(folded) if self.matching == "loose" else folded
+
+    def keys(self, case_sensitive: bool) -> Sequence[str]:
+        """List the key of each value."""
+        if self.type == "text":
+            return self.values
+        return [self.key(value, case_sensitive) for value in self.values]
+
+    def including(self, values: Iterable[str], case_sensitive: bool) -> "Column":
+        """Add values to the column, in order. A value that it has keeps its spelling."""
+        if self.type == "text":
+            return replace(self, values=tuple(sorted({*self.values, *values})))
+        spellings = dict(zip(self.keys(case_sensitive), self.values))
+        for value in values:
+            spellings.setdefault(self.key(value, case_sensitive), value)
+        return replace(self, values=tuple(natural_order(spellings.values())))
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The target, the features in name order, and how their cells are read.
+
+    `columns` are all the names in file order, `carried` those copied into predictions, and
+    `set_aside` gives the role of each column that is neither the target nor a feature.
+    """
+
+    target: Column
+    features: tuple[Column, ...]
+    columns: tuple[str, ...] = ()
+    weight: str | None = None
+    carried: tuple[str, ...] = ()
+    set_aside: dict[str, str] = field(default_factory=dict)
+    missing: tuple[str, ...] = ()
+    case_sensitive: bool = False
+    ngrams: int = 1
+    char_ngrams: int | None = None
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The labels, in the order of their codes."""
+        return self.target.values
+
+    @property
+    def names(self) -> list[str]:
+        """The features' names."""
+        return [column.name for column in self.features]
+
+    @property
+    def latent(self) -> bool:
+        """Whether the classes were found with no column of labels."""
+        name = self.target.name
+        return name not in self.columns or name in self.set_aside or name in self.names
+
+    @property
+    def domain(self) -> Domain:
+        """The kinds and sizes that the mathematics needs."""
+        kinds = tuple(_KINDS[column.type] for column in self.features)
+        return Domain(len(self.classes), kinds, tuple(column.size for column in self.features))
+
+    def is_target(self, name: str) -> bool:
+        """Say whether a name that the user typed is the target's."""
+        found = NameIndex([self.target.name, *self.names], self.case_sensitive).find(name)
+        return found is not None and found not in self.names
+
+    def find(self, name: str, setting: str) -> int:
+        """Find the index of the feature that the user named in a setting."""
+        found = NameIndex(self.names, self.case_sensitive).find(name)
+        if found is None:
+            raise self._no_feature(name, setting)
+        return self.names.index(found)
+
+    def match(self, patterns: Iterable[str], setting: str) -> list[int]:
+        """Find the indices of the features that names or patterns stand for, each once."""
+        names = NameIndex(self.names, self.case_sensitive)
+        index = {name: j for j, name in enumerate(self.names)}
+        found: list[int] = []
+        for pattern in patterns:
+            if not (matched := names.match(pattern)):
+                raise self._no_feature(pattern, setting)
+            found += [index[name] for name in matched]
+        return list(dict.fromkeys(found))
+
+    def _no_feature(self, name: str, setting: str) -> SpecError:
+        start = f"{setting if setting.startswith('-') else flag(setting)} names {shown(name)}"
+        if self.is_target(name):
+            return SpecError(f"{start}, which is the target.", "Name a feature.")
+        if aside := NameIndex(list(self.set_aside), self.case_sensitive).find(name):
+            message = f"{start}, which is set aside ({self.set_aside[aside]})."
+            return SpecError(message, "Name a feature.")
+        return SpecError(f"{start}, which is not a feature.", suggestion(name, self.names))
+
+    def code(self, column: Column, text: str) -> int | None:
+        """Find the code of a value, a word or a class, however it is spelt."""
+        keys, wanted = column.keys(self.case_sensitive), column.key(text, self.case_sensitive)
+        return keys.index(wanted) if wanted in keys else None
+
+    def restricted(self, recoding: Recoding) -> "Schema":
+        """Remove the classes, values and words that an order-preserving recoding drops."""
+
+        def kept(column: Column, change: Renumbering | None) -> Column:
+            if change is None:
+                return column
+            codes = np.flatnonzero(change.codes[: len(column.values)] >= 0).tolist()
+            return replace(column, values=tuple(map(column.values.__getitem__, codes)))
+
+        features = (
+            kept(column, recoding.features.get(j)) for j, column in enumerate(self.features)
+        )
+        return replace(self, target=kept(self.target, recoding.classes), features=tuple(features))
+
+    def recoding_to(self, wider: "Schema") -> Recoding:
+        """Work out how the codes move in a schema that has the same features and more values."""
+
+        def moved(old: Column, new: Column) -> Renumbering | None:
+            if old.values == new.values:
+                return None
+            place = {folded: code for code, folded in enumerate(new.keys(self.case_sensitive))}
+            keys = replace(old, matching=new.matching).keys(self.case_sensitive)
+            codes = [place[folded] for folded in keys] + [-1] * (old.size - len(keys))
+            return Renumbering(np.array(codes, np.intp), new.size)
+
+        changes = enumerate(map(moved, self.features, wider.features))
+        return Recoding(moved(self.target, wider.target), {j: c for j, c in changes if c})
+
+
+def feature_order(name: str) -> tuple[str, str]:
+    """Give a feature a sort key in which neither its place in a file nor letter case matters."""
+    return key(name).replace(" ", "_"), name

@@ -1,1 +1,0 @@
-"""How people write numbers, dates and names. These are pure functions of text."""

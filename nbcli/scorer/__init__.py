@@ -1,0 +1,1 @@
+"""The few operations that every model compiles to, as plain data."""

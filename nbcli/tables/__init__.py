@@ -1,0 +1,1 @@
+"""From files and frames to cells: sources, layout, blocks and parsing."""

@@ -1,0 +1,95 @@
+"""Which of a file's columns a command needs, and which of them exactly as typed."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from nbcli.cells.keys import NameIndex, key
+from nbcli.columns.schema import Schema
+from nbcli.settings import COLUMNS, Settings, in_groups
+from nbcli.settings.conversion import line_ranges
+from nbcli.support.errors import DataError, shown
+from nbcli.tables.layout import check_width
+
+
+class Needs(NamedTuple):
+    """What the settings ask of a file, and the model if it is read for one."""
+
+    settings: Settings
+    schema: Schema | None
+
+    @property
+    def case_sensitive(self) -> bool:
+        """Whether letter case tells names apart."""
+        return (self.schema or self.settings).case_sensitive
+
+    @property
+    def skipped(self) -> list[range]:
+        """The lines that the settings leave out."""
+        return line_ranges(self.settings.skip_rows)
+
+    @property
+    def is_known(self) -> Callable[[str], bool] | None:
+        """A test of whether a cell is the name of one of the model's columns."""
+        if self.schema is None:
+            return None
+        names = NameIndex(self.schema.columns, self.case_sensitive)
+        return lambda cell: names.find(cell) is not None
+
+    def names(self, header: Sequence[str], where: str) -> list[str]:
+        """Check a header's names, and make one up for each column that has none."""
+        check_width(len(header), where)
+        names = [name or f"column_{i + 1}" for i, name in enumerate(header)]
+        seen: dict[str, int] = {}
+        for i, name in enumerate(names):
+            if (first := seen.setdefault(key(name, self.case_sensitive), i)) != i:
+                other = "--no-header if this row is data, or --skip-rows if it is no header"
+                if key(name, True) != key(names[first], True):
+                    other = "--case-sensitive to keep them apart"
+                raise DataError(
+                    f"{where}: the header repeats the name {shown(name)}, "
+                    f"in columns {first + 1} and {i + 1}.",
+                    hint=f"Give each column a name of its own, or pass {other}.",
+                )
+        return names
+
+    def ignored(self, names: Sequence[str]) -> set[str]:
+        """Find the columns that the settings leave out."""
+        return set(_named(NameIndex(names, self.case_sensitive), *self.settings.ignore))
+
+    def asked_for(self, names: Sequence[str]) -> set[str]:
+        """Find the columns that the model has, or that the settings name."""
+        settings, index = self.settings, NameIndex(names, self.case_sensitive)
+        known = index.pair(self.schema.columns).values() if self.schema else ()
+        given = (getattr(settings, name) for name in in_groups(COLUMNS))
+        patterns = [
+            name for names in given for name in (names if isinstance(names, tuple) else [names])
+        ]
+        patterns += [
+            *settings.by,
+            settings.fold_column,
+            settings.group_column,
+            settings.time_column,
+        ]
+        return {*known, *(found for name in patterns if name and (found := index.find(name)))}
+
+    def wanted(self, names: Sequence[str]) -> dict[str, bool]:
+        """Find the columns to parse, each with whether its cells' spelling matters."""
+        settings, schema, index = self.settings, self.schema, NameIndex(names, self.case_sensitive)
+        named = partial(_named, index)
+        typed = named(*settings.keep, *settings.by, settings.fold_column, settings.group_column)
+        if schema is None:
+            typed += named(*settings.categorical, *settings.text, *settings.choices)
+            typed += named(settings.target or names[-1])
+            return dict.fromkeys(names, False) | dict.fromkeys(typed, True)
+        pairs = index.pair(schema.columns or schema.names)
+        words = [column.name for column in schema.features if column.type in ("category", "text")]
+        typed += [pairs[n] for n in (*words, *schema.carried) if n in pairs]
+        typed += named(schema.target.name)
+        numeric = [pairs[name] for name in schema.names if name in pairs]
+        numeric += named(schema.weight, settings.weight, settings.time_column)
+        return dict.fromkeys(numeric, False) | dict.fromkeys(typed, True)
+
+
+def _named(names: NameIndex, *patterns: str | None) -> list[str]:
+    return [name for pattern in patterns if pattern for name in names.match(pattern)]

@@ -1,0 +1,203 @@
+"""Workbooks. A sheet is written out as CSV text, so that every rule of a CSV file holds for it."""
+
+import datetime
+import io
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+
+from nbcli.cells.keys import key
+from nbcli.cells.storage import ticks_text
+from nbcli.support import limits
+from nbcli.support.errors import DataError, NbcliError, counted, listed, shown, suggestion
+from nbcli.support.messages import notice
+from nbcli.tables import cell_formats
+from nbcli.tables.cell_formats import ERROR, PERCENT, Formats
+from nbcli.tables.dialect import Dialect
+from nbcli.tables.loading import TextLoader
+from nbcli.tables.origin import Origin
+from nbcli.tables.parsing import MAY_BE_GROUPED
+from nbcli.tables.selection import Needs
+from nbcli.tables.sources import Opened
+
+PIECE_ROWS = 2_000
+_DIALECT = Dialect(",", quote=None)
+_HIDING = str.maketrans({mark: _DIALECT.stand_ins[mark] for mark in '",\n'} | {"\r": "", "\0": ""})
+_ERROR_TEXTS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!"}
+_SAVE_AS_CSV = "Save the sheet as CSV UTF-8, which has no limit."
+
+Row = Sequence[Any]
+
+
+def sheet_loader(file: Opened, name: str, needs: Needs) -> TextLoader:
+    """Start on the sheet that the settings name, or else on the first that holds a table."""
+    with _checked(name):
+        book = _Workbook(file, name)
+        given = needs.settings.sheet
+        sheet = book.first_table(needs) if given is None else book.named(given)
+        rows, found = book.read(sheet)
+    origin = Origin(f"{name}, sheet {shown(sheet, 40)}" if len(book.sheets) > 1 else name, [])
+    writer = _CellWriter(rows, needs.settings.decimal or ".")
+    pieces = list(writer.pieces(found))
+    if errors := writer.errors:
+        places = listed([f"{_letters(column)}{row + 1}" for row, column in errors], 5)
+        cells = counted(len(errors), "cell")
+        notice(f"{origin.name}: an error is read as missing in {cells} ({places}).")
+    return TextLoader(pieces, origin, needs, _DIALECT)
+
+
+class _Workbook:
+    """A workbook. Each sheet is measured first, since calamine lays out its empty cells too."""
+
+    def __init__(self, file: Opened, name: str) -> None:
+        self.name, self._content = name, file.stream.read(limits.WORKBOOK_BYTES + 1)
+        self._check_size(len(self._content))
+        self._archive = None
+        self._ods: dict[str, Formats] | None = None
+        if self._content.startswith(b"PK"):
+            self._archive = zipfile.ZipFile(io.BytesIO(self._content))
+            self._check_size(sum(entry.file_size for entry in self._archive.infolist()))
+            if "content.xml" in self._archive.namelist():
+                self._ods = cell_formats.of_ods(self._archive)
+            elif "xl/workbook.xml" not in self._archive.namelist():
+                raise DataError(
+                    f"{name} is a zip archive, but no .xlsx or .ods workbook.",
+                    hint="Unpack it first, or save it as .xlsx. Only gzip is read directly.",
+                )
+        self._book = CalamineWorkbook.from_filelike(io.BytesIO(self._content))
+        self.sheets = [
+            sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet
+        ]
+        self._read: dict[str, tuple[list[list[Any]], Formats]] = {}
+
+    def _check_size(self, nbytes: int) -> None:
+        if nbytes > limits.WORKBOOK_BYTES:
+            limit = f"{limits.WORKBOOK_BYTES >> 20} MB"
+            message = f"{self.name} unpacks to more than the limit for a workbook, {limit}."
+            raise DataError(message, _SAVE_AS_CSV)
+
+    def read(self, sheet: str) -> tuple[list[list[Any]], Formats]:
+        """Read a sheet's values from A1 on, and their formats."""
+        if sheet not in self._read:
+            if self._ods is not None:
+                found = self._ods[sheet]
+            elif self._archive is not None:
+                found = cell_formats.of_xlsx(self._archive, sheet)
+            else:
+                found = cell_formats.of_xls(self._content, sheet)
+            self._read[sheet] = self._book.get_sheet_by_name(sheet).to_python(False), found
+        return self._read[sheet]
+
+    def named(self, given: str) -> str:
+        """Find the sheet that has this name, or else this number."""
+        names = self._book.sheet_names
+        found = [name for name in names if key(name) == key(given)]
+        if not found and given.isdecimal() and 1 <= int(given) <= len(names):
+            found = [names[int(given) - 1]]
+        if not found:
+            message = f"{self.name} has no sheet {shown(given)}, which --sheet names."
+            raise DataError(message, suggestion(given, names))
+        return found[0]
+
+    def first_table(self, needs: Needs) -> str:
+        """Find the first sheet that shows a table, and name the others that do."""
+        visible = [sheet for sheet in self.sheets if sheet.visible == SheetVisibleEnum.Visible]
+        names = [sheet.name for sheet in visible or self.sheets]
+        tables = [name for name in names if _holds_table(self.read(name)[0])]
+        if len(tables) > 1:
+            others = listed([shown(name, 40) for name in tables[1:]])
+            notice(
+                f"{self.name}: reading the sheet {shown(tables[0], 40)}. There is also a table in "
+                f"{others}; --sheet chooses."
+            )
+        return (tables or sorted(names, key=lambda name: -len(self.read(name)[0])))[0]
+
+
+def _holds_table(rows: Sequence[Row]) -> bool:
+    """Say whether at least two rows have at least two cells."""
+    wide = (row for row in rows if len(row) - row.count("") > 1)
+    return next(wide, None) is not None and next(wide, None) is not None
+
+
+@contextmanager
+def _checked(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (NbcliError, MemoryError):
+        raise
+    except cell_formats.SheetTooLargeError:
+        raise DataError(
+            f"{name} has a sheet that spans more than the limit of {limits.SHEET_CELLS:,} cells.",
+            hint=f"Look for a stray cell far from the table. {_SAVE_AS_CSV}",
+        ) from None
+    except PasswordError:
+        raise DataError(f"{name} is locked with a password.", "Save a copy without one.") from None
+    except BaseException as error:  # four parsers raise what they like, and calamine may panic
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        message = f"{name} is a damaged workbook, or none: {shown(str(error), 100)}."
+        raise DataError(message, "Open it in a spreadsheet, and save it again.") from error
+
+
+class _CellWriter:
+    """Writes a sheet's cells as a CSV file would have them, but with all their digits."""
+
+    def __init__(self, rows: Sequence[Row], decimal: str) -> None:
+        self._rows, self._decimal = rows, decimal.translate(_HIDING)
+        self.errors: list[tuple[int, int]] = []
+        # A text such as 1,5 would make the file's 1.234 a thousand, which 1.2340 cannot be.
+        words = {cell for row in rows for cell in row if type(cell) is str and "," in cell}
+        self._pads = any(re.search(r"\d,\d", word) for word in words)
+
+    def pieces(self, found: Formats) -> Iterator[bytes]:
+        """Yield the text, with one line for each row."""
+        kinds = found.cells
+        for start in range(0, len(self._rows), PIECE_ROWS):
+            lines = [
+                ",".join([self._text(cell, kinds.get((i, j)), i, j) for j, cell in enumerate(row)])
+                for i, row in enumerate(self._rows[start : start + PIECE_ROWS], start)
+            ]
+            yield "\n".join([*lines, ""]).encode(errors="replace")
+
+    def _text(self, cell: Any, kind: str | None, row: int, column: int) -> str:
+        if kind == ERROR or cell in _ERROR_TEXTS:
+            self.errors.append((row, column))
+            return ""
+        if type(cell) is str:
+            return cell.translate(_HIDING)
+        if type(cell) in (float, int):
+            if kind == PERCENT:
+                return self._number(f"{100 * cell:.15g}") + "%"
+            if kind and cell >= 0 and cell % 1 == 0:
+                return _padded(int(cell), kind)
+            return self._number(repr(cell).removesuffix(".0"))
+        if isinstance(cell, datetime.timedelta):
+            milliseconds = round(cell.total_seconds() * 1000)
+            return ticks_text(milliseconds, 1000)
+        if isinstance(cell, datetime.datetime):
+            return str(cell).removesuffix(" 00:00:00")
+        return str(cell).upper()  # a date, a time, TRUE or FALSE
+
+    def _number(self, text: str) -> str:
+        if self._pads and MAY_BE_GROUPED.fullmatch(text):
+            text += "0"
+        return text.replace(".", self._decimal)
+
+
+def _padded(number: int, code: str) -> str:
+    """Write a number in a format of zeros.
+
+    >>> _padded(2134, "00000"), _padded(1234, "000-00"), _padded(1234, "00")
+    ('02134', '012-34', '1234')
+    """
+    places = code.count("0")
+    digits = f"{number:0{places}}"
+    return digits[:-places] + code.replace("0", "{}").format(*digits[-places:])
+
+
+def _letters(column: int) -> str:
+    return (_letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
