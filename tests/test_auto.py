@@ -195,7 +195,7 @@ def test_copies_in_every_class_get_a_notice_that_some_repeats_are_expected(cli):
 
 
 def members_of(path="model.joblib"):
-    members = store.read(Path(path)).model.learned.auto.members
+    members = store.read(Path(path)).model.learned.own.members
     return {type(member).__name__: member for member in members}
 
 
@@ -221,7 +221,7 @@ def test_no_node_of_a_tree_is_a_single_row(cli, monkeypatch):
     frame = bent()
     cli(f"train {saved(frame)}")
     model, trees = store.read(Path("model.joblib")).model, members_of()["Trees"]
-    batch = model.learned.auto.basis(model.learned.stats, model.task).batch(encoded(model))
+    batch = model.learned.own.basis(model.learned.stats, model.task).batch(encoded(model))
     bins, forest = trees.axes.bins(batch), trees.forest
     fewest = []
     for tree in range(0, len(forest), len(forest) // 12):
@@ -349,7 +349,7 @@ DAMAGE = {
 def test_a_member_whose_arrays_do_not_fit_is_refused(cli, kind):
     cli(f"train {saved(bent())}")
     model = store.read(Path("model.joblib")).model
-    broken = replace(model.learned.auto, members=(DAMAGE[kind](members_of()[kind]),))
-    model.learned.auto.check(model.task.domain)
+    broken = replace(model.learned.own, members=(DAMAGE[kind](members_of()[kind]),))
+    model.learned.own.check(model.task.domain)
     with pytest.raises(ValueError, match=r"counts|trees"):
         broken.check(model.task.domain)

@@ -158,7 +158,7 @@ def test_the_assembled_score_equals_the_plain_one(cli, monkeypatch, n_new):
     cli(f"train {saved(frame)}")
     found = cli("predict model.joblib", saved(table(n_new, seed=1), "new.csv")).posteriors
     model = store.read(Path("model.joblib")).model
-    ensemble, everyone = model.learned.auto, np.ones(700, bool)
+    ensemble, everyone = model.learned.own, np.ones(700, bool)
     basis = ensemble.basis(model.learned.stats, model.task)
     training, new = basis.batch(encoded(model)), basis.batch(encoded(model, "new.csv"))[:6]
     assert {type(member) for member in ensemble.members} >= set(MEMBERS)

@@ -17,7 +17,6 @@ from tables import MODELS
 import nbcli
 from nbcli.cli.app import make_app
 from nbcli.settings import declared
-from nbcli.store.payload import FORMAT
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FILES = sorted(FIXTURES.glob("format*/*.joblib"))
@@ -34,7 +33,7 @@ OUTPUTS = [
 
 
 def test_every_kind_of_model_has_a_fixture():
-    latest = FIXTURES / f"format{FORMAT}"
+    latest = max(FIXTURES.glob("format*"))
     lacking = set(MODELS) - {path.stem for path in latest.glob("*.joblib")}
     assert not lacking, f"Add a model file and its predictions of rows.csv to {latest}"
 

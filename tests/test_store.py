@@ -79,8 +79,8 @@ def test_a_rewritten_file_still_opens(cli, trained):
 
 
 def test_a_newer_format_says_so(cli, trained):
-    rewrite(trained, lambda header: header.update(format=3, model="anything"))
-    assert "newer format 3" in cli("explain model.joblib", code=1).err
+    rewrite(trained, lambda header: header.update(format=4, model="anything"))
+    assert "newer format 4" in cli("explain model.joblib", code=1).err
 
 
 @pytest.mark.parametrize(

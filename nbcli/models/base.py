@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from nbcli.core.graph import Parents
 from nbcli.core.recoding import Recoding
@@ -13,13 +13,6 @@ from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.scorer.network import Factor
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import SpecError, require, shown
-
-if TYPE_CHECKING:
-    from nbcli.models.auto.ensemble import Ensemble
-    from nbcli.models.auto.format1 import OldEnsemble
-else:
-    from nbcli.models.auto.deferred import DeferredEnsemble as Ensemble
-    from nbcli.models.auto.deferred import DeferredOldEnsemble as OldEnsemble
 
 T = TypeVar("T")
 
@@ -84,9 +77,8 @@ class FamilyState:
 
     stats: Statistics
     parents: Parents | None = None  # None where the structure follows from the statistics
-    ensemble: OldEnsemble | None = None  # what `auto` was in format 1
     notes: tuple[str, ...] = ()
-    auto: Ensemble | None = None
+    own: Any = None  # what only this family keeps, of the type that `Family.own_type` names
 
 
 @dataclass(frozen=True)
@@ -138,9 +130,13 @@ class Family(ABC):
         """A sentence on why this model cannot be added to another, if it cannot."""
         return None
 
+    def own_type(self) -> type:
+        """The dataclass of `FamilyState.own`, by which a model file is decoded."""
+        return type(None)
+
     def check(self, learned: FamilyState, domain: Domain) -> None:
         """Raise ValueError unless the state that only this family keeps fits the domain."""
-        require(learned.ensemble is None and learned.auto is None, "members")
+        require(learned.own is None, "state of another family")
 
     def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         """Count and choose whatever is needed beyond `stats`, those of each feature alone."""

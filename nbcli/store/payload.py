@@ -1,7 +1,7 @@
 """A model as a NumPy .npz: a JSON header, and all arrays of each type laid end to end.
 
 The header mirrors the dataclasses under `TrainedModel`, so their fields are the format. A new field
-needs a default, and any other change needs a new `FORMAT` and a migration.
+needs a default, and any other change needs a new `FORMAT` and a step in `migrations`.
 """
 
 import io
@@ -10,8 +10,9 @@ import re
 import zipfile
 import zlib
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 import numpy as np
@@ -19,17 +20,17 @@ from numpy.lib import format as npy
 
 from nbcli.core.arrays import Array
 from nbcli.learning.model import TrainedModel
-from nbcli.models.auto.deferred import Deferred
 from nbcli.store.checks import check_scores, check_shapes
 from nbcli.store.novelty import unknown_fields
 from nbcli.support import limits
 from nbcli.support.errors import ModelFileError, shown
 from nbcli.support.version import __version__
 
-FORMAT = 2
+FORMAT = 3
 MAX_DEFLATED_BYTES = 4 << 20  # unpacking a larger entry would be much of a short prediction's time
 
 DType = Literal["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
+Hook = Callable[[type, Any], Any]  # makes an array from what stands for it in a header
 Size = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 
 
@@ -170,14 +171,53 @@ def _decoded(payload: bytes, where: str) -> Saved:
         version = msgspec.json.decode(header, type=_Version)
         if version.format > FORMAT:
             raise newer(where, f"the newer format {version.format}")
+        arrays: Hook = _Arrays(archive)
+        if version.format < FORMAT:
+            header, arrays = _upgraded(header, arrays)
         try:
-            saved = msgspec.json.decode(header, type=Saved, dec_hook=_Arrays(archive))
+            saved = _with_own_state(
+                msgspec.json.decode(header, type=Saved, dec_hook=arrays), arrays
+            )
         except msgspec.ValidationError as error:
             raise novelty_in(error, where) or error from None
     if (name := next(unknown_fields(saved, header), None)) is not None:
         raise newer(where, f"the field {shown(name)}")
     check_shapes(saved.model)
     return saved
+
+
+def _with_own_state(saved: Saved, arrays: Hook) -> Saved:
+    """Decode the state that only the model's family keeps, by the type that the family names."""
+    model, learned = saved.model, saved.model.learned
+    if learned.own is None:
+        return saved
+    own = msgspec.convert(learned.own, model.family.own_type(), dec_hook=arrays, str_keys=True)
+    return replace(saved, model=replace(model, learned=replace(learned, own=own)))
+
+
+def _upgraded(old: bytes, stored: Hook) -> tuple[bytes, Hook]:
+    """Turn a header of an earlier format into today's, with a hook that gives its arrays."""
+    from nbcli.store import migrations
+
+    def with_arrays(value: Any) -> Any:
+        match value:
+            case dict():
+                return {key: with_arrays(item) for key, item in value.items()}
+            case [str(dtype), list(), str(), int()] if dtype in get_args(DType):
+                return stored(Array, value)
+            case list():
+                return [with_arrays(item) for item in value]
+        return value
+
+    def numbered(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        arrays.append(value)
+        return len(arrays) - 1
+
+    header, arrays = with_arrays(msgspec.json.decode(old)), list[Array]()
+    migrations.upgrade(header)
+    return msgspec.json.encode(header, enc_hook=numbered), lambda _, number: arrays[number]
 
 
 def novelty_in(error: msgspec.ValidationError, where: str) -> ModelFileError | None:
@@ -208,8 +248,7 @@ def _entry(archive: zipfile.ZipFile, name: str, dtype: str) -> Array:
 
 
 class _Arrays:
-    """A decoder's hook that makes the array for each place in the header, within the limits.
-    It also decodes the parts whose types were deferred."""
+    """A decoder's hook that makes the array for each place in the header, within the limits."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
@@ -217,8 +256,6 @@ class _Arrays:
         self.bytes = self.count = 0
 
     def __call__(self, kind: type, value: Any) -> Any:
-        if isinstance(kind, type) and issubclass(kind, Deferred):
-            return msgspec.convert(value, kind.resolved(), dec_hook=self, str_keys=True)
         place = msgspec.convert(value, _ArrayPlace)
         size = math.prod(place.shape)
         self.bytes += size * np.dtype(place.dtype).itemsize

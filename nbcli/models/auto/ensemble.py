@@ -12,7 +12,6 @@ from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import Statistics
 from nbcli.models.auto.batch import Basis, Batch
-from nbcli.models.auto.deferred import DeferredEnsemble
 from nbcli.models.auto.grid import GAP, Axis, are_finite
 from nbcli.models.auto.members import AnyMember
 from nbcli.models.auto.members.naive import category_term
@@ -27,7 +26,7 @@ UNPLACED_STRENGTH = 4.0  # no rows are at hand to choose it on, so a value's fir
 
 
 @dataclass(frozen=True)
-class Ensemble(DeferredEnsemble):
+class Ensemble:
     """The weighted `members`, the `axes` that they read, and the weight that counts as one row.
 
     `offsets` are by class, and each feature that a row has carries its part in `shares` of them.

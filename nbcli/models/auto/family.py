@@ -1,7 +1,6 @@
 """The family `auto`."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +12,6 @@ from nbcli.models.nb import NaiveBayes
 from nbcli.scorer.network import Factor
 from nbcli.settings import changed, flag
 from nbcli.support.errors import counted
-
-if TYPE_CHECKING:
-    from nbcli.models.auto.ensemble import Ensemble
 
 MIN_ROWS = 30
 KEPT_VALUES = 65  # of a number's distinct values, in the model file
@@ -44,17 +40,17 @@ class Auto(NaiveBayes):
         if len(sample) < 2 or not (sample.n_axes or task.domain.of_kind("text")):
             return _naive(stats, "no column that varies")
         notes = sample.notes + _smoothing_notes(task)
-        return FamilyState(_thinned(stats), auto=train(data, sample), notes=notes)
+        return FamilyState(_thinned(stats), own=train(data, sample), notes=notes)
 
     def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
-        if (ensemble := ensemble_of(learned)) is None:
+        if (ensemble := learned.own) is None:
             return super().factors(learned, task)
         from nbcli.models.auto.ensemble import EnsembleFactor
 
         return [EnsembleFactor(ensemble, ensemble.basis(learned.stats, task))]
 
     def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
-        if (ensemble := ensemble_of(learned)) is None:
+        if (ensemble := learned.own) is None:
             return StructureSummary("naive Bayes: every feature depends on the class alone")
         basis, members = ensemble.basis(learned.stats, task), ensemble.members
         rows = counted(ensemble.n_fit, "held-out row")
@@ -73,20 +69,23 @@ class Auto(NaiveBayes):
         return not self.fell_back(learned)
 
     def reads_gaps(self, learned: FamilyState) -> bool:
-        return (ensemble := ensemble_of(learned)) is not None and ensemble.reads_gaps
+        return (ensemble := learned.own) is not None and ensemble.reads_gaps
 
     def fell_back(self, learned: FamilyState) -> bool:
-        return learned.auto is None and learned.ensemble is None
+        return learned.own is None
 
     def merge_obstacle(self, learned: FamilyState) -> str | None:
         if self.fell_back(learned):
             return None
         return "The members and weights of model auto are chosen from each one's own rows."
 
+    def own_type(self) -> type:
+        from nbcli.models.auto.ensemble import Ensemble
+
+        return Ensemble
+
     def check(self, learned: FamilyState, domain: Domain) -> None:
-        if learned.ensemble is not None:
-            learned.ensemble.check(domain)
-        if (ensemble := ensemble_of(learned)) is not None:
+        if (ensemble := learned.own) is not None:
             ensemble.check(domain)
 
     def chosen(self, learned: FamilyState, task: Task) -> str:
@@ -98,17 +97,12 @@ class Auto(NaiveBayes):
         self, learned: FamilyState, recoding: Recoding, data: Data, task: Task
     ) -> FamilyState:
         found = super().updated(learned, recoding, data, task)
-        if (ensemble := ensemble_of(learned)) is None:
+        if (ensemble := learned.own) is None:
             return found
         from nbcli.models.auto.updating import updated
 
         ensemble = updated(ensemble.recoded(recoding), learned.stats.recoded(recoding), data, task)
-        return replace(found, stats=_thinned(found.stats), auto=ensemble, ensemble=None)
-
-
-def ensemble_of(learned: FamilyState) -> "Ensemble | None":
-    """Find a model's members, whichever format its file had. Naive Bayes has none."""
-    return learned.auto if learned.ensemble is None else learned.ensemble.converted
+        return replace(found, stats=_thinned(found.stats), own=ensemble)
 
 
 def _naive(stats: Statistics, reason: str) -> FamilyState:

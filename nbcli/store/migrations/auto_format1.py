@@ -4,15 +4,14 @@ The fields of these classes are those of the released files, so they can never c
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from nbcli.core.arrays import Array, starts_of
-from nbcli.core.rows import Domain
 from nbcli.models.auto.contexts import MAX_LEVELS, Contexts
 from nbcli.models.auto.counts import CountTables
-from nbcli.models.auto.deferred import DeferredOldEnsemble
 from nbcli.models.auto.ensemble import Ensemble
 from nbcli.models.auto.grid import CODES, Axis, Views, are_finite, are_indices
 from nbcli.models.auto.members import AnyMember
@@ -113,7 +112,7 @@ class OldMembers:
 
 
 @dataclass(frozen=True)
-class OldEnsemble(DeferredOldEnsemble):
+class OldEnsemble:
     """The members and their weights.
 
     `weights` are by member, and `axis_weights` are the networks' weight for each axis. `offsets`
@@ -131,7 +130,7 @@ class OldEnsemble(DeferredOldEnsemble):
     dependences: tuple[tuple[int, int, float], ...]
     n_fit: int
 
-    def check(self, domain: Domain) -> None:
+    def check(self, n_classes: int) -> None:
         """Raise ValueError unless the tables can be converted. The result is checked later."""
         old, n_axes = self.members, len(self.members.axes)
         groups = old.networks + old.chains
@@ -144,7 +143,7 @@ class OldEnsemble(DeferredOldEnsemble):
             )
             sizes = group.views.sizes.tolist()
             for table in group.tables:
-                table.check(sizes, domain.n_classes)
+                table.check(sizes, n_classes)
         for network in old.networks:
             require([table.child for table in network.tables] == list(range(n_axes)), "networks")
         require(
@@ -157,9 +156,8 @@ class OldEnsemble(DeferredOldEnsemble):
             are_finite(self.axis_weights, n_axes) and are_finite(self.shares, n_axes), "weights"
         )
 
-    @cached_property
     def converted(self) -> Ensemble:
-        """The same model in today's form."""
+        """Build the same model in today's form."""
         old, members = self.members, list[AnyMember]()
         if old.networks:
             slots = np.arange(len(old.axes))
@@ -182,6 +180,13 @@ class OldEnsemble(DeferredOldEnsemble):
         return Ensemble(
             old.axes, old.unit, tuple(members), self.offsets, shares, self.dependences, self.n_fit
         )
+
+
+def converted(stored: dict[str, Any], n_classes: int) -> Ensemble:
+    """Check the stored data of a format 1 ensemble, and convert it."""
+    old = msgspec.convert(stored, OldEnsemble, dec_hook=lambda _, array: array, str_keys=True)
+    old.check(n_classes)
+    return old.converted()
 
 
 def _joined(groups: tuple[OldTables, ...]) -> CountTables:
