@@ -134,6 +134,18 @@ class Schema:
         return name not in self.columns or name in self.set_aside or name in self.names
 
     @property
+    def label_column(self) -> str | None:
+        """The column of the training table that held the labels, if one did."""
+        return None if self.latent else self.target.name
+
+    @property
+    def inputs(self) -> dict[str, bool]:
+        """The columns to parse in a new table, each with whether its cells' spelling matters."""
+        inputs = {column.name: column.type in ("category", "text") for column in self.features}
+        inputs |= {self.weight: False} if self.weight else {}
+        return inputs | dict.fromkeys((*self.carried, self.target.name), True)
+
+    @property
     def domain(self) -> Domain:
         """The kinds and sizes that the mathematics needs."""
         kinds = tuple(_KINDS[column.type] for column in self.features)

@@ -1,9 +1,10 @@
 """Loading tables whose columns have types: Parquet, Feather, and tables in memory."""
 
 import base64
+import itertools
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from nbcli.core.arrays import slices
 from nbcli.support.errors import DataError, shown
 from nbcli.tables.origin import Origin
 from nbcli.tables.selection import Needs
-from nbcli.tables.sources import MemoryTable, Opened
+from nbcli.tables.sources import BatchSource, MemoryTable, Opened
 from nbcli.tables.spool import Spool
 
 CHUNK_CELLS = 1 << 21
@@ -57,6 +58,19 @@ class BatchReader:
                     raise
                 columns[name] = DictionaryCells.empty(batch.num_rows)
         return columns
+
+
+def load_batches(source: BatchSource, needs: Needs, spool: Spool) -> Origin:
+    """Load Arrow record batches, one at a time."""
+    with closing(source.batches()) as batches:
+        if (first := next(batches, None)) is None:
+            return Origin(source.name, [])
+        origin, reader = describe(first.schema, source.name, needs)
+        start = 1
+        for batch in _sliced(itertools.chain([first], batches), reader.chunk_rows):
+            origin.add(range(start, start + batch.num_rows), reader.columns(batch), spool.put)
+            start += batch.num_rows
+    return origin
 
 
 def load_columnar(

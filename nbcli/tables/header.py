@@ -57,8 +57,8 @@ def _numbered(layout: Layout, name: str, needs: Needs) -> list[str]:
     if schema is None:
         return [f"column_{i + 1}" for i in range(reach)] + [""] * (width - reach)
     names = list(schema.columns)
-    if width == len(names) - 1 and not schema.latent:
-        names.remove(schema.target.name)
+    if width == len(names) - 1 and schema.label_column:
+        names.remove(schema.label_column)
     if not reach <= len(names) <= width:
         raise DataError(
             f"{name} has {counted(width, 'column')} and no header, but the model was trained on "

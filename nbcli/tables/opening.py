@@ -1,16 +1,17 @@
 """Loading each source in the way that suits its format, here or on a cluster's workers."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from nbcli.support.errors import DataError
 from nbcli.support.messages import Advance, progress
 from nbcli.support.parallel import Workers
-from nbcli.tables.columnar import load_columnar, load_memory
+from nbcli.tables.columnar import load_batches, load_columnar, load_memory
 from nbcli.tables.loading import TextLoader
 from nbcli.tables.origin import Origin
 from nbcli.tables.partitions import add_partition_columns
 from nbcli.tables.selection import Needs
-from nbcli.tables.sources import MemoryTable, Source, expand, label, opened, status
+from nbcli.tables.sources import BatchSource, MemoryTable, Source, expand, label, opened, status
 from nbcli.tables.spool import Spool
 
 
@@ -18,9 +19,9 @@ def load_sources(
     sources: Sequence[Source], needs: Needs, spool: Spool, workers: Workers
 ) -> list[Origin]:
     """Load files, folders, patterns and tables in memory, in their order."""
-    each: list[str | MemoryTable] = []
+    each: list[Source] = []
     for source in sources:
-        each += [source] if isinstance(source, MemoryTable) else expand([str(source)])
+        each += expand([str(source)]) if isinstance(source, str | Path) else [source]
     if not each:
         raise DataError("There is no data to read.", "Name a file, or - for standard input.")
     files = {i: source for i, source in enumerate(each) if isinstance(source, str)}
@@ -36,10 +37,12 @@ def load_sources(
         for i, source in enumerate(each):
             if isinstance(source, MemoryTable):
                 origins.append(load_memory(source, needs))
+            elif isinstance(source, BatchSource):
+                origins.append(load_batches(source, needs, spool))
             elif i in shared:
                 origins.append(shared[i].gather(spool, advance))
             else:
-                origins.append(_load_file(source, needs, spool, workers, advance))
+                origins.append(_load_file(files[i], needs, spool, workers, advance))
     add_partition_columns([origins[i] for i in files], list(files.values()), needs)
     return origins
 

@@ -1,22 +1,41 @@
 """Which of a file's columns a command needs, and which of them exactly as typed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from nbcli.cells.keys import NameIndex, key
-from nbcli.columns.schema import Schema
 from nbcli.settings import COLUMNS, Settings, in_groups
 from nbcli.settings.conversion import line_ranges
 from nbcli.support.errors import DataError, shown
 from nbcli.tables.layout import check_width
 
 
+class TrainedColumns(Protocol):
+    """What a trained model tells the reader of a new table."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The names of the training table's columns, in their order."""
+
+    @property
+    def label_column(self) -> str | None:
+        """The column that held the labels, which a table with no header may lack."""
+
+    @property
+    def inputs(self) -> Mapping[str, bool]:
+        """The columns to parse, each with whether its cells' spelling matters."""
+
+    @property
+    def case_sensitive(self) -> bool:
+        """Whether letter case tells names apart."""
+
+
 class Needs(NamedTuple):
     """What the settings ask of a file, and the model if it is read for one."""
 
     settings: Settings
-    schema: Schema | None
+    schema: TrainedColumns | None
 
     @property
     def case_sensitive(self) -> bool:
@@ -82,13 +101,11 @@ class Needs(NamedTuple):
             typed += named(*settings.categorical, *settings.text, *settings.choices)
             typed += named(settings.target or names[-1])
             return dict.fromkeys(names, False) | dict.fromkeys(typed, True)
-        pairs = index.pair(schema.columns or schema.names)
-        words = [column.name for column in schema.features if column.type in ("category", "text")]
-        typed += [pairs[n] for n in (*words, *schema.carried) if n in pairs]
-        typed += named(schema.target.name)
-        numeric = [pairs[name] for name in schema.names if name in pairs]
-        numeric += named(schema.weight, settings.weight, settings.time_column)
-        return dict.fromkeys(numeric, False) | dict.fromkeys(typed, True)
+        inputs = schema.inputs
+        pairs = index.pair(list(dict.fromkeys([*schema.columns, *inputs])))
+        wanted = dict.fromkeys(named(settings.weight, settings.time_column), False)
+        wanted |= {pairs[name]: as_typed for name, as_typed in inputs.items() if name in pairs}
+        return wanted | dict.fromkeys(typed, True)
 
 
 def _named(names: NameIndex, *patterns: str | None) -> list[str]:

@@ -5,11 +5,11 @@ import io
 import re
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple, TypeAlias, cast
+from typing import Any, BinaryIO, Literal, NamedTuple, TypeAlias, cast
 
 from nbcli.cells.storage import Cells
 from nbcli.support.errors import DataError, listed, nearest, shown
@@ -61,7 +61,19 @@ class MemoryTable:
     categorical: frozenset[str] = frozenset()
 
 
-Source: TypeAlias = str | Path | MemoryTable
+@dataclass(frozen=True)
+class BatchSource:
+    """A source of Arrow record batches, such as a query. Only one batch is in memory at a time.
+
+    `batches()` is called once, and its generator is closed when reading ends or fails. The first
+    batch, which may be empty, names the columns. A column's type may differ between batches.
+    """
+
+    name: str
+    batches: Callable[[], Generator[Any, None, None]]
+
+
+Source: TypeAlias = str | Path | MemoryTable | BatchSource
 
 
 def expand(names: Sequence[str]) -> list[str]:

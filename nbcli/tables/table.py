@@ -11,7 +11,6 @@ import numpy as np
 
 from nbcli.cells.keys import NameIndex
 from nbcli.cells.storage import Cells, DictionaryCells, texts
-from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, slices
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import DataError, counted, shown, suggestion
@@ -20,7 +19,7 @@ from nbcli.support.parallel import Workers
 from nbcli.tables.batch import CellBatch, HeldPieces
 from nbcli.tables.opening import load_sources
 from nbcli.tables.origin import Origin, StoredChunk
-from nbcli.tables.selection import Needs
+from nbcli.tables.selection import Needs, TrainedColumns
 from nbcli.tables.sources import Source
 from nbcli.tables.spool import Deferred, Spool
 
@@ -249,7 +248,10 @@ def _summaries(
 
 @contextmanager
 def open_table(
-    sources: Sequence[Source], settings: Settings, workers: Workers, schema: Schema | None = None
+    sources: Sequence[Source],
+    settings: Settings,
+    workers: Workers,
+    schema: TrainedColumns | None = None,
 ) -> Iterator[ParsedTable]:
     """Parse files, patterns or tables in memory, for a new model or for the one with `schema`."""
     with closing(Spool(workers)) as spool:
@@ -260,7 +262,7 @@ def read_table(
     sources: Sequence[Source],
     settings: Settings,
     workers: Workers,
-    schema: Schema | None = None,
+    schema: TrainedColumns | None = None,
     spool: Spool | None = None,
 ) -> ParsedTable:
     """Parse a table as `open_table` does, but keep it for as long as something refers to it."""

@@ -14,6 +14,7 @@ from pyarrow import feather, parquet
 
 from nbcli.support.errors import DataError
 from nbcli.tables.frames import from_frame
+from nbcli.tables.sources import BatchSource
 
 from .reading import read
 
@@ -79,6 +80,15 @@ def test_long_decimal_keys_are_ids_to_the_last_digit(saved):
     keys = [10**17 + i for i in range(10)]
     columns = {"key": pa.array(keys, pa.decimal128(18)), "x": [1, 2] * 5, "y": list("ab") * 5}
     assert read(saved(columns)).carried == {"key": list(map(str, keys))}
+
+
+def test_any_source_of_record_batches_is_a_table():
+    def batches():
+        yield pa.record_batch({"x": [None, None], "y": ["a", "b"]})
+        yield pa.record_batch(COLUMNS)
+
+    found = read(BatchSource("the query", batches))
+    assert (found.columns, found.labels) == ({"x": [None, None, *COLUMNS["x"]]}, list("ababab"))
 
 
 def test_what_polars_writes(tmp_path):
