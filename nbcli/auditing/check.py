@@ -12,11 +12,12 @@ from nbcli.auditing.columns import (
     leaking_columns,
     sentinel_columns,
 )
-from nbcli.auditing.duplicates import Duplicates, row_hashes
+from nbcli.auditing.duplicates import are_natural, duplicate_rows
 from nbcli.auditing.findings import KINDS, MAX_LISTED_ROWS, Audit, Finding, Kind
 from nbcli.auditing.labels import held_out_posteriors, rare_classes, suspect_labels
 from nbcli.columns.encode.ordering import group_codes
 from nbcli.core.arrays import Array
+from nbcli.core.duplicates import first_equal, row_hashes
 from nbcli.core.rows import Rows
 from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
@@ -64,10 +65,10 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
         *constant_columns(schema, np.stack([chunk.extremes for chunk in chunks])),
     ]
     counts: dict[Kind, int] = {kind: sum(f.kind == kind for f in findings) for kind in KINDS}
-    duplicates = Duplicates.of(np.concatenate([chunk.hashes for chunk in chunks]), sample)
-    repeats, counts["duplicate"] = duplicates.findings(labels, schema)
+    hashes = np.concatenate([chunk.hashes for chunk in chunks])
+    repeats, counts["duplicate"] = duplicate_rows(hashes, labels, schema.classes, sample)
 
-    folds = _folds(table, settings, sample.labels, indices, duplicates)
+    folds = _folds(table, settings, sample, indices)
     suspects: list[Finding] = []
     if len(sample) < MIN_ROWS_TO_JUDGE_LABELS or folds.min() == folds.max():
         notes = ["Labels were not judged: too few rows are left when some are held out."]
@@ -125,17 +126,16 @@ def _shuffled_sample(data: Dataset, usable: Array, seed: int) -> tuple[Array, Ro
     return indices[order], data.select(indices).rows()[order]
 
 
-def _folds(
-    table: ParsedTable, settings: Settings, labels: Array, indices: Array, duplicates: Duplicates
-) -> Array:
+def _folds(table: ParsedTable, settings: Settings, sample: Rows, indices: Array) -> Array:
     """Give each sampled row a fold, which it shares with its group, or else with its copies."""
-    n_folds = 3 if len(labels) <= MAX_ROWS_FOR_THREE_FOLDS else 2
+    n_folds = 3 if len(sample) <= MAX_ROWS_FOR_THREE_FOLDS else 2
     if settings.group_column is not None:
         groups = group_codes(table, settings.group_column)[indices]
     else:
-        groups = indices if duplicates.are_natural else duplicates.first[indices]
+        first = first_equal(row_hashes(sample))
+        groups = indices if are_natural(first, sample) else first
     _, first, place = np.unique(groups, return_index=True, return_inverse=True)
-    return stratified(labels[first], n_folds, np.random.default_rng(settings.seed))[place]
+    return stratified(sample.labels[first], n_folds, np.random.default_rng(settings.seed))[place]
 
 
 def _how_judged(model: str, folds: Array, n_labelled: int) -> str:

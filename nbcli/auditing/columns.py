@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nbcli.auditing.duplicates import row_hashes
 from nbcli.auditing.findings import Finding
 from nbcli.columns.profile.measures import missing_flag, quoted
 from nbcli.columns.profile.sentinels import sentinels
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
-from nbcli.core.rows import Bag, Rows
+from nbcli.core.duplicates import cell_keys
+from nbcli.core.rows import Rows
 from nbcli.learning.leaks import find_leaks
 from nbcli.support.errors import counted, shown
 from nbcli.tables.table import ParsedTable
@@ -27,8 +27,7 @@ def column_extremes(rows: Rows, feature: int) -> tuple[float, float, bool]:
 
     A text's value is its hash.
     """
-    column, known = rows.columns[feature], rows.observed(feature)
-    values = row_hashes(Rows((column,), rows.labels)) if isinstance(column, Bag) else column
+    values, known = cell_keys(rows.columns[feature]), rows.observed(feature)
     values = values if known.all() else values[known]
     if not len(values):
         return np.inf, -np.inf, True

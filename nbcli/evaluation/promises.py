@@ -8,8 +8,8 @@ import numpy as np
 
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.decision import first_best, lowest_reaching
+from nbcli.core.duplicates import observations
 from nbcli.core.recoding import Recoding, Renumbering
-from nbcli.core.repeats import observations
 from nbcli.core.rows import Rows
 from nbcli.evaluation.metrics import Predictions
 from nbcli.evaluation.proportions import design_effect, effective_size, share_with_interval, wilson

@@ -7,7 +7,7 @@ import numpy as np
 
 from nbcli.columns.encode.ordering import group_codes, time_values
 from nbcli.core.arrays import Array
-from nbcli.core.repeats import are_counts, has_copies
+from nbcli.core.duplicates import Duplicates
 from nbcli.core.rows import Rows
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import Split, splits, stratified
@@ -165,13 +165,13 @@ def _label_and_key(rows: Rows) -> tuple[Array, Array | None]:
 def remark_on_repeats(sample: Rows, scheme: Scheme) -> None:
     """Say where holding out single lines misleads: among copies, or in a table of counts."""
     rows = sample.labelled()
-    if len(rows) and scheme.keys is None and has_copies(rows):
+    if len(rows) and scheme.keys is None and Duplicates(rows).copies is not None:
         notice(
             "Many rows are copies of others, as after oversampling. A copy in another fold gives "
             "the answer away, so unless new rows will repeat these too, remove the copies and "
             "give the rows a --weight."
         )
-    if len(rows) and are_counts(rows):
+    if len(rows) and Duplicates(rows).are_counts:
         warn(
             "This looks like a table of counts. A fold holds out whole lines, and so all the rows "
             "of a kind, which makes every model look worse than it is. Compare on a file with a "

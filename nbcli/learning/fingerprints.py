@@ -12,7 +12,8 @@ import numpy as np
 
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
-from nbcli.core.rows import Bag, Rows
+from nbcli.core.duplicates import row_hashes
+from nbcli.core.rows import Rows
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.records.fingerprints import Fingerprints, TablePrint
@@ -22,7 +23,6 @@ DIGESTED_ROWS = 10_000
 MARKS_PER_TABLE = 2_000
 MIN_LEARNED_SHARE = 0.02  # of the rows; fewer hardly move a metric
 MIN_ROWS_TO_NOTICE_A_REPEAT = 30
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class RowHasher:
@@ -37,17 +37,7 @@ class RowHasher:
 
     def __call__(self, rows: Rows) -> Array:
         """Give each row's 32-bit hash."""
-        hashes = np.zeros(len(rows), np.uint64)
-        for lookup, column in zip(self.lookups, (*rows.columns, rows.labels)):
-            if isinstance(column, Bag):
-                uses = lookup[column.words] * column.counts.astype(np.uint64)
-                hashes += np.diff(np.append(np.uint64(0), np.cumsum(uses))[column.starts])
-            elif column.dtype.kind == "f":
-                hashes += np.where(np.isnan(column), np.inf, column + 0.0).astype("f8").view("u8")
-                hashes ^= hashes >> np.uint64(32)  # a round number differs only in its high bits
-            else:
-                hashes += lookup.take(column)
-            hashes *= _MIXER
+        hashes = row_hashes(Rows((*rows.columns, rows.labels), rows.labels), self.lookups)
         return (hashes >> np.uint64(32)).astype(np.uint32)
 
 

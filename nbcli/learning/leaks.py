@@ -9,7 +9,7 @@ import numpy as np
 from nbcli.columns.profile.measures import quoted
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, by_class, ratio
-from nbcli.core.repeats import observations
+from nbcli.core.duplicates import observations
 from nbcli.core.rows import Bag, Rows
 from nbcli.support.errors import shown
 from nbcli.support.messages import warn

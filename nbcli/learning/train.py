@@ -10,8 +10,8 @@ from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.core.binning import DEFAULT_BINS, find_cuts
 from nbcli.core.decision import fit_scale
+from nbcli.core.duplicates import observations
 from nbcli.core.recoding import Recoding, Renumbering
-from nbcli.core.repeats import observations
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.learning.coding import CodedDataset, Coder

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from nbcli.core.arrays import Array, by_class, slices
-from nbcli.core.repeats import observations
+from nbcli.core.duplicates import observations
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import CountingPlan, Statistics, information
 from nbcli.models.auto.batch import DEALINGS, HALVES, Basis, Batch
