@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -35,6 +36,13 @@ def test_the_main_job_needs_neither_pandas_nor_scipy_nor_scikit_learn(cli):
         run = subprocess.run(arguments, capture_output=True, text=True, check=True)
         imported = set(re.findall(r"\| +(\w+)$", run.stderr, re.MULTILINE))
         assert imported & {"numpy", "pandas", "scipy", "sklearn"} == {"numpy"}
+
+
+@pytest.mark.parametrize("name", ["", "train", "predict", "explain", "merge"])
+def test_help_shows_no_python_types(cli, name):
+    text = cli(f"{name} --help").out
+    assert "--quiet" in text
+    assert not re.search(r"<(bool|list|path|str|int)|\{(DATA|MODEL)\}", text)
 
 
 def test_version(cli):
@@ -75,15 +83,16 @@ def test_a_terminal_gets_a_table_and_no_color_is_obeyed(cli):
     assert not colour.search(on_a_terminal("explain model.joblib new.csv --row 1", NO_COLOR="1"))
 
 
-def test_progress_shows_the_rate_and_the_time_left(monkeypatch, capsys):
+def test_progress_shows_the_step_and_the_time_during_a_long_step(monkeypatch, capsys):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
     token = messages.display.set(progress.show_progress)
     with messages.progress("Counting", 100, "rows") as advance:
-        advance(25)
+        advance(25, "trees")
+        time.sleep(0.05)
     messages.display.reset(token)
-    assert re.search(r"25%.*rows/s, \d+ s left", capsys.readouterr().err)
+    assert re.search(r"Counting.*25%.*0:00:0\d.*trees", capsys.readouterr().err)
 
 
 def test_quiet_drops_notices_and_strict_makes_warnings_errors(cli):

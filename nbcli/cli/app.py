@@ -2,12 +2,13 @@
 
 import importlib
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from nbcli import __version__
-from nbcli.cli.options import Quiet, Strict, example, narrowed
+from nbcli.cli.options import Quiet, Strict
 
 COMMANDS = (
     "train",
@@ -24,27 +25,54 @@ COMMANDS = (
 )
 
 
+class _PlainHelp(TyperCommand):
+    """A command whose help lists its flags by group, and shows none of Python's types."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [piece.strip("{").replace("}", "") for piece in super().collect_usage_pieces(ctx)]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        groups: dict[str, list[Any]] = {}
+        for parameter in self.get_params(ctx):
+            title, line = "Arguments", (parameter.metavar, getattr(parameter, "help", ""))
+            if parameter.param_type_name == "option":
+                title = getattr(parameter, "rich_help_panel", None) or "Options"
+                line = parameter.get_help_record(ctx) or line
+            groups.setdefault(title, []).append(line)
+        for title, lines in groups.items():
+            with formatter.section(title):
+                formatter.write_dl(lines)
+
+
 def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
     """Make the app. If the `arguments` name a command it has only that one, to start sooner."""
     app = typer.Typer(
         name="nbcli",
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": _full},
-        epilog=example("nbcli train play.csv --model tan", "nbcli predict model.joblib new.csv"),
+        rich_markup_mode=None,
+        context_settings={
+            "help_option_names": ["-h", "--help"],
+            "token_normalize_func": _normalize,
+        },
+        epilog=_epilog("nbcli train play.csv --model tan", "nbcli predict model.joblib new.csv"),
     )
     app.callback()(_root)
     named = [word for word in arguments if word not in ("-q", "--quiet", "--strict")][:1]
     for name in set(named).intersection(COMMANDS) or COMMANDS:
         module = importlib.import_module(f"nbcli.cli.{name}")
-        function = getattr(module, name)
-        if named == [name]:
-            function = narrowed(function, arguments)
-        app.command(name, epilog=example(*module.EXAMPLES))(function)
+        function = getattr(module, name).for_typer(arguments if named == [name] else None)
+        summary, epilog = str(function.__doc__).splitlines()[0], _epilog(*module.EXAMPLES)
+        app.command(name, cls=_PlainHelp, short_help=summary, epilog=epilog)(function)
     return app
 
 
-def _full(word: str) -> str:
+def _epilog(*examples: str) -> str:
+    """Write the examples that end a help text. The backspace keeps their lines from wrapping."""
+    return "\n".join(["\b", *(f"Example: {example}" for example in examples)])
+
+
+def _normalize(word: str) -> str:
     """Spell out the format md, in every command."""
     return "markdown" if word.lower() == "md" else word
 

@@ -5,28 +5,12 @@ from typing import Annotated
 
 import typer
 
-from nbcli.cli.evaluate import refuse_drift_gate
-from nbcli.cli.options import Format, Formatted, Job, Report, TrainingFiles, command, output_option
-from nbcli.cli.output import emit, write
-from nbcli.cli.session import gated
+from nbcli.cli.job import Job, command
+from nbcli.cli.options import Format, Formatted, Report, TrainingFiles, output_option
+from nbcli.cli.output import Output, write
 from nbcli.cli.train import DEFAULT_MODEL
-from nbcli.settings import (
-    CELLS,
-    COLUMNS,
-    COMPARE,
-    DECISION,
-    FILE,
-    GATES,
-    LEARNING,
-    PROMISE,
-    Settings,
-    changed,
-    flag,
-    in_groups,
-    replaced,
-)
+from nbcli.settings import COMPARING, DECIDING, INHERITED, Settings, changed, flag, replaced
 from nbcli.support.errors import NbcliError, SpecError, UsageError, listed
-from nbcli.support.files import check_output
 from nbcli.support.messages import notice, warn
 
 EXAMPLES = (
@@ -35,7 +19,7 @@ EXAMPLES = (
 )
 
 
-@command("data", *in_groups(COMPARE, GATES), *LEARNING)
+@command("data", *COMPARING)
 def compare(
     job: Job,
     data: TrainingFiles = None,
@@ -59,8 +43,6 @@ def compare(
     from nbcli.learning.policy import Policy
     from nbcli.render import comparisons
     from nbcli.render.measures import with_failures
-    from nbcli.tables.sources import expand
-    from nbcli.tables.table import open_table
 
     settings = _settings(job, data)
     try:
@@ -73,41 +55,37 @@ def compare(
     for name in job.flags:
         if overridden(name, settings, compared):
             warn(f"{flag(name)} has no effect: {why}.")
-    files, outputs = expand(settings.data), [output, predictions, report]
-    for i, path in enumerate(outputs):
-        read = [DEFAULT_MODEL] if i and not (data or job.settings.data) else []
-        check_output(path, [*files, job.spec, *read, *outputs[:i]])
-    refuse_drift_gate(job)
+    files = job.files(settings.data)
+    job.check_outputs(files, output, predictions, report)
+    if not (data or job.settings.data):  # only -o may replace the model that named the data
+        job.check_outputs([DEFAULT_MODEL], predictions, report)
     gates(settings, bool(settings.costs))  # so that a wrong metric fails before the file is read
     metric_named(settings.metric or "accuracy", "--metric", bool(settings.costs))
-    with job.workers() as workers, open_table(files, settings, workers) as table:
-        result = compare_models(table, settings, workers)
+    with job.open(files, settings) as table:
+        result = compare_models(table, settings, table.workers)
         best, failed = result.best, result.failures
         if output is not None and failed:
             notice(f"A gate failed, so {output} is not written.")
         elif output is not None:
             from nbcli import api, store
 
-            model = api.train(table, best.settings, workers)
+            model = api.train(table, best.settings, table.workers)
             store.save(store.Saved(model), output, files)
             rule = Policy.for_model(model).rule
             notice(f"Trained {best.name} on all rows, and saved it to {output}. {rule}".strip())
         if predictions is not None:
-            write(
-                comparisons.out_of_fold(result, table, carried(table, result.schema, ())),
-                predictions,
-            )
+            kept = carried(table, result.schema, ())
+            write(comparisons.out_of_fold(result, table, kept), predictions)
     if report is not None:
         from nbcli.render.report.evaluation_pages import comparison_page
 
         write([comparison_page(result).encode()], report)
-    with gated(failed):
-        emit(
-            style,
-            lambda: with_failures(comparisons.comparison_blocks(result), failed, style),
-            json=lambda: comparisons.comparison_json(result),
-            csv=lambda: comparisons.comparison_csv(result),
-        )
+    Output(style=style).emit(
+        lambda: with_failures(comparisons.comparison_blocks(result), failed, style),
+        failed,
+        json=lambda: comparisons.comparison_json(result),
+        csv=lambda: comparisons.comparison_csv(result),
+    )
 
 
 def _settings(job: Job, data: list[str] | None) -> Settings:
@@ -131,7 +109,7 @@ def _settings(job: Job, data: list[str] | None) -> Settings:
             f"{DEFAULT_MODEL} was not trained from a file.", "Name one: nbcli compare DATA."
         )
     notice(f"Comparing on {listed(files)}, with the columns that {DEFAULT_MODEL} was trained with.")
-    for name in changed(model.settings, in_groups(DECISION, PROMISE)).keys() - job.given:
+    for name in changed(model.settings, DECIDING).keys() - job.given:
         notice(f"The model's {flag(name)} is not used. Pass it again to compare under it.")
-    inherited = changed(model.settings, [*in_groups(COLUMNS, FILE, CELLS, COMPARE)])
+    inherited = changed(model.settings, INHERITED)
     return replaced(Settings(**inherited | job.given), data=files)

@@ -4,33 +4,20 @@ from typing import Annotated
 
 import typer
 
-from nbcli.cli.options import (
-    DataFiles,
-    Job,
-    ModelFile,
-    Report,
-    ResultFile,
-    ResultFormat,
-    command,
-    destination,
-)
-from nbcli.cli.output import emit, write
-from nbcli.cli.session import gated
+from nbcli.cli.job import Job, command
+from nbcli.cli.options import DataFiles, Format, ModelFile
+from nbcli.cli.output import write
 from nbcli.settings import READING, RUN, in_groups, replaced
-from nbcli.support.files import check_output
 
 EXAMPLES = ("nbcli drift model.joblib play.csv --fail-over psi=0.25",)
 
 
-@command(*READING, "fail_over", "ignore", *in_groups(RUN))
+@command(*READING, "fail_over", "ignore", *in_groups(RUN), formats=Format)
 def drift(
     job: Job,
     model_file: ModelFile,
     data: DataFiles,
     show_all: Annotated[bool, typer.Option("--all", help="Show every column.")] = False,
-    output: ResultFile = None,
-    given_style: ResultFormat = None,
-    report: Report = None,
 ) -> None:
     """Rank the columns by how far new rows have moved from the training rows.
 
@@ -41,29 +28,25 @@ def drift(
     from nbcli.auditing.drift import ignored_features, measure_drift
     from nbcli.auditing.gates import judge, psi_gates
     from nbcli.render import drift as forms
-    from nbcli.tables.sources import expand
-    from nbcli.tables.table import open_table
 
     gates = psi_gates(job.settings, from_flag="fail_over" in job.flags)
-    files, settings = expand(data), replaced(job.settings, ignore=())
-    output, style = destination(output, given_style)
-    check_output(output, [*files, model_file, job.spec])
-    check_output(report, [*files, model_file, job.spec, output])
+    files = job.files(data)
+    job.check_outputs([*files, model_file])
     model = store.read(model_file).model
     ignored = ignored_features(model.schema, job.settings.ignore)
-    with job.workers() as workers, open_table(files, settings, workers, model.schema) as table:
-        result = measure_drift(model, table, workers, ignored)
+    with job.open(files, replaced(job.settings, ignore=()), model.schema) as table:
+        result = measure_drift(model, table, table.workers, ignored)
     verdicts = [judge(gate, result) for gate in gates]
     failed = [verdict.failure for verdict in verdicts if verdict.failure]
-    if report is not None:
+    if report := job.output.report:
         from nbcli.render.report.audit_pages import drift_page
 
         write([drift_page(result, failed).encode()], report)
-    with gated(failed):
-        emit(
-            style,
-            lambda: forms.drift_blocks(result, show_all, failed if style == "markdown" else ()),
-            output,
-            json=lambda: forms.drift_json(result, [verdict.record() for verdict in verdicts]),
-            csv=lambda: forms.drift_csv(result),
-        )
+    job.output.emit(
+        lambda: forms.drift_blocks(
+            result, show_all, failed if job.output.style == "markdown" else ()
+        ),
+        failed,
+        json=lambda: forms.drift_json(result, [verdict.record() for verdict in verdicts]),
+        csv=lambda: forms.drift_csv(result),
+    )

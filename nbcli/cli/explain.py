@@ -4,27 +4,18 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nbcli.cli.options import (
-    FORMAT_HELP,
-    Job,
-    ModelFile,
-    Report,
-    ResultFile,
-    command,
-    destination,
-)
-from nbcli.cli.output import emit, show, write
+from nbcli.cli.job import Job, command
+from nbcli.cli.options import ModelFile
+from nbcli.cli.output import Output, show, write
 from nbcli.render.blocks import Block, Cell, left_out
-from nbcli.settings import DECISION, READING, flag, in_groups, replaced
+from nbcli.settings import DECISION, READING, flag, in_groups
 from nbcli.support.errors import DataError, ModelFileError, UsageError, counted, shown
-from nbcli.support.files import check_output
 from nbcli.support.messages import notice, warn
 
 if TYPE_CHECKING:
@@ -45,7 +36,7 @@ SHOWN_ROWS = 5
 Style = StrEnum("Style", ["table", "csv", "json", "markdown", "dot"])
 
 
-@command("class_", "keep", *READING, *in_groups(DECISION), "jobs")
+@command("class_", "keep", *READING, *in_groups(DECISION), "jobs", formats=Style)
 def explain(
     job: Job,
     model_file: ModelFile,
@@ -76,11 +67,6 @@ def explain(
     everything: Annotated[
         bool, typer.Option("--all", help="Show every class, term and table, with terms as logs.")
     ] = False,
-    given_style: Annotated[
-        Style | None, typer.Option("--format", case_sensitive=False, help=FORMAT_HELP)
-    ] = None,
-    output: ResultFile = None,
-    report: Report = None,
 ) -> None:
     """Show what a model relies on, or why a row got its prediction."""
     from nbcli import store
@@ -89,25 +75,20 @@ def explain(
     from nbcli.explaining.picking import Explainer, row_with_id
     from nbcli.explaining.reliance import table_reliance
     from nbcli.learning.policy import Policy
-    from nbcli.tables.table import open_table
 
-    output, style = destination(output, given_style)
+    style = job.output.style
     for_rows = {"--row": rows, "--id": ids, "--set": changes, "--working": working}
     _check_usage([name for name, given in for_rows.items() if given], data, summary, style)
     if wrong := [text for text in changes or () if "=" not in text]:
         hint = "Give a column and a value: --set age=40."
         raise UsageError(f"--set cannot be {shown(wrong[0])}.", hint)
     ranges = [span for text in rows or () for span in _row_ranges(text)]
-    for path in (output, report):
-        check_output(path, [data, model_file, job.spec])
+    job.check_outputs([data, model_file])
     model = store.read(model_file).model
     schema, policy = model.schema, Policy.for_model(model, job.settings)
     cells = dict(_change(text, schema.names) for text in changes or ())
     focus = class_named(schema, job.settings.class_)
-    view = _View(policy, focus, style, everything, output, report)
-    # What the model keeps anyway is carried if it is there, and is no error if it is not.
-    keep = tuple(name for name in job.settings.keep if name not in model.settings.keep)
-    settings = replaced(job.settings, keep=keep)
+    view, settings = _View(policy, focus, everything, job.output), job.settings_for(model)
     if data is None and not cells:
         for name in job.flags.keys() - {"jobs", "class_"}:
             warn(f"{flag(name)} has no effect: it applies to rows, and none are given.")
@@ -118,23 +99,20 @@ def explain(
             f"Model {model.settings.model} adds up weighted members, and has no fractions to show. "
             "Here are its terms. For fractions, train with --model nb, tan or aode."
         )
-        working, view = False, _View(policy, focus, style, True, output, report)
+        working, view = False, replace(view, everything=True)
     reading = settings if summary else as_typed(settings, schema)
-    with (
-        job.workers() as workers,
-        open_table([data], reading, workers, schema) if data else nullcontext() as table,
-    ):
+    with job.open([data], reading, schema) if data else nullcontext() as table:
         if table and summary:
-            view.of_model(describe(model, table_reliance(model, table, workers)), summary)
+            view.of_model(describe(model, table_reliance(model, table, table.workers)), summary)
             return
         chosen = _numbers(table, ranges) if table else [1]
-        chosen += [row_with_id(table, schema, keep, value) for value in ids or () if table]
+        chosen += [row_with_id(table, schema, settings.keep, value) for value in ids or () if table]
         n_rows = table.n_rows if table else 1
         n_shown = min(n_rows, SHOWN_ROWS) if style in (Style.table, Style.markdown) else n_rows
         explainer = Explainer(model, policy, settings, cells, focus, working)
         parts = explainer.parts(table, chosen or range(1, n_shown + 1))
         first = next(parts)
-        if report is not None:
+        if job.output.report:
             view.write_report(describe(model), first[: len(chosen) or SHOWN_ROWS])
         view.of_rows(first, parts, 0 if chosen else n_rows - n_shown)
 
@@ -180,10 +158,8 @@ class _View:
 
     policy: "Policy"
     focus: int | None
-    style: str
     everything: bool
-    output: Path | None
-    report: Path | None
+    output: Output
 
     @property
     def focus_name(self) -> str | None:
@@ -196,11 +172,11 @@ class _View:
         from nbcli.render.predictions import json_rows
 
         parts, policy = itertools.chain([first], rest), self.policy
-        if self.style == Style.json:
-            write(json_rows(terms.as_json(part, policy) for part in parts), self.output)
-        elif self.style == Style.csv:
+        if self.output.style == Style.json:
+            write(json_rows(terms.as_json(part, policy) for part in parts), self.output.path)
+        elif self.output.style == Style.csv:
             lines = (terms.as_csv(part, policy) for part in parts)
-            write(itertools.chain([terms.csv_header(first[0], policy)], lines), self.output)
+            write(itertools.chain([terms.csv_header(first[0], policy)], lines), self.output.path)
         else:
             blocks: list[Block] = []
             for row in itertools.chain.from_iterable(parts):
@@ -208,7 +184,7 @@ class _View:
             if n_hidden:
                 how = "--row N or --id VALUE picks one, and --format json has all"
                 blocks.append(Cell(left_out(n_hidden, "row", how)))
-            show(blocks, self.style, self.output)
+            show(blocks, self.output.style, self.output.path)
 
     def of_model(self, described: "Description", only_summary: bool) -> None:
         from nbcli.explaining.summary import provenance, summary_table
@@ -216,9 +192,12 @@ class _View:
 
         if described.reliance is None and only_summary:
             raise ModelFileError(provenance(described))
-        if not described.is_summary_current and self.style not in (Style.table, Style.markdown):
+        if not described.is_summary_current and self.output.style not in (
+            Style.table,
+            Style.markdown,
+        ):
             notice(provenance(described))
-        if self.report is not None:
+        if self.output.report is not None:
             self.write_report(described, [])
 
         def csv() -> bytes:
@@ -226,10 +205,8 @@ class _View:
                 return machine.csv_table(*summary_table(described))
             return model_data.as_csv(described)
 
-        emit(
-            self.style,
+        self.output.emit(
             lambda: models.blocks(described, self.everything, self.focus_name, only_summary),
-            self.output,
             json=lambda: model_data.as_json(described),
             csv=csv,
             dot=lambda: model_data.as_dot(described),
@@ -239,4 +216,4 @@ class _View:
         from nbcli.render.report.explanation_page import explanation_page
 
         page = explanation_page(described, self.policy, rows, self.focus_name)
-        write([page.encode()], self.report)
+        write([page.encode()], self.output.report)

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from nbcli.cli.options import DataFiles, Job, command, output_option
+from nbcli.cli.job import Job, command
+from nbcli.cli.options import DataFiles, output_option
 from nbcli.cli.output import write
 from nbcli.settings import CELLS, COLUMNS, FILE, in_groups, replaced
 from nbcli.settings.spec import DEFAULT_SPEC
 from nbcli.support.errors import NbcliError
-from nbcli.support.files import check_output, relative
+from nbcli.support.files import relative
 from nbcli.support.messages import notice
 
 EXAMPLES = ("nbcli init play.csv -o play.yaml",)
@@ -28,18 +29,15 @@ def init(
     """Write a commented spec, with the role that is detected for each column."""
     from nbcli.learning.columns import schema_for
     from nbcli.render.starter import starter_spec
-    from nbcli.tables.sources import expand
-    from nbcli.tables.table import open_table
 
-    files, path = expand(data), None if output == Path("-") else output
-    check_output(path, files)
+    files, path = job.files(data), None if output == Path("-") else output
+    job.check_outputs(files, path)
     if path and path.is_file() and not force:
         raise NbcliError(f"{path} is there already.", "Pass --force to replace it, or -o FILE.")
-    with job.workers() as workers, open_table(files, job.settings, workers) as table:
+    with job.open(files, job.settings) as table:
         schema = schema_for(table, job.settings)
     names = tuple(relative(name, output.resolve().parent) for name in data)
     write([starter_spec(schema, replaced(job.settings, data=names)).encode()], path)
     if path:
-        notice(
-            f"Wrote {path}. Next: nbcli train{'' if path == DEFAULT_SPEC else f' --config {path}'}"
-        )
+        config = "" if path == DEFAULT_SPEC else f" --config {path}"
+        notice(f"Wrote {path}. Next: nbcli train{config}")

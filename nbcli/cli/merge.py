@@ -6,26 +6,25 @@ from typing import Annotated
 
 import typer
 
-from nbcli.cli.options import Format, Formatted, Job, command, output_option
+from nbcli.cli.job import Job, command
+from nbcli.cli.options import Format, Formatted, output_option
 from nbcli.cli.output import emit_overview
-from nbcli.support.files import check_output
 
 EXAMPLES = ("nbcli merge north.joblib south.joblib -o both.joblib",)
 
 
 @command(reads_spec=False)
 def merge(
-    _: Job,
+    job: Job,
     models: Annotated[list[str], typer.Argument(metavar="MODEL", help="Files or patterns.")],
     output: Annotated[Path, output_option("Where to save the merged model.")],
     style: Formatted = Format.table,
 ) -> None:
     """Join models that were trained apart into the model of all their rows."""
     from nbcli import api, store
-    from nbcli.tables.sources import expand
 
-    names = expand(models)
-    check_output(output, names)
+    names = job.files(models)
+    job.check_outputs(names, output)
     saved = [store.read(Path(name)) for name in names]
     model = api.merge([part.model for part in saved], names)
     files = [store.training_files(part.model, Path(name)) for part, name in zip(saved, names)]

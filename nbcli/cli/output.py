@@ -2,13 +2,14 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from nbcli.cli.session import closed_pipes
+from nbcli.cli.session import GateError, closed_pipes
 from nbcli.render.blocks import Block, visible
 from nbcli.support.files import replacing
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from nbcli.evaluation.holdout import HeldOut
     from nbcli.learning.model import TrainedModel
 
+_FORMAT_BY_ENDING = {".csv": "csv", ".json": "json", ".md": "markdown"}
 # Bars, charts and trees, for a standard output whose encoding is not Unicode.
 _PLAIN_DRAWING = str.maketrans("█▉▊▋▌▐▍▎▏▕▇▆▅▄▃▂▁░▒▓├└│─−", "######||||#*+=-._.:#+`|--")
 
@@ -60,17 +62,33 @@ def show(blocks: Iterable[Block], style: str, path: Path | None = None) -> None:
     _send(text.encode(console.encoding if sys.stdout.isatty() else "utf-8", "replace"))
 
 
-def emit(
-    style: str,
-    blocks: Callable[[], Iterable[Block]],
-    path: Path | None = None,
-    **machines: Callable[[], bytes],
-) -> None:
-    """Write a result in the format that was asked for."""
-    if style in machines:
-        write([machines[style]()], path)
-    else:
-        show(blocks(), style, path)
+class Output(NamedTuple):
+    """Where a result goes: in a `style` to a `path` or standard output, and to an HTML `report`."""
+
+    path: Path | None = None
+    style: str = "table"
+    report: Path | None = None
+
+    @classmethod
+    def of(cls, path: Path | None, style: str | None, report: Path | None = None) -> "Output":
+        """Read the flags. With no --format, the format follows from the file's ending."""
+        style = style or _FORMAT_BY_ENDING.get(path.suffix.lower() if path else "", "table")
+        return cls(None if path == Path("-") else path, style, report)
+
+    def emit(
+        self,
+        blocks: Callable[[], Iterable[Block]],
+        failures: Sequence[str] = (),
+        **encoders: Callable[[], bytes],
+    ) -> None:
+        """Write a result. Then fail if any gates did, even if nobody read it to the end."""
+        with suppress(BrokenPipeError) if failures else nullcontext():
+            if self.style in encoders:
+                write([encoders[self.style]()], self.path)
+            else:
+                show(blocks(), self.style, self.path)
+        if failures:
+            raise GateError(*failures)
 
 
 def emit_overview(
@@ -95,4 +113,4 @@ def emit_overview(
     def as_csv() -> bytes:
         return promises.training_csv(model, held) or overview_csv(summary)
 
-    emit(style, blocks, json=as_json, csv=as_csv)
+    Output(style=style).emit(blocks, json=as_json, csv=as_csv)

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from nbcli.cli.options import DataFiles, Format, Job, ModelFile, command, output_option
+from nbcli.cli.job import Job, command
+from nbcli.cli.options import DataFiles, Format, ModelFile, format_option, output_option
 from nbcli.cli.output import show, write
-from nbcli.settings import DECISION, LISTING, READING, RUN, in_groups, replaced
-from nbcli.support.files import check_output
+from nbcli.settings import DECISION, LISTING, READING, RUN, in_groups
 from nbcli.support.messages import warn
 
 EXAMPLES = (
@@ -32,12 +32,7 @@ def predict(
     raw: Annotated[bool, typer.Option("--raw", help="Put no apostrophe before formulas.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Rows in a table.")] = None,
     style: Annotated[
-        Format | None,
-        typer.Option(
-            "--format",
-            case_sensitive=False,
-            help="Default: a table on a terminal, else CSV; JSON for -o *.json.",
-        ),
+        Format | None, format_option(Format, "a table on a terminal, else CSV; JSON for -o *.json")
     ] = None,
 ) -> None:
     """Give each row's class and probabilities, or list the likeliest rows, with reasons."""
@@ -48,16 +43,11 @@ def predict(
     from nbcli.learning.policy import Policy
     from nbcli.learning.predict import predict as predict_table
     from nbcli.render.predictions import Writer, json_rows
-    from nbcli.tables.sources import expand
-    from nbcli.tables.table import open_table
 
-    files, output = expand(data), None if output == Path("-") else output
-    check_output(output, [*files, model_file, job.spec])
+    files, output = job.files(data), None if output == Path("-") else output
+    job.check_outputs([*files, model_file], output)
     model = store.read(model_file).model
-    policy = Policy.for_model(model, job.settings)
-    # What the model keeps anyway is carried if it is there, and is no error if it is not.
-    keep = tuple(name for name in job.settings.keep if name not in model.settings.keep)
-    settings = replaced(job.settings, keep=keep)
+    policy, settings = Policy.for_model(model, job.settings), job.settings_for(model)
     if style is None:
         style = Format.table if output is None and sys.stdout.isatty() else Format.csv
         style = Format.json if output and output.suffix.lower() == ".json" else style
@@ -68,10 +58,10 @@ def predict(
     request = Request.of(model.schema, settings)
     if "class_" in job.flags and not (request.top or request.n_reasons):
         warn("--class has no effect without --top or --reasons.")
-    if request.n_reasons:
-        settings = as_typed(settings, model.schema)
-    with job.workers() as workers, open_table(files, settings, workers, model.schema) as table:
-        request = replace(request, carried=carried(table, model.schema, keep))
+    reading = as_typed(settings, model.schema) if request.n_reasons else settings
+    with job.open(files, reading, model.schema) as table:
+        workers = table.workers
+        request = replace(request, carried=carried(table, model.schema, settings.keep))
         writer = Writer(policy, request, scores, model.is_joint, raw)
         lines = writer.csv if style == Format.csv else writer.json
         framed: Callable[[Iterator[bytes]], Iterator[bytes]] = (

@@ -10,7 +10,7 @@ import textwrap
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import typer
@@ -22,17 +22,8 @@ from nbcli.support.errors import NbcliError, NbcliWarning, UsageError
 _COLOURS = {"Note": "cyan", "Warning": "yellow", "Error": "red", "Failed": "red"}
 
 
-class _GateError(Exception):
+class GateError(Exception):
     """Gates failed. Each argument says by how much."""
-
-
-@contextmanager
-def gated(failures: list[str]) -> Iterator[None]:
-    """Fail after the result is written, even if nobody reads it to the end."""
-    with suppress(BrokenPipeError) if failures else nullcontext():
-        yield
-    if failures:
-        raise _GateError(*failures)
 
 
 @contextmanager
@@ -58,8 +49,8 @@ def say(kind: str, text: str) -> None:
         print(line, file=sys.stderr, flush=True)
 
 
-class _Speaker(logging.Handler):
-    """A handler that says each thing once, however many folds or models give rise to it."""
+class _MessageHandler(logging.Handler):
+    """Shows each notice and warning once, however many folds or models give rise to it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -82,10 +73,10 @@ def session(quiet: bool, strict: bool) -> Iterator[None]:
     """Run a command: show what the library says, and turn what it raises into an exit status."""
     try:
         with ExitStack() as stack:
-            _listen(stack, quiet, strict)
+            _install_handlers(stack, quiet, strict)
             yield
-    except _GateError as failed:
-        _settle_output()
+    except GateError as failed:
+        _flush_stdout()
         for failure in failed.args:
             say("Failed", f"{failure}.")
         raise typer.Exit(3) from None
@@ -98,7 +89,7 @@ def session(quiet: bool, strict: bool) -> Iterator[None]:
             say("Hint", error.hint)
         raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
     except (OSError, MemoryError) as error:
-        _settle_output()
+        _flush_stdout()
         if isinstance(error, BrokenPipeError):
             raise typer.Exit(0) from None
         is_memory = isinstance(error, MemoryError)
@@ -108,24 +99,24 @@ def session(quiet: bool, strict: bool) -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
-def _settle_output() -> None:
-    """Python flushes standard output as it exits, which must not fail a second time."""
+def _flush_stdout() -> None:
+    """Flush standard output, or detach it, so that Python's flush at exit cannot fail again."""
     try:
         sys.stdout.flush()
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _listen(stack: ExitStack, quiet: bool, strict: bool) -> None:
-    speaker = _Speaker()
+def _install_handlers(stack: ExitStack, quiet: bool, strict: bool) -> None:
+    handler = _MessageHandler()
     stack.enter_context(warnings.catch_warnings())
     warnings.simplefilter("error" if strict else "always", NbcliWarning)
-    warnings.showwarning = speaker.warn
+    warnings.showwarning = handler.warn
     if not quiet:
         stack.callback(messages.logger.setLevel, messages.logger.level)
-        stack.callback(messages.logger.removeHandler, speaker)
+        stack.callback(messages.logger.removeHandler, handler)
         messages.logger.setLevel(logging.INFO)
-        messages.logger.addHandler(speaker)
+        messages.logger.addHandler(handler)
     if not quiet and sys.stderr.isatty():
         from nbcli.cli.progress import show_progress
 

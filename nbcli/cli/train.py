@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from nbcli.cli.options import Format, Formatted, Job, TrainingFiles, command, output_option
+from nbcli.cli.job import Job, command
+from nbcli.cli.options import Format, Formatted, TrainingFiles, output_option
 from nbcli.cli.output import emit_overview
 from nbcli.settings import TRAINING
 from nbcli.settings.resolution import resolve
-from nbcli.support.errors import UsageError
-from nbcli.support.files import check_output
 
 EXAMPLES = (
     "nbcli train play.csv --model tan",
@@ -27,15 +26,10 @@ def train(
 ) -> None:
     """Learn a model from labelled rows, and save it."""
     from nbcli import api, store
-    from nbcli.tables.sources import expand
-    from nbcli.tables.table import open_table
 
-    if not (data or job.settings.data):
-        raise UsageError("train needs a file.", "Name one, or set data in the spec.")
-    settings = resolve(job.given, training=True)
-    files = expand(data or job.settings.data)
-    check_output(output, [*files, job.spec])
-    with job.workers() as workers, open_table(files, settings, workers) as table:
-        model, held = api.train_and_hold_out(table, settings, workers)
+    settings, files = resolve(job.given, training=True), job.files(data)
+    job.check_outputs(files, output)
+    with job.open(files, settings) as table:
+        model, held = api.train_and_hold_out(table, settings, table.workers)
     store.save(store.Saved(model), output, files)
     emit_overview(model, "Trained", output, style, held)

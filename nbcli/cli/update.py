@@ -4,11 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from nbcli.cli.options import DataFiles, Format, Formatted, Job, ModelFile, command, output_option
+from nbcli.cli.job import Job, command
+from nbcli.cli.options import DataFiles, Format, Formatted, ModelFile, output_option
 from nbcli.cli.output import emit_overview
 from nbcli.settings import READING, RUN, in_groups
 from nbcli.support.errors import counted
-from nbcli.support.files import Stamp, check_output
+from nbcli.support.files import Stamp
 from nbcli.support.messages import notice
 
 EXAMPLES = ("nbcli update model.joblib play.csv -o updated.joblib",)
@@ -24,16 +25,14 @@ def update(
 ) -> None:
     """Add labelled rows to a saved model. New values and new classes are welcome."""
     from nbcli import api, store
-    from nbcli.tables.sources import expand
-    from nbcli.tables.table import open_table
 
-    files, output = expand(data), output or model_file
-    check_output(output, [*files, job.spec])
+    files, output = job.files(data), output or model_file
+    job.check_outputs(files, output)
     stamp = Stamp.of(model_file) if output.resolve() == model_file.resolve() else None
     saved = store.read(model_file)
     schema, earlier = saved.model.schema, store.training_files(saved.model, model_file)
-    with job.workers() as workers, open_table(files, job.settings, workers, schema) as table:
-        model = api.update(saved.model, table, job.settings, workers)
+    with job.open(files, job.settings, schema) as table:
+        model = api.update(saved.model, table, job.settings, table.workers)
     added = model.learned.stats.n_rows - saved.model.learned.stats.n_rows
     store.save(replace(saved, model=model), output, list(dict.fromkeys([*earlier, *files])), stamp)
     notice(f"Added {counted(added, 'row')}.")

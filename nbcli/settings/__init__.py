@@ -277,6 +277,9 @@ FOLDING = ["fold_column", "group_column", "time_column"]
 LEARNING = in_groups(MODEL, COLUMNS, FILE, CELLS, DECISION, PROMISE, TEXT, EM, RUN)
 TRAINING = [*LEARNING, *in_groups(HOLDOUT), *FOLDING]  # also the estimator's keywords
 KEPT_IN_MODEL = ["data", *(name for name in TRAINING if name not in in_groups(RUN))]
+COMPARING = [*in_groups(COMPARE, GATES), *LEARNING]
+INHERITED = in_groups(COLUMNS, FILE, CELLS, COMPARE)  # what compare takes from the last model
+DECIDING = in_groups(DECISION, PROMISE)
 READING = [*in_groups(FILE), "missing"]  # a model's own types and case rule hold for every file
 # A model file holds None for these defaults, since only some families have the setting.
 IMPLIED: dict[str, Any] = {"bins": 5, "variance": "mle", "parent": "cv", "min_count": 1.0, "k": 2}
