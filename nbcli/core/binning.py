@@ -1,4 +1,7 @@
-"""Cutting a numeric column into bins, from its histogram."""
+"""The one binner: choosing where to cut a numeric column, and finding each value's bin.
+
+A cut is first found as a place: how many of the sorted distinct values lie below it.
+"""
 
 import math
 
@@ -11,6 +14,7 @@ from nbcli.core.rows import MISSING
 
 DEFAULT_BINS = 5
 SEARCH_BLOCK, GROUP_EDGES = 1024, 16
+MAX_SEARCHED_VALUES = 500  # so few are searched for sooner than a loop over the cuts starts
 MAX_COMPARED_CUTS = 125  # comparing with so many cuts has no branches, and beats a search
 
 
@@ -31,18 +35,41 @@ def find_cuts(
     if "mdl" in method:
         places.update(mdl_places(counts[:, :n_classes]))
     if "quantile" in method:
-        places.update(quantile_places(counts.sum(axis=1), bins))
-    above = np.array(sorted(places), np.intp)
-    return (values[above - 1] + values[above]) / 2
+        places.update(quantile_places(counts.sum(axis=1), bins, nearest=False))
+    return midpoints(values, np.array(sorted(places), np.intp))
 
 
-def quantile_places(weights: Array, bins: int) -> list[int]:
-    """Count the distinct values below each cut. At most `bins` values are all kept apart."""
-    if len(weights) <= bins:
-        return list(range(1, len(weights)))
-    reached = np.cumsum(weights) / weights.sum()
-    places = np.searchsorted(reached, np.arange(1, bins) / bins - 1e-12) + 1
-    return np.minimum(places, len(weights) - 1).tolist()
+def midpoints(values: Array, places: Array) -> Array:
+    """Turn places among rising values into cuts midway between the neighbours."""
+    return values[places - 1] / 2 + values[places] / 2
+
+
+def quantile_places(weights: Array, bins: int | Array, nearest: bool = True) -> Array:
+    """Find the distinct places that cut weighted values into equal `bins`, or at given shares.
+
+    A cut is the one `nearest` to its share, or else the first that reaches it, as in the textbook
+    models. No more values than bins are all kept apart.
+
+    >>> quantile_places(np.array([1, 1, 1, 5, 2]), 2).tolist()
+    [3]
+    """
+    shares = bins if isinstance(bins, np.ndarray) else np.arange(1, bins) / bins
+    if len(weights) <= len(shares) + 1:
+        return np.arange(1, len(weights))
+    reached = (np.cumsum(weights) - nearest * weights / 2) / weights.sum()
+    places = reached.searchsorted(shares - 1e-12) + (not nearest)
+    return np.flatnonzero(np.bincount(places.clip(1, len(weights) - 1)))
+
+
+def quantile_cuts(values: Array, bins: int | Array, weights: Array | None = None) -> Array:
+    """Cut a column's finite values into equal `bins`, or at given shares of their weight."""
+    finite = np.isfinite(values)
+    if weights is None:
+        distinct, totals = np.unique(values[finite], return_counts=True)
+    else:
+        distinct, index = np.unique(values[finite], return_inverse=True)
+        totals = np.bincount(index, weights[finite])
+    return midpoints(distinct, quantile_places(totals, bins))
 
 
 def mdl_places(counts: Array) -> list[int]:
@@ -81,11 +108,25 @@ def _described(counts: Array) -> float:
     return float(np.count_nonzero(counts) * _bits(counts) / max(counts.sum(), 1e-300))
 
 
+class Binner:
+    """Finds the bins of a column's values. Keep one where single rows are binned often."""
+
+    def __init__(self, cuts: Array) -> None:
+        # A value on a cut goes to the lower bin, even if it was rounded a hair above.
+        self.edges = np.append(cuts + 4 * np.spacing(np.abs(cuts)), np.inf)
+        self.codes = np.append(np.arange(len(cuts) + 1), MISSING).astype(code_type(len(cuts) + 1))
+
+    def __call__(self, values: Array) -> Array:
+        if len(values) <= MAX_SEARCHED_VALUES:
+            return self.codes.take(self.edges.searchsorted(values))  # NaN sorts after infinity
+        codes = np.zeros(len(values), self.codes.dtype)
+        _search(np.ascontiguousarray(values, float), self.edges[:-1], codes)
+        return codes
+
+
 def to_bins(values: Array, cuts: Array) -> Array:
-    """Find each value's bin. One on a cut goes to the lower bin, even if rounded a hair above."""
-    codes = np.zeros(len(values), code_type(len(cuts) + 1))
-    _search(np.ascontiguousarray(values, float), cuts + 4 * np.spacing(np.abs(cuts)), codes)
-    return codes
+    """Find each value's bin, or -1 where it is missing."""
+    return Binner(cuts)(values)
 
 
 def _search_loop(values: Array, edges: Array, codes: Array) -> None:
