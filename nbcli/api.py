@@ -23,12 +23,7 @@ if TYPE_CHECKING:
     from nbcli.evaluation.holdout import HeldOut
 
 
-def train(table: ParsedTable, settings: Settings, workers: Workers) -> TrainedModel:
-    """Learn the model of a table, with its records."""
-    return train_and_hold_out(table, settings, workers)[0]
-
-
-def train_and_hold_out(
+def train(
     table: ParsedTable, settings: Settings, workers: Workers, partial: bool = False
 ) -> tuple[TrainedModel, "HeldOut | None"]:
     """Learn the model of a table, and under `holdout` measure one that lacked some of the rows.

@@ -1,59 +1,76 @@
-"""The result of `evaluate`, as a plain dictionary."""
+"""The estimator's `evaluate`, `drift` and `check`."""
 
 from typing import Any
 
 import pandas as pd
 
+from nbcli.auditing.check import audit
+from nbcli.auditing.drift import measure_drift
 from nbcli.classifier import fitting
+from nbcli.classifier.base import BaseClassifier
 from nbcli.classifier.inputs import column_of, frame_of, source_of, with_column
 from nbcli.classifier.labels import text_of
-from nbcli.evaluation.evaluate import Candidate, Request
-from nbcli.evaluation.evaluate import evaluate as evaluate_table
+from nbcli.evaluation.evaluate import Candidate, Request, evaluate
 from nbcli.evaluation.fields import evaluation_fields
-from nbcli.learning.policy import Policy
-from nbcli.settings import Settings, replaced
+from nbcli.settings import replaced
 from nbcli.settings.conversion import parse
 from nbcli.support.errors import SpecError
-from nbcli.support.parallel import workers
-from nbcli.tables.sources import MemoryTable
-from nbcli.tables.table import open_table
 
 
-def evaluate(
-    state: fitting.EstimatorState,
-    settings: Settings,
-    X: Any,
-    y: Any,
-    other: tuple[fitting.EstimatorState, Settings] | None,
-    by: Any = (),
-    **asked: Any,
-) -> dict[str, Any]:
-    """Measure a model on labelled rows. `by` names columns of X, or gives each row's group."""
-    frame = frame_of(X)
-    source, _ = state.labelled(frame, y)
-    if by is not None and not isinstance(by, str | list | tuple):
-        source, by = _with_groups(source, column_of(by, len(frame), "by"))
-    if asked.get("fail_if_worse") and other is None:
-        raise SpecError("fail_if_worse needs against, the model to compare with.")
-    if asked.get("class_") is not None:
-        asked["class_"] = text_of(asked["class_"])
-    given = replaced(fitting.reading(settings), **parse(asked | {"by": by}))
-    rival = other and _candidate("The other model", *other)
-    request = Request.of(_candidate("The model", state, settings), given, rival)
-    with (
-        workers(settings.jobs, settings.scheduler) as pool,
-        open_table([source], request.reading, pool, state.model.schema) as table,
-    ):
-        return evaluation_fields(evaluate_table(request, table, pool))
+class EvaluationMixin(BaseClassifier):
+    """The methods that measure a model or audit a table."""
 
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        by: Any = (),
+        against: BaseClassifier | None = None,
+        metric: str | None = None,
+        class_: Any = None,
+        fail_under: Any = (),
+        fail_over: Any = (),
+        fail_if_worse: bool = False,
+    ) -> dict[str, Any]:
+        """Measure the model on labelled rows. The result has the fields of `evaluate`'s JSON.
 
-def _candidate(name: str, state: fitting.EstimatorState, settings: Settings) -> Candidate:
-    model = state.model
-    return Candidate(name, model, Policy.of(model.schema, settings, point=model.operating_point))
+        `by` names columns of X, or gives each row's group.
+        """
+        if not isinstance(against, BaseClassifier | None):
+            raise SpecError("against must be a fitted BayesClassifier.", "nbcli.load opens a file.")
+        if fail_if_worse and against is None:
+            raise SpecError("fail_if_worse needs against, the model to compare with.")
+        source, _ = self._fitted().labelled(frame_of(X), y)
+        if by is not None and not isinstance(by, str | list | tuple):
+            groups = column_of(by, source.n_rows, "by")
+            by = fitting.unused_name(
+                groups.name if isinstance(groups.name, str) else "group", source
+            )
+            source, by = with_column(source, by, source_of(groups.to_frame(by)).columns[0]), [by]
+        asked = {"by": by, "metric": metric, "class_": None if class_ is None else text_of(class_)}
+        asked |= {"fail_under": fail_under, "fail_over": fail_over, "fail_if_worse": fail_if_worse}
+        given = replaced(fitting.reading(self._settings()), **parse(asked))
+        other = against and Candidate("The other model", against._fitted().model, against._policy())
+        request = Request.of(Candidate("The model", self._fit.model, self._policy()), given, other)
+        with self._open(source, request.reading) as table:
+            return evaluation_fields(evaluate(request, table, table.workers))
 
+    def drift(self, X: Any) -> pd.DataFrame:
+        """Rank the features by PSI from the training rows. The last row is for the predictions."""
+        with self._open(X) as table:
+            result = measure_drift(self._fit.model, table, table.workers)
+        frame = pd.DataFrame(result.records())
+        frame.attrs["notes"] = result.notes
+        return frame
 
-def _with_groups(source: MemoryTable, groups: "pd.Series[Any]") -> tuple[MemoryTable, list[str]]:
-    name = groups.name if isinstance(groups.name, str) else "group"
-    while name.casefold() in map(str.casefold, source.names):
-        name += "'"
-    return with_column(source, name, source_of(groups.to_frame(name)).columns[0]), [name]
+    def check(self, X: Any, y: Any = None) -> pd.DataFrame:
+        """Audit a table for leaks, suspect labels, duplicates and more, the most serious first."""
+        source, settings, *_ = fitting.with_target(frame_of(X), y, self._settings(training=True))
+        with fitting.opened(source, settings, settings) as table:
+            result = audit(table, settings, table.workers)
+        records = [finding.record() for finding in result.findings]
+        names = ["kind", "column", "row", "message", *(name for row in records for name in row)]
+        frame = pd.DataFrame(records, columns=list(dict.fromkeys(names))).astype({"row": "Int64"})
+        frame.attrs.update(counts=result.counts, notes=result.notes)
+        return frame

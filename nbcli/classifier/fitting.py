@@ -1,7 +1,9 @@
 """Training and updating from X and y, by the same jobs that the command line runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,30 +12,21 @@ from nbcli import api
 from nbcli.cells import arrow
 from nbcli.cells.keys import NameIndex
 from nbcli.cells.storage import DictionaryCells, Numbers
-from nbcli.classifier.inputs import (
-    Frame,
-    SparseRows,
-    aligned,
-    column_of,
-    counts_of,
-    dense,
-    is_named,
-    source_of,
-    weights_of,
-    with_column,
-)
+from nbcli.classifier import inputs
+from nbcli.classifier.inputs import Frame, SparseRows, column_of, counts_of, dense, source_of
 from nbcli.classifier.labels import Labels, LabelType
 from nbcli.columns.schema import Schema
+from nbcli.evaluation.fields import evaluation_fields
 from nbcli.learning.model import TrainedModel
 from nbcli.models import family
 from nbcli.settings import COLUMNS, FOLDING, READING, TEXT, Settings, changed, in_groups, replaced
 from nbcli.support.errors import DataError, SpecError, shown, suggestion
 from nbcli.support.parallel import workers
 from nbcli.tables.sources import MemoryTable
-from nbcli.tables.table import open_table
+from nbcli.tables.table import ParsedTable, open_table
 
 # In fewer rows, a column of whole numbers may have only two values by chance.
-MIN_ROWS_TO_TELL_A_CATEGORY = 20
+MIN_ROWS_FOR_CATEGORY = 20
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ class EstimatorState:
         schema = self.model.schema
         if any(column.matrix for column in schema.features):
             return counts_of(frame, len(self.columns))
-        return source_of(aligned(dense(frame), self.columns, self.named, schema.target.name))
+        return source_of(inputs.aligned(dense(frame), self.columns, self.named, schema.target.name))
 
     def labelled(self, frame: Frame, y: Any) -> tuple[MemoryTable, Labels]:
         """Give a frame's cells with the target among them, and the labels: y, or the frame's."""
@@ -67,13 +60,16 @@ class EstimatorState:
         return source, labels
 
 
-class _Prepared(NamedTuple):
-    """A table with its labels in it, and the settings that name them as its target."""
-
-    source: MemoryTable
-    settings: Settings
-    columns: tuple[str, ...]
-    labels: Labels | None
+@contextmanager
+def opened(
+    source: MemoryTable, reading: Settings, running: Settings, schema: Schema | None = None
+) -> Iterator[ParsedTable]:
+    """Parse a table in memory, on the threads or the cluster that `running` names."""
+    with (
+        workers(running.jobs, running.scheduler) as pool,
+        open_table([source], reading, pool, schema) as table,
+    ):
+        yield table
 
 
 def reading(settings: Settings) -> Settings:
@@ -81,12 +77,10 @@ def reading(settings: Settings) -> Settings:
     return Settings(**changed(settings, READING))
 
 
-def training_source(frame: Frame, y: Any, settings: Settings) -> tuple[MemoryTable, Settings]:
-    """Put the labels among a frame's cells, and name their column as the target."""
-    return _prepared(frame, y, settings)[:2]
-
-
-def _prepared(frame: Frame, y: Any, settings: Settings) -> _Prepared:
+def with_target(
+    frame: Frame, y: Any, settings: Settings
+) -> tuple[MemoryTable, Settings, tuple[str, ...], Labels | None]:
+    """Give the cells with the labels among them, settings that name those, X's columns and y."""
     stays_sparse = isinstance(frame, SparseRows) and _reads_matrices(settings)
     source = counts_of(frame, len(frame.columns)) if stays_sparse else source_of(dense(frame))
     names, columns = NameIndex(source.names, settings.case_sensitive), list(map(str, frame.columns))
@@ -100,14 +94,14 @@ def _prepared(frame: Frame, y: Any, settings: Settings) -> _Prepared:
     elif y is None and settings.classes is None:
         raise _no_labels("Pass y, or name a column of X with target=.")
     if y is None:
-        return _Prepared(source, settings, tuple(columns), None)
+        return source, settings, tuple(columns), None
     column = column_of(y, len(frame))
     labels, name = Labels.of(column), column.name if isinstance(column.name, str) else ""
-    target = target or _unused(settings.target or name.strip() or "target", names)
+    target = target or unused_name(settings.target or name.strip() or "target", source)
     source = _with_labels(source, target, labels)
     if isinstance(column.dtype, pd.CategoricalDtype):
         source = replace(source, categorical=source.categorical | {target})
-    return _Prepared(source, replaced(settings, target=target), tuple(columns), labels)
+    return source, replaced(settings, target=target), tuple(columns), labels
 
 
 def _reads_matrices(settings: Settings) -> bool:
@@ -117,17 +111,12 @@ def _reads_matrices(settings: Settings) -> bool:
 
 
 def train(
-    frame: Frame,
-    y: Any,
-    weights: Any,
-    settings: Settings,
-    partial: bool,
-    classes: Any = None,
+    frame: Frame, y: Any, weights: Any, settings: Settings, partial: bool, classes: Any = None
 ) -> EstimatorState:
     """Learn from a table. With `partial` more rows will come, which may be of these `classes`."""
-    source, used, columns, labels = _prepared(frame, y, settings)
+    source, used, columns, labels = with_target(frame, y, settings)
     if partial and not (isinstance(frame, SparseRows) and _reads_matrices(settings)):
-        numbers = _numbers(dense(frame), source, settings)
+        numbers = _binary_numeric_columns(dense(frame), source, settings)
         used = replaced(used, continuous=(*used.continuous, *numbers))
     if classes is not None and labels is not None:
         more = Labels.of(column_of(classes, None, "classes")).texts()
@@ -136,8 +125,8 @@ def train(
         if settings.weight is not None:
             raise SpecError("Both weight and sample_weight give the weights.", "Leave one out.")
         source, used = _with_weights(source, weights, used)
-    with workers(used.jobs, used.scheduler) as pool, open_table([source], used, pool) as table:
-        model, held = api.train_and_hold_out(table, used, pool, partial)
+    with opened(source, used, settings) as table:
+        model, held = api.train(table, used, table.workers, partial)
 
     # What was added above is about this call's arguments, so the model does not keep it.
     kept = {name: getattr(settings, name) for name in ("target", "weight", "values", "continuous")}
@@ -150,13 +139,9 @@ def train(
         label_type = LabelType("str" if is_unicode else labels.type_name).including(labels, schema)
         if labels.distinct.dtype.kind in "iuf":  # so that 1.0 in a file is the class 1
             schema = replace(schema, target=replace(schema.target, matching="loose"))
-    holdout = None
-    if held is not None:
-        from nbcli.evaluation.fields import evaluation_fields
-
-        holdout = evaluation_fields(held.result)
+    holdout = None if held is None else evaluation_fields(held.result)
     model = model.annotated(schema=schema, settings=replaced(model.settings, **kept))
-    return EstimatorState(model, label_type, columns, is_named(frame), holdout)
+    return EstimatorState(model, label_type, columns, inputs.is_named(frame), holdout)
 
 
 def update(
@@ -170,12 +155,9 @@ def update(
         source, used = _with_weights(source, weights, used)
         schema = replace(schema, weight=used.weight, columns=(*schema.columns, source.names[-1]))
     with_priors = replaced(state.model.settings, priors=settings.priors)
-    with (
-        workers(settings.jobs, settings.scheduler) as pool,
-        open_table([source], used, pool, schema) as table,
-    ):
+    with opened(source, used, settings, schema) as table:
         earlier = state.model.annotated(schema=schema, settings=with_priors)
-        model = api.update(earlier, table, used, pool)
+        model = api.update(earlier, table, used, table.workers)
     schema = replace(model.schema, weight=before.weight, columns=before.columns)
     label_type = state.label_type if labels is None else state.label_type.including(labels, schema)
     return replace(state, model=model.annotated(schema=schema), label_type=label_type, holdout=None)
@@ -185,28 +167,32 @@ def _no_labels(hint: str) -> DataError:
     return DataError("BayesClassifier requires y to be passed, but the target y is None.", hint)
 
 
-def _unused(name: str, names: NameIndex) -> str:
+def unused_name(name: str, source: MemoryTable) -> str:
+    """Give a name for a new column, with primes added until the table has no such column."""
     name = " ".join(name.split())
-    return name if names.find(name) is None else _unused(f"{name}'", names)
+    is_free = NameIndex(source.names, False).find(name) is None
+    return name if is_free else unused_name(f"{name}'", source)
 
 
 def _with_labels(
     source: MemoryTable, name: str, labels: Labels, schema: Schema | None = None
 ) -> MemoryTable:
     words = arrow.strings([text.strip() for text in labels.texts(schema)])
-    return with_column(source, name, DictionaryCells.of(words, labels.codes))
+    return inputs.with_column(source, name, DictionaryCells.of(words, labels.codes))
 
 
 def _with_weights(
     source: MemoryTable, weights: Any, settings: Settings
 ) -> tuple[MemoryTable, Settings]:
-    name = _unused("sample_weight", NameIndex(source.names, settings.case_sensitive))
-    cells = Numbers(weights_of(weights, source.n_rows))
-    return with_column(source, name, cells), replaced(settings, weight=name)
+    name = unused_name("sample_weight", source)
+    cells = Numbers(inputs.weights_of(weights, source.n_rows))
+    return inputs.with_column(source, name, cells), replaced(settings, weight=name)
 
 
-def _numbers(frame: pd.DataFrame, source: MemoryTable, settings: Settings) -> list[str]:
-    """Name the numeric columns that a first batch would make categories, for want of values."""
+def _binary_numeric_columns(
+    frame: pd.DataFrame, source: MemoryTable, settings: Settings
+) -> list[str]:
+    """Name the numeric columns that a first batch would make categories, having two values."""
     names = NameIndex(source.names, settings.case_sensitive)
     patterns = (*settings.categorical, *settings.text, *settings.choices)
     patterns += (*(settings.values or ()), settings.target or "")
@@ -217,7 +203,7 @@ def _numbers(frame: pd.DataFrame, source: MemoryTable, settings: Settings) -> li
         if (
             name
             and name not in declared
-            and (is_float or (is_whole and len(frame) < MIN_ROWS_TO_TELL_A_CATEGORY))
+            and (is_float or (is_whole and len(frame) < MIN_ROWS_FOR_CATEGORY))
         ):
             values = set(column.dropna().unique()[:3])
             if len(values) <= 2 and (is_float or values != {0, 1}):

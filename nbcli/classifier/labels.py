@@ -14,10 +14,11 @@ from nbcli.cells.keys import key, missing_keys, plain_number, without_zeros
 from nbcli.columns.profile.categories import synonyms
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
+from nbcli.learning.policy import Policy
 from nbcli.support.errors import DataError, listed, shown
 from nbcli.support.messages import warn
 
-_SPELT_TYPES = (str, date, pd.Interval, pd.Period, pd.Timedelta)  # whose texts can be read back
+_TEXT_TYPES = (str, date, pd.Interval, pd.Period, pd.Timedelta)  # whose texts can be read back
 
 
 def text_of(label: object) -> str:
@@ -53,7 +54,7 @@ class Labels:
         if distinct.dtype.kind == "m":
             distinct = pd.Series(distinct).to_numpy(object)
         for label in distinct:
-            kind = "U" if isinstance(label, _SPELT_TYPES) else np.dtype(type(label)).kind
+            kind = "U" if isinstance(label, _TEXT_TYPES) else np.dtype(type(label)).kind
             if kind not in "UbiufM" or (kind == "f" and np.isinf(label)):
                 raise _unknown(f"the {type(label).__name__} {shown(str(label))}")
         return cls(distinct, codes)
@@ -77,7 +78,7 @@ class Labels:
         by_number = {plain_number(name): name for name in schema.classes}
         return [text if text in known else by_number.get(float(text), text) for text in texts]
 
-    def places(self, schema: Schema) -> Array:
+    def class_codes(self, schema: Schema) -> Array:
         """Find each distinct label's class code, or -1."""
         target, case_sensitive = schema.target, schema.case_sensitive
         codes = {name: code for code, name in enumerate(target.keys(case_sensitive))}
@@ -95,7 +96,7 @@ class Labels:
 
 @dataclass(frozen=True)
 class LabelType:
-    """The way back from texts to labels. `spellings` has the strings that reading has tidied."""
+    """Converts class names back to labels. `spellings` has the strings that reading trimmed."""
 
     dtype: str = "object"
     spellings: dict[str, str] = field(default_factory=dict)
@@ -103,7 +104,7 @@ class LabelType:
     def including(self, labels: Labels, schema: Schema) -> "LabelType":
         """Add the spellings of these labels, which the schema has been given."""
         found: dict[str, list[str]] = {}
-        for text, code in zip(labels.texts(schema), labels.places(schema).tolist()):
+        for text, code in zip(labels.texts(schema), labels.class_codes(schema).tolist()):
             if code >= 0:
                 found.setdefault(schema.classes[code], []).append(text)
         if merged := [
@@ -122,7 +123,7 @@ class LabelType:
         >>> [LabelType("int8").labels(["1", new]).tolist() for new in ("300", "2.5", "other")]
         [[1, 300], [1.0, 2.5], ['1', 'other']]
         """
-        for type_name in self._ever_wider():
+        for type_name in self._candidate_types():
             with suppress(ValueError, TypeError, OverflowError), np.errstate(over="ignore"):
                 labels = _parsed(texts, type_name)
                 if len(np.unique(labels)) == len(texts):
@@ -130,7 +131,7 @@ class LabelType:
         strings = [self.spellings.get(text, text) for text in texts]
         return np.array(strings, str if self.dtype == "str" else object)
 
-    def _ever_wider(self) -> list[str]:
+    def _candidate_types(self) -> list[str]:
         """Name the types to try, before strings. An unknown type raises TypeError."""
         if _is_pandas_type(self.dtype):
             return [self.dtype]
@@ -138,12 +139,12 @@ class LabelType:
         wider = {"i": ["int", "float"], "u": ["int", "float"], "f": ["float"], "b": [], "M": []}
         return [self.dtype, *wider[kind]] if kind in wider else []
 
-    def decisions(self, classes: Sequence[str], others: Sequence[str]) -> Array:
+    def decisions(self, policy: Policy) -> Array:
         """Read the classes and then the other decisions, which leave the classes' type as it is."""
-        labels, both = self.labels(classes), self.labels([*classes, *others])
+        labels, both = self.labels(policy.classes), self.labels(policy.decisions)
         if both.dtype.kind == labels.dtype.kind and type(both[0]) is type(labels[0]):
             return both
-        return np.array([*labels.astype(object), *others], object)
+        return np.array([*labels.astype(object), *policy.decisions[len(labels) :]], object)
 
 
 def _unknown(what: str) -> DataError:

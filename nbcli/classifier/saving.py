@@ -1,24 +1,13 @@
-"""What a model file remembers of an estimator, beside its model."""
+"""The estimator's labels, columns and keywords, which a model file stores beside the model."""
 
 from typing import Any
 
 import msgspec
 
+from nbcli.classifier.base import DEFAULTS, settings_of
 from nbcli.classifier.fitting import EstimatorState
-from nbcli.classifier.keywords import DEFAULTS, settings_of
 from nbcli.classifier.labels import LabelType
-from nbcli.settings import (
-    DECISION,
-    FILE,
-    PROMISE,
-    RUN,
-    Settings,
-    changed,
-    declared,
-    in_groups,
-    replaced,
-    without,
-)
+from nbcli.settings import DECISION, FILE, PROMISE, RUN, Settings, changed, in_groups, replaced
 from nbcli.store import Saved
 from nbcli.store.payload import damaged, newer, novelty_in
 from nbcli.support.errors import ModelFileError, shown
@@ -28,7 +17,7 @@ _KEPT = [name for name in DEFAULTS if name != "scheduler"]
 _LEARNED = [name for name in DEFAULTS if name not in in_groups(FILE, RUN)]
 
 
-class _Python(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class _EstimatorFields(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The content of `Saved.python`, a part of the format. The command line leaves it empty."""
 
     labels: LabelType = msgspec.field(default_factory=LabelType)
@@ -42,9 +31,11 @@ def saved_of(state: EstimatorState, settings: Settings) -> Saved:
     deciding = {name: getattr(settings, name) for name in in_groups(DECISION)}
     stored, point = replaced(state.model.settings, **deciding, data=()), state.model.operating_point
     if not changed(settings, in_groups(PROMISE)):
-        stored, point = without(stored, in_groups(PROMISE)), None
+        stored, point = replaced(stored, **dict.fromkeys(in_groups(PROMISE))), None
     model = state.model.annotated(settings=stored, operating_point=point)
-    python = _Python(state.label_type, state.columns, state.named, changed(settings, _KEPT))
+    python = _EstimatorFields(
+        state.label_type, state.columns, state.named, changed(settings, _KEPT)
+    )
     return Saved(model, msgspec.to_builtins(python))
 
 
@@ -52,10 +43,10 @@ def state_of(saved: Saved) -> tuple[EstimatorState, dict[str, Any]]:
     """Undo `saved_of`, which gives the estimator's state and its keywords."""
     model, schema = saved.model, saved.model.schema
     try:
-        python = msgspec.convert(saved.python, _Python)
+        python = msgspec.convert(saved.python, _EstimatorFields)
     except msgspec.ValidationError as error:
         raise novelty_in(error, "The model") or _wrong(error) from None
-    if unknown := sorted((python.keywords or {}).keys() - declared()):
+    if unknown := sorted((python.keywords or {}).keys() - DEFAULTS.keys()):
         raise newer("The model", f"the keyword {shown(unknown[0])}")
     try:
         python.labels.labels(schema.classes)

@@ -48,7 +48,7 @@ def requests_of(estimator: Any) -> Any:
     return requests
 
 
-def request(estimator: Any, method: str, aliases: dict[str, Any]) -> None:
+def request(estimator: Any, method: str, aliases: dict[str, Any]) -> Any:
     """Record which metadata a method wants, as scikit-learn's `set_fit_request` does."""
     if not get_config()["enable_metadata_routing"]:
         raise RuntimeError(
@@ -62,3 +62,4 @@ def request(estimator: Any, method: str, aliases: dict[str, Any]) -> None:
         if alias is not UNCHANGED:
             getattr(requests, method).add_request(param=name, alias=alias)
     estimator._metadata_request = requests
+    return estimator

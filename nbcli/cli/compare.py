@@ -69,7 +69,7 @@ def compare(
         elif output is not None:
             from nbcli import api, store
 
-            model = api.train(table, best.settings, table.workers)
+            model, _ = api.train(table, best.settings, table.workers)
             store.save(store.Saved(model), output, files)
             rule = Policy.for_model(model).rule
             notice(f"Trained {best.name} on all rows, and saved it to {output}. {rule}".strip())

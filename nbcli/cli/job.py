@@ -18,7 +18,7 @@ from nbcli.cli.session import session
 from nbcli.settings import Settings, declared, flag, replaced, spec_key
 from nbcli.settings.conversion import parse
 from nbcli.settings.resolution import resolve
-from nbcli.settings.spec import find_spec, load_yaml, read_spec
+from nbcli.settings.spec import DEFAULT_SPEC, load_yaml, read_spec
 from nbcli.support.errors import SpecError, UsageError, import_extra, listed
 from nbcli.support.files import check_output
 from nbcli.support.messages import notice
@@ -125,7 +125,7 @@ class Command:
         quiet, strict = (values.pop(name) or above[name] for name in ("quiet", "strict"))
         with session(quiet, strict):
             flags = _parse_flags({n: values.pop(n, None) for n in self.settings if n != "data"})
-            spec = find_spec(config) if self.reads_spec else None
+            spec = config or (DEFAULT_SPEC if self.reads_spec and DEFAULT_SPEC.is_file() else None)
             written = read_spec(spec) if spec else {}
             taken = {key: written[key] for key in self.settings if key in written.keys() - flags}
             if taken:

@@ -30,6 +30,6 @@ def train(
     settings, files = resolve(job.given, training=True), job.files(data)
     job.check_outputs(files, output)
     with job.open(files, settings) as table:
-        model, held = api.train_and_hold_out(table, settings, table.workers)
+        model, held = api.train(table, settings, table.workers)
     store.save(store.Saved(model), output, files)
     emit_overview(model, "Trained", output, style, held)

@@ -41,7 +41,7 @@ def line_ranges(skip_rows: Names) -> list[range]:
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _MARK_NAMES = {"comma": ",", "point": ".", "dot": "."}
 _CHARACTER_NAMES = {"backslash": "\\", "\\\\": "\\", "single": "'", "double": '"'}
-_WRONG = object()  # stands for a value that no setting takes
+_INVALID = object()  # stands for a value that no setting takes
 
 
 def _convert(setting: Declared, value: Any, prefix: str) -> Any:
@@ -61,11 +61,11 @@ def _convert(setting: Declared, value: Any, prefix: str) -> Any:
     elif setting.name in ("quote", "escape"):
         plain = _character(plain, setting.name)
     elif setting.name == "unsure" and isinstance(plain, str):
-        plain = plain.strip() or _WRONG
+        plain = plain.strip() or _INVALID
     elif setting.type == Names and isinstance(plain, str):
         plain = [plain]
     elif setting.name in ("groups", "edges"):
-        plain = _lists(plain)
+        plain = _name_lists(plain)
     try:
         return msgspec.convert(plain, setting.type)
     except msgspec.ValidationError as error:
@@ -74,7 +74,7 @@ def _convert(setting: Declared, value: Any, prefix: str) -> Any:
         hint = setting.description if has_example else f"{problem}. {setting.description}"
         if setting.choices and isinstance(plain, str) and setting.metavar not in ("N", "YAML"):
             hint = suggestion(plain, setting.choices)
-        if plain is _WRONG:
+        if plain is _INVALID:
             hint = setting.description
         typed = (
             " ".join(map(str, value))
@@ -105,7 +105,7 @@ def _class_and_share(value: Any) -> Any:
         name, _, number = value.rpartition("=")
         value = {name.strip(): _plain(number.strip(), numbers=True)}
     if not isinstance(value, dict) or len(value) != 1 or "" in value:
-        return _WRONG
+        return _INVALID
     return {name: _share(number) for name, number in value.items()}
 
 
@@ -118,8 +118,8 @@ def _line_numbers(value: Any) -> Any:
     text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
     parts = text.replace(" ", "").split(",") if text else []
     if not all(re.fullmatch(r"[0-9]{1,15}(-[0-9]{1,15})?", part) for part in parts):
-        return _WRONG
-    return parts if all(lines and lines[0] for lines in line_ranges(tuple(parts))) else _WRONG
+        return _INVALID
+    return parts if all(lines and lines[0] for lines in line_ranges(tuple(parts))) else _INVALID
 
 
 def _character(value: Any, name: str) -> Any:
@@ -128,7 +128,7 @@ def _character(value: Any, name: str) -> Any:
     if str(value).lower() == "none":
         return "none" if name == "quote" else None
     is_mark = isinstance(character, str) and re.fullmatch(r"[!-~]", character)
-    return character if is_mark and not character.isalnum() else _WRONG
+    return character if is_mark and not character.isalnum() else _INVALID
 
 
 def _plain(value: Any, numbers: bool) -> Any:
@@ -151,10 +151,10 @@ def _pair(key: str, item: Any) -> tuple[str, Any]:
     return (name, number) if colon and isinstance(item, str) and not item else (key, item)
 
 
-def _lists(value: Any) -> Any:
+def _name_lists(value: Any) -> Any:
     """Read groups or edges that are typed as `a,b` or `a -> b -> c`, or as a mapping of parents.
 
-    >>> _lists(["a -> b -> c, a -> d", "e,f"])
+    >>> _name_lists(["a -> b -> c, a -> d", "e,f"])
     [['a', 'b'], ['b', 'c'], ['a', 'd'], ['e', 'f']]
     """
     if isinstance(value, dict):

@@ -1,6 +1,7 @@
 """The YAML spec: reading it within its limits, and its JSON Schema."""
 
 import glob
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,36 @@ def load_yaml(text: str, where: str) -> Any:
             f"{where} is larger than the limit of {limits.SPEC_BYTES:,} bytes.",
             hint="A pattern such as word_* can stand for many columns.",
         )
+    depth = aliases = 0
+    sizes: dict[int, int] = {}  # of each node, with its aliases expanded
+
+    class Loader(yaml.BaseLoader):
+        """Refuses deep nesting, aliases that multiply and repeated keys, while it parses."""
+
+        def compose_node(self, parent: Any, index: Any) -> Any:
+            nonlocal depth, aliases
+            place = f"{where}, line {self.get_mark().line + 1}"  # type: ignore[no-untyped-call]
+            if depth > limits.SPEC_DEPTH:
+                raise SpecError(f"{place}: nesting is deeper than the limit of {depth - 1}.")
+            depth, aliases = depth + 1, aliases + self.check_event(yaml.AliasEvent)
+            node: Any = super().compose_node(parent, index)
+            depth, children = depth - 1, node.value if node.id == "sequence" else []
+            if node.id == "mapping":
+                children = [child for pair in node.value for child in pair]
+                keys = Counter(key.value for key in children[::2] if key.id == "scalar")
+                if repeated := [key for key, count in keys.items() if count > 1]:
+                    raise SpecError(f"{where} has the key {shown(repeated[0])} twice.", "Keep one.")
+            sizes[id(node)] = 1 + sum(sizes.get(id(child), 1) for child in children)
+            if aliases > limits.SPEC_ALIASES or sizes[id(node)] > limits.SPEC_NODES:
+                raise SpecError(
+                    f"{place}: the limit is {limits.SPEC_ALIASES} aliases, and "
+                    f"{limits.SPEC_NODES:,} values with the aliases expanded.",
+                    hint="Write the values out, or use a pattern such as word_*.",
+                )
+            return node
+
     try:
-        _check_shape(text, where)
-        return yaml.load(text, yaml.BaseLoader)
+        return yaml.load(text, Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise SpecError(
@@ -35,47 +63,6 @@ def load_yaml(text: str, where: str) -> Any:
         ) from None
     except yaml.YAMLError as error:
         raise SpecError(f"{where} is not valid YAML: {error}") from None
-
-
-def _check_shape(text: str, where: str) -> None:
-    """Refuse deep nesting, aliases that multiply and repeated keys, before anything is built."""
-    import yaml
-
-    nodes = aliases = 0
-    sizes: dict[str | None, int] = {}
-    opened: list[tuple[Any, int, list[str | None]]] = []  # event, nodes before it, its children
-    for event in yaml.parse(text, yaml.BaseLoader):
-        place = f"{where}, line {event.start_mark.line + 1}" if event.start_mark else where
-        if isinstance(event, yaml.CollectionEndEvent):
-            start, before, children = opened.pop()
-            sizes[start.anchor] = nodes - before
-            keys = children[::2] if isinstance(start, yaml.MappingStartEvent) else []
-            seen: set[str] = set()
-            for key in filter(None, keys):
-                if key in seen:
-                    raise SpecError(f"{where} has the key {shown(key)} twice.", "Keep one.")
-                seen.add(key)
-        elif isinstance(event, yaml.NodeEvent):
-            if opened:
-                opened[-1][2].append(getattr(event, "value", None))
-            if isinstance(event, yaml.CollectionStartEvent):
-                opened.append((event, nodes, []))
-            is_alias = isinstance(event, yaml.AliasEvent)
-            aliases += is_alias
-            nodes += sizes.get(event.anchor, 1) if is_alias else 1
-        if len(opened) > limits.SPEC_DEPTH:
-            raise SpecError(f"{place}: nesting is deeper than the limit of {limits.SPEC_DEPTH}.")
-        if aliases > limits.SPEC_ALIASES or nodes > limits.SPEC_NODES:
-            raise SpecError(
-                f"{place}: the limit is {limits.SPEC_ALIASES} aliases, and "
-                f"{limits.SPEC_NODES:,} values with the aliases expanded.",
-                hint="Write the values out, or use a pattern such as word_*.",
-            )
-
-
-def find_spec(config: Path | None) -> Path | None:
-    """Find the spec that applies: the one named, else ./nbcli.yaml if there is one."""
-    return config or (DEFAULT_SPEC if DEFAULT_SPEC.is_file() else None)
 
 
 def read_spec(path: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What the library raises. Only the command line prints and exits."""
+"""The library's errors, and helpers for their wording. Only the command line prints and exits."""
 
 import importlib
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""How the library speaks: notices go to `logging`, warnings to `warnings`, progress to a hook."""
+"""Messages for the user: notices go to `logging`, warnings to `warnings`, progress to a hook."""
 
 import logging
 import warnings
