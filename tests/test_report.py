@@ -21,8 +21,7 @@ from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import Predictions, measure
 from nbcli.explaining.terms import Explanation, RowTerm
 from nbcli.learning.policy import Policy
-from nbcli.render.report import layouts, sweep, waterfall
-from nbcli.render.report.canvas import drawing
+from nbcli.render.report import sweep, waterfall
 from nbcli.render.report.evaluation_pages import evaluation_page
 
 SCRIPT = "<script>alert(1)</script>"
@@ -102,6 +101,7 @@ def test_curves_are_scikit_learns_with_ties_and_weights(positive):
     np.testing.assert_allclose(swept.precision_recall(), [recall[::-1], precision[::-1]])
     expected = metrics.average_precision_score(*given, **weights)
     assert swept.average_precision() == pytest.approx(expected)
+    assert swept.auc() == pytest.approx(metrics.roc_auc_score(*given, **weights))
 
 
 @pytest.mark.parametrize("positive", [0, 1])
@@ -263,17 +263,6 @@ def test_a_feature_may_have_the_name_of_a_latent_class(cli, report):
     Path("a.csv").write_text("x,class\nu,s\nu,s\nv,t\nv,t\n")
     cli("train a.csv --model nb --classes 2")
     assert len(report("explain model.joblib").charts["The network"]) == 3
-
-
-def test_a_tree_puts_children_to_the_right_and_gives_way_when_too_deep():
-    chain = [layouts.Link(f"f{j}", f"f{j + 1}", 1.0) for j in range(30)]
-    with drawing():
-        tree = layouts.forest([*chain[:2], layouts.Link("f0", "other", 0.5)], {})
-        assert layouts.forest(chain, {}) is None
-
-    at = {text.get_text(): text.get_position() for text in tree.texts}
-    assert at["f0"][0] < at["f1"][0] < at["f2"][0]
-    assert at["f0"][1] == (at["f1"][1] + at["other"][1]) / 2
 
 
 def test_users_text_stays_text_and_nothing_is_fetched(hostile, report):

@@ -1,4 +1,4 @@
-"""What a result for people is made of, before it becomes a terminal's text or Markdown."""
+"""Sentences, tables and trees: a result before it is written as text, Markdown or HTML."""
 
 import itertools
 import math
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from nbcli.support.errors import counted
 
-_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Cell(NamedTuple):
@@ -52,7 +52,7 @@ def visible(text: str) -> str:
     >>> print(visible("a\x1b[2Jb"))
     a\x1b[2Jb
     """
-    return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def brief(text: str, width: int = 60) -> str:
@@ -99,5 +99,5 @@ def fitting(ranked: Sequence[int], names: Sequence[str], room: int) -> list[int]
 
 
 def left_out(number: int, what: str, how: str) -> str:
-    """Word the last line of a table that does not show everything."""
+    """Say how many rows or columns a table leaves out, and how to see them."""
     return f"{counted(number, f'more {what}')} left out; {how}." if number > 0 else ""

@@ -6,15 +6,7 @@ from collections.abc import Iterator
 
 from nbcli.explaining.description import Overview
 from nbcli.render import machine
-from nbcli.render.blocks import (
-    Block,
-    Cell,
-    Grid,
-    amount,
-    brief,
-    left_out,
-    visible,
-)
+from nbcli.render.blocks import Block, Cell, Grid, amount, brief, left_out, visible
 from nbcli.support.errors import counted, listed
 
 SHOWN_COLUMNS = 40

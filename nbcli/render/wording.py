@@ -15,7 +15,7 @@ from nbcli.render.blocks import Cell, brief
 NAMED_CLASSES = 3  # in one sentence
 NAMED_VALUES = 3  # for one class
 NAMED_RANGES = 2
-MIN_NAMED_SHARE = 0.25  # of the strongest value's pull; a weaker one is not worth a word
+MIN_NAMED_SHARE = 0.25  # of the strongest value's effect; weaker values are not named
 LEVELS = "▁▂▃▄▅▆▇█"
 
 
@@ -50,14 +50,14 @@ def class_name(target: str, label: str) -> str:
     """Name a class in a sentence, where a bare number would read as a value.
 
     >>> class_name("default", "1"), class_name("default", "yes")
-    ('default 1', 'yes')
+    ('default = 1', 'yes')
     """
-    return brief(label if plain_number(label) is None else f"{brief(target, 20)} {label}", 30)
+    return brief(label if plain_number(label) is None else f"{brief(target, 20)} = {label}", 30)
 
 
 @dataclass(frozen=True)
 class EffectWords:
-    """Puts effects into words. With two classes, charts rise for the `focus`, or the second."""
+    """Describes effects in words. Charts rise for the class `focus`, or else for the last."""
 
     target: str
     classes: Sequence[str]
@@ -77,15 +77,17 @@ class EffectWords:
     def cell(self, effect: Effect, is_ordered: bool) -> Cell:
         """Say what favours which class, and draw ordered bins as a small chart beneath."""
         n_ordered = (len(effect.labels) - effect.has_missing) * is_ordered
-        pulls: dict[int, list[tuple[float, int, str]]] = {}
+        strengths: dict[int, list[tuple[float, int, str]]] = {}
         for c, bins in self._runs(effect, n_ordered):
             rows = np.take(effect.rows, bins)
-            pull = rows @ self.leads(effect.log)[bins, c] / rows.sum() ** 0.5
-            pulls.setdefault(c, []).append((pull, bins[0], _range(effect, bins, n_ordered)))
-        strongest = max((max(found)[0] for found in pulls.values()), default=0.0)
+            strength = rows @ self.leads(effect.log)[bins, c] / rows.sum() ** 0.5
+            strengths.setdefault(c, []).append((strength, bins[0], _range(effect, bins, n_ordered)))
+        strongest = max((max(found)[0] for found in strengths.values()), default=0.0)
         clauses = []
-        for c in sorted(pulls, key=lambda c: -max(pulls[c])[0])[:NAMED_CLASSES]:
-            named = sorted(pulls[c], reverse=True)[: NAMED_RANGES if is_ordered else NAMED_VALUES]
+        for c in sorted(strengths, key=lambda c: -max(strengths[c])[0])[:NAMED_CLASSES]:
+            named = sorted(strengths[c], reverse=True)[
+                : NAMED_RANGES if is_ordered else NAMED_VALUES
+            ]
             named = [run for run in named if run[0] >= MIN_NAMED_SHARE * strongest]
             if is_ordered:
                 named.sort(key=lambda run: run[1])
@@ -97,16 +99,17 @@ class EffectWords:
         return Cell(sentence or "none", below=self._chart(effect, n_ordered))
 
     def of_pair(self, pair: Interaction) -> str:
-        """Name the cell of an interaction that pulls hardest."""
-        pulls = self.leads(pair.log) * np.sqrt(pair.rows)[..., None]
-        a, b, c = np.unravel_index(np.argmax(pulls), pulls.shape)
-        values = brief(pair.labels[0][a], 30), brief(pair.labels[1][b], 30)
-        return (
-            f"{values[0]} with {values[1]} favours {class_name(self.target, self.classes[int(c)])}"
+        """Name the cell of an interaction that has the strongest effect."""
+        strengths = self.leads(pair.log) * np.sqrt(pair.rows)[..., None]
+        a, b, c = np.unravel_index(np.argmax(strengths), strengths.shape)
+        first, second = (
+            f"{brief(axis, 30)} = {brief(labels[i], 30)}"
+            for axis, labels, i in zip(pair.axes, pair.labels, (a, b))
         )
+        return f"{first} with {second} favours {class_name(self.target, self.classes[int(c)])}"
 
     def leads(self, logs: Array) -> Array:
-        """Turn centred terms into each class's lead over the mean of the others."""
+        """Turn centred terms into the log odds of each class against the mean of the others."""
         return logs / np.maximum(1 - self.prior, 1e-12)
 
     def _runs(self, effect: Effect, n_ordered: int) -> Iterator[tuple[int, list[int]]]:

@@ -1,6 +1,6 @@
 """The pages of `drift` and `check`. Their tables are the ones that the terminal shows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +11,10 @@ from nbcli.core.arrays import ranking
 from nbcli.learning.drift import DRIFTED_PSI, Shift
 from nbcli.render import audit as audit_forms
 from nbcli.render import drift as drift_forms
-from nbcli.render.blocks import Cell, figure
+from nbcli.render.blocks import Cell, figure, left_out
 from nbcli.render.report import marks
 from nbcli.render.report.canvas import BLUE, GREY, ORANGE, PALE, Chart, Key, drawing, named, quoted
-from nbcli.render.report.document import Section, Tiles, document
+from nbcli.render.report.document import Section, document
 
 MAX_BARS = 22  # of one chart
 MIN_CHARTED_COLUMNS, MAX_CHARTED_COLUMNS = 4, 12
@@ -35,7 +35,7 @@ def drift_page(drift: Drift, failures: Sequence[str]) -> str:
         f"Drift of {quoted(drift.source)}",
         [*drift_forms.verdict(drift, failures), *(Cell(note, "dim") for note in drift.notes)],
         [
-            Section("Columns", [_psi_chart(drift), _importance_chart(drift)]),
+            Section("Columns", list(_column_charts(drift))),
             Section("What moved", moves),
             Section(
                 "Predictions",
@@ -62,41 +62,32 @@ def audit_page(audit: Audit) -> str:
         f"Check of {quoted(audit.source)}",
         [audit_forms.summary(audit), *(Cell(note, "dim") for note in audit.notes)],
         [
-            Section("Found", [Tiles(audit_forms.count_grid(audit).rows)]),
+            Section("Found", [audit_forms.count_grid(audit)]),
             *sections,
             Section("Classes", [_classes_chart(audit)]),
         ],
     )
 
 
-def _column_bars(drift: Drift, values: list[float], texts: list[str], axis: str) -> Chart:
-    """Draw a bar for each of the first columns. The caller gives the title and the caption."""
+def _column_charts(drift: Drift) -> Iterator[Chart]:
+    """Draw each of the first columns' PSI, and its importance."""
     shifts = drift.features[:MAX_BARS]
-    axes = marks.lines([shift.name for shift in shifts], texts[:MAX_BARS], axis)
+    names, psi = [shift.name for shift in shifts], [shift.psi for shift in shifts]
     colours = [ORANGE if shift.drifted else PALE for shift in shifts]
-    marks.bars(axes, np.zeros(len(shifts)), np.array(values[:MAX_BARS]), colours)
-    return Chart("", axes, "", [Key("drifted", ORANGE), Key("not drifted", PALE)])
-
-
-def _psi_chart(drift: Drift) -> Chart:
-    values = [shift.psi for shift in drift.features]
-    chart = _column_bars(drift, values, [figure(psi, 3) for psi in values], "PSI")
-    chart.axes.axvline(DRIFTED_PSI, color=GREY, linewidth=1, linestyle=(0, (3, 3)))
-    chart.axes.set_xlim(0, 1.05 * max(*values, DRIFTED_PSI))
+    keys = [Key("drifted", ORANGE), Key("not drifted", PALE)]
+    axes = marks.bar_chart(names, [figure(value, 3) for value in psi], "PSI", psi, colours)
+    axes.axvline(DRIFTED_PSI, color=GREY, linewidth=1, linestyle=(0, (3, 3)))
+    axes.set_xlim(0, 1.05 * max(*psi, DRIFTED_PSI))
     caption = (
         f"A column has drifted if its PSI reaches the dashed line at {DRIFTED_PSI}, and is more "
-        "than chance gives with so many rows."
+        "than chance gives with so many rows. "
     )
-    if len(values) > MAX_BARS:
-        caption += f" These are the first {MAX_BARS} of {len(values):,} columns."
-    return replace(chart, title="How far each column moved", caption=caption)
-
-
-def _importance_chart(drift: Drift) -> Chart:
-    values = [100 * drift.importance[shift.name] for shift in drift.features]
-    chart = _column_bars(drift, values, [f"{value:.1f}%" for value in values], "importance, %")
+    caption += left_out(len(drift.features) - len(shifts), "column", "they moved less")
+    yield Chart("How far each column moved", axes, caption, keys)
+    shares = [100 * drift.importance[name] for name in names]
+    axes = marks.bar_chart(names, [f"{s:.1f}%" for s in shares], "importance, %", shares, colours)
     caption = "The same columns. Drift matters most where this bar is long too."
-    return replace(chart, title="How much the model relies on it", caption=caption)
+    yield Chart("How much the model relies on it", axes, caption, keys)
 
 
 def _shares_chart(shift: Shift, title: str) -> Chart:
@@ -118,10 +109,9 @@ def _shares_chart(shift: Shift, title: str) -> Chart:
 def _classes_chart(audit: Audit) -> Chart:
     rare = {finding.details["class"] for finding in audit.of_kind("rare_class")}
     names = sorted(audit.classes, key=audit.classes.__getitem__)[:MAX_BARS][::-1]
-    sizes = np.array([audit.classes[name] for name in names], float)
-    axes = marks.lines(names, [f"{size:,.0f}" for size in sizes], "rows")
-    marks.bars(axes, np.zeros(len(names)), sizes, [ORANGE if n in rare else BLUE for n in names])
-    caption = f"The labelled rows with each value of {quoted(audit.target)}."
-    if len(names) < len(audit.classes):
-        caption += f" These are the {len(names)} smallest of {len(audit.classes):,} classes."
+    sizes = [audit.classes[name] for name in names]
+    colours = [ORANGE if name in rare else BLUE for name in names]
+    axes = marks.bar_chart(names, [f"{size:,.0f}" for size in sizes], "rows", sizes, colours)
+    caption = f"The labelled rows with each value of {quoted(audit.target)}. "
+    caption += left_out(len(audit.classes) - len(names), "class", "they are larger")
     return Chart("Rows by class", axes, caption, [Key("rare", ORANGE)] if rare else [])

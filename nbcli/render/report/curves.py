@@ -1,15 +1,14 @@
 """Curves that judge the posteriors: ROC, precision-recall, reliability and cost."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from nbcli.core.arrays import Array, ranking
-from nbcli.evaluation.auc import auc
 from nbcli.evaluation.measured import Evaluation
-from nbcli.evaluation.metrics import Predictions, reliability
+from nbcli.evaluation.metrics import reliability
+from nbcli.learning.policy import probability_text
 from nbcli.render.blocks import Cell, figure
 from nbcli.render.report.canvas import COLOURS, GREY, INK, PALE, Chart, Key, canvas, named, quoted
 from nbcli.render.report.sweep import Sweep, break_even, costs, thinned
@@ -18,34 +17,19 @@ MAX_CURVES = 30  # classes; the largest are drawn
 THRESHOLDS = np.arange(401) / 400
 
 
-class _Ranked(NamedTuple):
-    """How well posteriors put one class's rows first. The curves are thinned."""
-
-    name: str
-    roc: tuple[Array, Array]
-    area: float
-    precision_recall: tuple[Array, Array]
-    average_precision: float
-
-
 def curves(models: Sequence[Evaluation]) -> Iterator[Chart | Cell]:
     """Draw the curves that apply to models that were tested on the same rows, the best first."""
     models, first = models[: len(COLOURS)], models[0]
     classes, rows = first.policy.classes, first.predictions
     sizes = np.bincount(rows.labels, rows.weights, len(classes))
     present = [c for c in ranking(sizes[: len(classes)]).tolist() if sizes[c] > 0]
-    positive = int(len(classes) == 2 and sizes[1] <= sizes[0])  # the rarer is the one sought
-    named_class = first.policy.positive if first.sought is None else first.sought
-    positive = positive if named_class is None else named_class
+    positive = first.lift_class
     if len(present) < 2:
         yield Cell("ROC and precision-recall curves need rows of two classes that the model knows.")
     elif len(classes) == 2:
-        ranked = [
-            _ranked(result.model, result.predictions, positive, result.metrics["auc"])
-            for result in models
-        ]
+        sweeps = [(result.model, Sweep.of(result.predictions, positive)) for result in models]
         subject = f"The positive class is {quoted(classes[positive])}."
-        yield from _roc_and_precision(ranked, subject, sizes[positive] / sizes.sum())
+        yield from _roc_and_precision(sweeps, subject, sizes[positive] / sizes.sum())
     else:
         yield from _each_class(first, present)
     yield _reliability(models)
@@ -53,36 +37,31 @@ def curves(models: Sequence[Evaluation]) -> Iterator[Chart | Cell]:
         yield _cost(models, positive)
 
 
-def _ranked(name: str, rows: Predictions, positive: int, area: float) -> _Ranked:
-    sweep = Sweep.of(rows, positive)
-    roc, precision = thinned(*sweep.roc()), thinned(*sweep.precision_recall())
-    return _Ranked(named(name), roc, area, precision, sweep.average_precision())
-
-
 def _each_class(result: Evaluation, present: list[int]) -> Iterator[Chart]:
-    rows, ranked = result.predictions, []
-    weights = rows.weights if np.ptp(rows.weights) else None
-    for c in sorted(present[:MAX_CURVES]):
-        area = auc(np.ascontiguousarray(rows.posteriors[:, c]), rows.labels == c, weights)
-        ranked.append(_ranked(result.labels[c], rows, c, area))
+    drawn = sorted(present[:MAX_CURVES])
+    sweeps = [(result.labels[c], Sweep.of(result.predictions, c)) for c in drawn]
     subject = f"Each line is one class against the rest, under {named(result.model)}."
     if len(present) > MAX_CURVES:
         subject += f" Only the {MAX_CURVES} largest classes of {len(present):,} are drawn."
-    if len(ranked) > len(COLOURS):
-        ranked.sort(key=lambda each: each.average_precision)
+    if len(sweeps) > len(COLOURS):
+        sweeps.sort(key=lambda line: line[1].average_precision())
         subject += " Those with the least average precision are in colour."
-    return _roc_and_precision(ranked, subject, None)
+    return _roc_and_precision(sweeps, subject, None)
 
 
-def _roc_and_precision(ranked: list[_Ranked], subject: str, share: float | None) -> Iterator[Chart]:
+def _roc_and_precision(
+    sweeps: list[tuple[str, Sweep]], subject: str, share: float | None
+) -> Iterator[Chart]:
     axes = square("false positive rate", "true positive rate")
-    keys = _draw(axes, [(f"{line.name} (AUC {figure(line.area, 3)})", line.roc) for line in ranked])
+    labels = [f"{named(name)} (AUC {sweep.auc():.3f})" for name, sweep in sweeps]
+    keys = draw_lines(axes, labels, [thinned(*sweep.roc()) for _, sweep in sweeps])
     keys.append(guide(axes, "chance", (0, 1), (0, 1)))
     how = "The nearer to the top left, the more of the class is found for few false alarms."
     yield Chart("ROC curve", axes, f"{subject} {how}", keys)
     axes = square("recall", "precision")
-    labels = [f"{line.name} (AP {figure(line.average_precision, 3)})" for line in ranked]
-    keys = _draw(axes, list(zip(labels, (line.precision_recall for line in ranked))), "steps-pre")
+    labels = [f"{named(name)} (AP {sweep.average_precision():.3f})" for name, sweep in sweeps]
+    lines = [thinned(*sweep.precision_recall()) for _, sweep in sweeps]
+    keys = draw_lines(axes, labels, lines, "steps-pre")
     if share is not None:
         keys.append(guide(axes, "chance", (0, 1), (share, share)))
     how = (
@@ -114,16 +93,12 @@ def _reliability(models: Sequence[Evaluation]) -> Chart:
 
 def _cost(models: Sequence[Evaluation], positive: int) -> Chart:
     policy = models[0].policy
-    losses, name = (
-        1 - np.eye(2) if policy.losses is None else policy.losses,
-        policy.classes[positive],
-    )
+    losses = 1 - np.eye(2) if policy.losses is None else policy.losses
+    name = quoted(policy.classes[positive])
     axes = square("threshold", "mean cost of a row")
     means = [costs(result.predictions, positive, losses, THRESHOLDS) for result in models]
-    keys = _draw(axes, [(named(result.model), (THRESHOLDS, y)) for result, y in zip(models, means)])
-    caption = (
-        f"The cost of deciding for {quoted(name)} whenever its posterior reaches the threshold"
-    )
+    keys = draw_lines(axes, [named(m.model) for m in models], [(THRESHOLDS, y) for y in means])
+    caption = f"The cost of deciding for {name} whenever its posterior reaches the threshold"
     caption += ", if each mistake costs 1." if policy.losses is None else ", under the given costs."
     least = int(means[0].argmin())
     caption += (
@@ -140,8 +115,7 @@ def _cost(models: Sequence[Evaluation], positive: int) -> Chart:
         keys.append(guide(axes, label, (0, 1), (cost, cost)))
         caption += " The curves leave out the decisions that are no class."
     elif threshold is not None and len(policy.decisions) == 2:
-        keys.append(key := Key(f"the threshold in use ({threshold:.3g})", INK, (2, 3)))
-        axes.axvline(threshold, linewidth=1, **key.pen)
+        keys.append(threshold_line(axes, threshold, threshold))
     margin = 0.03 * (float(np.ptp(reach)) or 1.0)
     axes.set_ylim(min(reach) - margin, max(reach) + margin)
     return Chart("Cost against threshold", axes, caption, keys)
@@ -156,16 +130,23 @@ def square(x: str, y: str) -> Axes:
     return axes
 
 
-def _draw(
-    axes: Axes, lines: list[tuple[str, tuple[Array, Array]]], steps: str = "default"
+def draw_lines(
+    axes: Axes, labels: list[str], lines: list[tuple[Array, Array]], steps: str = "default"
 ) -> list[Key]:
     """Draw the first lines in colour and on top, and any others in grey."""
-    keys = [Key.nth(i, label) for i, (label, _) in enumerate(lines[: len(COLOURS)])]
-    for i, (_, points) in enumerate(lines):
+    keys = [Key.nth(i, label) for i, label in enumerate(labels[: len(COLOURS)])]
+    for i, points in enumerate(lines):
         pen = keys[i].pen | {"zorder": 9 - i} if i < len(keys) else {"color": PALE, "zorder": 2}
         axes.plot(*points, drawstyle=steps, linewidth=1.8 if i < len(keys) else 1, **pen)
     rest = len(lines) - len(keys)
     return [*keys, Key(f"{rest} more", PALE, ())] if rest else keys
+
+
+def threshold_line(axes: Axes, x: float, threshold: float) -> Key:
+    """Draw a vertical line at `x`, where the model's threshold lies."""
+    key = Key(f"the threshold in use ({probability_text(threshold)})", INK, (2, 3))
+    axes.axvline(x, linewidth=1, **key.pen)
+    return key
 
 
 def guide(axes: Axes, label: str, x: tuple[float, float], y: tuple[float, float]) -> Key:

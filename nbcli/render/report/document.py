@@ -24,14 +24,7 @@ class Folded:
     parts: Sequence[Grid | Cell]
 
 
-@dataclass(frozen=True)
-class Tiles:
-    """Figures in large type. Each row is a name and its figure."""
-
-    rows: Sequence[Sequence[Cell | str]]
-
-
-Part = Chart | Grid | Cell | Folded | Tiles
+Part = Chart | Grid | Cell | Folded
 
 
 @dataclass(frozen=True)
@@ -49,7 +42,7 @@ def document(title: str, summary: Iterable[Cell], sections: Iterable[Section]) -
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_spelt_out,
+        finalize=_with_visible_controls,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
@@ -67,7 +60,7 @@ def document(title: str, summary: Iterable[Cell], sections: Iterable[Section]) -
     )
 
 
-def _spelt_out(value: object) -> object:
+def _with_visible_controls(value: object) -> object:
     return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
@@ -79,20 +72,11 @@ def _is_wide(part: Chart | Grid) -> bool:
 
 
 def _trimmed(grid: Grid) -> Grid:
-    """Drop the bars that were made for a terminal, and the rows beyond reading."""
-    kept = [i for i, kind in enumerate(grid.kinds) if kind != "b"]
-    rest = left_out(
-        len(grid.rows) - MAX_TABLE_ROWS, "row", "the command prints all with --format json"
-    )
-    return replace(
-        grid,
-        header=[grid.header[i] for i in kept],
-        kinds=grid.kinds.replace("b", ""),
-        rows=[[row[i] for i in kept if row] for row in grid.rows[:MAX_TABLE_ROWS]],
-        footer=f"{grid.footer} {rest}".replace(
-            SHOW_ALL, "the command prints all with --all"
-        ).strip(),
-    )
+    """Keep as many rows of a table as people will read."""
+    hidden = len(grid.rows) - MAX_TABLE_ROWS
+    rest = left_out(hidden, "row", "the command prints all with --format json")
+    footer = f"{grid.footer} {rest}".replace(SHOW_ALL, "the command prints all with --all")
+    return replace(grid, rows=grid.rows[:MAX_TABLE_ROWS], footer=footer.strip())
 
 
 def sentences_and_tables(blocks: Iterable[Block]) -> tuple[list[Cell], list[Grid]]:

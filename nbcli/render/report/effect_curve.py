@@ -12,6 +12,7 @@ from nbcli.render.report.canvas import BLUE, GREY, INK, ORANGE, PALE, Key, canva
 from nbcli.render.wording import ends_of
 
 CURVE_HEIGHT, HISTOGRAM_HEIGHT, GAP, TICKS_HEIGHT = 140, 30, 8, 26
+MARGIN = 50  # at either side, which half of a tick's label may use
 MAX_WIDTH_SHARE = 0.45  # of the axis; one bin that is wider would squeeze the rest together
 
 
@@ -30,9 +31,8 @@ def effect_curve(
     is_even = n_bins > 3 and bool(steps.max() > MAX_WIDTH_SHARE * steps.sum())
     if is_even:
         lows = middles = highs = places
-    axes = canvas(
-        CURVE_HEIGHT, left=50, right=14, top=8, bottom=HISTOGRAM_HEIGHT + GAP + TICKS_HEIGHT
-    )
+    below = HISTOGRAM_HEIGHT + GAP + TICKS_HEIGHT
+    axes = canvas(CURVE_HEIGHT, left=MARGIN, right=MARGIN, top=8, bottom=below)
     axes.axhline(0, color=GREY, linewidth=0.8)
     for key, line in zip(keys or [Key("", INK)], leads.T):
         axes.plot(middles, line, linewidth=1.8, marker="o", markersize=3, **key.pen)
@@ -51,9 +51,6 @@ def effect_curve(
         histogram.xaxis.set_major_formatter(lambda value, _: f"{value:z,.10g}")
         room = widest(f"{tick:,.10g}" for tick in histogram.get_xticks()) + 24
         histogram.locator_params(axis="x", nbins=int(np.clip(axes.bbox.width // room, 2, 7)))
-        ticks = histogram.get_xticks()
-        histogram.set_xticks(ticks[(ticks >= lows[0]) & (ticks <= highs[-1])])
-        _keep_inside(histogram)
     return axes, is_even
 
 
@@ -77,21 +74,10 @@ def _histogram(curve: Axes, lows: Array, highs: Array, rows: Array) -> Axes:
 
 def _tick_bins(axes: Axes, labels: Sequence[str], places: Array) -> None:
     """Label as many bins by their lowest values as there is room for."""
-    texts = [fitted(ends_of(label)[0], 130) for label in labels]
+    texts = [fitted(ends_of(label)[0], 2 * MARGIN) for label in labels]
     room = (1.5 * widest(texts) + 10) / axes.bbox.width * np.ptp(axes.get_xlim())
     kept = [0]
     for i in range(1, len(texts)):
         if places[i] - places[kept[-1]] >= room:
             kept.append(i)
     axes.set_xticks(places[kept], [texts[i] for i in kept])
-    _keep_inside(axes)
-
-
-def _keep_inside(axes: Axes) -> None:
-    """Align a tick's label inwards where it would leave the figure."""
-    ticks = axes.get_xticks()
-    texts = axes.xaxis.get_major_formatter().format_ticks(list(ticks))
-    for tick, text, label in zip(ticks, texts, axes.get_xticklabels()):
-        x, half = axes.transData.transform((tick, 0))[0], widest([text]) / 2
-        if x < half or x + half > axes.figure.bbox.width:
-            label.set_horizontalalignment("left" if x < half else "right")

@@ -1,11 +1,11 @@
 """Charts of what a model relies on: importances, effects and interactions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from nbcli.core.arrays import Array, ranking
+from nbcli.core.arrays import ranking
 from nbcli.explaining.description import Description, FeatureView
 from nbcli.learning.records.reliance import Effect, Interaction, Reliance
 from nbcli.render.blocks import Cell, left_out
@@ -33,20 +33,12 @@ class RelianceCharts:
     reliance: Reliance
     words: EffectWords
 
-    @classmethod
-    def of(cls, described: Description, reliance: Reliance, focus: str | None) -> "RelianceCharts":
-        """Prepare to draw a model's summary."""
-        words = EffectWords(described.overview.target, reliance.classes, reliance.prior, focus)
-        return cls(described, reliance, words)
-
     def importance(self) -> Chart:
         """Draw a bar for each of the most important features."""
         views = self.described.features[:MAX_BARS]
         shares = np.array([view.importance for view in views])
-        axes = marks.lines(
-            [view.name for view in views], list(map(percent, shares)), "importance, %"
-        )
-        marks.bars(axes, np.zeros(len(shares)), 100 * shares, [BLUE] * len(shares))
+        names, figures = [view.name for view in views], list(map(percent, shares))
+        axes = marks.bar_chart(names, figures, "importance, %", 100 * shares)
         caption = "Each feature's share of all that moves the model's predictions. "
         caption += left_out(
             len(self.described.features) - len(views), "feature", "they matter less"
@@ -71,9 +63,7 @@ class RelianceCharts:
             for name, effect in view.calendar.items():
                 if view.parts.get(name, 0.0) >= MIN_SHOWN_SHARE:
                     yield self._effect(name, effect, "calendar", f"A part of {quoted(view.name)}.")
-        if rest := left_out(
-            len(features) - len(views), "feature", "they matter less, or not at all"
-        ):
+        if rest := left_out(len(features) - len(views), "feature", "they matter less"):
             yield Cell(rest, "dim")
 
     def heat_maps(self) -> Iterator[Chart]:
@@ -86,9 +76,6 @@ class RelianceCharts:
 
     def _name(self, c: int) -> str:
         return named(class_name(self.words.target, self.reliance.classes[c]))
-
-    def _lead(self, logs: Array, c: int) -> Array:
-        return self.words.leads(logs)[..., c]
 
     def _sides(self) -> list[Key]:
         focus = self.words.focus_code
@@ -112,13 +99,13 @@ class RelianceCharts:
             return self._curve(title, effect, kind == "date", start)
         order = np.arange(len(effect.labels))
         if self._is_binary:
-            leads = self._lead(effect.log, self.words.focus_code)
+            leads = self.words.leads(effect.log)[:, self.words.focus_code]
             if kind == "categorical":
                 n_common = n_values - effect.has_other
                 order[:n_common] = np.argsort(-leads[:n_common], kind="stable")
             figures = [f"{times(leads[i])}  ({effect.rows[i]:,})" for i in order]
-            axes = marks.lines([effect.labels[i] for i in order], figures, self._odds_label)
-            marks.bars(axes, np.zeros(len(order)), leads[order])
+            labels = [effect.labels[i] for i in order]
+            axes = marks.bar_chart(labels, figures, self._odds_label, leads[order])
             marks.odds_ticks(axes.xaxis, 3)
             caption = f"{start} Each value's effect on the odds, with its rows in brackets."
             return Chart(title, axes, caption, self._sides())
@@ -153,7 +140,7 @@ class RelianceCharts:
         c = self.words.focus_code
         if not self._is_binary and self.words.focus is None:
             c = int(np.argmax(np.tensordot(pair.rows, np.abs(pair.log), 2) * self.reliance.prior))
-        leads = np.where(pair.rows > 0, self._lead(pair.log, c), np.nan)
+        leads = np.where(pair.rows > 0, self.words.leads(pair.log)[..., c], np.nan)
         (first, second), labels = pair.axes, pair.labels
         if len(labels[1]) > len(labels[0]):  # a page has more room downwards
             first, second, labels, leads = second, first, labels[::-1], leads.T
@@ -172,20 +159,15 @@ class RelianceCharts:
         found = [
             (c, word, np.inf if lead > 1e9 else lead)  # the description caps an infinite lead
             for c in shown
-            for word, lead in _by_lead(view.words[c][: MAX_WORDS // len(shown)])
+            for word, lead in sorted(view.words[c][: MAX_WORDS // len(shown)], key=lambda w: -w[1])
         ]
         labels, keys = [f"{classes[c]}: {word}" for c, word, _ in found], []
         leads, axis = np.array([lead for *_, lead in found]), "odds"
         if self._is_binary and len(classes) == 2:
             labels, keys, axis = [word for _, word, _ in found], self._sides(), self._odds_label
             leads *= [1 if c == self.words.focus_code else -1 for c, *_ in found]
-        axes = marks.lines(labels or [""], list(map(times, leads)), axis)
-        marks.bars(axes, np.zeros(len(leads)), leads)
+        axes = marks.bar_chart(labels or [""], list(map(times, leads)), axis, leads)
         marks.odds_ticks(axes.xaxis, 4)
         caption = f"{start} The most telling words, and how far one use puts their class ahead. "
         caption += left_out(len(classes) - len(shown), "class", "they are smaller")
         return Chart(view.name, axes, caption, keys)
-
-
-def _by_lead(words: Sequence[tuple[str, float]]) -> list[tuple[str, float]]:
-    return sorted(words, key=lambda word: -word[1])

@@ -10,14 +10,7 @@ from nbcli.render.blocks import Cell
 from nbcli.render.report import decisions
 from nbcli.render.report.canvas import drawing, named, quoted
 from nbcli.render.report.curves import curves
-from nbcli.render.report.document import (
-    Folded,
-    Part,
-    Section,
-    Tiles,
-    document,
-    sentences_and_tables,
-)
+from nbcli.render.report.document import Folded, Part, Section, document, sentences_and_tables
 from nbcli.render.report.scores import MAX_MATRIX_CLASSES, confusion_chart, ranking_chart
 
 
@@ -29,7 +22,7 @@ def comparison_page(found: Comparison) -> str:
         names = result.name, found.schema.target.name, found.schema.classes
         return Evaluation(*names, found.policy, result.predictions, result.metrics)
 
-    remarks, tables = sentences_and_tables(comparisons.comparison_blocks(found))
+    sentences, tables = sentences_and_tables(comparisons.comparison_blocks(found))
     others = [r for r in found.results if r is not found.best and r.name != BASELINE]
     leaders = [evaluation(result) for result in (found.best, *others)]
     mistakes = _mistakes(leaders[0])
@@ -41,7 +34,7 @@ def comparison_page(found: Comparison) -> str:
     gates = [measures.gates_grid(found.verdicts)] if found.verdicts else []
     return document(
         f"Comparison of models for {quoted(found.schema.target.name)}",
-        [Cell(headline, "bold"), *remarks, *_failed(found.failures)],
+        [Cell(headline, "bold"), *sentences, *_failed(found.failures)],
         [
             Section("Ranking", [ranking_chart(found), *tables, *gates]),
             Section(f"The decisions of {named(found.best.name)}", mistakes),
@@ -54,9 +47,7 @@ def comparison_page(found: Comparison) -> str:
 def evaluation_page(result: Evaluation) -> str:
     """Show the metrics, the mistakes, the lift and the curves, and whatever was asked for."""
     metrics, summary = measures.metrics_grid(result), list(measures.remarks(result))
-    scores: list[Part] = [Tiles([row[:2] for row in metrics.rows])]
-    scores.append(replace(metrics, title="How sure each figure is"))
-    scores += [measures.gates_grid(result.verdicts)] if result.verdicts else []
+    gates = [measures.gates_grid(result.verdicts)] if result.verdicts else []
     against: list[Part] = []
     if result.contrast is not None:
         summary.append(Cell(measures.contrast_sentence(result.contrast)))
@@ -66,7 +57,7 @@ def evaluation_page(result: Evaluation) -> str:
         f"Evaluation of {result.model} for {quoted(result.target)}",
         [Cell(f"{metrics.title}.", "bold"), *summary, *_failed(result.failures)],
         [
-            Section("Metrics", scores),
+            Section("Metrics", [replace(metrics, title=""), *gates]),
             Section("Against the other model", against),
             Section("Decisions", _mistakes(result)),
             Section("Lists and thresholds", [measures.lift_grid(result), *lists]),

@@ -13,6 +13,7 @@ from nbcli.render.report.document import Folded, Part, Section, document, senten
 from nbcli.render.report.effects import RelianceCharts
 from nbcli.render.report.network import network_chart
 from nbcli.render.report.waterfall import posterior_chart, waterfall
+from nbcli.render.wording import EffectWords
 
 
 @drawing()
@@ -35,7 +36,9 @@ def explanation_page(
 def _summary(described: Description, focus: str | None) -> list[Section]:
     if described.reliance is None or not described.features:
         return []
-    charts = RelianceCharts.of(described, described.reliance, focus)
+    summary = described.reliance
+    words = EffectWords(described.overview.target, summary.classes, summary.prior, focus)
+    charts = RelianceCharts(described, summary, words)
     in_words, *pairs = sentences_and_tables(reliance.blocks(described, focus, False, False))[1]
     note = (
         "An effect multiplies or divides the odds, compared with an average row. It is the mean "
@@ -50,18 +53,18 @@ def _summary(described: Description, focus: str | None) -> list[Section]:
 
 
 def _structure(described: Description) -> list[Part]:
-    remarks, tables = sentences_and_tables(
+    sentences, tables = sentences_and_tables(
         models.structure_blocks(described, bool(described.members))
     )
     learned = list(models.table_blocks(described, False))
     chart = None if described.members else network_chart(described)
-    parts: list[Part] = [*remarks, *([chart] if chart else []), *tables]
+    parts: list[Part] = [*sentences, *([chart] if chart else []), *tables]
     return [*parts, Folded("What was learned", learned)] if learned else parts
 
 
 def _row(row: Explanation, policy: Policy) -> Section:
-    remarks, _ = sentences_and_tables(explanations.blocks(replace(row, working=None), policy))
-    parts: list[Part] = [*remarks, waterfall(row, policy), posterior_chart(row, policy)]
+    sentences, _ = sentences_and_tables(explanations.blocks(replace(row, working=None), policy))
+    parts: list[Part] = [*sentences, waterfall(row, policy), posterior_chart(row, policy)]
     if row.before is not None:
         parts.append(explanations.before_and_after(row, row.before, policy))
     if row.working is not None:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap, to_hex
+from numpy.typing import ArrayLike
 
 from nbcli.core.arrays import Array
 from nbcli.render.report.canvas import (
@@ -28,7 +29,7 @@ from nbcli.render.report.canvas import (
 from nbcli.render.wording import times
 
 ROUND_FACTORS = (1.02, 1.05, 1.1, 1.2, 1.5, 2, 3, 5, 10)
-MIN_DARKEST = 0.2  # nats; weaker cells stay pale
+MIN_SHADE_RANGE = 0.2  # nats; weaker cells stay pale
 
 # Our orange and blue, made light enough to write on.
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#e28546", "white", "#4d9fd1"], 255)
@@ -70,9 +71,8 @@ def bars(axes: Axes, starts: Array, lengths: Array, colours: Sequence[str] = ())
     high = reach.max() + span * (0.3 if (lengths == np.inf).any() else 0.03)
     ends = np.clip(starts + np.where(np.isnan(lengths), 0.0, lengths), low, high)
     colours = colours or [BLUE if length > 0 else ORANGE for length in lengths]
-    boxes = [_box(a, b, y - 0.34, y + 0.34) for y, (a, b) in enumerate(zip(starts, ends))]
     faces = [colour + ("" if is_finite else "55") for colour, is_finite in zip(colours, finite)]
-    axes.add_collection(PolyCollection(boxes, facecolors=faces, linewidths=0))
+    axes.barh(range(len(ends)), ends - starts, 0.68, starts, color=faces)
     for y in np.flatnonzero(np.isinf(lengths)).tolist():
         head = ">" if lengths[y] > 0 else "<"
         axes.plot(ends[y], y, head, color=colours[y], markersize=8, clip_on=False)
@@ -80,11 +80,24 @@ def bars(axes: Axes, starts: Array, lengths: Array, colours: Sequence[str] = ())
     axes.set_xlim(low, high)
 
 
-def intervals(axes: Axes, centres: Array, spreads: Array, colours: Sequence[str]) -> None:
-    """Draw a dot on each line, with a stroke that reaches its spread to either side."""
-    for y, (centre, spread, colour) in enumerate(zip(centres, spreads, colours)):
-        axes.plot([centre - spread, centre + spread], [y, y], color=colour, linewidth=2)
-        axes.plot(centre, y, "o", color=colour, markersize=8, markeredgecolor="white")
+def bar_chart(
+    labels: Sequence[str],
+    figures: Sequence[str],
+    axis: str,
+    lengths: ArrayLike,
+    colours: Sequence[str] = (),
+) -> Axes:
+    """Draw a bar from zero for each label, with its figure at the right."""
+    axes = lines(labels, figures, axis)
+    bars(axes, np.zeros(len(figures)), np.asarray(lengths, float), colours)
+    return axes
+
+
+def intervals(axes: Axes, values: ArrayLike, ends: ArrayLike, colours: Sequence[str]) -> None:
+    """Draw a dot for each value, on a stroke between the ends of its interval."""
+    places = np.arange(len(colours))
+    axes.hlines(places, *np.transpose(ends), colours, linewidth=2)
+    axes.scatter(values, places, 64, colours, edgecolors="white", zorder=3)
 
 
 def shade(strength: float) -> str:
@@ -113,7 +126,7 @@ def cells(
     axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0))
     axes.set_axis_off()
     filled = np.argwhere(strengths != 0)
-    boxes = [_box(x, x + 1, y, y + 1) for y, x in filled]
+    boxes = [[(x, y), (x + 1, y), (x + 1, y + 1), (x, y + 1)] for y, x in filled]
     faces = [shade(strengths[y, x]) for y, x in filled]
     axes.add_collection(PolyCollection(boxes, facecolors=faces, linewidths=0))
     axes.hlines(range(len(rows) + 1), 0, len(columns), PALE, linewidth=0.5, clip_on=False)
@@ -132,7 +145,7 @@ def cells(
 
 def odds_cells(rows: Sequence[str], columns: Sequence[str], nats: Array) -> tuple[Axes, list[Key]]:
     """Draw changes in log odds as shaded cells, with a legend. NaN leaves a cell empty."""
-    darkest = max(float(np.abs(np.nan_to_num(nats)).max()), MIN_DARKEST)
+    darkest = max(float(np.abs(np.nan_to_num(nats)).max()), MIN_SHADE_RANGE)
     texts = [["" if np.isnan(cell) else times(cell) for cell in row] for row in nats]
     keys = [Key(times(side * darkest), shade(side)) for side in (-1.0, -0.5, 0.5, 1.0)]
     return cells(rows, columns, np.nan_to_num(nats) / darkest, texts), keys
@@ -147,7 +160,3 @@ def odds_ticks(axis: Axis, most: int) -> None:
     step = math.log(10) * math.ceil(least / math.log(10)) if factor is None else math.log(factor)
     ticks = np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
     axis.set_ticks(ticks, [re.sub(r"\.0+$|(?<=\.\d)0$", "", times(tick)) for tick in ticks])
-
-
-def _box(left: float, right: float, top: float, bottom: float) -> list[tuple[float, float]]:
-    return [(left, top), (right, top), (right, bottom), (left, bottom)]

@@ -1,69 +1,69 @@
-"""Which graph of a model to show, and how much of it."""
+"""A model's graph as an arc diagram: a column of names, so that no edge passes behind one."""
+
+from typing import NamedTuple
+
+import numpy as np
 
 from nbcli.explaining.description import Description
 from nbcli.render.blocks import left_out
-from nbcli.render.report.canvas import Chart, quoted
-from nbcli.render.report.layouts import Link, arcs, forest
-from nbcli.support.errors import listed
+from nbcli.render.report import marks
+from nbcli.render.report.canvas import BLUE, Chart, quoted
 
-MAX_NODES = 40
-MAX_ARCS = 20  # with more, arcs are hard to follow
+MAX_ARCS = 30  # with more, arcs are hard to follow
+
+
+class Link(NamedTuple):
+    """An edge or a dependence, with the information that its ends share."""
+
+    start: str
+    end: str
+    nats: float
 
 
 def network_chart(described: Description) -> Chart | None:
     """Draw the edges between features, else the strongest dependences, else the class's edges."""
     overview, target = described.overview, quoted(described.overview.target)
-    if overview.edges:
-        return _directed(
-            [Link(*edge, nats) for edge, nats in zip(overview.edges, described.strengths)]
-        )
+    if links := [Link(*edge, nats) for edge, nats in zip(overview.edges, described.strengths)]:
+        caption = "Arrows lead from parent to child. The class, a parent of all, is not drawn."
+        return _arc_diagram("The network", caption, links, is_directed=True)
     if links := [Link(*pair) for pair in described.dependences]:
-        kept = _strongest(links)[:MAX_ARCS]
         caption = f"There is no single graph. Arcs join features that go together, given {target}."
-        return Chart("The strongest dependences", arcs(kept, False), caption + _key(kept, links))
+        return _arc_diagram("The strongest dependences", caption, links, is_directed=False)
     # A latent class is no column, so a feature may have its name.
-    root = overview.target + " (latent)" * any(
-        view.name == overview.target for view in described.features
-    )
+    is_taken = any(view.name == overview.target for view in described.features)
+    root = overview.target + " (latent)" * is_taken
     if links := [Link(root, view.name, view.information) for view in described.features]:
-        kept = _strongest(links)[:MAX_ARCS]
         caption = f"Arrows lead from {target} to the features."
-        return Chart(
-            "The network", forest(kept, {}) or arcs(kept, True), caption + _key(kept, links)
-        )
+        return _arc_diagram("The network", caption, links, is_directed=True)
     return None
 
 
-def _directed(links: list[Link]) -> Chart:
-    """Draw a graph. In a large one each feature hangs from its strongest parent alone."""
-    caption = "Arrows lead from parent to child. The class, a parent of all, is not drawn."
-    parents: dict[str, list[Link]] = {}
-    for link in sorted(links, key=lambda link: -link.nats):
-        parents.setdefault(link.end, []).append(link)
-    notes = {
-        child: "+ " + listed([link.start for link in inward[1:]], 2)
-        for child, inward in parents.items()
-        if inward[1:]
-    }
-    firsts = [inward[0] for inward in parents.values()]
-    kept = _strongest(firsts)
-    if (not notes or len(links) > MAX_ARCS) and (axes := forest(kept, notes)):
-        caption += " A feature's weaker parents are named under it, after a +." * bool(notes)
-        return Chart("The network", axes, caption + _key(kept, firsts))
-    kept = _strongest(links)[: 2 * MAX_ARCS]
-    return Chart("The network", arcs(kept, True), caption + _key(kept, links))
+def _arc_diagram(title: str, caption: str, links: list[Link], is_directed: bool) -> Chart:
+    kept = sorted(links, key=lambda link: -link.nats)[:MAX_ARCS]
+    names = _node_order(kept)
+    axes = marks.lines(names, [""] * len(names), "")
+    axes.set(xlim=(-0.03, 1.02), frame_on=False, xticks=[])
+    angles = np.linspace(0, np.pi, 40)
+    # Arcs leave a name below its middle and arrive above it, so that the two do not merge.
+    offset = 0.18 * is_directed
+    for link in kept:
+        start, end = names.index(link.start) + offset, names.index(link.end) - offset
+        width = (abs(end - start) / len(names)) ** 0.5
+        strength = max(link.nats, 0.0) / (kept[0].nats or 1.0)
+        x, y = width * np.sin(angles), start + (end - start) * (1 - np.cos(angles)) / 2
+        axes.plot(x, y, color=BLUE, linewidth=0.8 + 3 * strength, alpha=0.4 + 0.45 * strength)
+        if is_directed:
+            axes.plot(0, end, "<", color=BLUE, markersize=8, markeredgewidth=0)
+    caption += f" A thicker line carries more information, up to {kept[0].nats:z.3f} nats. "
+    return Chart(title, axes, caption + left_out(len(links) - len(kept), "line", "they are weaker"))
 
 
-def _strongest(links: list[Link]) -> list[Link]:
-    kept, nodes = list[Link](), set[str]()
-    for link in sorted(links, key=lambda link: -link.nats):
-        nodes |= {link.start, link.end}
-        if len(nodes) > MAX_NODES:
-            break
-        kept.append(link)
-    return kept
-
-
-def _key(kept: list[Link], links: list[Link]) -> str:
-    rest = left_out(len(links) - len(kept), "line", "they are weaker")
-    return f" A thicker line carries more information, up to {kept[0].nats:z.3f} nats. {rest}"
+def _node_order(links: list[Link]) -> list[str]:
+    """Order the names to keep strong arcs short: each link joins the chains of its ends."""
+    chains = {name: [name] for link in links for name in link[:2]}
+    for start, end, _ in links:
+        if (first := chains[start]) is not (second := chains[end]):
+            joined = first[:: 1 if 2 * first.index(start) >= len(first) - 1 else -1]
+            joined += second[:: 1 if 2 * second.index(end) < len(second) else -1]
+            chains |= dict.fromkeys(joined, joined)
+    return list(dict.fromkeys(name for chain in chains.values() for name in chain))

@@ -31,7 +31,7 @@ def ranking_chart(found: Comparison) -> Chart:
         axes.plot(folds.ravel(), lines.ravel(), "|", color=GREY, alpha=0.45, markersize=11)
         caption += " Each tick is one fold."
     colours = [BLUE if r is found.best and found.has_clear_winner else GREY for r in results]
-    marks.intervals(axes, pooled, spreads, colours)
+    marks.intervals(axes, pooled, np.transpose([pooled - spreads, pooled + spreads]), colours)
     return Chart(f"Models by {title}", axes, caption)
 
 
@@ -42,10 +42,10 @@ def confusion_chart(result: Evaluation) -> Chart:
     right[range(k), range(k)] = counts.diagonal()[:k]
     wrong = counts - right
     mistakes = np.maximum(wrong[:k].max(axis=1), wrong[:, :k].max(axis=0))
-    classes = _heaviest(mistakes, MAX_MATRIX_CLASSES)
-    rows = classes + [k + i for i in _heaviest(counts[k:].sum(axis=1), MAX_MATRIX_CLASSES // 3)]
+    classes = _largest(mistakes, MAX_MATRIX_CLASSES)
+    rows = classes + [k + i for i in _largest(counts[k:].sum(axis=1), MAX_MATRIX_CLASSES // 3)]
     columns = classes + [
-        k + i for i in _heaviest(counts[:, k:].sum(axis=0), MAX_MATRIX_CLASSES // 3)
+        k + i for i in _largest(counts[:, k:].sum(axis=0), MAX_MATRIX_CLASSES // 3)
     ]
     # The root keeps a rare mistake in sight.
     shades = np.sqrt(ratio(counts, counts.sum(axis=1, keepdims=True))) * np.where(right, 1, -1)
@@ -71,5 +71,5 @@ def confusion_chart(result: Evaluation) -> Chart:
     return Chart("Confusion matrix", axes, caption, keys)
 
 
-def _heaviest(weights: Array, limit: int) -> list[int]:
+def _largest(weights: Array, limit: int) -> list[int]:
     return sorted(ranking(weights)[:limit].tolist())

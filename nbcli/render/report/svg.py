@@ -1,69 +1,30 @@
-"""A chart as an element of a page."""
+"""A chart as an SVG element of a page."""
 
 import io
 import re
-from xml.etree import ElementTree
 
+import matplotlib
 from markupsafe import Markup
 
 from nbcli.render.blocks import visible
 from nbcli.render.report.canvas import Chart
 
-_REFERENCE = re.compile(r"(?:^|(?<=^url\())#([^)]+)")
-_SPARE_DIGITS = re.compile(r"(?<=\.\d\d)\d+")
+# What a tag can do without: the ids of groups, which would repeat from chart to chart, the prefix
+# of links, digits that no screen shows, and the fonts, which the page chooses.
+_UNNEEDED = re.compile(r'(?<=<g) id="[^"]*"|xlink:|(?<=\.\d\d)\d+|font-family:[^;"]*;? ?')
+_ELEMENT = Markup(
+    '<svg viewBox="0 0 {:.2f} {:.2f}" style="--width: {:.0f}px" role="img" aria-label="{}" '
+    'aria-describedby="{}-caption">{}'
+)
 
 
 def inline(chart: Chart, name: str) -> Markup:
-    """Write a chart as SVG, with no date or global style.
-
-    Every id starts with `name`, and `name`-caption is that of the element that describes it.
-    """
-    figure, buffer = chart.axes.figure, io.BytesIO()
-    figure.canvas.print_figure(buffer, format="svg")
-    root = ElementTree.fromstring(buffer.getvalue())
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]
-        element.attrib = {key.rpartition("}")[2]: value for key, value in element.items()}
-    for parent in list(root.iter()):
-        parent[:] = [child for child in parent if child.tag not in ("metadata", "style")]
-    _rename(root, name)
-    for element in root.iter():
-        _shrink(element)
-    width = round(figure.bbox.width)
-    root.attrib = {
-        "viewBox": root.attrib["viewBox"],
-        "style": f"--width: {width}px",
-        "role": "img",
-        "aria-label": visible(chart.title),
-        "aria-describedby": f"{name}-caption",
-    }
-    # ElementTree has escaped every text and attribute.
-    return Markup(ElementTree.tostring(root, encoding="unicode"))
-
-
-def _rename(root: ElementTree.Element, name: str) -> None:
-    """Number the ids that something refers to, and drop the rest."""
-    ids: dict[str, str] = {}
-
-    def renamed(found: re.Match[str]) -> str:
-        return "#" + ids.setdefault(found[1], f"{name}-{len(ids)}")
-
-    for element in root.iter():
-        for key in ("href", "clip-path"):
-            if key in element.attrib:
-                element.set(key, _REFERENCE.sub(renamed, element.attrib[key]))
-    for element in root.iter():
-        if (old := element.attrib.pop("id", None)) in ids:
-            element.set("id", ids[old])
-
-
-def _shrink(element: ElementTree.Element) -> None:
-    """Drop indentation, digits that no screen shows, and the fonts, which the page chooses."""
-    element.tail = None
-    if element.tag != "text":
-        element.text = None
-    for key, value in element.items():
-        if key in ("d", "x", "y", "transform"):
-            element.set(key, " ".join(_SPARE_DIGITS.sub("", value).split()))
-        elif key == "style":
-            element.set(key, re.sub(r"font-family:[^;]*;? ?", "", value))
+    """Write a chart as SVG. `name` keeps its ids apart from those of the page's other charts."""
+    figure, buffer = chart.axes.figure, io.StringIO()
+    with matplotlib.rc_context({"svg.hashsalt": name}):
+        figure.canvas.print_figure(buffer, format="svg")
+    body = buffer.getvalue().partition("</defs>")[2]  # after the date and the global style
+    # Matplotlib has escaped every text, so angle brackets hold only its own tags.
+    body = re.sub(r"\s*<[^>]*>", lambda tag: " ".join(_UNNEEDED.sub("", tag[0]).split()), body)
+    width, height = figure.bbox.size
+    return _ELEMENT.format(width, height, width, visible(chart.title), name, Markup(body))

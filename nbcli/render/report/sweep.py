@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nbcli.core.arrays import Array
+from nbcli.core.arrays import Array, ratio
 from nbcli.evaluation.metrics import Predictions
 
 STEPS = 300  # points kept for each unit of a curve's length
@@ -12,12 +12,14 @@ STEPS = 300  # points kept for each unit of a curve's length
 
 @dataclass(frozen=True)
 class Sweep:
-    """The `thresholds` fall from infinity through each distinct posterior. `hits` and `alarms`
-    are the weights of the class's rows, and of the others, whose posterior is at least that."""
+    """The weights of the true and the false positives at each threshold.
+
+    The `thresholds` fall from infinity through each distinct posterior.
+    """
 
     thresholds: Array
-    hits: Array
-    alarms: Array
+    true_positives: Array
+    false_positives: Array
 
     @classmethod
     def of(cls, rows: Predictions, positive: int) -> "Sweep":
@@ -25,21 +27,30 @@ class Sweep:
         scores = np.ascontiguousarray(rows.posteriors[:, positive])
         order = np.argsort(-scores)
         order = order[rows.weights[order] > 0]
-        scores, weights, is_hit = scores[order], rows.weights[order], rows.labels[order] == positive
+        scores, weights = scores[order], rows.weights[order]
         last = np.flatnonzero(np.diff(scores, append=-np.inf))
-        hits, alarms = (
-            np.append(0.0, np.cumsum(weights * side)[last]) for side in (is_hit, ~is_hit)
-        )
-        return cls(np.append(np.inf, scores[last]), hits, alarms)
+        is_positive = rows.labels[order] == positive
+        sums = np.cumsum([weights * is_positive, weights * ~is_positive], axis=1)[:, last]
+        return cls(np.append(np.inf, scores[last]), *np.pad(sums, ((0, 0), (1, 0))))
+
+    @property
+    def selected(self) -> Array:
+        """The weight of all rows that reach each threshold."""
+        return self.true_positives + self.false_positives
 
     def roc(self) -> tuple[Array, Array]:
         """Give the false and the true positive rates."""
-        return self.alarms / self.alarms[-1], self.hits / self.hits[-1]
+        false, true = self.false_positives, self.true_positives
+        return false / false[-1], true / true[-1]
+
+    def auc(self) -> float:
+        """Give the area under the ROC curve."""
+        return float(np.trapezoid(*self.roc()[::-1]))
 
     def precision_recall(self) -> tuple[Array, Array]:
-        """Give recall and precision. Where no row is picked, precision is 1 by convention."""
-        precision = self.hits[1:] / (self.hits[1:] + self.alarms[1:])
-        return self.hits / self.hits[-1], np.append(1.0, precision)
+        """Give recall and precision. Where no row is selected, precision is 1 by convention."""
+        recall = self.true_positives / self.true_positives[-1]
+        return recall, ratio(self.true_positives, self.selected, 1.0)
 
     def average_precision(self) -> float:
         """Give the mean precision at the rows of the class."""
@@ -54,7 +65,7 @@ def costs(rows: Predictions, positive: int, losses: Array, thresholds: Array) ->
     sweep = Sweep.of(rows[known], positive)
     at = np.searchsorted(-sweep.thresholds, -thresholds, "right") - 1
     total = np.full(len(thresholds), float(rows.weights[~known].sum()))
-    for truth, picked in ((positive, sweep.hits), (negative, sweep.alarms)):
+    for truth, picked in ((positive, sweep.true_positives), (negative, sweep.false_positives)):
         total += picked[at] * losses[truth, positive]
         total += (picked[-1] - picked[at]) * losses[truth, negative]
     return total / rows.weights.sum()
@@ -65,8 +76,8 @@ def error_by_coverage(rows: Predictions) -> tuple[Array, Array]:
     highest, _, hits = rows.confidence()
     sure = Predictions(np.where(hits, 0, 1), highest[:, None], rows.decisions, rows.weights)
     sweep = Sweep.of(sure, 0)
-    decided = (sweep.hits + sweep.alarms)[1:]
-    return decided / decided[-1], sweep.alarms[1:] / decided
+    decided = sweep.selected[1:]
+    return decided / decided[-1], sweep.false_positives[1:] / decided
 
 
 def break_even(positive: int, losses: Array) -> float | None:

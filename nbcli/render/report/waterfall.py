@@ -61,7 +61,7 @@ def _steps(row: Explanation) -> Iterator[tuple[str, float]]:
 
 
 def _label(term: RowTerm) -> str:
-    """Cut a long name and a long value apart, so that something is left of each."""
+    """Shorten a long name and a long value separately, so that something is left of each."""
     if term.value is None:
         return label_of(term)
     room = LABEL_WIDTH - text_width(" = ")
@@ -99,9 +99,8 @@ def posterior_chart(row: Explanation, policy: Policy) -> Chart:
     shown = np.argsort(-row.posterior, kind="stable")[:MAX_CLASSES].tolist()
     shares = row.posterior[shown]
     names = [policy.classes[c] for c in shown]
-    axes = marks.lines(names, list(map(percent, shares)), "probability, %")
     colours = [{row.rival: ORANGE, row.focus: BLUE}.get(c, GREY) for c in shown]
-    marks.bars(axes, np.zeros(len(shown)), 100 * shares, colours)
-    axes.set_xlim(0, 100)
+    axes = marks.bar_chart(names, list(map(percent, shares)), "probability", shares, colours)
+    axes.set_xlim(0, 1)
     rest = left_out(len(policy.classes) - len(shown), "class", "they are less likely")
     return Chart("Probabilities", axes, f"How probable each class is, given the row. {rest}")
