@@ -3,9 +3,11 @@ import io
 import json
 import shlex
 import shutil
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
+import postgres_server
 import pytest
 from typer.testing import CliRunner
 
@@ -62,3 +64,23 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the reference data is absent")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def postgres_address():
+    pytest.importorskip("psycopg", reason="psycopg is absent, so PostgreSQL is not tested")
+    if postgres_server.programs() is None:
+        pytest.skip("PostgreSQL is absent, so its tests were skipped")
+    with postgres_server.running() as address:
+        yield address
+
+
+@pytest.fixture
+def postgres(postgres_address):
+    """The URL, with a password, of a new and empty database in a real PostgreSQL."""
+    import psycopg
+
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(f"{postgres_address}/postgres", autocommit=True) as connection:
+        connection.execute(f"create database {name}")
+    return f"{postgres_address}/{name}"

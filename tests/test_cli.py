@@ -175,7 +175,11 @@ def test_labels_in_a_spec_stay_as_typed(cli):
         ("? [a]\n: b", "not valid YAML"),
         ("edges: " + "[" * 5000, "nesting"),
         ("a: &a [x, x]\n" + "".join(f"k{i}: *a\n" for i in range(101)), "aliases"),
-        ("".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}, *a{i}]\n" for i in range(30)), "aliases"),
+        (
+            "a0: &a0 x\n"
+            + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}, *a{i}]\n" for i in range(30)),
+            "aliases",
+        ),
         ("# " + "x" * 300_000, "larger than the limit"),
     ],
     ids=range(12),

@@ -33,7 +33,7 @@ def load_yaml(text: str, where: str) -> Any:
 
         def compose_node(self, parent: Any, index: Any) -> Any:
             nonlocal depth, aliases
-            place = f"{where}, line {self.get_mark().line + 1}"  # type: ignore[no-untyped-call]
+            place = f"{where}, line {self.get_mark().line + 1}"
             if depth > limits.SPEC_DEPTH:
                 raise SpecError(f"{place}: nesting is deeper than the limit of {depth - 1}.")
             depth, aliases = depth + 1, aliases + self.check_event(yaml.AliasEvent)
