@@ -4,11 +4,17 @@ import math
 from fractions import Fraction
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from tables import MODELS, categories, mixed, saved
 
 import nbcli
+from nbcli import store
+from nbcli.core.rows import Rows
+from nbcli.explaining.fields import Layout, prediction_records
+from nbcli.explaining.listing import Request
+from nbcli.learning.policy import Policy
 
 
 def reasons(line):
@@ -177,3 +183,15 @@ def test_the_fractions_of_the_working_multiply_to_the_posterior(cli, model):
         products = shares.groupby([factors["class"], factors.network], dropna=False).prod()
         joint = products.groupby("class").sum().to_numpy(float)
         assert joint / joint.sum() == pytest.approx(fitted.predict_proba(day)[0])
+
+
+@pytest.mark.parametrize("flags", ["--model nb --alpha 0", "--model nb --calibrate"])
+def test_records_are_the_elements_that_predict_writes(cli, flags):
+    cli(f"train play.csv --keep Wind {flags} --costs", "{No: {Yes: 2}}")
+    expected = cli("predict model.joblib play.csv --scores --reasons 4 --format json").json["rows"]
+    model = store.read(Path("model.joblib")).model
+    layout = Layout.of(model, Policy.for_model(model), Request(["Wind"], 4, scores=True))
+    cells = pd.read_csv("play.csv").to_dict("records")
+    codes = [[c.values.index(row[c.name]) for row in cells] for c in model.schema.features]
+    rows = Rows(tuple(np.array(codes)), np.full(len(cells), -1))
+    assert prediction_records(model, layout, rows, cells) == expected

@@ -1,7 +1,9 @@
 """The estimator's `explain`, `summary` and `predictions`, which give DataFrames."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,11 @@ import pandas as pd
 from nbcli.classifier import fitting
 from nbcli.classifier.base import BaseClassifier
 from nbcli.columns.detect.matching import carried
+from nbcli.core.arrays import Array
 from nbcli.explaining import calculation
 from nbcli.explaining.description import describe
-from nbcli.explaining.listing import Request, kept_names, listings
+from nbcli.explaining.fields import Labels, Layout
+from nbcli.explaining.listing import Request, listings
 from nbcli.explaining.picking import Explainer
 from nbcli.explaining.reliance import table_reliance
 from nbcli.explaining.summary import NO_SUMMARY, provenance, summary_table
@@ -100,17 +104,14 @@ class ExplanationMixin(BaseClassifier):
         request = Request.of(model.schema, Settings(**parse(given)))
         with self._open(X) as table:
             request = replace(request, carried=carried(table, model.schema, ()))
-            first, *rest = listings(model, table, policy, table.workers, request)
-        listing, decisions = sum(rest, first), self._fit.label_type.decisions(policy)
-        columns: dict[str, Any] = {"prediction": decisions[listing.decisions]}
-        columns |= self._by_class("p", listing.posteriors)
-        for rank, (texts, weights) in enumerate(zip(listing.reasons, listing.weights.T), 1):
-            columns[f"reason_{rank}"] = pd.array([t or None for t in texts.to_pylist()], "string")
-            columns[f"reason_{rank}_weight"] = weights
-        names = kept_names(request.carried, ["row", *columns])
-        kept = {name: cells.to_pylist() for name, cells in zip(names, listing.kept)}
+            listing = reduce(operator.add, listings(model, table, policy, request))
+        decisions = self._fit.label_type.decisions(policy)
+        columns = Layout.of(model, policy, request).table(listing, numbered=True)
         index = X.index[listing.numbers - 1] if isinstance(X, pd.DataFrame) else listing.numbers - 1
-        return pd.DataFrame({"row": listing.numbers} | kept | columns, index)
+        frame = pd.DataFrame({name: _series(column, decisions) for name, column in columns}, index)
+        posteriors = self._by_class("p", listing.outcome.posteriors)
+        in_order = iter(posteriors)
+        return frame[[next(in_order) if name in posteriors else name for name in frame]]
 
     def _by_class(self, prefix: str, figures: Any) -> dict[str, Any]:
         """Name a column for each class, in the order of `classes_`."""
@@ -126,3 +127,9 @@ class ExplanationMixin(BaseClassifier):
         with self._open(X) as table:
             for part in explainer.parts(table, range(1, table.n_rows + 1)):
                 yield from part
+
+
+def _series(column: Any, decisions: Array) -> Any:
+    if isinstance(column, Labels):
+        return decisions[column.codes]
+    return column if isinstance(column, np.ndarray) else pd.array(column.to_pylist(), "string")

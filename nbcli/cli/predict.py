@@ -39,6 +39,7 @@ def predict(
     from nbcli import store
     from nbcli.cli.parts import write_in_parts
     from nbcli.columns.detect.matching import carried
+    from nbcli.explaining.fields import Layout
     from nbcli.explaining.listing import Lister, Request, as_typed, listings
     from nbcli.learning.policy import Policy
     from nbcli.learning.predict import predict as predict_table
@@ -55,23 +56,23 @@ def predict(
         warn("--limit has no effect: it shortens a table, and this is not one.")
     if scores and style == Format.csv and "evidence" in policy.classes:
         warn("Two columns are named log_evidence. The first is the class's.")
-    request = Request.of(model.schema, settings)
+    request = Request.of(model.schema, settings, scores)
     if "class_" in job.flags and not (request.top or request.n_reasons):
         warn("--class has no effect without --top or --reasons.")
     reading = as_typed(settings, model.schema) if request.n_reasons else settings
     with job.open(files, reading, model.schema) as table:
         workers = table.workers
         request = replace(request, carried=carried(table, model.schema, settings.keep))
-        writer = Writer(policy, request, scores, model.is_joint, raw)
+        writer = Writer(Layout.of(model, policy, request), raw)
         lines = writer.csv if style == Format.csv else writer.json
         framed: Callable[[Iterator[bytes]], Iterator[bytes]] = (
             iter if style == Format.csv else json_rows
         )
         if style not in (Format.csv, Format.json):
-            batches = listings(model, table, policy, workers, request)
+            batches = listings(model, table, policy, request)
             show(writer.blocks(batches, table.n_rows, limit), style, output)
         elif request.top:
-            write(framed(map(lines, listings(model, table, policy, workers, request))), output)
+            write(framed(map(lines, listings(model, table, policy, request))), output)
         else:
             scoring = partial(predict_table, model, table, policy, workers)
             finish = partial(Lister.of(model, table, request).written, lines)

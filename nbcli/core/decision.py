@@ -1,6 +1,7 @@
 """From log scores to posteriors, and from posteriors to decisions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,11 @@ class Outcome:
     def likeliest(self) -> Array:
         """The most probable class of each row."""
         return first_best(self.posteriors)
+
+    @cached_property
+    def classes(self) -> Array:
+        """The class decided for each row. A row that is referred counts for its likeliest."""
+        return np.where(self.decisions < self.scores.shape[1], self.decisions, self.likeliest)
 
 
 def first_best(values: Array) -> Array:

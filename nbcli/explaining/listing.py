@@ -1,7 +1,7 @@
-"""The lines that `predict` gives: every row's, or those of the likeliest few, with reasons."""
+"""The rows that `predict` gives: all of them or the likeliest few, with kept cells and reasons."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,13 +12,13 @@ from nbcli.cells.storage import texts
 from nbcli.columns.detect.matching import feature_columns
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, starts_of
+from nbcli.core.decision import Outcome
 from nbcli.explaining.reasons import strongest_reasons
-from nbcli.learning.model import TrainedModel
+from nbcli.learning.model import TrainedModel, code_of
 from nbcli.learning.policy import Policy
 from nbcli.learning.predict import Scored, predict
 from nbcli.settings import Settings, replaced
-from nbcli.support.errors import SpecError, shown, suggestion
-from nbcli.support.parallel import Workers
+from nbcli.support.errors import SpecError, suggestion
 from nbcli.tables.batch import CellBatch
 from nbcli.tables.table import ParsedTable
 
@@ -26,79 +26,20 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Listing:
-    """Some rows' predictions. `numbers` count from 1, and `kept` and `reasons` are columns of text.
+class Request:
+    """What to give of each row: the `carried` columns, so many reasons, and the log `scores`.
 
-    `weights` are those of the reasons, (rows, reasons).
+    The reasons are for the class `focus`, if there is one, and only its `top` rows are listed.
     """
 
-    numbers: Array
-    scores: Array
-    posteriors: Array
-    decisions: Array
-    risks: Array | None
-    kept: list[Strings]
-    reasons: list[Strings]
-    weights: Array
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def __getitem__(self, index: Array) -> "Listing":
-        return self._mapped(lambda array: array[index], lambda cells: arrow.take(cells, index))
-
-    def __add__(self, other: "Listing") -> "Listing":
-        return self._mapped(lambda *both: np.concatenate(both), _joined, other)
-
-    def _mapped(
-        self, of_arrays: Callable[..., Array], of_texts: Callable[..., Strings], *others: "Listing"
-    ) -> "Listing":
-        def mapped(name: str) -> Any:
-            values = [getattr(listing, name) for listing in (self, *others)]
-            if isinstance(values[0], list):
-                return list(map(of_texts, *values))
-            return None if values[0] is None else of_arrays(*values)
-
-        return Listing(*(mapped(field.name) for field in fields(self)))
-
-
-def _joined(*columns: Strings) -> Strings:
-    return arrow.concatenated(columns)
-
-
-def class_named(schema: Schema, name: str | None) -> int | None:
-    """Find the code of the class that --class names."""
-    if name is None:
-        return None
-    if (code := schema.code(schema.target, name)) is None:
-        raise SpecError(
-            f"--class names {shown(name)}, which is not a class of {shown(schema.target.name)}. "
-            + suggestion(name, schema.classes)
-        )
-    return code
-
-
-def kept_names(carried: Iterable[str], taken: list[str]) -> list[str]:
-    """Name the kept columns in a CSV file, where none may take the name of one of ours."""
-    return [f"{name}_kept" if name in taken else name for name in carried]
-
-
-def as_typed(settings: Settings, schema: Schema) -> Settings:
-    """Have a table keep the spelling of its numbers too, so that 1.50 is not shown as 1.5."""
-    return replaced(settings, keep=(*settings.keep, *schema.names))
-
-
-@dataclass(frozen=True)
-class Request:
-    """What to list: the `carried` columns, so many reasons, and the `top` rows for a class."""
-
-    carried: list[str]
+    carried: Sequence[str] = ()
     n_reasons: int = 0
     top: int | None = None
     focus: int | None = None
+    scores: bool = False
 
     @classmethod
-    def of(cls, schema: Schema, settings: Settings) -> "Request":
+    def of(cls, schema: Schema, settings: Settings, scores: bool = False) -> "Request":
         """Check the settings, before any table is read. The carried columns are known later."""
         focus = class_named(schema, settings.class_)
         if settings.top is not None and focus is None:
@@ -106,7 +47,84 @@ class Request:
                 "--top needs --class, to say which class the rows are ranked for.",
                 suggestion("", schema.classes),
             )
-        return cls([], settings.reasons or 0, settings.top, focus)
+        return cls((), settings.reasons or 0, settings.top, focus, scores)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Some rows' predictions. `numbers` count from 1, and the lists hold columns."""
+
+    numbers: Array
+    outcome: Outcome
+    kept: list[Strings]
+    reasons: list[Strings]
+    weights: list[Array]  # of the reasons; NaN where a row has no such reason
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __add__(self, other: "Listing") -> "Listing":
+        joined: Listing = _combined(_joined, self, other)
+        return joined
+
+
+def _combined(combine: Callable[..., Any], first: Any, *others: Any) -> Any:
+    """Apply a function to each column of a listing, and the same column of any others."""
+    if isinstance(first, Listing | Outcome):
+        values = ([getattr(each, f.name) for each in (first, *others)] for f in fields(first))
+        return type(first)(*(_combined(combine, *field) for field in values))
+    if isinstance(first, list):
+        return [_combined(combine, *columns) for columns in zip(first, *others)]
+    return None if first is None else combine(first, *others)
+
+
+def _taken(rows: T, index: Array) -> T:
+    def take(column: Any) -> Any:
+        return column[index] if isinstance(column, np.ndarray) else arrow.take(column, index)
+
+    taken: T = _combined(take, rows)
+    return taken
+
+
+def _joined(*columns: Any) -> Any:
+    return (np.concatenate if isinstance(columns[0], np.ndarray) else arrow.concatenated)(columns)
+
+
+def class_named(schema: Schema, name: str | None) -> int | None:
+    """Find the code of the class that --class names."""
+    try:
+        return None if name is None else code_of(schema, schema.target, name, "--class")
+    except SpecError as error:
+        raise SpecError(f"{error.message} {error.hint}") from None
+
+
+def as_typed(settings: Settings, schema: Schema) -> Settings:
+    """Have a table keep the spelling of its numbers too, so that 1.50 is not shown as 1.5."""
+    return replaced(settings, keep=(*settings.keep, *schema.names))
+
+
+def listings(
+    model: TrainedModel, table: ParsedTable, policy: Policy, request: Request
+) -> Iterator[Listing]:
+    """Yield each batch's listing, or with `top` the one list of the likeliest rows.
+
+    Only the best so far and one batch's best are held, so memory grows with `top` alone.
+    """
+    batches = predict(model, table, policy, table.workers, Lister.of(model, table, request))
+    if request.top is None:
+        yield from batches
+        return
+    best = None
+    for listing in batches:
+        best = listing if best is None else best + listing
+        best = _taken(best, _top_rows(best.outcome, request))
+    if best is not None:
+        yield best
+
+
+def _top_rows(outcome: Outcome, request: Request) -> Array:
+    """Index the top rows in order. Rows that tie keep their order, as in `evaluate`'s lift."""
+    return np.argsort(-outcome.posteriors[:, request.focus], kind="stable")[: request.top]
 
 
 @dataclass(frozen=True)
@@ -128,59 +146,24 @@ class Lister:
         return write(self(scored))
 
     def __call__(self, scored: Scored) -> Listing:
-        request, batch, outcome = self.request, scored.batch, scored.outcome
-        chosen = np.sort(_likeliest(outcome.posteriors, request)) if request.top else slice(None)
-        index = np.arange(len(batch))[chosen]
-        scores, decisions = outcome.scores[chosen], outcome.decisions[chosen]
-        reasons: list[Strings] = []
-        weights = np.empty((len(index), 0))
-        if self.model is not None:
-            # A row that is referred has no class, and gets the reasons for its likeliest.
-            favoured = np.where(decisions < scores.shape[1], decisions, outcome.likeliest[chosen])
-            if request.focus is not None:
-                favoured[:] = request.focus
-            reasons, weights = strongest_reasons(
-                self.model,
-                scored.rows[chosen],
-                favoured,
-                scores,
-                request.n_reasons,
-                lambda j, rows: _cells(batch, self.columns[j], index[rows]),
-            )
-        return Listing(
-            numbers=index + batch.start + 1,
-            scores=scores,
-            posteriors=outcome.posteriors[chosen],
-            decisions=decisions,
-            risks=None if outcome.risks is None else outcome.risks[chosen],
-            kept=[_cells(batch, name, index) for name in request.carried],
-            reasons=reasons,
-            weights=weights,
+        request, batch, rows, outcome = self.request, scored.batch, scored.rows, scored.outcome
+        index = np.arange(len(batch))
+        if request.top:
+            index = np.sort(_top_rows(outcome, request))
+            rows, outcome = rows[index], _taken(outcome, index)
+        kept = [_cells(batch, name, index) for name in request.carried]
+        listing = Listing(index + batch.start + 1, outcome, kept, [], [])
+        if self.model is None:
+            return listing
+        reasons, weights = strongest_reasons(
+            self.model,
+            rows,
+            outcome,
+            request.focus,
+            request.n_reasons,
+            lambda j, chosen: _cells(batch, self.columns[j], index[chosen]),
         )
-
-
-def listings(
-    model: TrainedModel, table: ParsedTable, policy: Policy, workers: Workers, request: Request
-) -> Iterator[Listing]:
-    """Yield each batch's listing, or with `top` the one list of the likeliest rows.
-
-    Only the best so far and one batch's best are held, so memory grows with `top` alone.
-    """
-    batches = predict(model, table, policy, workers, Lister.of(model, table, request))
-    if request.top is None:
-        yield from batches
-        return
-    best = None
-    for listing in batches:
-        best = listing if best is None else best + listing
-        best = best[_likeliest(best.posteriors, request)]
-    if best is not None:
-        yield best
-
-
-def _likeliest(posteriors: Array, request: Request) -> Array:
-    """Index the top rows in order. Rows that tie keep their order, as in `evaluate`'s lift."""
-    return np.argsort(-posteriors[:, request.focus], kind="stable")[: request.top]
+        return replace(listing, reasons=reasons, weights=weights)
 
 
 def _cells(batch: CellBatch, name: str | None, rows: Array) -> Strings:

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from nbcli.cells import arrow
 from nbcli.cells.arrow import Strings
 from nbcli.core.arrays import Array, slices, softmax
+from nbcli.core.decision import Outcome
 from nbcli.core.rows import Bag, Rows
 from nbcli.explaining.grouping import MISSING
 from nbcli.learning.model import TrainedModel
@@ -20,17 +22,18 @@ CellReader = Callable[[int, Array], Strings]  # a feature's cells as typed, in s
 
 @dataclass(frozen=True)
 class Contrast:
-    """For each row, the class that reasons are sought for and its nearest `rival`."""
+    """For each row, the class that is explained and its nearest `rival`."""
 
     favoured: Array
     rival: Array
     prior: Array
 
     @classmethod
-    def of(cls, favoured: Array, scores: Array, prior: Array) -> "Contrast":
-        """Take as each row's rival the other class with the highest score."""
-        others = np.maximum(scores, -1e300)
-        others[np.arange(len(scores)), favoured] = -np.inf
+    def of(cls, outcome: Outcome, focus: int | None, prior: Array) -> "Contrast":
+        """Explain the class `focus`, or else the one decided, against the next by score."""
+        favoured = outcome.classes if focus is None else np.full(len(outcome.scores), focus)
+        others = np.maximum(outcome.scores, -1e300)
+        others[np.arange(len(others)), favoured] = -np.inf
         return cls(favoured, others.argmax(axis=1), prior)
 
     def __getitem__(self, index: Array | slice) -> "Contrast":
@@ -65,20 +68,22 @@ class Contrast:
 
 
 def strongest_reasons(
-    model: TrainedModel, rows: Rows, favoured: Array, scores: Array, n: int, cells: CellReader
-) -> tuple[list[Strings], Array]:
-    """Give n columns of "column = value", and their weights, (rows, n). No reason is "" and NaN."""
+    model: TrainedModel, rows: Rows, outcome: Outcome, focus: int | None, n: int, cells: CellReader
+) -> tuple[list[Strings], list[Array]]:
+    """Give n columns of "column = value", and n of their weights. No reason is null and NaN."""
+    if not n:
+        return [], []
     network, coded = model.network, model.coder(rows)
-    contrast, word_weights = Contrast.of(favoured, scores, softmax(network.log_prior)), {}
+    contrast, word_weights = Contrast.of(outcome, focus, softmax(network.log_prior)), {}
     if model.task.domain.of_kind("text"):
         word_weights = network.word_weights()
-    step = TERMS_AT_ONCE // (max(len(rows.columns), 1) * scores.shape[1])
+    step = TERMS_AT_ONCE // (max(len(rows.columns), 1) * len(contrast.prior))
     found = [
         _strongest(model, coded[part], contrast[part], word_weights, n)
         for part in slices(len(rows), max(step, 64))
     ]
     features, words, weights = (np.concatenate(parts) for parts in zip(*found))
-    return _written(model, features, words, cells), np.where(features < 0, np.nan, weights)
+    return _written(model, features, words, cells), list(np.where(features < 0, np.nan, weights).T)
 
 
 def _strongest(
@@ -134,7 +139,7 @@ def _written(
     texts = []
     for entries in np.split(order, starts[1:]):
         if (j := int(flat[entries[0]])) < 0:
-            texts.append(arrow.take(arrow.strings([""]), np.zeros(len(entries), np.intp)))
+            texts.append(pa.nulls(len(entries), pa.string()))
             continue
         column, codes = model.schema.features[j], words.take(entries)
         if codes[0] >= 0:

@@ -35,12 +35,15 @@ def content(lines: Any) -> bytes:
     return bytes_of(lines)[1].tobytes()
 
 
-def numbers(values: Array, otherwise: str | None = None) -> Any:
-    """Write the shortest texts that give these numbers back. `otherwise` stands for infinities."""
+def numbers(values: Array, nothing: str = "") -> Any:
+    """Write the shortest texts that give these numbers back, and `nothing` for NaN.
+
+    JSON has no infinity either, so where `nothing` is "null" it stands for those too.
+    """
     texts = cast(to_arrow(np.ascontiguousarray(values + 0)), pa.string())
-    if otherwise is None or (finite := np.isfinite(values)).all():
+    if (known := np.isfinite(values) if nothing == "null" else values == values).all():
         return texts
-    return call("if_else", to_arrow(finite), texts, text_scalar(otherwise))
+    return call("if_else", to_arrow(known), texts, text_scalar(nothing))
 
 
 def _matches(cells: Any, pattern: str) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 from nbcli.core.arrays import Array
 from nbcli.explaining.calculation import LINE_FIELDS
-from nbcli.explaining.listing import kept_names
+from nbcli.explaining.fields import kept_names
 from nbcli.explaining.terms import Explanation, RowTerm
 from nbcli.learning.policy import Policy
 from nbcli.render import machine, working
