@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 from tables import categories, mixed, posteriors, saved, stories
 
-from nbcli.evaluation import validation
 from nbcli.learning import dataset, jobs
 from nbcli.tables import loading, table
 
@@ -178,7 +177,7 @@ def test_folds_that_run_side_by_side_and_share_counts_change_nothing(cli, monkey
     frame.loc[::17, "y"] = None
     command = f"compare {saved(frame)} --target y --models nb,spode,aode --cv 4 {flags}"
     cli(f"{command} --jobs 1 --predictions alone.csv")
-    monkeypatch.setattr(validation, "MIN_THREADED_ROWS", 10)
+    monkeypatch.setattr("nbcli.learning.folds.MIN_THREADED_ROWS", 10)
     cli(f"{command} --jobs 2 --predictions shared.csv")
     pd.testing.assert_frame_equal(pd.read_csv("shared.csv"), pd.read_csv("alone.csv"), atol=1e-12)
 

@@ -77,17 +77,21 @@ def test_intervals_are_wilsons_delongs_and_the_standard_errors(cli, rows):
         "log_loss": around_the_mean(-np.log(posteriors[range(405), is_second.astype(int)])),
         "brier": around_the_mean((posteriors[:, 1] - is_second) ** 2),
         "cost": around_the_mean((chosen != is_second) * np.where(is_second, 1.5, 1)),
-        "auc": delong(is_second, posteriors[:, 1]),
     }
     for name, ends in expected.items():
         assert found["intervals"][name] == pytest.approx(ends), name
+    # The AUC's is Wilson's, for as many rows as DeLong's variance is worth.
+    area, error = found["auc"], np.ptp(delong(is_second, posteriors[:, 1])) / 2 / Z
+    worth = round(area * (1 - area) / error**2)
+    expected["auc"] = wilson(np.arange(worth) < round(area * worth))
+    assert found["intervals"]["auc"] == pytest.approx(expected["auc"], abs=0.002)
     assert found["class_intervals"]["c1"]["recall"] == pytest.approx(wilson(chosen[is_second]))
     assert found["class_intervals"]["c1"]["precision"] == pytest.approx(wilson(is_second[chosen]))
     others = "balanced_accuracy", "macro_f1", "calibration_error", "coverage", "decided_accuracy"
     assert found["intervals"].keys() == {*expected, *others}
 
 
-def test_the_bootstrap_agrees_with_resampling_the_rows():
+def test_means_over_classes_agree_with_resampling_the_rows():
     rng = np.random.default_rng(0)
     rows = made_up(900, [0.5, 0.3, 0.2], rng)
     counts = rng.multinomial(900, np.full(900, 1 / 900), 3000)

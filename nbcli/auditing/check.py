@@ -15,13 +15,12 @@ from nbcli.auditing.columns import (
 from nbcli.auditing.duplicates import are_natural, duplicate_rows
 from nbcli.auditing.findings import KINDS, MAX_LISTED_ROWS, Audit, Finding, Kind
 from nbcli.auditing.labels import held_out_posteriors, rare_classes, suspect_labels
-from nbcli.columns.encode.ordering import group_codes
 from nbcli.core.arrays import Array
 from nbcli.core.duplicates import first_equal, row_hashes
+from nbcli.core.folds import Plan, plan_folds
 from nbcli.core.rows import Rows
 from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
-from nbcli.learning.folds import stratified
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.settings import Settings, replaced
 from nbcli.support.errors import DataError
@@ -68,16 +67,16 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
     hashes = np.concatenate([chunk.hashes for chunk in chunks])
     repeats, counts["duplicate"] = duplicate_rows(hashes, labels, schema.classes, sample)
 
-    folds = _folds(table, settings, sample, indices)
+    plan = _plan(sample, settings.seed)
     suspects: list[Finding] = []
-    if len(sample) < MIN_ROWS_TO_JUDGE_LABELS or folds.min() == folds.max():
+    if len(sample) < MIN_ROWS_TO_JUDGE_LABELS or not plan.n_folds:
         notes = ["Labels were not judged: too few rows are left when some are held out."]
     else:
-        posteriors = held_out_posteriors(sample, folds, schema, settings, workers)
+        posteriors = held_out_posteriors(Dataset.of_rows(sample, schema, workers), plan, settings)
         suspects, counts["suspect_label"] = suspect_labels(
             posteriors, sample.labels, indices, schema
         )
-        notes = [_how_judged(settings.model, folds, len(usable))]
+        notes = [_how_judged(settings.model, plan.folds, len(usable))]
         if counts["leak"]:
             notes.append("The leaks had a part in that, so check again with them ignored.")
     if max(len(suspects), len(repeats)) >= MAX_LISTED_ROWS:
@@ -126,16 +125,12 @@ def _shuffled_sample(data: Dataset, usable: Array, seed: int) -> tuple[Array, Ro
     return indices[order], data.select(indices).rows()[order]
 
 
-def _folds(table: ParsedTable, settings: Settings, sample: Rows, indices: Array) -> Array:
+def _plan(sample: Rows, seed: int) -> Plan:
     """Give each sampled row a fold, which it shares with its group, or else with its copies."""
-    n_folds = 3 if len(sample) <= MAX_ROWS_FOR_THREE_FOLDS else 2
-    if settings.group_column is not None:
-        groups = group_codes(table, settings.group_column)[indices]
-    else:
-        first = first_equal(row_hashes(sample))
-        groups = indices if are_natural(first, sample) else first
-    _, first, place = np.unique(groups, return_index=True, return_inverse=True)
-    return stratified(sample.labels[first], n_folds, np.random.default_rng(settings.seed))[place]
+    n_folds, groups = 3 if len(sample) <= MAX_ROWS_FOR_THREE_FOLDS else 2, sample.groups
+    if groups is None and not are_natural(first := first_equal(row_hashes(sample)), sample):
+        groups = first
+    return plan_folds(sample.labels, n_folds, np.random.default_rng(seed), groups)
 
 
 def _how_judged(model: str, folds: Array, n_labelled: int) -> str:

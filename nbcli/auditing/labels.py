@@ -7,14 +7,12 @@ import numpy as np
 from nbcli.auditing.findings import MAX_LISTED_ROWS, Finding
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, ratio, softmax
-from nbcli.core.rows import Rows
+from nbcli.core.folds import Plan
 from nbcli.learning.dataset import Dataset
-from nbcli.learning.folds import splits
+from nbcli.learning.folds import Fold, cross_validate
 from nbcli.learning.train import learn
 from nbcli.settings import Settings
 from nbcli.support.errors import counted, shown
-from nbcli.support.messages import progress
-from nbcli.support.parallel import Workers
 
 MAX_TRAINING_ROWS = 50_000  # of one fold's model
 MIN_CONFIDENCE = 0.5  # the least posterior of the other class
@@ -24,20 +22,16 @@ MIN_UNEVEN_CLASS_ROWS, MIN_UNEVEN_CLASS_SHARE = 50, 0.01
 UNEVEN_SHARE = 0.2  # of what each class would have, were all of one size
 
 
-def held_out_posteriors(
-    rows: Rows, folds: Array, schema: Schema, settings: Settings, workers: Workers
-) -> Array:
+def held_out_posteriors(data: Dataset, plan: Plan, settings: Settings) -> Array:
     """Score each of some shuffled rows with a model that is trained on the other folds."""
-    posteriors = np.zeros((len(rows), len(schema.classes)))
-    with progress("Checking labels", int(folds.max()) + 1, "folds") as advance:
-        for train, test in splits(folds):
-            trained, tested = rows[train[:MAX_TRAINING_ROWS]], rows[test]
-            fitted = learn(Dataset.of_rows(trained, schema, workers), settings)
-            _ = fitted.model.network  # estimated here, or each thread would do it
-            scores = Dataset.of_rows(tested, schema, workers).map(fitted.scores)
-            posteriors[test] = softmax(np.concatenate(list(scores)))
-            advance(1)
-    return posteriors
+
+    def scores(fold: Fold) -> Array:
+        fitted = learn(fold.select(np.arange(min(fold.n_rows, MAX_TRAINING_ROWS))).held(), settings)
+        _ = fitted.model.network  # estimated here, or each thread would do it
+        return np.concatenate(list(fold.tested.map(fitted.scores)))
+
+    by_fold = np.concatenate(list(cross_validate(data, plan, scores, "Checking labels")))
+    return softmax(by_fold[np.argsort(plan.tested)])
 
 
 def suspect_labels(

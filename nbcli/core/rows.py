@@ -80,22 +80,27 @@ class Rows:
     """Encoded rows. A feature has codes (-1 if missing), floats (NaN if missing) or a bag.
 
     `labels` are class codes, -1 where a row has none. No `weights` means 1 for each row.
-    `keys` are each row's group or time, where the settings name such a column.
+    `groups` and `times`, where rows have them, say which rows may be held out from which.
     """
 
     columns: tuple[Array | Bag, ...]
     labels: Array
     weights: Array | None = None
-    keys: Array | None = None
+    groups: Array | None = None
+    times: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, index: Array | slice) -> "Rows":
-        weights = None if self.weights is None else self.weights[index]
-        keys = None if self.keys is None else self.keys[index]
-        columns = tuple(column[index] for column in self.columns)
-        return Rows(columns, self.labels[index], weights, keys)
+        optional = self.weights, self.groups, self.times
+        picked = (None if values is None else values[index] for values in optional)
+        return Rows(tuple(column[index] for column in self.columns), self.labels[index], *picked)
+
+    @property
+    def keys(self) -> Array | None:
+        """Each row's group, or else its time."""
+        return self.times if self.groups is None else self.groups
 
     def array(self, feature: int) -> Array:
         """The codes or floats of a feature."""
@@ -159,6 +164,12 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
             columns.append(np.concatenate([part.array(j) for part in parts]))
     weighted = any(part.weights is not None for part in parts)
     weights = np.concatenate([part.mass for part in parts]) if weighted else None
-    keys = [part.keys for part in parts if part.keys is not None]
     labels = np.concatenate([part.labels for part in parts])
-    return Rows(tuple(columns), labels, weights, np.concatenate(keys) if keys else None)
+    groups, times = joined([part.groups for part in parts]), joined([part.times for part in parts])
+    return Rows(tuple(columns), labels, weights, groups, times)
+
+
+def joined(parts: Sequence[Array | None]) -> Array | None:
+    """Concatenate the parts of an array that rows need not have."""
+    present = [part for part in parts if part is not None]
+    return np.concatenate(present) if present else None

@@ -1,39 +1,58 @@
 """Cross-validation of several models on the same folds."""
 
+import itertools
 import math
 import operator
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from nbcli.columns.schema import Schema
-from nbcli.core.arrays import Array, ratio
+from nbcli.core.arrays import Array, ratio, softmax
 from nbcli.evaluation.entries import BASELINE, entries
 from nbcli.evaluation.gates import Verdict, gates, metric_named
-from nbcli.evaluation.metrics import Predictions, described, pooled
-from nbcli.evaluation.schemes import (
-    REPEATS_SAMPLE_ROWS,
-    STRATIFIED,
-    Scheme,
-    labels_and_keys,
-    remark_on_repeats,
-    require_one_folding,
-    scheme_of,
-)
+from nbcli.evaluation.metrics import Predictions, Sums, described, pooled
+from nbcli.evaluation.promises import choose_operating_point, predictions_of
+from nbcli.evaluation.schemes import STRATIFIED, Scheme, scheme_of, warn_of_counts
 from nbcli.evaluation.significance import Lead, corrected_test
-from nbcli.evaluation.validation import Entry, Trial, tested_rows, trials
 from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
-from nbcli.learning.folds import CountedRows
+from nbcli.learning.folds import SAMPLE_ROWS, Fold, cross_validate
 from nbcli.learning.leaks import warn_of_leaks
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.learning.policy import Policy
+from nbcli.learning.train import learn
 from nbcli.settings import PROMISE, Settings, changed, in_groups, replaced
-from nbcli.support.errors import NbcliError, SpecError
-from nbcli.support.messages import warn
+from nbcli.support.errors import NbcliError, SpecError, shown
+from nbcli.support.messages import notice, progress, warn
 from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
+
+MIN_ROWS_FOR_STEPPED_AUC = 200_000  # where sorting the posteriors takes a good part of the time
+Measure = Callable[[list[Predictions], Sums, Policy], dict[str, float]]
+
+
+class _Entry(NamedTuple):
+    """A model to be tested. `given` are its settings as the user gave them."""
+
+    given: Settings
+    settings: Settings
+    data: Dataset
+    policy: Policy
+
+
+class _FoldResult(NamedTuple):
+    """One entry's result on one fold. `prior` is what its model gives a row with no values."""
+
+    predictions: Predictions
+    sums: Sums
+    metrics: dict[str, float]
+    prior: Array
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -82,15 +101,15 @@ class Comparison:
         """Whether the best model leads all others by more than noise."""
         return self.best is self.results[0] and self.lead is not None and self.lead.is_significant
 
-    @cached_property
-    def tested(self) -> Array:
-        """The repeat, the fold and the index of each row of a result's predictions, (3, rows)."""
-        return tested_rows(self.scheme)
+    @property
+    def n_folds(self) -> int:
+        """How many folds a repeat has."""
+        return self.scheme.plans[0].n_folds
 
     @property
     def n_rows(self) -> int:
         """How many rows each repeat tests."""
-        return int(np.count_nonzero(self.scheme.folds[0] >= 0))
+        return int(np.count_nonzero(self.scheme.plans[0].folds >= 0))
 
     @property
     def failures(self) -> list[str]:
@@ -102,31 +121,35 @@ def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Compari
     """Cross-validate every entry. One that cannot run is left out, unless none can."""
     if settings.classes is not None:
         raise SpecError("Latent classes (--classes) have no labels to be compared with.")
-    require_one_folding(settings)
     running, failures = _prepare(table, settings, workers)
     _require_one(running, failures)
     first = next((entry for name, entry in running.items() if name != BASELINE), None)
     first = first or running[BASELINE]
-    data, has_costs = first.rows.data, bool(settings.costs)
+    data, has_costs = first.data, bool(settings.costs)
     metric = settings.metric or _default_metric(settings)
     metric = metric_named(metric, "--metric", has_costs, data.schema)
     limits = gates(settings, has_costs, data.schema)
     of_classes = tuple(name for name in (metric, *(gate.metric for gate in limits)) if ":" in name)
-    running = {name: replace(entry, of_classes=of_classes) for name, entry in running.items()}
-    warn_of_unused([(entry.given, entry.rows.data.schema) for entry in running.values()])
-    scheme = scheme_of(table, labels_and_keys(data)[0], data.schema.classes, settings)
-    sample = data.sample(REPEATS_SAMPLE_ROWS, settings.seed)
-    remark_on_repeats(sample, scheme)
+    warn_of_unused([(entry.given, entry.data.schema) for entry in running.values()])
+    scheme, sample = scheme_of(table, data, settings), data.sample(SAMPLE_ROWS, settings.seed)
+    warn_of_counts(sample)
     warn_of_leaks(data.schema, sample)
-    done = _run(running, failures, scheme, workers)
+    measure = partial(
+        pooled, of_classes=of_classes, in_steps=data.n_rows >= MIN_ROWS_FOR_STEPPED_AUC
+    )
+    done = _run(running, failures, scheme, measure)
     threads = Workers(workers.jobs if workers.client is None else 1)
-    measured = threads.map(lambda name: _result(name, running[name], done[name], scheme), running)
+    measured = threads.map(
+        lambda name: _result(name, running[name], done[name], scheme, measure), running
+    )
     results, lead = sorted(measured, key=lambda result: _rank(metric, result)), None
     aside = BASELINE if BASELINE in running and changed(settings, in_groups(PROMISE)) else None
     results.sort(key=lambda result: result.name == aside)
     if len(results) > 1 and results[1].name != aside:
         by_fold = [result.by_fold[metric] for result in results[:2]]
-        lead = corrected_test(by_fold[0] - by_fold[1], scheme.n_folds, scheme.past_only)
+        lead = corrected_test(
+            by_fold[0] - by_fold[1], scheme.plans[0].n_folds, bool(settings.time_column)
+        )
     skipped = {name: str(error) for name, error in failures.items()}
     found = Comparison(data.schema, first.policy, scheme, metric, results, skipped, lead, aside)
     verdicts = tuple(gate.verdict(found.best.metrics[gate.metric]) for gate in limits)
@@ -146,9 +169,9 @@ def _default_metric(settings: Settings) -> str:
 
 def _prepare(
     table: ParsedTable, settings: Settings, workers: Workers
-) -> tuple[dict[str, Entry], dict[str, NbcliError]]:
+) -> tuple[dict[str, _Entry], dict[str, NbcliError]]:
     """Make the entries. Those that read the table alike share its encoded rows."""
-    ready, failures, shared = {}, {}, list[CountedRows]()
+    ready, failures, shared = {}, {}, list[Dataset]()
     compared = entries(settings)
     has_em = any(given.em for given in (settings, *compared.values()))
     for name, given in compared.items():
@@ -156,69 +179,101 @@ def _prepare(
             used = applied(given)
             schema = schema_for(table, replaced(used, em=used.em or has_em))
             policy = Policy.of(schema, used)
-            rows = next((known for known in shared if known.data.schema == schema), None)
+            rows = next((known for known in shared if known.schema == schema), None)
             if rows is None:
-                shared.append(rows := CountedRows(Dataset.of_table(table, schema, workers).held()))
+                shared.append(rows := Dataset.of_table(table, schema, workers).held())
         except NbcliError as error:
             failures[name] = error
             continue
         if name == BASELINE:  # it has no threshold to choose
             used = replaced(used, **dict.fromkeys(in_groups(PROMISE)))
-        ready[name] = Entry(given, used, rows, policy)
-    if len({rows.data.schema.classes for rows in shared}) > 1:
+        ready[name] = _Entry(given, used, rows, policy)
+    if len({rows.schema.classes for rows in shared}) > 1:
         raise SpecError("The variants declare different classes.", "Set values at the top.")
     return ready, failures
 
 
 def _run(
-    running: dict[str, Entry], failures: dict[str, NbcliError], scheme: Scheme, workers: Workers
-) -> dict[str, list[Trial]]:
-    """Give each entry's trials. An entry that fails moves from `running` to `failures`."""
-    done: dict[str, list[Trial]] = {name: [] for name in running}
-    for fold in trials(running, scheme, workers):
-        for name, trial in fold.items():
-            if isinstance(trial, Trial):
-                done[name].append(trial)
-            elif running.pop(name, None):
-                failures[name] = trial
+    running: dict[str, _Entry], failures: dict[str, NbcliError], scheme: Scheme, measure: Measure
+) -> dict[str, list[_FoldResult]]:
+    """Give each entry's result on each fold. One that fails moves from `running` to `failures`."""
+    done: dict[str, list[_FoldResult]] = {name: [] for name in running}
+    datasets = {id(entry.data): entry.data for entry in running.values()}.values()
+
+    def test_all(fold: Fold) -> dict[str, _FoldResult]:
+        found = {}
+        for name, entry in list(running.items()):
+            if entry.data.schema == fold.schema:
+                advance(0, f"fold {fold.number + 1}: {name}")
+                try:
+                    found[name] = _test(entry, fold, measure)
+                except NbcliError as error:
+                    running.pop(name, None)
+                    failures.setdefault(name, error)
+        return found
+
+    total = len(datasets) * sum(plan.n_folds for plan in scheme.plans)
+    with progress("Comparing", total, "folds") as advance:
+        for data, plan in itertools.product(datasets, scheme.plans):
+            for found in cross_validate(data, plan, test_all, "Comparing"):
                 _require_one(running, failures)
+                for name, result in found.items():
+                    done[name].append(result)
+                advance(1)
+    for name in running:
+        for note in done[name][0].notes:
+            notice(f"{shown(name)}: {note}")
     for name, error in failures.items():
         warn(f"{name} is left out. {error}")
     return done
 
 
-def _require_one(running: dict[str, Entry], failures: dict[str, NbcliError]) -> None:
+def _test(entry: _Entry, fold: Fold, measure: Measure) -> _FoldResult:
+    start = time.perf_counter() + sum(fold.saved)
+    fitted = learn(fold, entry.settings)
+    point = choose_operating_point(fitted, fold)
+    policy = entry.policy if point is None else replace(entry.policy, threshold=point.threshold)
+    rows = predictions_of(fitted, policy, fold.tested)
+    seconds, sums = time.perf_counter() + sum(fold.saved) - start, Sums.of(rows, policy)
+    metrics = measure([rows], sums, policy) | {"seconds": seconds}
+    prior = softmax(fitted.log_prior) if policy.priors is None else policy.priors
+    return _FoldResult(rows, sums, metrics, prior, fitted.model.learned.notes)
+
+
+def _require_one(running: dict[str, _Entry], failures: dict[str, NbcliError]) -> None:
     """The majority class alone is no comparison, so then the first failure is the error."""
     if failures and not running.keys() - {BASELINE}:
         raise next(iter(failures.values()))
 
 
-def _result(name: str, entry: Entry, done: list[Trial], scheme: Scheme) -> Result:
-    by_fold = {key: np.array([trial.metrics[key] for trial in done]) for key in done[0].metrics}
-    parts = ranked = [trial.predictions for trial in done]
-    if scheme.name != STRATIFIED or all(_is_prior(trial).all() for trial in done):
-        common = np.mean([trial.prior for trial in done], axis=0)
-        ranked = [_under_prior(common, trial) for trial in done]
-    sums = reduce(operator.add, (trial.sums for trial in done))
-    metrics = pooled(ranked, sums, entry.policy, entry.of_classes, entry.is_large)
+def _result(
+    name: str, entry: _Entry, done: list[_FoldResult], scheme: Scheme, measure: Measure
+) -> Result:
+    by_fold = {key: np.array([fold.metrics[key] for fold in done]) for key in done[0].metrics}
+    parts = ranked = [fold.predictions for fold in done]
+    if scheme.name != STRATIFIED or all(_is_prior(fold).all() for fold in done):
+        common = np.mean([fold.prior for fold in done], axis=0)
+        ranked = [_under_prior(common, fold) for fold in done]
+    sums = reduce(operator.add, (fold.sums for fold in done))
+    metrics = measure(ranked, sums, entry.policy)
     metrics["seconds"] = float(by_fold["seconds"].sum())
     return Result(name, entry.settings, metrics, by_fold, parts)
 
 
-def _is_prior(trial: Trial) -> Array:
-    return (np.abs(trial.predictions.posteriors - trial.prior) < 1e-12).all(axis=1)
+def _is_prior(fold: _FoldResult) -> Array:
+    return (np.abs(fold.predictions.posteriors - fold.prior) < 1e-12).all(axis=1)
 
 
-def _under_prior(common: Array, trial: Trial) -> Predictions:
+def _under_prior(common: Array, fold: _FoldResult) -> Predictions:
     """Move a fold's posteriors to the prior that all folds share, so that they can be ranked.
 
     A fold that holds out more of a class is trained on less of it, so pooled as they are, the
     posteriors would rank that class's rows too low.
     """
-    moved = ratio(trial.predictions.posteriors, trial.prior, 1.0) * common
+    moved = ratio(fold.predictions.posteriors, fold.prior, 1.0) * common
     moved /= moved.sum(axis=1, keepdims=True)
-    moved[_is_prior(trial)] = common
-    return replace(trial.predictions, posteriors=moved)
+    moved[_is_prior(fold)] = common
+    return replace(fold.predictions, posteriors=moved)
 
 
 def _rank(metric: str, result: Result) -> tuple[float, float]:

@@ -21,12 +21,15 @@ def contrast(
 
     `its_metric` is the same metric, with any class spelt as that model spells it.
     """
-    sides = (metric, result.predictions, result.policy), (its_metric, rows, policy)
-    if metric.startswith("auc"):
-        sample = RankedSample(result.predictions.labels, result.seed)
-        ours, theirs = (sample.of_metric(*side) for side in sides)
-    else:
-        ours, theirs = (influence(*side) for side in sides)
+    ours, theirs = (
+        RankedSample(each, rule, result.seed).influence(name)
+        if name.startswith("auc")
+        else influence(name, each, rule)
+        for name, each, rule in (
+            (metric, result.predictions, result.policy),
+            (its_metric, rows, policy),
+        )
+    )
     value = result.metrics[metric]
     other_value = measure(rows, policy, [its_metric] if ":" in its_metric else [])[its_metric]
     reach = Z_95 * standard_error(ours - theirs)
@@ -36,7 +39,7 @@ def contrast(
     return Contrast(metric, other, value, other_value, low, high, worse, better)
 
 
-def charged_alike(policy: Policy, labels: Schema, like: Policy, schema: Schema) -> Policy:
+def with_same_costs(policy: Policy, labels: Schema, like: Policy, schema: Schema) -> Policy:
     """Give another model's `policy` the losses of the policy `like`, to measure its cost by.
 
     `labels` is that model's schema with the table's labels, and `schema` belongs to `like`.

@@ -11,11 +11,11 @@ import numpy as np
 from nbcli.columns.encode.growth import with_labels
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
-from nbcli.evaluation.contrast import charged_alike, contrast, worse_verdict
+from nbcli.evaluation.contrast import contrast, with_same_costs, worse_verdict
 from nbcli.evaluation.gates import Gate, gates, metric_named
 from nbcli.evaluation.groups import Grouping, groups
-from nbcli.evaluation.measured import Contrast, Evaluation, class_metrics
-from nbcli.evaluation.metrics import Predictions, measure
+from nbcli.evaluation.measured import Contrast, Evaluation
+from nbcli.evaluation.metrics import Predictions
 from nbcli.learning.fingerprints import RowHasher, learned_share
 from nbcli.learning.model import TrainedModel, code_of
 from nbcli.learning.policy import Policy
@@ -25,8 +25,6 @@ from nbcli.support.errors import DataError, SpecError, shown
 from nbcli.support.messages import notice, warn
 from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
-
-__all__ = ["Candidate", "Evaluation", "Request", "evaluate"]
 
 
 class Candidate(NamedTuple):
@@ -113,14 +111,12 @@ def evaluate(request: Request, table: ParsedTable, workers: Workers) -> Evaluati
     if (rows.weights != 1).any():
         notice(f"Each row counts by its weight in the column {shown(model.schema.weight or '')}.")
     point = model.operating_point
-    result = Evaluation(
-        model.settings.model,
-        model.schema.target.name,
-        predicted.labels.classes,
+    result = Evaluation.of(
+        model.settings,
+        predicted.labels,
         policy,
         rows,
-        measure(rows, policy, class_metrics(policy)) | {"seconds": seconds},
-        seed=model.settings.seed,
+        seconds,
         sought=request.sought,
         point=point if point is not None and point.threshold == policy.threshold else None,
         learned_share=predicted.learned_share,
@@ -146,7 +142,9 @@ def _against(
         )
     policy = other.policy
     if result.policy.losses is not None:
-        policy = charged_alike(policy, theirs.labels, result.policy, request.candidate.model.schema)
+        policy = with_same_costs(
+            policy, theirs.labels, result.policy, request.candidate.model.schema
+        )
     return contrast(result, request.metrics[0], other.name, rows, policy, request.metrics[1])
 
 
@@ -164,7 +162,7 @@ def _predict(candidate: Candidate, table: ParsedTable, workers: Workers) -> _Pre
     if share:
         which = "the rows" if share > 0.95 else f"about {share:.0%} of the rows"
         warn(
-            f"{name} was trained on {which} of {table.name}, so its figures are too hopeful. "
+            f"{name} was trained on {which} of {table.name}, so its figures are too optimistic. "
             "Evaluate on other rows, or use train --holdout or compare."
         )
     return _Predicted(rows, labels, share)

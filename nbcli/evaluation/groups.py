@@ -10,7 +10,7 @@ import numpy as np
 from nbcli.cells.keys import key, missing_keys, natural_order, plain_number, without_zeros
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
-from nbcli.evaluation.intervals import intervals
+from nbcli.evaluation.intervals import Intervals
 from nbcli.evaluation.measured import Evaluation, Group
 from nbcli.evaluation.metrics import measure
 from nbcli.support.errors import DataError, shown
@@ -82,5 +82,5 @@ def groups(result: Evaluation, grouping: Grouping, measured: Array) -> Iterator[
         metrics = measure(rows, policy, [f"precision:{sought}", f"recall:{sought}"])
         shares = np.bincount(rows.decisions, rows.weights, len(policy.decisions))
         selected = dict(zip(policy.decisions, (shares / shares.sum()).tolist()))
-        ends = intervals(rows, policy, metrics, result.seed)
+        ends = Intervals(rows, policy, result.seed).around(metrics)
         yield Group(grouping.column, value, len(rows), metrics, ends, selected)

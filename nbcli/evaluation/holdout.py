@@ -1,22 +1,22 @@
-"""An honest figure from the training command: a model of most rows, measured on the rest."""
+"""`train --holdout`: a model is trained on most of the rows, and measured on the rest."""
 
 import time
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-from nbcli.evaluation.measured import Evaluation, class_metrics
-from nbcli.evaluation.metrics import measure
+import numpy as np
+
+from nbcli.core.folds import plan_holdout
+from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.promises import choose_operating_point, predictions_of
-from nbcli.evaluation.proportions import design_effect
-from nbcli.evaluation.schemes import (
-    REPEATS_SAMPLE_ROWS,
-    holdout_scheme,
-    remark_on_repeats,
-    require_one_folding,
-)
+from nbcli.evaluation.schemes import warn_of_counts
 from nbcli.learning.dataset import Dataset
+from nbcli.learning.folds import SAMPLE_ROWS, Fold, cross_validate, fold_keys
 from nbcli.learning.policy import Policy
 from nbcli.learning.train import learn
 from nbcli.settings import Settings
+from nbcli.support.errors import DataError
 
 
 class HeldOut(NamedTuple):
@@ -26,30 +26,30 @@ class HeldOut(NamedTuple):
     how: str
 
 
-def hold_out(data: Dataset, settings: Settings) -> HeldOut | None:
+def hold_out(data: Dataset, settings: Settings) -> HeldOut:
     """Train without the share `holdout` of the rows, threshold and all, and measure on those."""
-    if settings.holdout is None:
-        return None
-    require_one_folding(settings)
-    scheme = holdout_scheme(data, settings, settings.holdout)
-    remark_on_repeats(data.sample(REPEATS_SAMPLE_ROWS, settings.seed), scheme)
-    ((train, test),) = scheme.splits()
-    trained = data.select(train).held()
+    share, rng = settings.holdout or 0.0, np.random.default_rng(settings.seed)
+    labels, groups, times = fold_keys(data, settings)
+    plan, ways = plan_holdout(labels, share, rng, groups, times), []
+    if times is not None:
+        ways.append(f"as the latest by {settings.time_column}")
+    if groups is not None:
+        ways.append(f"in whole groups of {settings.group_column or 'copies'}")
+    how = ", ".join(ways) or "at random from each class"
+    if not plan.n_folds:
+        what = "train on" if share > 0.5 or ways else "test on"
+        raise DataError(f"--holdout {share:g} leaves no rows to {what}, taken {how}.")
+    warn_of_counts(data.sample(SAMPLE_ROWS, settings.seed))
+    (result,) = cross_validate(data, plan, partial(_measure, settings), "Holding out")
+    return HeldOut(
+        replace(result, clusters=None if groups is None else groups[plan.folds == 0]), how
+    )
+
+
+def _measure(settings: Settings, fold: Fold) -> Evaluation:
+    trained, schema = fold.held(), fold.schema
     fitted = learn(trained, settings)
     point = choose_operating_point(fitted, trained, or_best=True)
-    policy, start = Policy.of(data.schema, settings, point=point), time.perf_counter()
-    rows = predictions_of(fitted, policy, data.select(test))
-    seconds = time.perf_counter() - start
-    groups = None if scheme.groups is None else scheme.groups[test]
-    result = Evaluation(
-        settings.model,
-        data.schema.target.name,
-        data.schema.classes,
-        policy,
-        rows,
-        measure(rows, policy, class_metrics(policy)) | {"seconds": seconds},
-        seed=settings.seed,
-        design_effect=design_effect(rows.right, rows.weights, groups),
-        point=point,
-    )
-    return HeldOut(result, scheme.name)
+    policy, start = Policy.of(schema, settings, point=point), time.perf_counter()
+    rows = predictions_of(fitted, policy, fold.tested)
+    return Evaluation.of(settings, schema, policy, rows, time.perf_counter() - start, point=point)

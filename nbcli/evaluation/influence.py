@@ -9,6 +9,7 @@ import numpy as np
 from nbcli.core.arrays import Array, ratio
 from nbcli.evaluation.auc import placements
 from nbcli.evaluation.metrics import Predictions, auc_classes, brier_scale, by_class
+from nbcli.evaluation.proportions import design_effect
 from nbcli.learning.policy import Policy
 
 MAX_RANKED_CELLS = 2_000_000  # rows times classes that are sorted for the variance of an AUC
@@ -18,8 +19,7 @@ MIN_RANKED_CLASS_ROWS, MAX_RANKED_CLASS_ROWS = 25, 25_000
 def influence(metric: str, rows: Predictions, policy: Policy) -> Array:
     """Give each row's influence on any metric but an AUC."""
     name, _, label = metric.partition(":")
-    k, right, weights = rows.n_classes, rows.right, rows.weights
-    n_labels = max(k, int(rows.labels.max()) + 1)
+    k, n_labels, right, weights = rows.n_classes, rows.n_labels, rows.right, rows.weights
     if label:
         code = policy.classes.index(label)
         is_true, is_chosen = rows.labels == code, rows.decisions == code
@@ -67,37 +67,33 @@ def _of_class_mean(name: str, rows: Predictions, confusion: Array) -> Array:
 class RankedSample:
     """The rows that give the variance of an AUC: all, or a seeded sample of each large class."""
 
-    def __init__(self, labels: Array, seed: int) -> None:
-        sizes = np.bincount(labels)
+    def __init__(self, rows: Predictions, policy: Policy, seed: int) -> None:
+        labels, sizes = rows.labels, np.bincount(rows.labels)
         room = np.clip(
             MAX_RANKED_CELLS // len(sizes) ** 2, MIN_RANKED_CLASS_ROWS, MAX_RANKED_CLASS_ROWS
         )
         chances = np.minimum(ratio(np.full(len(sizes), room), sizes), 1.0)[labels]
         self.index = np.flatnonzero(np.random.default_rng(seed).random(len(labels)) < chances)
-        self.chances = chances[self.index]
+        self.rows, self.chances, self.policy = rows[self.index], chances[self.index], policy
 
-    def of_class(self, rows: Predictions, code: int) -> Array:
-        """Give each sampled row's influence on the AUC of one class against the rest."""
-        positive, weights = rows.labels[self.index] == code, rows.weights[self.index] / self.chances
-        if not 1 < np.count_nonzero(positive) < len(positive) - 1:
-            return np.full(len(positive), np.nan)
-        placed = placements(rows.posteriors[self.index, code], positive, weights)
-        influences = np.empty(len(placed))
-        for side in (positive, ~positive):
-            influences[side] = of_ratio(placed[side], weights[side])
-        return influences * np.sqrt(self.chances)
-
-    def of_metric(self, metric: str, rows: Predictions, policy: Policy) -> Array:
+    def influence(self, metric: str) -> Array:
         """Give each sampled row's influence on `auc`, or on a class's, such as auc:yes."""
         if label := metric.partition(":")[2]:
-            return self.of_class(rows, policy.classes.index(label))
-        classes = auc_classes(np.bincount(rows.labels), rows.n_classes)
-        total = np.zeros(len(self.index))
-        for code in classes:
-            total += np.nan_to_num(self.of_class(rows, code))
-        return total / len(classes) if classes else total * np.nan
+            return self._of_class(self.policy.classes.index(label))
+        classes = auc_classes(np.bincount(self.rows.labels), self.rows.n_classes)
+        each = (np.nan_to_num(self._of_class(code)) / len(classes) for code in classes)
+        return sum(each, np.full(len(self.index), 0.0 if classes else np.nan))
+
+    def _of_class(self, code: int) -> Array:
+        positive, weights = self.rows.labels == code, self.rows.weights / self.chances
+        influences = np.full(len(positive), np.nan)
+        if positive.any() and not positive.all():
+            placed = placements(self.rows.posteriors[:, code], positive, weights)
+            for side in (positive, ~positive):
+                influences[side] = of_ratio(placed[side], weights[side])
+        return influences * np.sqrt(self.chances)
 
 
-def standard_error(influences: Array) -> float:
+def standard_error(influences: Array, clusters: Array | None = None) -> float:
     """Give the standard error that these influences add up to."""
-    return float(np.sqrt(np.square(influences).sum()))
+    return float(np.sqrt(np.square(influences).sum() * design_effect(influences, clusters)))

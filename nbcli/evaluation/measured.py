@@ -3,22 +3,24 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.evaluation.gates import Verdict
-from nbcli.evaluation.intervals import intervals
-from nbcli.evaluation.metrics import CLASS_METRICS, Predictions
+from nbcli.evaluation.intervals import Intervals
+from nbcli.evaluation.metrics import CLASS_METRICS, Predictions, measure
 from nbcli.evaluation.proportions import Interval
 from nbcli.learning.policy import Policy
 from nbcli.learning.records.operating_point import OperatingPoint
+from nbcli.settings import Settings
 
 MIN_GROUP_ROWS = 30  # a group with fewer is marked as small
 
 
-class Tenth(NamedTuple):
+class Decile(NamedTuple):
     """The first `rows` by one class's posterior, of which the lowest is the `threshold`."""
 
     rows: int
@@ -81,13 +83,28 @@ class Evaluation:
     predictions: Predictions
     metrics: dict[str, float]
     seed: int = 0
-    design_effect: float = 1.0
+    clusters: Array | None = None  # each row's, where rows come in groups that may be alike
     sought: int | None = None
     point: OperatingPoint | None = None
     learned_share: float = 0.0
     groups: tuple[Group, ...] = ()
     contrast: Contrast | None = None
     verdicts: tuple[Verdict, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        labels: Schema,
+        policy: Policy,
+        rows: Predictions,
+        seconds: float,
+        **more: Any,
+    ) -> "Evaluation":
+        """Measure the `rows` that a model with these settings took so many `seconds` to predict."""
+        metrics = measure(rows, policy, class_metrics(policy)) | {"seconds": seconds}
+        names = settings.model, labels.target.name, labels.classes
+        return cls(*names, policy, rows, metrics, settings.seed, **more)
 
     @cached_property
     def confusion(self) -> Array:
@@ -97,7 +114,9 @@ class Evaluation:
     @cached_property
     def intervals(self) -> dict[str, Interval]:
         """The 95% interval of each metric."""
-        return intervals(self.predictions, self.policy, self.metrics, self.seed, self.design_effect)
+        return Intervals(self.predictions, self.policy, self.seed, self.clusters).around(
+            self.metrics
+        )
 
     @property
     def overall(self) -> dict[str, float]:
@@ -113,9 +132,9 @@ class Evaluation:
         return len(sizes) - 1 - int(np.where(sizes > 0, sizes, np.inf)[::-1].argmin())
 
     @cached_property
-    def lift(self) -> list[Tenth]:
+    def lift(self) -> list[Decile]:
         """The lift of the first tenth of the rows, of the first two tenths, and so on."""
-        return lift_by_tenths(self.predictions, self.lift_class)
+        return lift_by_deciles(self.predictions, self.lift_class)
 
     @property
     def failures(self) -> list[str]:
@@ -128,7 +147,7 @@ def class_metrics(policy: Policy) -> list[str]:
     return [f"{name}:{label}" for label in policy.classes for name in CLASS_METRICS]
 
 
-def lift_by_tenths(rows: Predictions, sought: int) -> list[Tenth]:
+def lift_by_deciles(rows: Predictions, sought: int) -> list[Decile]:
     """Measure the lists that `predict --top` would give, in which ties keep the file's order."""
     scores = np.ascontiguousarray(rows.posteriors[:, sought])
     sizes = sorted({-(-len(rows) * tenth // 10) for tenth in range(1, 11)})
@@ -141,5 +160,5 @@ def lift_by_tenths(rows: Predictions, sought: int) -> list[Tenth]:
         listed[np.flatnonzero(scores == threshold)[: size - np.count_nonzero(listed)]] = True
         found, weight = (gains * listed).sum(), (rows.weights * listed).sum()
         figures = found / weight, found / total, found / weight / base_rate, threshold
-        tenths.append(Tenth(size, *map(float, figures)))
+        tenths.append(Decile(size, *map(float, figures)))
     return tenths

@@ -81,6 +81,11 @@ class Predictions:
         return self.posteriors.shape[1]
 
     @property
+    def n_labels(self) -> int:
+        """How many classes there are, with those that only the rows have."""
+        return max(self.n_classes, int(self.labels.max()) + 1)
+
+    @property
     def right(self) -> Array:
         """Whether each row's decision is its label."""
         return (self.decisions == self.labels) & (self.labels < self.n_classes)
@@ -117,11 +122,9 @@ class Sums:
     @classmethod
     def of(cls, rows: Predictions, policy: Policy) -> "Sums":
         """Sum over some rows."""
-        n_labels = max(rows.n_classes, int(rows.labels.max()) + 1)
         log_loss, squared_error = (weighted_sum(rows.weights, loss) for loss in rows.losses())
-        return cls(
-            rows.confusion(n_labels, len(policy.decisions)), log_loss, squared_error, _bins(rows)
-        )
+        confusion = rows.confusion(rows.n_labels, len(policy.decisions))
+        return cls(confusion, log_loss, squared_error, _bins(rows))
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(*map(operator.add, vars(self).values(), vars(other).values()))
@@ -132,16 +135,11 @@ def weighted_sum(weights: Array, values: Array) -> float:
     return float(np.einsum("r,r->", weights, values))
 
 
-def measure(
-    rows: Predictions, policy: Policy | None = None, of_classes: Iterable[str] = ()
-) -> dict[str, float]:
+def measure(rows: Predictions, policy: Policy, of_classes: Iterable[str] = ()) -> dict[str, float]:
     """Give every metric but time, and those `of_classes`, such as recall:yes.
 
     A metric that these rows cannot give, as AUC with one class, is NaN.
     """
-    if policy is None:
-        names = tuple(map(str, range(rows.n_classes)))
-        policy = Policy(names, names)
     return pooled([rows], Sums.of(rows, policy), policy, of_classes)
 
 

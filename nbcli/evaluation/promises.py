@@ -9,19 +9,20 @@ import numpy as np
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.decision import first_best, lowest_reaching
 from nbcli.core.duplicates import observations
+from nbcli.core.folds import plan_folds
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Rows
 from nbcli.evaluation.metrics import Predictions
 from nbcli.evaluation.proportions import design_effect, effective_size, share_with_interval, wilson
-from nbcli.evaluation.schemes import inner_scheme, require_one_folding
 from nbcli.learning.dataset import Dataset
+from nbcli.learning.folds import Fold, cross_validate, fold_keys
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy, probability_text
 from nbcli.learning.records.operating_point import OperatingPoint, Promise
 from nbcli.learning.train import RecodedModel, learn
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import DataError, counted, shown
-from nbcli.support.messages import notice, progress, warn
+from nbcli.support.messages import notice, warn
 
 FOLDS = 5
 ENOUGH_TESTED_ROWS = 200_000  # the further folds of a larger table are not run
@@ -101,7 +102,8 @@ def choose_operating_point(
     trials = [_Trials.of(promise, rows, policy) for rows in (held_out, final)]
     wanted = 1 - figure if promise == "max_error" else figure
     threshold, best = _threshold(trials, wanted, 1.0)
-    inflation = design_effect(*trials[0].shares(threshold)[promise[4:]], groups)
+    hits, weights = trials[0].shares(threshold)[promise[4:]]
+    inflation = design_effect(weights * (hits - ratio(weights @ hits, weights.sum())), groups)
     if inflation > 1:
         threshold, best = _threshold(trials, wanted, inflation)
     name = None if policy.positive is None else policy.classes[policy.positive]
@@ -110,7 +112,7 @@ def choose_operating_point(
     if best < wanted:
         notice(f"Without the held-out rows {flag(promise)} is out of reach, so the best is tested.")
     expected = {
-        measure: share_with_interval(hits, weights, design_effect(hits, weights, groups))
+        measure: share_with_interval(hits, weights, groups)
         for measure, (hits, weights) in trials[0].shares(threshold).items()
         if weights.any()
     }
@@ -151,24 +153,26 @@ def _out_of_fold(
 ) -> tuple[Predictions, Predictions, Array | None]:
     """Predict rows by models that never saw them, and by the final one. Also give their groups."""
     settings = fitted.model.settings
-    require_one_folding(settings)
-    has_keys = settings.group_column or settings.time_column
-    if data.n_rows <= MAX_ROWS_CHECKED_FOR_COPIES and not has_keys:
-        rng = np.random.default_rng(settings.seed)
+    rng = np.random.default_rng(settings.seed)
+    if data.n_rows <= MAX_ROWS_CHECKED_FOR_COPIES and not (
+        settings.group_column or settings.time_column
+    ):
         rows = observations(data.rows(), MAX_ROWS_CHECKED_FOR_COPIES, rng).rows
         data = Dataset.of_rows(rows, data.schema, data.workers)
-    scheme, held_out, final, tested = inner_scheme(data, settings, FOLDS), [], [], []
-    with progress("Choosing the threshold", scheme.n_folds, "folds") as advance:
-        for train, test in scheme.splits(latest_first=True):
-            inner, part = learn(data.select(train).held(), settings), data.select(test).held()
-            held_out.append(predictions_of(inner, policy, part))
-            final.append(predictions_of(fitted, policy, part))
-            tested.append(test)
-            advance(1)
-            if sum(map(len, tested)) >= ENOUGH_TESTED_ROWS:
-                break
-    groups = None if scheme.groups is None else scheme.groups[np.concatenate(tested)]
-    return Predictions.joined(held_out), Predictions.joined(final), groups
+    labels, groups, times = fold_keys(data, settings)
+    plan = plan_folds(labels, FOLDS, rng, groups, times).last(ENOUGH_TESTED_ROWS)
+    if not plan.n_folds:
+        raise DataError("There is only one group, time or row, so none can be held out.")
+
+    def predicted(fold: Fold) -> list[Predictions]:
+        return [
+            predictions_of(each, policy, fold.tested) for each in (learn(fold, settings), fitted)
+        ]
+
+    held_out, final = map(
+        Predictions.joined, zip(*cross_validate(data, plan, predicted, "Choosing the threshold"))
+    )
+    return held_out, final, None if groups is None else groups[plan.tested]
 
 
 def predictions_of(fitted: RecodedModel, policy: Policy, data: Dataset) -> Predictions:

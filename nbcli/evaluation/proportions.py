@@ -1,5 +1,7 @@
 """How sure a share of rows is, where rows may have weights or come in groups."""
 
+from typing import Any
+
 import numpy as np
 
 from nbcli.core.arrays import Array, ratio
@@ -10,10 +12,10 @@ Interval = tuple[float, float]
 UNKNOWN = np.nan, np.nan
 
 
-def wilson(share: Array, n_rows: Array, z: float = Z_95) -> tuple[Array, Array]:
+def wilson(share: Any, n_rows: Any, z: float = Z_95) -> tuple[Any, Any]:
     """Give the ends of Wilson's (1927) score interval. With no rows they are 0 and 1.
 
-    >>> [round(float(end), 4) for end in wilson(np.array(81 / 263), np.array(263))]
+    >>> [round(float(end), 4) for end in wilson(81 / 263, 263)]
     [0.2553, 0.3662]
     """
     centre = share * n_rows + z**2 / 2
@@ -28,24 +30,23 @@ def effective_size(weight: Array, squares: Array) -> Array:
 
 
 def share_with_interval(
-    hits: Array, weights: Array, design_effect: float = 1.0
+    hits: Array, weights: Array, clusters: Array | None = None
 ) -> tuple[float, float, float]:
     """Give the weighted share of the hits, and the ends of its 95% interval."""
     if not weights.any():
         return np.nan, *UNKNOWN
-    share = np.minimum(weights[hits].sum() / weights.sum(), 1.0)
-    low, high = wilson(share, effective_size(weights.sum(), (weights**2).sum()) / design_effect)
+    share = min(weights[hits].sum() / weights.sum(), 1.0)
+    size = effective_size(weights.sum(), (weights**2).sum())
+    low, high = wilson(share, size / design_effect(weights * (hits - share), clusters))
     return float(share), float(low), float(high)
 
 
-def design_effect(hits: Array, weights: Array, groups: Array | None) -> float:
-    """Give how many times the variance of a share grows because a group's rows are alike.
+def design_effect(residuals: Array, clusters: Array | None) -> float:
+    """Give how many times the variance of a sum grows because a cluster's rows are alike.
 
-    >>> design_effect(np.arange(300) < 150, np.ones(300), np.arange(300) // 3)
+    >>> design_effect(np.repeat([1.0, -1.0], 150), np.arange(300) // 3)
     3.0
     """
-    if groups is None or not weights.any():
+    if clusters is None or not (alone := np.square(residuals).sum()) > 1e-24:
         return 1.0
-    residuals = weights * (hits - np.average(hits, weights=weights))
-    alone, together = (residuals**2).sum(), (np.bincount(groups, residuals) ** 2).sum()
-    return max(float(together / alone), 1.0) if alone > 1e-20 * (weights**2).sum() else 1.0
+    return max(float(np.square(np.bincount(clusters, residuals)).sum() / alone), 1.0)

@@ -60,15 +60,13 @@ class Dataset:
     ) -> "Dataset":
         """Take a table's rows, which are encoded as they are needed."""
         encoder = Encoder(schema, table, purpose)
-        keys = _keys_of(table) if purpose == "train" else None
+        keys = _keys_of(table) if purpose == "train" else {}
 
         def pieces() -> Iterator[Piece]:
             for batch in table.batches():
                 piece = Piece(len(batch), partial(encoder, batch), batch.share)
-                if keys is not None:
-                    attach = partial(replace, keys=keys[batch.start : batch.start + len(batch)])
-                    piece = piece.changed(attach)
-                yield piece
+                own = {name: each[batch.start :][: len(batch)] for name, each in keys.items()}
+                yield piece.changed(partial(replace, **own)) if own else piece
 
         return cls(schema, table.n_rows, pieces, workers)
 
@@ -149,16 +147,15 @@ class Dataset:
         return replace(self, pieces=lambda: pieces, in_memory=True)
 
 
-def _keys_of(table: ParsedTable) -> Array | None:
-    """Read each row's group or time, if the settings name such a column and it has no gaps."""
+def _keys_of(table: ParsedTable) -> dict[str, Any]:
+    """Read each row's group and time, if the settings name such columns and they have no gaps."""
     group, time = table.settings.group_column, table.settings.time_column
     try:
-        if group is not None:
-            return group_codes(table, group)
-        return None if time is None else time_values(table, time)
+        keys = {} if group is None else {"groups": group_codes(table, group)}
+        return keys if time is None else keys | {"times": time_values(table, time)}
     except DataError as error:
         warn(f"{error.message} So training holds rows out at random.")
-        return None
+        return {}
 
 
 def _by_share(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:

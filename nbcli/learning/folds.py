@@ -1,4 +1,4 @@
-"""Dividing rows into folds, and the training rows of one fold, whose counts are shared."""
+"""The loop over folds. The folds share their counts, so that the rows are counted only once."""
 
 import operator
 import pickle
@@ -7,68 +7,89 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import TypeVar
 
 import numpy as np
 
 from nbcli.core.arrays import Array
+from nbcli.core.duplicates import copy_groups, row_hashes
+from nbcli.core.folds import Plan
 from nbcli.core.pairs import pair_cells
-from nbcli.core.rows import Domain, Rows
+from nbcli.core.rows import Domain, Rows, joined
 from nbcli.core.statistics import CountingPlan, Statistics
-from nbcli.learning.dataset import Dataset
+from nbcli.learning.dataset import MIN_THREADED_ROWS, Dataset
+from nbcli.settings import Settings
+from nbcli.support.messages import progress
 from nbcli.support.parallel import Workers
 
+T = TypeVar("T")
+
+SAMPLE_ROWS = 20_000  # that tell copies from rows that are equal by chance
+FOLDS_AT_ONCE = 4  # each holds a model in training, so memory grows with this
+MAX_KEPT_FOLDS = 20  # whose rows and counts are all kept
 MAX_KEPT_CELLS = 1 << 24  # in the counts of all folds together
 
 
-class Split(NamedTuple):
-    """The rising indices of the rows to train on, and of those to test on."""
+def fold_keys(data: Dataset, settings: Settings) -> tuple[Array, Array | None, Array | None]:
+    """Read what the planner needs: each row's label, -1 if it does not count, group and time.
 
-    train: Array
-    test: Array
-
-
-def stratified(labels: Array, n_folds: int, rng: "np.random.Generator") -> Array:
-    """Give each row's fold. Classes are dealt out in turn, so folds differ by at most one row."""
-    shuffled = rng.permutation(len(labels))
-    folds = np.empty(len(labels), np.int32)
-    folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % n_folds
-    return folds
-
-
-def splits(
-    folds: Array, past_only: bool = False, homes: Array | None = None, latest_first: bool = False
-) -> Iterator[Split]:
-    """Set each fold against the others, or against those before it. Fold -1 is never tested.
-
-    With `homes`, a row is kept out of training as if that were its fold.
+    Where rows have no groups but many copies, as after oversampling, a row's copies are its group.
     """
-    homes = folds if homes is None else homes
-    for fold in np.flatnonzero(np.bincount(folds + 1)[1:])[:: -1 if latest_first else 1].tolist():
-        trained = homes < fold if past_only else homes != fold
-        yield Split(np.flatnonzero(trained), np.flatnonzero(folds == fold))
+    labels, groups, times, hashes = map(joined, zip(*data.map(_keys, "Reading")))
+    assert labels is not None
+    if hashes is not None:
+        groups = copy_groups(hashes, labels, data.sample(SAMPLE_ROWS, settings.seed))
+    return labels, groups, times
+
+
+def _keys(rows: Rows) -> tuple[Array | None, ...]:
+    hashes = row_hashes(rows) if rows.keys is None else None
+    return np.where(rows.usable, rows.labels, -1), rows.groups, rows.times, hashes
+
+
+def cross_validate(
+    data: Dataset, plan: Plan, work: Callable[["Fold"], T], label: str
+) -> Iterator[T]:
+    """Yield the result of the work on each fold, in order. `label` names it in the progress line.
+
+    Folds run side by side where the rows are in memory, and are enough to keep the threads out of
+    each other's way.
+    """
+    whole, workers = _CountedRows(data), data.workers
+    is_local = data.in_memory and data.n_rows >= MIN_THREADED_ROWS and workers.client is None
+    at_once = min(workers.jobs, FOLDS_AT_ONCE, plan.n_folds) if is_local else 1
+    each = data if at_once == 1 else replace(data, workers=Workers(workers.jobs // at_once))
+    if is_local and plan.n_folds <= MAX_KEPT_FOLDS and plan.folds.min() >= 0:
+        tested = (np.flatnonzero(plan.folds == number) for number in range(plan.n_folds))
+        whole.parts = list(workers.map(partial(_part, replace(data, workers=Workers())), tested))
+
+    def run(number: int) -> T:
+        train, test = plan.split(number)
+        tested = whole.parts[number] if whole.parts else _part(each, test)
+        rows = vars(each.select(train))
+        return work(Fold(**rows, number=number, index=train, whole=whole, held_out=tested))
+
+    with progress(label, plan.n_folds, "folds") as advance:
+        for result in Workers(at_once).map(run, range(plan.n_folds)):
+            advance(1)
+            yield result
+
+
+def _part(data: Dataset, index: Array) -> "_CountedRows":
+    return _CountedRows(data.select(index).held())
 
 
 @dataclass(eq=False)
-class CountedRows:
+class _CountedRows:
     """Rows whose counts are made once, for all folds and models.
 
     If they are divided into `parts`, whose counts are needed anyway, theirs are the sum of those.
     """
 
     data: Dataset
-    parts: list["CountedRows"] = field(default_factory=list)
+    parts: list["_CountedRows"] = field(default_factory=list)
     counted: dict[CountingPlan, tuple[Statistics, float]] = field(default_factory=dict)
     lock: threading.Lock = field(default_factory=threading.Lock)
-
-    def part(self, index: Array, workers: Workers) -> "CountedRows":
-        """Take the rows with these rising indices."""
-        return CountedRows(replace(self.data, workers=workers).select(index).held())
-
-    def divide(self, folds: Array) -> None:
-        """Make a part of each fold. Every row that counts must be in one."""
-        tested = (np.flatnonzero(folds == fold) for fold in range(folds.max() + 1))
-        self.parts = list(self.data.workers.map(partial(self.part, workers=Workers()), tested))
 
     def count(self, domain: Domain, plan: CountingPlan) -> tuple[Statistics, float]:
         """Give the statistics, and the seconds that they took to count."""
@@ -87,7 +108,7 @@ class CountedRows:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Remembering(Dataset):
+class _CachedCounts(Dataset):
     """Rows that are counted once for all the models that ask the same, even after a change.
 
     `saved` are the seconds that a model was spared because another had counted the same. Its time
@@ -101,7 +122,7 @@ class _Remembering(Dataset):
     def changed(self, change: Callable[[Rows], Rows]) -> Dataset:
         changes = (*self.changes, change)
         rows = vars(super().changed(change))
-        return _Remembering(**rows, changes=changes, counted=self.counted, saved=self.saved)
+        return _CachedCounts(**rows, changes=changes, counted=self.counted, saved=self.saved)
 
     def count(self, domain: Domain, plan: CountingPlan) -> Statistics:
         # A change can travel to a worker, so its pickle tells when two models bin alike.
@@ -118,7 +139,7 @@ class _Remembering(Dataset):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fold(_Remembering):
+class Fold(_CachedCounts):
     """All rows but the `tested` ones. Counts of categories come by subtraction.
 
     That is exact for whole numbers, and leaks nothing: the values that only the tested rows
@@ -126,24 +147,22 @@ class Fold(_Remembering):
     whatever is binned is counted afresh.
     """
 
-    whole: CountedRows
-    tested: CountedRows
+    number: int
     index: Array
+    whole: _CountedRows
+    held_out: _CountedRows
 
-    @classmethod
-    def of(cls, whole: CountedRows, split: Split, number: int, workers: Workers) -> "Fold":
-        """Take the training rows of the split that has this place among all."""
-        data = replace(whole.data, workers=workers).select(split.train)
-        is_part = number < len(whole.parts)
-        tested = whole.parts[number] if is_part else whole.part(split.test, workers)
-        return cls(**vars(data), whole=whole, tested=tested, index=split.train)
+    @property
+    def tested(self) -> Dataset:
+        """The rows that are held out."""
+        return self.held_out.data
 
     def select(self, index: Array) -> Dataset:
         """Select straight from all rows, so that a small sample does not copy the fold first."""
         return replace(self.whole.data, workers=self.workers).select(self.index[index])
 
     def _count(self, domain: Domain, plan: CountingPlan) -> tuple[Statistics, float]:
-        whole, tested = self.whole, self.tested
+        whole, tested = self.whole, self.held_out
         is_rest = self.n_rows + tested.data.n_rows == whole.data.n_rows
         if not (plan.subtracts and is_rest) or self.schema.weight is not None:
             return super()._count(domain, plan)

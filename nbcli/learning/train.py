@@ -11,12 +11,13 @@ from nbcli.core.arrays import Array
 from nbcli.core.binning import DEFAULT_BINS, find_cuts
 from nbcli.core.decision import fit_scale
 from nbcli.core.duplicates import observations
+from nbcli.core.folds import plan_folds
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.learning.coding import CodedDataset, Coder
 from nbcli.learning.dataset import Dataset
-from nbcli.learning.folds import splits, stratified
+from nbcli.learning.folds import Fold, cross_validate
 from nbcli.learning.model import TrainedModel, code_of, task_of
 from nbcli.models import family
 from nbcli.models.base import FamilyState
@@ -29,7 +30,7 @@ CALIBRATION_FOLDS = 5
 
 
 class RecodedModel(NamedTuple):
-    """A model, and the way from its dataset's codes to its own."""
+    """A model, and the recoding from its dataset's codes to its own."""
 
     model: TrainedModel
     recoding: Recoding
@@ -156,22 +157,23 @@ def _calibrated(model: TrainedModel, coded: CodedDataset) -> TrainedModel:
     rng = np.random.default_rng(settings.seed)
     drawn = coded.recoding.of_rows(coded.data.sample(CALIBRATION_ROWS, settings.seed))
     rows = observations(drawn, CALIBRATION_ROWS, rng).rows
-    usable = rows.usable
-    if usable.sum() < 2:
-        return _uncalibrated(model, "it needs rows with labels")
-    folds = np.full(len(rows), -1)
-    folds[usable] = stratified(rows.labels[usable], CALIBRATION_FOLDS, rng)
-    scores, priors = np.zeros((2, len(rows), len(schema.classes)))
-    for train, test in splits(folds):
-        inner = learn(Dataset.of_rows(rows[train], schema, coded.data.workers), settings)
-        if model.family.fell_back(inner.model.learned) and not model.family.fell_back(
-            model.learned
-        ):
-            return _uncalibrated(model, f"a part of these rows is too little for {settings.model}")
-        scores[test], priors[test] = inner.scores(rows[test]), inner.log_prior
-    scale = fit_scale(scores[usable], priors[usable], rows.labels[usable], rows.mass[usable])
-    return replace(model, scale=scale)
+    labels = np.where(rows.usable, rows.labels, -1)
+    plan = plan_folds(labels, CALIBRATION_FOLDS, rng, rows.groups, rows.times)
+    if not plan.n_folds:
+        return model.noted("--calibrate has no effect: no labelled rows can be held out.")
 
+    def scored(fold: Fold) -> tuple[Array, Array, Array, Array, list[bool]]:
+        inner, tested = learn(fold, settings), fold.tested.rows()
+        priors = np.tile(inner.log_prior, (len(tested), 1))
+        fell_back = [model.family.fell_back(inner.model.learned)]
+        return inner.scores(tested), priors, tested.labels, tested.mass, fell_back
 
-def _uncalibrated(model: TrainedModel, why: str) -> TrainedModel:
-    return model.noted(f"--calibrate has no effect: {why}.")
+    folds = cross_validate(
+        Dataset.of_rows(rows, schema, coded.data.workers), plan, scored, "Calibrating"
+    )
+    *held_out, fell_back = map(np.concatenate, zip(*folds))
+    if fell_back.any() and not model.family.fell_back(model.learned):
+        return model.noted(
+            f"--calibrate has no effect: a fold has too few rows for {settings.model}."
+        )
+    return replace(model, scale=fit_scale(*held_out))

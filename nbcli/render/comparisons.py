@@ -38,8 +38,8 @@ def comparison_json(found: Comparison) -> bytes:
     return machine.json_document(
         {
             "rows": found.n_rows,
-            "folds": found.scheme.n_folds,
-            "repeats": len(found.scheme.folds),
+            "folds": found.n_folds,
+            "repeats": len(found.scheme.plans),
             "metric": found.metric,
             "best": found.best.name,
             "models": list(map(_fields, found.results)),
@@ -58,8 +58,8 @@ def comparison_csv(found: Comparison) -> bytes:
 
 def comparison_title(found: Comparison) -> str:
     """Say what was compared, and how."""
-    repeats = len(found.scheme.folds)
-    folds = f"{counted(found.scheme.n_folds, 'fold')}, {found.scheme.name}"
+    repeats = len(found.scheme.plans)
+    folds = f"{counted(found.n_folds, 'fold')}, {found.scheme.name}"
     return f"{counted(found.n_rows, 'row')} in {folds}" + (
         f", {repeats} times" if repeats > 1 else ""
     )
@@ -109,7 +109,11 @@ def comparison_blocks(found: Comparison) -> Iterator[Block]:
 def out_of_fold(found: Comparison, table: ParsedTable, carried: list[str]) -> Iterator[bytes]:
     """Give, as CSV, each model's prediction for each tested row, with the carried columns."""
     kept = {name: pa.concat_arrays([b.text(name) for b in table.batches()]) for name in carried}
-    policy, (repeats, folds, index) = found.policy, found.tested
+    policy, plans = found.policy, found.scheme.plans
+    each = (
+        np.broadcast_arrays(i, plan.folds[plan.tested], plan.tested) for i, plan in enumerate(plans)
+    )
+    repeats, folds, index = map(np.concatenate, zip(*each))
     names = ["model", "repeat", "fold", "row", *kept, "actual", "prediction"]
     yield machine.csv_header([*names, *(f"p_{name}" for name in policy.classes)])
     order = np.lexsort((index, repeats))
@@ -118,7 +122,10 @@ def out_of_fold(found: Comparison, table: ParsedTable, carried: list[str]) -> It
         name = machine.csv_text(strings([result.name]))[0].as_py()
         for part in np.array_split(order, len(order) // 100_000 + 1):
             rows = result.predictions[part]
-            columns = [name, *(machine.numbers(each[part] + 1) for each in (repeats, folds, index))]
+            columns = [
+                name,
+                *(machine.numbers(codes[part] + 1) for codes in (repeats, folds, index)),
+            ]
             columns += [
                 machine.csv_text(cells.take(to_arrow(index[part]))) for cells in kept.values()
             ]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nbcli.evaluation.fields import evaluation_fields, in_order
-from nbcli.evaluation.measured import Evaluation, Tenth
+from nbcli.evaluation.measured import Decile, Evaluation
 from nbcli.evaluation.proportions import Interval
 from nbcli.render import machine
 
@@ -46,4 +46,4 @@ def csv_of(lines: list[dict[str, Any]]) -> bytes:
 
 def lift_csv(result: Evaluation) -> bytes:
     """Give one line to each tenth."""
-    return machine.csv_table(Tenth._fields, result.lift)
+    return machine.csv_table(Decile._fields, result.lift)

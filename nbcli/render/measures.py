@@ -87,7 +87,7 @@ def remarks(result: Evaluation) -> Iterator[Cell]:
     if result.learned_share:
         which = "these" if result.learned_share > 0.95 else "some of these"
         yield Cell(
-            f"The model was trained on {which} rows, so the figures are too hopeful.", "bold"
+            f"The model was trained on {which} rows, so the figures are too optimistic.", "bold"
         )
     if result.policy.rule:
         yield Cell(result.policy.rule)

@@ -26,7 +26,7 @@ def comparison_page(found: Comparison) -> str:
     others = [r for r in found.results if r is not found.best and r.name != BASELINE]
     leaders = [evaluation(result) for result in (found.best, *others)]
     mistakes = _mistakes(leaders[0])
-    if (repeats := len(found.scheme.folds)) > 1:
+    if (repeats := len(found.scheme.plans)) > 1:
         mistakes.insert(0, Cell(f"Each row counts {repeats} times, once for each repeat.", "dim"))
     headline = f"The best model is {found.best.name}."
     if found.lead is not None and not found.has_clear_winner:
