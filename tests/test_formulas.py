@@ -10,11 +10,12 @@ import pytest
 from scipy import stats
 from tables import categories, mixed, posteriors, saved, xor
 
-from nbcli.core import histogram, packing, pairs
+from nbcli.core import histogram, pairs
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.core.statistics import CountingPlan, Statistics
-from nbcli.scorer import left_out, superparents, tree
+from nbcli.models import left_out
+from nbcli.scorer import missing_parents, mixture
 
 TRAIN = categories(60, gaps=0.1)
 TEST = categories(8, seed=1, gaps=0.35)
@@ -45,7 +46,7 @@ def described(cli, frame, flags):
     ],
 )
 def test_one_parent_networks_sum_gaps_out_exactly(cli, monkeypatch, flags, parents, alpha):
-    monkeypatch.setattr(tree, "MIN_SHARED_CELLS", 0 if alpha == 1 else 10**9)
+    monkeypatch.setattr(missing_parents, "MIN_SHARED_CELLS", 0 if alpha == 1 else 10**9)
     expected = [
         [oracle.network_joint(ROWS, q, c, parents, alpha) for c in CLASSES] for q in QUERIES
     ]
@@ -54,12 +55,13 @@ def test_one_parent_networks_sum_gaps_out_exactly(cli, monkeypatch, flags, paren
 
 
 @pytest.mark.parametrize(("alpha", "min_count"), [(1, 1), (0.5, 20), (0, 1), (1, 999)])
-@pytest.mark.parametrize(("pack_rows", "safe_log"), [(1, -600), (10**9, 0)])
+@pytest.mark.parametrize(("pack_rows", "smallest"), [(1, 1e-280), (10**9, 1e-280), (1, 0.01)])
 def test_aode_is_the_mean_of_its_usable_members(
-    cli, monkeypatch, alpha, min_count, pack_rows, safe_log
+    cli, monkeypatch, alpha, min_count, pack_rows, smallest
 ):
-    monkeypatch.setattr(packing, "MIN_ROWS_PER_CODE", pack_rows)
-    monkeypatch.setattr(superparents, "SAFE_LOG", safe_log)
+    monkeypatch.setattr(mixture, "GATHERED_CELLS", 1000)
+    monkeypatch.setattr(mixture, "MIN_ROWS_PER_CODE", pack_rows)
+    monkeypatch.setattr(mixture, "SMALLEST_PRODUCT", smallest)
     expected = [[oracle.aode_joint(ROWS, q, c, alpha, min_count) for c in CLASSES] for q in QUERIES]
     flags = f"--model aode --alpha {alpha} --min-count {min_count}"
     found = joints(cli, flags, test=pd.concat([TEST] * 150))  # enough rows for columns to be packed

@@ -38,18 +38,24 @@ def ratio(top: Array, bottom: Array, otherwise: Array | float = 0.0) -> Array:
 
 def logsumexp(logs: Array, axis: int = -1) -> Array:
     """Work out log Σ exp along an axis."""
-    logs = np.ascontiguousarray(np.moveaxis(logs, axis, 0))  # NumPy is slow along a short last axis
-    top = logs.max(axis=0, initial=LOWEST)
-    return top + log(np.exp(logs - top).sum(axis=0))
+    logs = _axis_first(logs, axis)
+    top = logs.max(axis=0, initial=LOWEST, keepdims=True)
+    total = top + log(np.exp(logs - top).sum(axis=0, keepdims=True))
+    return total.swapaxes(0, axis).squeeze(axis)
 
 
 def softmax(logs: Array, axis: int = -1) -> Array:
     """Share 1 out in proportion to exp(logs). All shares are zero where every log is -inf."""
-    logs = np.ascontiguousarray(np.moveaxis(logs, axis, 0))
+    logs = _axis_first(logs, axis)
     shares = logs - logs.max(axis=0, initial=LOWEST)
     np.exp(shares, out=shares)
     shares /= np.maximum(shares.sum(axis=0), 1.0)
-    return np.moveaxis(shares, 0, axis)
+    return shares.swapaxes(0, axis)
+
+
+def _axis_first(logs: Array, axis: int) -> Array:
+    """Swap an axis with the first, since NumPy is slow along a short last axis."""
+    return np.ascontiguousarray(logs.swapaxes(0, axis))
 
 
 def starts_of(sizes: Sequence[int] | Array) -> Array:

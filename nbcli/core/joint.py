@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,11 +21,13 @@ def key_space(sizes: Sequence[int]) -> int:
 
 def keys_of(cells: Array, sizes: Sequence[int]) -> Array:
     """One integer for each row of codes, (rows, features)."""
-    keys = np.zeros(len(cells), np.int64)
+    keys, zero = np.zeros(len(cells), np.int64), 0
     for column, size in zip(cells.T, sizes):
-        keys *= size + 1
+        if zero:
+            keys *= size + 1
         keys += column
-        keys += 1
+        zero = zero * (size + 1) + 1  # the key of the codes 0, 0, …
+    keys += zero
     return keys
 
 
@@ -85,19 +87,19 @@ class Joint:
         table[tuple(self.cells[whole].T)] = self.counts[whole]
         return table
 
+    def margin(self, members: Sequence[int]) -> tuple[Array, Array]:
+        """Sum out all but the members at these positions. Give the sorted keys and their counts."""
+        keys = keys_of(self.cells[:, list(members)], [self.sizes[m] for m in members])
+        distinct, place = np.unique(keys, return_inverse=True)
+        return distinct, sum_by(place, self.counts, len(distinct))
+
     def dependence(self, parent: int) -> float:
-        """I(child; one of its parents | C) in nats, on the rows that have both."""
+        """Measure I(child; one of its parents | C) in nats, on the rows that have both."""
         other = self.family.index(parent)
-        both = self.cells[:, other] >= 0
-
-        def nats(*members: int) -> float:
-            keys = keys_of(self.cells[both][:, list(members)], [self.sizes[m] for m in members])
-            distinct, place = np.unique(keys, return_inverse=True)
-            counts = sum_by(place, self.counts[both], len(distinct))
-            return float(xlogx(counts).sum())
-
-        shared = nats(0, other) - nats(0) - nats(other) + nats()
-        return max(shared, 0.0) / max(float(self.counts[both].sum()), 1e-300)
+        has = self.cells[:, other] >= 0
+        both = replace(self, cells=self.cells[has], counts=self.counts[has])
+        nats = [xlogx(both.margin(each)[1]).sum() for each in ([0, other], [], [0], [other])]
+        return float(max(sum(nats[:2]) - sum(nats[2:]), 0.0) / max(both.counts.sum(), 1e-300))
 
     def __add__(self, other: "Joint") -> "Joint":
         cells = np.concatenate([self.cells, other.cells])

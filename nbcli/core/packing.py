@@ -8,12 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from nbcli.core.arrays import CACHE_CELLS, Array, slices
-from nbcli.core.compiled import Kernel
+from nbcli.core.arrays import Array
 
 MAX_MEMBERS = 8
-MAX_SCORED_CODES = 400  # of a pack that is looked up in a table; larger ones fall out of the cache
-MIN_ROWS_PER_CODE = 64  # with fewer, the packed table costs more than it saves
 
 
 @dataclass(frozen=True)
@@ -80,58 +77,3 @@ def packed(columns: Sequence[Array], sizes: Sequence[int], limit: int) -> list[P
             members.append(member)
         packs.append(Pack(*zip(*((j, sizes[j], gaps[j]) for j in members))))
     return packs
-
-
-def code_limit(n_rows: int) -> int:
-    """Choose the size of pack that scores so many rows fastest."""
-    return min(n_rows // MIN_ROWS_PER_CODE, MAX_SCORED_CODES)
-
-
-def join_lines(
-    table: Array, lines: Array, join: np.ufunc = np.add, offsets: Array | None = None
-) -> Array:
-    """Work out join.reduce(table[lines + offsets]). The `join` is np.add or np.multiply."""
-    offsets = np.zeros(lines.shape[1], np.intp) if offsets is None else offsets
-    flat = np.ascontiguousarray(table.reshape(len(table), -1), float)
-    lines, offsets = np.ascontiguousarray(lines, np.intp), np.ascontiguousarray(offsets, np.intp)
-    return _join(flat, lines, offsets, join is np.multiply).reshape(len(offsets), *table.shape[1:])
-
-
-def _join_loop(table: Array, lines: Array, offsets: Array, multiplies: bool) -> Array:
-    # Four cells at a time stay in registers. Unsigned indices spare a test for negative ones.
-    width, flat, start = np.uint64(table.shape[1]), table.reshape(-1), 1.0 if multiplies else 0.0
-    found = np.empty((len(offsets), table.shape[1]))
-    one, two, three, n_fours = np.uint64(1), np.uint64(2), np.uint64(3), table.shape[1] // 4 * 4
-    for row in range(len(offsets)):
-        for first in range(0, n_fours, 4):
-            a = b = c = d = start
-            base = np.uint64(offsets[row]) * width + np.uint64(first)
-            for i in range(len(lines)):
-                at = np.uint64(lines[i, row]) * width + base
-                w, x, y, z = flat[at], flat[at + one], flat[at + two], flat[at + three]
-                if multiplies:
-                    a, b, c, d = a * w, b * x, c * y, d * z
-                else:
-                    a, b, c, d = a + w, b + x, c + y, d + z
-            found[row, first], found[row, first + 1] = a, b
-            found[row, first + 2], found[row, first + 3] = c, d
-        for cell in range(n_fours, table.shape[1]):
-            a, base = start, np.uint64(offsets[row]) * width + np.uint64(cell)
-            for i in range(len(lines)):
-                w = flat[np.uint64(lines[i, row]) * width + base]
-                a = a * w if multiplies else a + w
-            found[row, cell] = a
-    return found
-
-
-def _join_plain(table: Array, lines: Array, offsets: Array, multiplies: bool) -> Array:
-    """Join each row's lines of the table, gathering no more at once than the cache holds."""
-    join = np.multiply if multiplies else np.add
-    total = np.full((len(offsets), table.shape[1]), float(multiplies))
-    for part in slices(len(lines), CACHE_CELLS // max(total.size, 1)):
-        found = table.take(lines[part] + offsets, axis=0, mode="clip")
-        join(total, found[0] if len(found) == 1 else join.reduce(found), out=total)
-    return total
-
-
-_join = Kernel(_join_loop, _join_plain, lambda table, lines, *_: lines.size * table.shape[1] * 1e-9)

@@ -118,7 +118,7 @@ class Rows:
         """Several features' codes or floats, (rows, features)."""
         if not features:
             return np.empty((len(self), 0), np.intp)
-        return np.stack([self.array(j) for j in features]).T
+        return np.array([self.columns[j] for j in features]).T
 
     def observed(self, feature: int) -> Array:
         """Whether each row has a known value, or a known word, in this feature."""

@@ -71,51 +71,24 @@ class Smoothing:
         counts: Array | None = None,
         left_out: float = 0.0,
     ) -> Array:
-        """Estimate P(x | c, parent) for some children once: see `Siblings`."""
-        return self.siblings(children, singles).tables(counts, left_out)
-
-    def siblings(self, children: Sequence[int], singles: Array) -> "Siblings":
-        """Prepare to estimate these features' tables together."""
-        alphas = [self.alphas[j] for j in children]
-        sizes = np.array([len(alpha) for alpha in alphas])
-        return Siblings(sizes, np.concatenate(alphas), singles, self.backoff)
-
-
-@dataclass(frozen=True)
-class Siblings:
-    """Features of these `sizes` whose tables are estimated together.
-
-    Their values are laid end to end, each with a pseudo-count in `alphas` and its counts by class
-    in `singles`.
-    """
-
-    sizes: Array
-    alphas: Array
-    singles: Array
-    backoff: bool
-
-    def without(self, position: int) -> "Siblings":
-        """Leave one feature out."""
-        values = slice(*starts_of(self.sizes)[position : position + 2])
-        alphas, singles = (np.delete(each, values, axis=0) for each in (self.alphas, self.singles))
-        return Siblings(np.delete(self.sizes, position), alphas, singles, self.backoff)
-
-    def tables(self, counts: Array | None = None, left_out: float = 0.0) -> Array:
         """Estimate P(x | c, parent), (values, parent's values, classes), from such `counts`.
 
-        With no counts there is no parent, and the middle axis has length 1.
+        The children's values are laid end to end, as in `singles`, their counts by class. With no
+        counts there is no parent, and the middle axis has length 1.
         """
-        starts, alpha = starts_of(self.sizes)[:-1], self.alphas[:, None, None]
+        alphas = [self.alphas[j] for j in children]
+        sizes, alpha = np.array(list(map(len, alphas))), np.concatenate(alphas)[:, None, None]
+        starts = starts_of(sizes)[:-1]
 
         def totals(by_value: Array) -> Array:
-            return np.add.reduceat(by_value, starts).repeat(self.sizes, axis=0)
+            return np.add.reduceat(by_value, starts).repeat(sizes, axis=0)
 
-        contexts = [self.singles.sum(axis=1)[:, None, None], self.singles[:, None]]
+        contexts = [singles.sum(axis=1)[:, None, None], singles[:, None]]
         contexts += [] if counts is None else [counts]
-        size, mass = self.sizes.repeat(self.sizes)[:, None, None], totals(alpha)
+        size, mass = sizes.repeat(sizes)[:, None, None], totals(alpha)
         needed = contexts if self.backoff or mass.min() <= 0 else contexts[-1:]
         levels = [(context, totals(context)) for context in needed]
         if self.backoff:
-            strength = best_strengths(levels, size, starts).repeat(self.sizes)[:, None, None]
+            strength = best_strengths(levels, size, starts).repeat(sizes)[:, None, None]
             return smooth(levels, size, strength=strength, left_out=left_out)
         return smooth(levels, size, alpha=alpha, mass=mass, left_out=left_out)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nbcli.core.arrays import Array, by_class, ratio, xlogx
+from nbcli.core.arrays import Array, by_class, ranking, ratio, xlogx
 from nbcli.core.histogram import Histogram
 from nbcli.core.joint import Joint
 from nbcli.core.moments import Moments
@@ -73,6 +73,18 @@ class Tally:
             by_class(words, size, labels, k, weights),
             np.bincount(rows.labels, mass * present, k).astype(float),
         )
+
+    def vocabulary(self, min_frequency: int, max_words: int | None) -> Array:
+        """Mark the words that are used: those in enough rows, and among them those in the most."""
+        frequency = self.having.sum(axis=1)
+        used = frequency >= min_frequency if min_frequency > 1 else frequency > 0
+        if max_words is not None:
+            used[ranking(frequency)[max_words:]] = False
+        return used
+
+    def inverse_frequency(self) -> Array:
+        """Give each word's IDF: 1 + log((1 + rows) / (1 + rows with the word))."""
+        return 1 + np.log((1 + self.filled.sum()) / (1 + self.having.sum(axis=1)))
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(

@@ -9,10 +9,10 @@ import numpy as np
 from nbcli.columns.schema import Column
 from nbcli.core.arrays import LOWEST, Array, ranking
 from nbcli.learning.model import TrainedModel
-from nbcli.scorer.conditional import Conditional
-from nbcli.scorer.events import Counts
-from nbcli.scorer.gaussian import Gaussians
-from nbcli.scorer.tree import Tree
+from nbcli.models import estimates
+from nbcli.scorer.backoff import Backoff
+from nbcli.scorer.lookup import Lookup, Table
+from nbcli.scorer.words import Counts
 
 MAX_TABLE_ROWS = 5_000  # the most frequent are kept
 MAX_TELLING_WORDS = 15
@@ -47,17 +47,15 @@ def learned_tables(model: TrainedModel) -> dict[int, LearnedTable]:
     """Find each feature's table. One that has no single table gets its naive one, as not used."""
     stats, tables = model.learned.stats, dict[int, LearnedTable]()
     for factor in model.network.factors:
-        if isinstance(factor, Tree):
-            tables |= {j: _tree_table(model, factor, j) for j in factor.tables}
-        elif isinstance(factor, Conditional):
-            tables[factor.joint.family[0]] = _deep_table(model, factor)
+        if isinstance(factor, Lookup):
+            tables |= {table.features[0]: _probabilities(model, table) for table in factor.tables}
         elif isinstance(factor, Counts):
-            for j, logs in zip(factor.features, factor.events.present):
+            for j, logs in zip(factor.features, factor.present):
                 tables[j] = LearnedTable("log weight", (), [("each use",)], logs[None], 1)
-    rest = sorted(stats.singles.keys() - tables.keys())
-    naive = Tree.estimate(stats, dict.fromkeys(rest, ()), model.task.smoothing)
-    tables |= {j: replace(_tree_table(model, naive, j), is_used=False) for j in rest}
-    gaussians = Gaussians.estimate(stats, model.settings.variance == "unbiased")
+    for j in sorted(stats.singles.keys() - tables.keys()):
+        naive = estimates.table(stats, j, (), model.task.smoothing)
+        tables[j] = replace(_probabilities(model, naive), is_used=False)
+    gaussians = estimates.gaussians(stats, model.settings.variance == "unbiased")
     is_gaussian = model.family.is_gaussian(model.learned)
     for j, mean, variance in zip(gaussians.features, gaussians.means, gaussians.variances):
         figures = np.stack([mean, np.sqrt(variance)])
@@ -65,21 +63,21 @@ def learned_tables(model: TrainedModel) -> dict[int, LearnedTable]:
     return tables
 
 
-def _tree_table(model: TrainedModel, tree: Tree, j: int) -> LearnedTable:
-    family, table = (j, *tree.parents[j]), tree.tables[j]
-    common = [ranking(model.learned.stats.singles[member].sum(axis=1)) for member in family]
-    room = MAX_TABLE_ROWS // min(math.prod(map(len, common[1:])), math.isqrt(MAX_TABLE_ROWS))
-    values = np.sort(common[0][:room])
-    contexts = np.sort(common[1][: MAX_TABLE_ROWS // len(values)]) if common[1:] else [0]
-    cells = np.array([(value, context) for context in contexts for value in values])
-    return _named(model, family, cells, table[tuple(cells.T)], table[..., 0].size)
-
-
-def _deep_table(model: TrainedModel, factor: Conditional) -> LearnedTable:
-    whole = (factor.joint.cells >= 0).all(axis=1)
-    cells = factor.joint.cells[whole][ranking(factor.joint.counts[whole].sum(axis=1))]
-    kept = cells[:MAX_TABLE_ROWS][np.lexsort(cells[:MAX_TABLE_ROWS].T)]
-    return _named(model, factor.joint.family, kept, np.exp(factor.logs(kept)), len(cells))
+def _probabilities(model: TrainedModel, table: Table | Backoff) -> LearnedTable:
+    """List a table's probabilities, for its commonest values if it is long."""
+    family = table.features
+    if isinstance(table, Backoff):
+        whole = (table.joint.cells >= 0).all(axis=1)
+        seen = table.joint.cells[whole][ranking(table.joint.counts[whole].sum(axis=1))]
+        cells, size = seen[:MAX_TABLE_ROWS][np.lexsort(seen[:MAX_TABLE_ROWS].T)], len(seen)
+    else:
+        common = [ranking(model.learned.stats.singles[member].sum(axis=1)) for member in family]
+        room = MAX_TABLE_ROWS // min(math.prod(map(len, common[1:])), math.isqrt(MAX_TABLE_ROWS))
+        values = np.sort(common[0][:room])
+        contexts = [np.sort(codes[: MAX_TABLE_ROWS // len(values)]) for codes in common[1:]]
+        cells = np.array(list(itertools.product(*contexts, values)))[:, ::-1]
+        size = math.prod(table.sizes)
+    return _named(model, family, cells, np.exp(table.look_up(cells)), size)
 
 
 def _named(

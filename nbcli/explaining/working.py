@@ -14,10 +14,11 @@ from nbcli.explaining.calculation import Fraction, Product, Step, Working
 from nbcli.explaining.tables import bin_names
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
-from nbcli.scorer.conditional import Conditional
-from nbcli.scorer.gaussian import Gaussians
+from nbcli.scorer.backoff import Backoff
+from nbcli.scorer.lookup import Lookup
+from nbcli.scorer.mixture import Mixture
 from nbcli.scorer.network import Term
-from nbcli.scorer.superparents import Mixture
+from nbcli.scorer.quadratic import Gaussians
 
 
 def workings(model: TrainedModel, policy: Policy, picked: Picked) -> list[Working]:
@@ -52,7 +53,8 @@ class _Calculator:
             if isinstance(f, Mixture)
             for member in f.member_terms(self.coded)
         ]
-        self.deep = {f.joint.family[0]: f for f in factors if isinstance(f, Conditional)}
+        tables = (table for f in factors if isinstance(f, Lookup) for table in f.tables)
+        self.deep = {table.features[0]: table for table in tables if isinstance(table, Backoff)}
         self.gaussians = {
             j: (means, np.sqrt(variances))
             for f in factors
@@ -128,9 +130,9 @@ class _Calculator:
             agrees = ((joint.cells[:, 1:] == codes) | (codes < 0)).all(axis=1)
             count = joint.counts[agrees & (joint.cells[:, 0] == code)].sum(axis=0)
             total = joint.counts[agrees].sum(axis=0)
-            if factor.followers is not None:
-                alphas = (
-                    alphas * float(factor.followers) * np.prod(joint.sizes[1:], where=codes < 0)
+            if factor.is_group:
+                alphas = factor.base * factor.strength_given(
+                    (np.flatnonzero(codes >= 0) + 1).tolist()
                 )
         else:
             counts = self.stats.singles[j]

@@ -16,13 +16,16 @@ from nbcli.core.decision import first_best
 from nbcli.core.joint import Joint
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
+from nbcli.core.smoothing import Smoothing
 from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.learning.coding import CodedDataset, Coder
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.model import TrainedModel
 from nbcli.models.base import FamilyState
+from nbcli.scorer.lookup import Lookup, Table
+from nbcli.scorer.missing_parents import MissingParents
 from nbcli.scorer.network import Network
-from nbcli.scorer.tree import Tree
+from nbcli.scorer.words import Counts, Words
 from nbcli.settings import replaced
 from nbcli.support.errors import DataError
 from nbcli.support.messages import progress
@@ -102,8 +105,7 @@ def _run(data: Dataset, model: TrainedModel) -> TrainedModel:
             step = data.total(
                 partial(_expect, network, model.task.domain, settings.unlabelled_weight)
             )
-            prior = xlogy(smoothing.classes, np.exp(network.log_prior)).sum()
-            prior += sum(factor.log_smoothing_prior() for factor in network.factors)
+            prior = sum(xlogy(a, np.exp(logs)).sum() for a, logs in _parameters(network, smoothing))
             history.append(float(step.likelihood + prior))
             advance(1, f"log likelihood {step.likelihood:,.2f}")
             least = settings.em_tolerance * step.stats.classes.sum()
@@ -112,6 +114,20 @@ def _run(data: Dataset, model: TrainedModel) -> TrainedModel:
                 return replace(model, likelihoods=tuple(history))
             stats = replace(step.stats, n_rows=fixed.n_rows, histograms=fixed.histograms)
             model = replace(model, learned=replace(model.learned, stats=stats))
+
+
+def _parameters(network: Network, smoothing: Smoothing) -> Iterator[tuple[Array, Array]]:
+    """Yield the pseudo-counts α and the log θ of the smoothing prior, Σ α log θ."""
+    alphas = smoothing.alphas
+    yield smoothing.classes, network.log_prior
+    for factor in network.factors:
+        if isinstance(factor, Lookup):
+            tables = (table for table in factor.tables if isinstance(table, Table))
+            yield from ((np.append(0, alphas[t.features[0]]), t.logs.T) for t in tables)
+        elif isinstance(factor, Words | Counts):
+            features = factor.features if isinstance(factor, Counts) else [factor.feature]
+            logs = factor.present if factor.absent is None else factor.present + factor.absent
+            yield np.concatenate([alphas[j] for j in features]), logs.T
 
 
 def _expect(network: Network, domain: Domain, unlabelled_weight: float, rows: Rows) -> Expectation:
@@ -125,7 +141,7 @@ def _expect(network: Network, domain: Domain, unlabelled_weight: float, rows: Ro
     shares = np.where(known[:, None], is_label, softmax(scores)) * weights[:, None]
     stats = _shared_out(rows, shares, domain)
     for tree in network.factors:
-        if isinstance(tree, Tree) and any(tree.parents.values()):
+        if isinstance(tree, MissingParents):
             tables = tree.expected_counts(rows, shares)
             joints = {
                 j: Joint.of_dense((j, *up), tables[j]) for j, up in tree.parents.items() if up

@@ -4,7 +4,7 @@ import numpy as np
 
 from nbcli.core.arrays import Array, log, ratio, softmax, xlogy
 from nbcli.core.statistics import Statistics, information
-from nbcli.scorer.gaussian import Gaussians
+from nbcli.models import estimates
 
 STANDARD_SCORES = np.linspace(-4, 4, 33)
 
@@ -20,7 +20,7 @@ def informations(stats: Statistics) -> dict[int, float]:
         present = np.stack([tally.having, np.maximum(tally.filled - tally.having, 0)], axis=1)
         found[j] = float(information(present).max(initial=0.0))
     found |= dict.fromkeys(stats.moments, 0.0)
-    gaussians = Gaussians.estimate(stats)
+    gaussians = estimates.gaussians(stats)
     for j, means, variances in zip(gaussians.features, gaussians.means, gaussians.variances):
         found[j] = _gaussian_information(stats.moments[j].count, means, variances)
     return found

@@ -17,7 +17,6 @@ from nbcli.learning.records.operating_point import OperatingPoint
 from nbcli.learning.records.reliance import Reliance
 from nbcli.models import family
 from nbcli.models.base import Family, FamilyState, Task
-from nbcli.scorer.events import vocabulary
 from nbcli.scorer.network import Network
 from nbcli.settings import Settings
 from nbcli.support.errors import SpecError, shown, suggestion
@@ -72,7 +71,7 @@ class TrainedModel:
     def words(self, feature: int) -> Array:
         """Mark the words of a text that the model uses."""
         tally = self.learned.stats.tallies[feature]
-        used = vocabulary(tally, self.settings.min_frequency, self.settings.max_words)
+        used = tally.vocabulary(self.settings.min_frequency, self.settings.max_words)
         return used | (feature in self.task.matrices)
 
     def noted(self, note: str) -> "TrainedModel":

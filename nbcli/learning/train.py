@@ -21,7 +21,6 @@ from nbcli.learning.folds import Fold, cross_validate
 from nbcli.learning.model import TrainedModel, code_of, task_of
 from nbcli.models import family
 from nbcli.models.base import FamilyState
-from nbcli.scorer.events import inverse_frequency, vocabulary
 from nbcli.settings import Settings, replaced
 from nbcli.support.errors import DataError, SpecError, shown
 
@@ -145,8 +144,8 @@ def _seen(stats: Statistics, schema: Schema, settings: Settings) -> Recoding:
 
 def _idf(stats: Statistics, schema: Schema, settings: Settings) -> dict[int, Array]:
     return {
-        j: inverse_frequency(stats.tallies[j])
-        * vocabulary(stats.tallies[j], settings.min_frequency, settings.max_words)
+        j: stats.tallies[j].inverse_frequency()
+        * stats.tallies[j].vocabulary(settings.min_frequency, settings.max_words)
         for j in (schema.domain.of_kind("text") if settings.tfidf else ())
     }
 

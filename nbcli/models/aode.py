@@ -1,14 +1,16 @@
 """Averaged one-dependence estimators (Webb, Boughton and Wang, 2005)."""
 
+from functools import partial
+
 import numpy as np
 
 from nbcli.core.arrays import Array, log, ratio
 from nbcli.core.statistics import Statistics
-from nbcli.models import parts
+from nbcli.models import estimates, parts
 from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
+from nbcli.scorer.lookup import Lookup
+from nbcli.scorer.mixture import Mixture
 from nbcli.scorer.network import Factor
-from nbcli.scorer.superparents import Mixture, StarTables
-from nbcli.scorer.tree import Tree
 from nbcli.support.errors import counted
 
 
@@ -24,13 +26,15 @@ class Aode(Family):
         stats, members = learned.stats, parts.candidates(learned.stats, task)
         if stats.pairs is None or not members:
             return parts.network_factors(stats, {}, task)
-        paired = stats.pairs.features
-        positions = {paired.index(j): j for j in members}
+        stars, paired = estimates.Stars(stats, task.smoothing), stats.pairs.features
+        least = 1.0 if task.settings.min_count is None else task.settings.min_count
+        is_member = np.isin(paired, members).repeat(stats.pairs.sizes)
         mixture = Mixture(
-            StarTables(stats, task.smoothing),
-            roots={i: _root(stats, j, task) for i, j in positions.items()},
-            usable={i: _usable(stats.singles[j], task) for i, j in positions.items()},
-            fallback=Tree.estimate(stats, dict.fromkeys(paired, ()), task.smoothing),
+            stars.layout,
+            task.domain.n_classes,
+            usable=np.append(False, is_member & (stars.singles.sum(axis=1) >= least)),
+            estimate=partial(_member, stars, stats, task),
+            fallback=Lookup([estimates.table(stats, j, (), task.smoothing) for j in paired]),
         )
         rest = parts.table_factors(stats, {}, task, without=set(paired))
         return [mixture, *rest, *parts.other_factors(stats, task)]
@@ -47,10 +51,10 @@ class Aode(Family):
         )
 
 
-def _usable(counts: Array, task: Task) -> Array:
-    """Find whether each value, and lastly a missing one, was seen often enough to be a parent."""
-    least = 1.0 if task.settings.min_count is None else task.settings.min_count
-    return np.append(counts.sum(axis=1) >= least, False)
+def _member(
+    stars: estimates.Stars, stats: Statistics, task: Task, position: int, values: Array
+) -> Array:
+    return stars.table(position, _root(stats, stars.layout.features[position], task), values)
 
 
 def _root(stats: Statistics, j: int, task: Task) -> Array:

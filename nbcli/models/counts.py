@@ -5,8 +5,9 @@ import numpy as np
 from nbcli.core.statistics import Tally
 from nbcli.models import parts
 from nbcli.models.base import TABLE_OPTIONS, Family, FamilyState, StructureSummary, Task
-from nbcli.scorer.events import Counts, EventModel, Events
+from nbcli.models.estimates import EventModel, word_logs
 from nbcli.scorer.network import Factor
+from nbcli.scorer.words import Counts
 
 
 class Multinomial(Family):
@@ -30,7 +31,7 @@ class Multinomial(Family):
             parts_of = zip(*((each.totals, each.having, each.filled) for each in tallies))
             alphas = np.concatenate([task.smoothing.alphas[j] for j in counts])
             tally, used = Tally(*map(np.vstack, parts_of)), np.ones(len(counts), bool)
-            factors.append(Counts(counts, Events.estimate(self.events, tally, alphas, used)))
+            factors.append(Counts(counts, *word_logs(self.events, tally, alphas, used)))
         return factors
 
     def summary(self, learned: FamilyState, task: Task) -> StructureSummary:

@@ -8,9 +8,9 @@ from nbcli.core.arrays import Array
 from nbcli.core.decision import log_losses
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import Statistics
-from nbcli.models import parts
+from nbcli.models import estimates, parts
 from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
-from nbcli.scorer.conditional import Conditional
+from nbcli.scorer.lookup import Lookup
 from nbcli.scorer.network import Factor
 from nbcli.support.errors import SpecError, listed, shown
 
@@ -36,14 +36,14 @@ class Grouped(Family):
     def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
         stats, sizes = learned.stats, task.domain.sizes
         chains = [
-            Conditional(
+            estimates.sparse_table(
                 stats.joints[j], task.smoothing, math.prod(sizes[m] for m in group[i + 1 :])
             )
             for group in _groups(learned)
             for i, j in enumerate(group)
         ]
         alone = parts.table_factors(stats, {}, task, without=stats.joints)
-        return [*chains, *alone, *parts.other_factors(stats, task)]
+        return [Lookup(chains), *alone, *parts.other_factors(stats, task)]
 
     def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         groups = [" + ".join(task.names[j] for j in group) for group in _groups(learned)]

@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from nbcli.core.arrays import Array, by_class, ranking
-from nbcli.core.graph import Parents
+from nbcli.core.graph import Parents, walk
 from nbcli.core.joint import MOST_KEYS, distinct_keys, key_space, keys_of
 from nbcli.core.pairs import Pairs, pair_cells
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import CountingPlan, Statistics, information
+from nbcli.models import estimates
 from nbcli.models.base import Data, FamilyState, Task
-from nbcli.scorer.conditional import Conditional
-from nbcli.scorer.events import EventModel, Events, Text, vocabulary
-from nbcli.scorer.gaussian import Gaussians
+from nbcli.scorer.lookup import Lookup
+from nbcli.scorer.missing_parents import MissingParents
 from nbcli.scorer.network import Factor
-from nbcli.scorer.tree import Tree
+from nbcli.scorer.words import Words
 from nbcli.support import limits
 from nbcli.support.errors import SpecError, listed, shown
 
@@ -114,36 +114,42 @@ def strongest(
 def table_factors(
     stats: Statistics, parents: Parents, task: Task, without: Collection[int] = ()
 ) -> list[Factor]:
-    """The discrete features, each given its parents. In a forest, gaps are summed out exactly."""
+    """Compile the discrete features. In a forest, missing parents are summed out exactly."""
     sizes, k = task.domain.sizes, task.domain.n_classes
-    everyone = {j: parents.get(j, ()) for j in stats.singles if j not in without}
-    if all(
+    is_forest = all(
         len(above) == 1 and (j not in stats.joints or sizes[j] * sizes[above[0]] * k <= PAIR_CELLS)
         for j, above in parents.items()
-    ):
-        return [Tree.estimate(stats, everyone, task.smoothing)]
-    roots = {j: above for j, above in everyone.items() if not above}
-    deep = [Conditional(stats.joints[j], task.smoothing) for j in sorted(parents)]
-    return [Tree.estimate(stats, roots, task.smoothing), *deep]
+    )
+    everyone = {j: parents.get(j, ()) for j in stats.singles if j not in without}
+    dense = everyone if is_forest else {j: () for j in everyone if j not in parents}
+    order = (j for j, entering in walk(dense) if entering)
+    tables = [estimates.table(stats, j, dense[j], task.smoothing) for j in order]
+    if is_forest and parents:
+        return [Lookup(tables), MissingParents(tables)]
+    sparse = [estimates.sparse_table(stats.joints[j], task.smoothing) for j in sorted(parents)]
+    return [Lookup([*tables, *sparse])]
 
 
-def text_factors(stats: Statistics, task: Task, model: EventModel = "multinomial") -> list[Factor]:
+def text_factors(
+    stats: Statistics, task: Task, model: estimates.EventModel = "multinomial"
+) -> list[Factor]:
     """Make a factor for each text column, as a bag of words."""
     factors: list[Factor] = []
     for j in task.domain.of_kind("text"):
         tally = stats.tallies[j]
-        used = vocabulary(tally, task.settings.min_frequency, task.settings.max_words)
+        used = tally.vocabulary(task.settings.min_frequency, task.settings.max_words)
         used |= j in task.matrices  # a column of zeros counts among the words, as a dense one does
-        factors.append(Text(j, Events.estimate(model, tally, task.smoothing.alphas[j], used)))
+        factors.append(Words(j, *estimates.word_logs(model, tally, task.smoothing.alphas[j], used)))
     return factors
 
 
 def other_factors(stats: Statistics, task: Task) -> list[Factor]:
-    """The features that are not discrete, each given the class alone."""
-    unbiased = task.settings.variance == "unbiased"
-    return [Gaussians.estimate(stats, unbiased), *text_factors(stats, task)]
+    """Compile the features that are not discrete, each given the class alone."""
+    gaussians = estimates.gaussians(stats, task.settings.variance == "unbiased")
+    texts = text_factors(stats, task)
+    return [gaussians, *texts] if gaussians.features else texts
 
 
 def network_factors(stats: Statistics, parents: Parents, task: Task) -> list[Factor]:
-    """Every feature, given the class and its parents. With no parents, this is naive Bayes."""
+    """Compile every feature, given the class and its parents. With none, this is naive Bayes."""
     return [*table_factors(stats, parents, task), *other_factors(stats, task)]

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from nbcli.core.statistics import CountingPlan, Statistics
-from nbcli.models import parts
+from nbcli.models import estimates, parts
 from nbcli.models.base import TABLE_OPTIONS, Data, Family, FamilyState, StructureSummary, Task
-from nbcli.scorer.gaussian import Multivariate
 from nbcli.scorer.network import Factor
+from nbcli.scorer.quadratic import Multivariate
 from nbcli.support import limits
 from nbcli.support.errors import counted
 
@@ -52,7 +52,7 @@ class Qda(Family):
     def details(self, learned: FamilyState, task: Task) -> dict[str, Any]:
         if (gaussian := _gaussian(learned, task)) is None:
             return {}
-        scales = gaussian.scales.T
+        scales = gaussian.scales
         matrices = gaussian.correlations * scales[:, None] * scales[:, :, None]
         names = [task.names[j] for j in gaussian.features]
         return {"covariance": {"features": names, "by_class": matrices.tolist()}}
@@ -62,4 +62,6 @@ def _gaussian(learned: FamilyState, task: Task) -> Multivariate | None:
     if not any(len(histogram.keys) > 1 for histogram in learned.stats.histograms.values()):
         return None
     settings = task.settings
-    return Multivariate.estimate(learned.stats, settings.variance == "unbiased", settings.shrinkage)
+    return estimates.multivariate(
+        learned.stats, settings.variance == "unbiased", settings.shrinkage
+    )

@@ -9,8 +9,8 @@ from nbcli.core.graph import Parents
 from nbcli.core.statistics import Statistics
 from nbcli.models import parts
 from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
+from nbcli.models.left_out import ParentTrial
 from nbcli.models.nb import OneNetwork
-from nbcli.scorer.left_out import ParentTrial
 
 SAMPLE_ROWS = 4_000  # that the parent is chosen on; down to 500 when there are many columns
 SAMPLE_WORK = 200_000_000  # rows · features²

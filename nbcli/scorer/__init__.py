@@ -1,1 +1,1 @@
-"""The few operations that every model compiles to, as plain data."""
+"""The one scorer: the few operations over plain arrays that every model compiles to."""

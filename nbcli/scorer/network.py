@@ -41,23 +41,19 @@ class Term:
 
 
 class Factor(ABC):
-    """A part of a model that scores one or more features."""
+    """One of the scorer's operations. It may be called from several threads at once."""
 
     @abstractmethod
     def terms(self, rows: Rows) -> Iterator[Term]:
-        """A term for each of its features. A missing value's term is 0."""
+        """Yield a term for each of its features."""
 
     def total(self, rows: Rows) -> Array | float:
-        """The sum of the terms. A factor may know a faster way to it."""
+        """Add up the terms. A factor may know a faster way, for one row as for many."""
         return sum((term.log for term in self.terms(rows)), 0.0)
 
     def word_weights(self) -> dict[int, Array]:
-        """For each text feature, what one use of each word adds to its term, (words, classes)."""
+        """For each text, give what one use of each word adds to its term, (words, classes)."""
         return {}
-
-    def log_smoothing_prior(self) -> float:
-        """Σ α log θ over its parameters: what EM maximises beside the likelihood."""
-        return 0.0
 
 
 @dataclass(frozen=True)
@@ -72,7 +68,7 @@ class Network:
     scale: float = 1.0
 
     def scores(self, rows: Rows) -> Array:
-        """The log score of each row in each class."""
+        """Give the log score of each row in each class."""
         scores = np.empty((len(rows), len(self.log_prior)))
         scores[:] = self.log_prior
         step = SLICE_CELLS // len(self.log_prior)
@@ -84,7 +80,7 @@ class Network:
         return scores
 
     def terms(self, rows: Rows) -> list[Term]:
-        """The prior, then one term for each source. They add up to `scores`."""
+        """Give the prior, then one term for each source. They add up to `scores`."""
         prior = np.broadcast_to(self.log_prior, (len(rows), len(self.log_prior)))
         found: dict[int | str, Term] = {}
         for factor in self.factors:
@@ -96,7 +92,7 @@ class Network:
         return [Term("prior", prior), *scaled]
 
     def word_weights(self) -> dict[int, Array]:
-        """For each text feature, what one use of each word adds to its term, (words, classes)."""
+        """For each text, give what one use of each word adds to its term, (words, classes)."""
         found: dict[int, Array] = {}
         for factor in self.factors:
             for j, weights in factor.word_weights().items():

@@ -14,8 +14,9 @@ from nbcli.core.smoothing import STRENGTHS
 from nbcli.models.auto.batch import Basis, Batch
 from nbcli.models.auto.grid import MAX_VALUES, are_finite
 from nbcli.models.auto.members.base import Draft, Member
-from nbcli.scorer.events import Events, Text, vocabulary
+from nbcli.models.estimates import word_logs
 from nbcli.scorer.network import Term
+from nbcli.scorer.words import Words
 from nbcli.settings import changed
 from nbcli.support.errors import require
 
@@ -63,13 +64,13 @@ class Naive(Member, frozen=True, kw_only=True, tag="naive"):
         """Give each word's pseudo-count, and whether the word is used."""
         tally, settings = basis.stats.tallies[self.feature], basis.task.settings
         alphas = np.maximum(basis.task.smoothing.alphas[self.feature], MIN_ALPHA) * self.strength
-        return alphas, vocabulary(tally, settings.min_frequency, settings.max_words)
+        return alphas, tally.vocabulary(settings.min_frequency, settings.max_words)
 
-    def _text(self, basis: Basis) -> Text:
+    def _text(self, basis: Basis) -> Words:
         if (key := (self.feature, self.strength)) not in basis.estimated:
             tally = basis.stats.tallies[self.feature]
-            events = Events.estimate("multinomial", tally, *self._pseudo_counts(basis))
-            basis.estimated[key] = Text(self.feature, events)
+            events = word_logs("multinomial", tally, *self._pseudo_counts(basis))
+            basis.estimated[key] = Words(self.feature, *events)
         return basis.estimated[key]
 
     def _text_left_out(self, batch: Batch) -> Array:
