@@ -20,12 +20,12 @@ from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
 
 if TYPE_CHECKING:
-    from nbcli.evaluation.holdout import HeldOut
+    from nbcli.evaluation.measured import Evaluation
 
 
 def train(
     table: ParsedTable, settings: Settings, workers: Workers, partial: bool = False
-) -> tuple[TrainedModel, "HeldOut | None"]:
+) -> tuple[TrainedModel, "Evaluation | None"]:
     """Learn the model of a table, and under `holdout` measure one that lacked some of the rows.
 
     With `partial`, more rows will come, so one class is enough.

@@ -13,8 +13,8 @@ from tables import categories, mixed, saved, stories
 import nbcli
 from nbcli.evaluation.auc import stepped_auc
 from nbcli.evaluation.contrast import contrast
-from nbcli.evaluation.measured import Evaluation, class_metrics
-from nbcli.evaluation.metrics import Predictions, measure
+from nbcli.evaluation.measured import Evaluation
+from nbcli.evaluation.metrics import CLASS_METRICS, Predictions, measure
 from nbcli.learning.policy import Policy
 
 Z = stats.norm.ppf(0.975)
@@ -64,7 +64,7 @@ def made_up(n, shares, rng, noise=1.0, labels=None):
 def evaluation(predictions):
     names = tuple("abcd"[: predictions.n_classes])
     policy = Policy(names, names)
-    found = measure(predictions, policy, class_metrics(policy))
+    found = measure(predictions, policy, [f"{m}:{c}" for m in CLASS_METRICS for c in names])
     return Evaluation("", "", names, policy, predictions, found)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from nbcli.auditing.drift import Drift
-from nbcli.evaluation.gates import DRIFT_METRIC, Gate, Verdict, written_gates
+from nbcli.evaluation.gates import DRIFT_METRIC, Gate, written_gates
 from nbcli.settings import Settings
 from nbcli.support.errors import SpecError, UsageError, listed, shown
 
@@ -24,9 +24,9 @@ def psi_gates(settings: Settings, from_flag: bool) -> list[Gate]:
     return [replace(gate, metric=DRIFT_METRIC) for gate in written if gate.metric not in others]
 
 
-def judge(gate: Gate, drift: Drift) -> Verdict:
+def judge(gate: Gate, drift: Drift) -> Gate:
     """Hold the highest PSI against a gate. A failure names all that is over the limit."""
-    verdict = gate.verdict(drift.gated[0].psi)
+    verdict = gate.judged(drift.gated[0].psi)
     if not verdict.failure:
         return verdict
     over = [shift for shift in drift.gated if shift.psi > gate.limit]

@@ -139,7 +139,7 @@ def train(
         label_type = LabelType("str" if is_unicode else labels.type_name).including(labels, schema)
         if labels.distinct.dtype.kind in "iuf":  # so that 1.0 in a file is the class 1
             schema = replace(schema, target=replace(schema.target, matching="loose"))
-    holdout = None if held is None else evaluation_fields(held.result)
+    holdout = None if held is None else evaluation_fields(held)
     model = model.annotated(schema=schema, settings=replaced(model.settings, **kept))
     return EstimatorState(model, label_type, columns, inputs.is_named(frame), holdout)
 

@@ -42,7 +42,6 @@ def compare(
     from nbcli.evaluation.gates import gates, metric_named
     from nbcli.learning.policy import Policy
     from nbcli.render import comparisons
-    from nbcli.render.measures import with_failures
 
     settings = _settings(job, data)
     try:
@@ -81,7 +80,7 @@ def compare(
 
         write([comparison_page(result).encode()], report)
     Output(style=style).emit(
-        lambda: with_failures(comparisons.comparison_blocks(result), failed, style),
+        lambda: comparisons.comparison_blocks(result),
         failed,
         json=lambda: comparisons.comparison_json(result),
         csv=lambda: comparisons.comparison_csv(result),

@@ -43,9 +43,7 @@ def drift(
 
         write([drift_page(result, failed).encode()], report)
     job.output.emit(
-        lambda: forms.drift_blocks(
-            result, show_all, failed if job.output.style == "markdown" else ()
-        ),
+        lambda: forms.drift_blocks(result, show_all, ()),
         failed,
         json=lambda: forms.drift_json(result, [verdict.record() for verdict in verdicts]),
         csv=lambda: forms.drift_csv(result),

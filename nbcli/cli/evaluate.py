@@ -31,9 +31,9 @@ def evaluate(
     from nbcli import store
     from nbcli.evaluation.evaluate import Candidate, Request
     from nbcli.evaluation.evaluate import evaluate as evaluate_table
-    from nbcli.evaluation.fields import evaluation_fields
+    from nbcli.evaluation.fields import evaluation_fields, evaluation_lines
     from nbcli.learning.policy import Policy
-    from nbcli.render import evaluations, machine, measures
+    from nbcli.render import machine, measures
 
     def candidate(path: Path) -> Candidate:
         model = store.read(path).model
@@ -51,10 +51,11 @@ def evaluate(
         from nbcli.render.report.evaluation_pages import evaluation_page
 
         write([evaluation_page(result).encode()], report)
-    blocks = [measures.lift_grid(result)] if lift else measures.evaluation_blocks(result)
     job.output.emit(
-        lambda: measures.with_failures(blocks, result.failures, job.output.style),
+        lambda: [measures.lift_grid(result)] if lift else measures.evaluation_blocks(result),
         result.failures,
         json=lambda: machine.json_document(evaluation_fields(result)),
-        csv=lambda: (evaluations.lift_csv if lift else evaluations.evaluation_csv)(result),
+        csv=lambda: machine.csv_records(
+            [top._asdict() for top in result.lift] if lift else evaluation_lines(result)
+        ),
     )

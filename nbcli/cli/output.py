@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from nbcli.cli.session import GateError, closed_pipes
-from nbcli.render.blocks import Block, visible
+from nbcli.render.blocks import Block, Cell, visible
 from nbcli.support.files import replacing
 
 if TYPE_CHECKING:
-    from nbcli.evaluation.holdout import HeldOut
+    from nbcli.evaluation.measured import Evaluation
     from nbcli.learning.model import TrainedModel
 
 _FORMAT_BY_ENDING = {".csv": "csv", ".json": "json", ".md": "markdown"}
@@ -86,13 +86,19 @@ class Output(NamedTuple):
             if self.style in encoders:
                 write([encoders[self.style]()], self.path)
             else:
-                show(blocks(), self.style, self.path)
+                # A job summary is read without standard error, so Markdown names the failed gates.
+                named = failures if self.style == "markdown" else ()
+                show(
+                    [*blocks(), *(Cell(f"Failed: {x}.", "bold") for x in named)],
+                    self.style,
+                    self.path,
+                )
         if failures:
             raise GateError(*failures)
 
 
 def emit_overview(
-    model: "TrainedModel", verb: str, path: Path, style: str, held: "HeldOut | None" = None
+    model: "TrainedModel", verb: str, path: Path, style: str, held: "Evaluation | None" = None
 ) -> None:
     """Say what a model that was just saved is, how it decides, and how it did on held-out rows."""
     from nbcli.explaining.description import overview

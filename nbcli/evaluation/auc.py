@@ -14,21 +14,11 @@ def auc(scores: Array, positive: Array, weights: Array | None = None) -> float:
     >>> auc(np.array([0.1, 0.4, 0.4, 0.8]), np.array([False, False, True, True]))
     0.875
     """
-    if weights is None:
-        # A float ≥ 0 sorts as its bits do, which leaves room for the label in the lowest bit.
-        keys = scores.view(np.uint64) << np.uint64(1)
-        keys |= positive
-        keys.sort()
-        ranks = np.flatnonzero(keys & np.uint64(1) != 0)
-        tied = keys[ranks[keys[ranks] - keys[ranks - 1] == 1]]
-        low, middle, high = (
-            keys.searchsorted(tied - np.uint64(1) + np.uint64(i)) for i in range(3)
-        )
-        n_positive, n_negative = len(ranks), len(keys) - len(ranks)
-        ties = (middle - low) @ (high - middle)
-        wins = ranks.sum() - n_positive * (n_positive - 1) / 2 - ties / 2
-        return float(wins / (n_positive * n_negative))
-    return float(np.average(placements(scores, positive, weights), weights=weights * positive))
+    if weights is not None:
+        return float(np.average(placements(scores, positive, weights), weights=weights * positive))
+    positives, negatives = np.sort(scores[positive]), np.sort(scores[~positive])
+    wins = negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")
+    return float(wins.mean() / 2 / len(negatives))
 
 
 def placements(scores: Array, positive: Array, weights: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, ratio, softmax
 from nbcli.evaluation.entries import BASELINE, entries
-from nbcli.evaluation.gates import Verdict, gates, metric_named
+from nbcli.evaluation.gates import Gate, gates, metric_named
 from nbcli.evaluation.metrics import Predictions, Sums, described, pooled
 from nbcli.evaluation.promises import choose_operating_point, predictions_of
 from nbcli.evaluation.schemes import STRATIFIED, Scheme, scheme_of, warn_of_counts
@@ -89,7 +89,7 @@ class Comparison:
     skipped: dict[str, str]
     lead: Lead | None
     unranked: str | None = None  # the baseline, where the others keep a promise that it cannot
-    verdicts: tuple[Verdict, ...] = ()
+    verdicts: tuple[Gate, ...] = ()
 
     @property
     def best(self) -> Result:
@@ -99,7 +99,7 @@ class Comparison:
     @property
     def has_clear_winner(self) -> bool:
         """Whether the best model leads all others by more than noise."""
-        return self.best is self.results[0] and self.lead is not None and self.lead.is_significant
+        return self.best is self.results[0] and self.lead is not None and self.lead.significant
 
     @property
     def n_folds(self) -> int:
@@ -152,7 +152,7 @@ def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Compari
         )
     skipped = {name: str(error) for name, error in failures.items()}
     found = Comparison(data.schema, first.policy, scheme, metric, results, skipped, lead, aside)
-    verdicts = tuple(gate.verdict(found.best.metrics[gate.metric]) for gate in limits)
+    verdicts = tuple(gate.judged(found.best.metrics[gate.metric]) for gate in limits)
     return replace(found, verdicts=verdicts)
 
 

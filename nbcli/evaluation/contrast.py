@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nbcli.columns.schema import Schema
-from nbcli.evaluation.gates import Verdict
+from nbcli.evaluation.gates import Gate
 from nbcli.evaluation.influence import RankedSample, influence, standard_error
 from nbcli.evaluation.measured import Contrast, Evaluation
 from nbcli.evaluation.metrics import Predictions, described, measure
@@ -30,13 +30,12 @@ def contrast(
             (its_metric, rows, policy),
         )
     )
-    value = result.metrics[metric]
-    other_value = measure(rows, policy, [its_metric] if ":" in its_metric else [])[its_metric]
-    reach = Z_95 * standard_error(ours - theirs)
-    low, high = value - other_value - reach, value - other_value + reach
+    value = measure(rows, policy, [its_metric] if ":" in its_metric else [])[its_metric]
+    difference, reach = result.metrics[metric] - value, Z_95 * standard_error(ours - theirs)
+    low, high = difference - reach, difference + reach
     below, above = high < -1e-12, low > 1e-12
     worse, better = (below, above) if described(metric).more_is_better else (above, below)
-    return Contrast(metric, other, value, other_value, low, high, worse, better)
+    return Contrast(metric, difference, low, high, worse, better, other, value)
 
 
 def with_same_costs(policy: Policy, labels: Schema, like: Policy, schema: Schema) -> Policy:
@@ -56,12 +55,10 @@ def with_same_costs(policy: Policy, labels: Schema, like: Policy, schema: Schema
     losses, n = known[np.ix_(truths, [*map(place, policy.decisions)])], len(policy.classes)
     for code in np.flatnonzero(np.array(truths[:n]) == k):
         losses[code, code] = 0.0
-    return replace(
-        policy, losses=losses[:n], unnamed_losses=losses[n:] if len(losses) > n else None
-    )
+    return replace(policy, losses=losses[:n], unnamed_losses=losses[n:])
 
 
-def worse_verdict(found: Contrast) -> Verdict:
+def worse_verdict(found: Contrast) -> Gate:
     """Judge the gate --fail-if-worse. Its limit is the other model's value, with room for noise."""
     title, more_is_better = described(found.metric)
     reach, failure = (found.high - found.low) / 2, ""
@@ -69,8 +66,10 @@ def worse_verdict(found: Contrast) -> Verdict:
         failure = f"the difference in {title} cannot be measured on these rows"
     elif found.worse:
         failure = (
-            f"{title} is worse than that of {found.other}, by {abs(found.difference):.3g} "
+            f"{title} is worse than that of {found.model}, by {abs(found.difference):.3g} "
             f"(± {reach:.3g} at 95%)"
         )
-    limit = found.other_value + (-reach if more_is_better else reach)
-    return Verdict(found.metric, "under" if more_is_better else "over", limit, found.value, failure)
+    side, limit = (
+        ("under", found.value - reach) if more_is_better else ("over", found.value + reach)
+    )
+    return Gate(found.metric, side, limit, found.value + found.difference, failure)

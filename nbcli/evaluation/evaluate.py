@@ -89,10 +89,6 @@ class _Predicted(NamedTuple):
     labels: Schema
     learned_share: float
 
-    @property
-    def usable(self) -> Array:
-        return (self.rows.labels >= 0) & (self.rows.weights > 0)
-
 
 def evaluate(request: Request, table: ParsedTable, workers: Workers) -> Evaluation:
     """Measure a model on the table's labelled rows."""
@@ -101,7 +97,8 @@ def evaluate(request: Request, table: ParsedTable, workers: Workers) -> Evaluati
     groupings = [Grouping.of(table, column, model.schema) for column in columns]
     start = time.perf_counter()
     predicted = _predict(request.candidate, table, workers)
-    seconds, measured = time.perf_counter() - start, predicted.usable
+    seconds = time.perf_counter() - start
+    measured = (predicted.rows.labels >= 0) & (predicted.rows.weights > 0)
     if not measured.any():
         raise DataError(
             f"{table.name}: no row has a label in the column {shown(model.schema.target.name)}.",
@@ -121,7 +118,7 @@ def evaluate(request: Request, table: ParsedTable, workers: Workers) -> Evaluati
         point=point if point is not None and point.threshold == policy.threshold else None,
         learned_share=predicted.learned_share,
     )
-    verdicts = [gate.verdict(result.metrics[gate.metric]) for gate in request.gates]
+    verdicts = [gate.judged(result.metrics[gate.metric]) for gate in request.gates]
     against = None
     if request.other is not None:
         theirs = _predict(request.other, table, workers)

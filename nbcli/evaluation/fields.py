@@ -1,10 +1,12 @@
-"""An evaluation in plain values: what `evaluate` writes as JSON, and returns in Python."""
+"""An evaluation in plain values: what `evaluate` writes as JSON and CSV, and returns in Python."""
 
 import math
 from typing import Any
 
+import numpy as np
+
 from nbcli.evaluation.measured import Evaluation, Group
-from nbcli.evaluation.metrics import METRICS, by_class
+from nbcli.evaluation.metrics import CLASS_METRICS, METRICS, by_class
 from nbcli.evaluation.proportions import Interval
 
 
@@ -12,9 +14,8 @@ def evaluation_fields(result: Evaluation) -> dict[str, Any]:
     """Give the metrics at the top level, then their intervals and every other part."""
     confusion, policy = result.confusion, result.policy
     counts = confusion.astype(int) if (confusion == confusion.round()).all() else confusion
-    figures = zip(
-        result.labels, *(each.tolist() for each in by_class(confusion, len(policy.classes)))
-    )
+    areas = [result.metrics.get(f"auc:{label}", math.nan) for label in result.labels]
+    figures = np.column_stack([*by_class(confusion, len(policy.classes)), areas]).tolist()
     fields = {
         "model": result.model,
         "rows": len(result.predictions),
@@ -25,18 +26,12 @@ def evaluation_fields(result: Evaluation) -> dict[str, Any]:
             for label, row in zip(result.labels, counts.tolist())
         },
         "by_class": {
-            label: {
-                "precision": precision,
-                "recall": recall,
-                "f1": f1,
-                "auc": result.metrics.get(f"auc:{label}", math.nan),
-            }
-            for label, precision, recall, f1 in figures
+            label: dict(zip(CLASS_METRICS, row)) for label, row in zip(result.labels, figures)
         },
         "intervals": _measured(in_order(result.intervals)),
         "class_intervals": {label: {} for label in policy.classes},
         "lift_class": policy.classes[result.lift_class],
-        "lift": [tenth._asdict() for tenth in result.lift],
+        "lift": [top._asdict() for top in result.lift],
         "learned_share": result.learned_share,
         "gates": [verdict.record() for verdict in result.verdicts],
     }
@@ -49,17 +44,8 @@ def evaluation_fields(result: Evaluation) -> dict[str, Any]:
         fields["decision"] = {"class": positive, "threshold": policy.threshold}
     if result.groups:
         fields["groups"] = list(map(_group_fields, result.groups))
-    if (found := result.contrast) is not None:
-        fields["against"] = {
-            "metric": found.metric,
-            "difference": found.difference,
-            "low": found.low,
-            "high": found.high,
-            "worse": found.worse,
-            "better": found.better,
-            "model": found.other,
-            "value": found.other_value,
-        }
+    if result.contrast is not None:
+        fields["against"] = result.contrast._asdict()
     return fields
 
 
@@ -73,12 +59,29 @@ def _measured(intervals: dict[str, Interval]) -> dict[str, list[float]]:
 
 
 def _group_fields(group: Group) -> dict[str, Any]:
+    fields = group._asdict() | {"intervals": _measured(group.intervals)}
+    return {name: x for name, x in fields.items() if name != "metrics"} | group.metrics
+
+
+def evaluation_lines(result: Evaluation) -> list[dict[str, Any]]:
+    """Give the lines of the CSV: the metrics of all rows, and then those of each group."""
+    first = {"model": result.model, "rows": len(result.predictions), **in_order(result.metrics)}
+    first |= _ends(in_order(result.intervals)) | {
+        gate.metric: gate.value for gate in result.verdicts
+    }
+    if result.contrast is not None:
+        first |= {f"against_{name}": value for name, value in result.contrast._asdict().items()}
+    lines = [first | ({"passed": not result.failures} if result.verdicts else {})]
+    for group in result.groups:
+        line = {"model": result.model, **dict(zip(Group._fields[:4], group)), **group.metrics}
+        shares = {f"selected_{name}": share for name, share in group.selected.items()}
+        lines.append(line | _ends(group.intervals) | shares)
+    return lines
+
+
+def _ends(intervals: dict[str, Interval]) -> dict[str, float]:
     return {
-        "column": group.column,
-        "value": group.value,
-        "rows": group.n_rows,
-        "small": group.is_small,
-        **group.metrics,
-        "intervals": _measured(group.intervals),
-        "selected": group.selected,
+        f"{name}_{side}": end
+        for name, ends in intervals.items()
+        for side, end in zip(("low", "high"), ends)
     }

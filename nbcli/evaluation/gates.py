@@ -15,30 +15,24 @@ DRIFT_METRIC = "psi"  # a spec may hold its gate beside the others, for `drift` 
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """A gate's result. `failure` says how it failed, and is empty if it passed."""
+class Gate:
+    """A gate fails when its metric is on one `side` of a limit, "under" or "over".
+
+    Once it is judged, it has the metric's `value`, and a `failure` that is empty if it passed.
+    """
 
     metric: str
     side: str
     limit: float
-    value: float
-    failure: str
+    value: float = math.nan
+    failure: str = ""
 
     def record(self) -> dict[str, Any]:
         """Give the fields for JSON."""
         fields = {"metric": self.metric, "limit": self.limit, "value": self.value}
         return fields | {"passed": not self.failure, "side": self.side}
 
-
-@dataclass(frozen=True)
-class Gate:
-    """A gate fails when its metric is on one `side` of a limit, "under" or "over"."""
-
-    metric: str
-    side: str
-    limit: float
-
-    def verdict(self, value: float) -> Verdict:
+    def judged(self, value: float) -> "Gate":
         """Judge the metric's value. One that cannot be measured fails."""
         miss, failure = (value - self.limit) * (-1 if self.side == "under" else 1), ""
         if math.isnan(value):
@@ -47,7 +41,7 @@ class Gate:
             failure = (
                 f"{self.metric} is {value:.6g}, which is {miss:.3g} {self.side} {self.limit:g}"
             )
-        return Verdict(self.metric, self.side, self.limit, value, failure)
+        return Gate(self.metric, self.side, self.limit, value, failure)
 
 
 def written_gates(settings: Settings) -> list[Gate]:

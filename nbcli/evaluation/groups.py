@@ -11,7 +11,7 @@ from nbcli.cells.keys import key, missing_keys, natural_order, plain_number, wit
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.evaluation.intervals import Intervals
-from nbcli.evaluation.measured import Evaluation, Group
+from nbcli.evaluation.measured import MIN_GROUP_ROWS, Evaluation, Group
 from nbcli.evaluation.metrics import measure
 from nbcli.support.errors import DataError, shown
 from nbcli.support.messages import notice
@@ -83,4 +83,6 @@ def groups(result: Evaluation, grouping: Grouping, measured: Array) -> Iterator[
         shares = np.bincount(rows.decisions, rows.weights, len(policy.decisions))
         selected = dict(zip(policy.decisions, (shares / shares.sum()).tolist()))
         ends = Intervals(rows, policy, result.seed).around(metrics)
-        yield Group(grouping.column, value, len(rows), metrics, ends, selected)
+        yield Group(
+            grouping.column, value, len(rows), len(rows) < MIN_GROUP_ROWS, metrics, ends, selected
+        )

@@ -3,7 +3,6 @@
 import time
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +18,7 @@ from nbcli.settings import Settings
 from nbcli.support.errors import DataError
 
 
-class HeldOut(NamedTuple):
-    """The result on the held-out rows, and `how` they were taken."""
-
-    result: Evaluation
-    how: str
-
-
-def hold_out(data: Dataset, settings: Settings) -> HeldOut:
+def hold_out(data: Dataset, settings: Settings) -> Evaluation:
     """Train without the share `holdout` of the rows, threshold and all, and measure on those."""
     share, rng = settings.holdout or 0.0, np.random.default_rng(settings.seed)
     labels, groups, times = fold_keys(data, settings)
@@ -41,9 +33,8 @@ def hold_out(data: Dataset, settings: Settings) -> HeldOut:
         raise DataError(f"--holdout {share:g} leaves no rows to {what}, taken {how}.")
     warn_of_counts(data.sample(SAMPLE_ROWS, settings.seed))
     (result,) = cross_validate(data, plan, partial(_measure, settings), "Holding out")
-    return HeldOut(
-        replace(result, clusters=None if groups is None else groups[plan.folds == 0]), how
-    )
+    clusters = None if groups is None else groups[plan.tested]
+    return replace(result, clusters=clusters, held_out=how)
 
 
 def _measure(settings: Settings, fold: Fold) -> Evaluation:

@@ -1,6 +1,7 @@
 """A model's metrics on some labelled rows, with their intervals, the lift and the groups."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
-from nbcli.evaluation.gates import Verdict
+from nbcli.evaluation.gates import Gate
 from nbcli.evaluation.intervals import Intervals
 from nbcli.evaluation.metrics import CLASS_METRICS, Predictions, measure
 from nbcli.evaluation.proportions import Interval
@@ -20,7 +21,7 @@ from nbcli.settings import Settings
 MIN_GROUP_ROWS = 30  # a group with fewer is marked as small
 
 
-class Decile(NamedTuple):
+class TopList(NamedTuple):
     """The first `rows` by one class's posterior, of which the lowest is the `threshold`."""
 
     rows: int
@@ -30,42 +31,31 @@ class Decile(NamedTuple):
     threshold: float
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     """The rows that have one `value` in a `column`; None is an empty cell. `selected` is each
-    decision's share of them."""
+    decision's share of them. They are `small` if they are too few for their figures to say much."""
 
     column: str
     value: str | None
-    n_rows: int
+    rows: int
+    small: bool
     metrics: dict[str, float]
     intervals: dict[str, Interval]
     selected: dict[str, float]
 
-    @property
-    def is_small(self) -> bool:
-        """Whether the rows are too few for their figures to say much."""
-        return self.n_rows < MIN_GROUP_ROWS
 
-
-@dataclass(frozen=True)
-class Contrast:
-    """A model's `value` of a metric beside that of the `other` model on the same rows, with the
-    ends of the 95% interval of their difference."""
+class Contrast(NamedTuple):
+    """A metric's `difference` from its `value` for another `model` on the same rows, with the ends
+    of the difference's 95% interval."""
 
     metric: str
-    other: str
-    value: float
-    other_value: float
+    difference: float
     low: float
     high: float
     worse: bool
     better: bool
-
-    @property
-    def difference(self) -> float:
-        """This model's value less the other's."""
-        return self.value - self.other_value
+    model: str
+    value: float
 
 
 @dataclass(frozen=True)
@@ -84,12 +74,13 @@ class Evaluation:
     metrics: dict[str, float]
     seed: int = 0
     clusters: Array | None = None  # each row's, where rows come in groups that may be alike
+    held_out: str = ""  # how the rows were taken, if training held them out
     sought: int | None = None
     point: OperatingPoint | None = None
     learned_share: float = 0.0
     groups: tuple[Group, ...] = ()
     contrast: Contrast | None = None
-    verdicts: tuple[Verdict, ...] = ()
+    verdicts: tuple[Gate, ...] = ()
 
     @classmethod
     def of(
@@ -102,7 +93,8 @@ class Evaluation:
         **more: Any,
     ) -> "Evaluation":
         """Measure the `rows` that a model with these settings took so many `seconds` to predict."""
-        metrics = measure(rows, policy, class_metrics(policy)) | {"seconds": seconds}
+        of_classes = (f"{name}:{label}" for label in policy.classes for name in CLASS_METRICS)
+        metrics = measure(rows, policy, of_classes) | {"seconds": seconds}
         names = settings.model, labels.target.name, labels.classes
         return cls(*names, policy, rows, metrics, settings.seed, **more)
 
@@ -119,11 +111,6 @@ class Evaluation:
         )
 
     @property
-    def overall(self) -> dict[str, float]:
-        """The metrics that are not of a single class."""
-        return {name: value for name, value in self.metrics.items() if ":" not in name}
-
-    @property
     def lift_class(self) -> int:
         """The class that the lift is about: the one sought, or else the rarest that has rows."""
         if self.sought is not None:
@@ -132,33 +119,29 @@ class Evaluation:
         return len(sizes) - 1 - int(np.where(sizes > 0, sizes, np.inf)[::-1].argmin())
 
     @cached_property
-    def lift(self) -> list[Decile]:
-        """The lift of the first tenth of the rows, of the first two tenths, and so on."""
-        return lift_by_deciles(self.predictions, self.lift_class)
+    def lift(self) -> list[TopList]:
+        """The lists of the first tenth of the rows, of the first two tenths, and so on."""
+        return self.top_lists({-(-len(self.predictions) * tenth // 10) for tenth in range(1, 11)})
+
+    def top_lists(self, sizes: Iterable[int]) -> list[TopList]:
+        """Measure the lists that `predict --top` gives, in which ties keep the file's order."""
+        rows, scores = self.predictions, self.predictions.posteriors[:, self.lift_class]
+        order = np.argsort(-scores, kind="stable")
+        listed, found = (
+            each[order].cumsum()
+            for each in (rows.weights, rows.weights * (rows.labels == self.lift_class))
+        )
+        last, total = np.array(sorted(sizes)) - 1, found[-1] or math.nan
+        precision = found[last] / listed[last]
+        figures = (
+            precision,
+            found[last] / total,
+            precision * listed[-1] / total,
+            scores[order[last]],
+        )
+        return list(map(TopList, *(each.tolist() for each in (last + 1, *figures))))
 
     @property
     def failures(self) -> list[str]:
         """The message of each gate that failed."""
         return [verdict.failure for verdict in self.verdicts if verdict.failure]
-
-
-def class_metrics(policy: Policy) -> list[str]:
-    """Name every metric of every class."""
-    return [f"{name}:{label}" for label in policy.classes for name in CLASS_METRICS]
-
-
-def lift_by_deciles(rows: Predictions, sought: int) -> list[Decile]:
-    """Measure the lists that `predict --top` would give, in which ties keep the file's order."""
-    scores = np.ascontiguousarray(rows.posteriors[:, sought])
-    sizes = sorted({-(-len(rows) * tenth // 10) for tenth in range(1, 11)})
-    gains, rising = rows.weights * (rows.labels == sought), np.partition(scores, -np.array(sizes))
-    total, tenths = float(gains.sum()) or math.nan, []
-    base_rate = total / rows.weights.sum()
-    for size in sizes:
-        threshold = rising[-size]
-        listed = scores > threshold
-        listed[np.flatnonzero(scores == threshold)[: size - np.count_nonzero(listed)]] = True
-        found, weight = (gains * listed).sum(), (rows.weights * listed).sum()
-        figures = found / weight, found / total, found / weight / base_rate, threshold
-        tenths.append(Decile(size, *map(float, figures)))
-    return tenths

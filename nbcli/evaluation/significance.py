@@ -1,7 +1,7 @@
 """Whether one model's lead over another is more than noise."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,17 +10,12 @@ from nbcli.core.arrays import Array
 SIGNIFICANCE_LEVEL = 0.05
 
 
-@dataclass(frozen=True)
-class Lead:
+class Lead(NamedTuple):
     """The mean difference between two models over the folds, and its two-sided p-value."""
 
     difference: float
     p_value: float
-
-    @property
-    def is_significant(self) -> bool:
-        """Whether chance is an unlikely cause."""
-        return self.p_value < SIGNIFICANCE_LEVEL
+    significant: bool
 
 
 def corrected_test(differences: Array, n_folds: int, past_only: bool = False) -> Lead | None:
@@ -31,9 +26,8 @@ def corrected_test(differences: Array, n_folds: int, past_only: bool = False) ->
         return None
     mean, overlap = float(differences.mean()), 2 / (n_folds + 1) if past_only else 1 / (n_folds - 1)
     error = math.sqrt(differences.var(ddof=1) * (1 / len(differences) + overlap))
-    if error < 1e-15:
-        return Lead(mean, 1.0 if abs(mean) < 1e-15 else 0.0)
-    return Lead(mean, student_tails(abs(mean) / error, len(differences) - 1))
+    p_value = student_tails(abs(round(mean, 14)) / max(error, 1e-15), len(differences) - 1)
+    return Lead(mean, p_value, p_value < SIGNIFICANCE_LEVEL)
 
 
 def student_tails(t: float, freedom: int) -> float:

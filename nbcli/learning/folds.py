@@ -108,21 +108,38 @@ class _CountedRows:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _CachedCounts(Dataset):
-    """Rows that are counted once for all the models that ask the same, even after a change.
+class Fold(Dataset):
+    """The training rows of a fold, which are counted once for all the models that ask the same.
+
+    Counts of categories come by subtracting the held-out rows' from the whole's. That is exact for
+    whole numbers, and leaks nothing: the values that only the held-out rows have are left with
+    counts of zero, and training drops those. Bins depend on the fold, so rows that have gone
+    through such `changes` are counted afresh.
 
     `saved` are the seconds that a model was spared because another had counted the same. Its time
     includes them, so that it does not depend on which model came first.
     """
 
+    number: int
+    index: Array
+    whole: _CountedRows
+    held_out: _CountedRows
     changes: tuple[Callable[[Rows], Rows], ...] = ()
     counted: dict[Hashable, tuple[Statistics, float]] = field(default_factory=dict)
     saved: list[float] = field(default_factory=list)
 
+    @property
+    def tested(self) -> Dataset:
+        """The rows that are held out."""
+        return self.held_out.data
+
     def changed(self, change: Callable[[Rows], Rows]) -> Dataset:
-        changes = (*self.changes, change)
-        rows = vars(super().changed(change))
-        return _CachedCounts(**rows, changes=changes, counted=self.counted, saved=self.saved)
+        return replace(self, pieces=super().changed(change).pieces, changes=(*self.changes, change))
+
+    def select(self, index: Array) -> Dataset:
+        """Select straight from all rows, so that a small sample does not copy the fold first."""
+        rows = replace(self.whole.data, workers=self.workers).select(self.index[index])
+        return reduce(Dataset.changed, self.changes, rows)
 
     def count(self, domain: Domain, plan: CountingPlan) -> Statistics:
         # A change can travel to a worker, so its pickle tells when two models bin alike.
@@ -134,37 +151,10 @@ class _CachedCounts(Dataset):
         return stats
 
     def _count(self, domain: Domain, plan: CountingPlan) -> tuple[Statistics, float]:
-        start = time.perf_counter()
-        return super().count(domain, plan), time.perf_counter() - start
-
-
-@dataclass(frozen=True, kw_only=True)
-class Fold(_CachedCounts):
-    """All rows but the `tested` ones. Counts of categories come by subtraction.
-
-    That is exact for whole numbers, and leaks nothing: the values that only the tested rows
-    have are left with counts of zero, and training drops those. Bins depend on the fold, so
-    whatever is binned is counted afresh.
-    """
-
-    number: int
-    index: Array
-    whole: _CountedRows
-    held_out: _CountedRows
-
-    @property
-    def tested(self) -> Dataset:
-        """The rows that are held out."""
-        return self.held_out.data
-
-    def select(self, index: Array) -> Dataset:
-        """Select straight from all rows, so that a small sample does not copy the fold first."""
-        return replace(self.whole.data, workers=self.workers).select(self.index[index])
-
-    def _count(self, domain: Domain, plan: CountingPlan) -> tuple[Statistics, float]:
-        whole, tested = self.whole, self.held_out
-        is_rest = self.n_rows + tested.data.n_rows == whole.data.n_rows
+        start, n_rows = time.perf_counter(), self.whole.data.n_rows
+        is_rest = self.n_rows + self.tested.n_rows == n_rows and not self.changes
         if not (plan.subtracts and is_rest) or self.schema.weight is not None:
-            return super()._count(domain, plan)
-        (total, for_all), (part, for_this) = whole.count(domain, plan), tested.count(domain, plan)
-        return total - part, for_this + for_all * tested.data.n_rows / whole.data.n_rows
+            return super().count(domain, plan), time.perf_counter() - start
+        total, for_all = self.whole.count(domain, plan)
+        part, for_this = self.held_out.count(domain, plan)
+        return total - part, for_this + for_all * self.tested.n_rows / n_rows

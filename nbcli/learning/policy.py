@@ -44,16 +44,13 @@ class Policy:
         With no point, as before training, the promise is only checked.
         """
         rule, classes = rule_of(settings), schema.classes
-        policy = cls(
-            classes, classes, _priors(schema, settings.priors) if settings.priors else None
-        )
+        priors = _priors(schema, settings.priors) if settings.priors else None
+        policy = cls(classes, classes, priors)
         if rule is None:
             return policy
         if rule == "costs":
             decisions, losses = _losses(schema, settings.costs or {})
-            return replace(
-                policy, decisions=decisions, losses=losses[:-1], unnamed_losses=losses[-1:]
-            )
+            return cls(classes, decisions, priors, losses[:-1], losses[-1:])
         if rule == "max_error":
             unsure = settings.unsure or "unsure"
             if schema.code(schema.target, unsure) is not None:
@@ -107,7 +104,7 @@ class Policy:
     def charges(self, n_labels: int) -> Array:
         """Give the losses for the classes and then for unknown labels, (labels, decisions)."""
         charges = np.ones((n_labels, len(self.decisions)))
-        if self.unnamed_losses is not None:
+        if self.unnamed_losses is not None and n_labels > len(self.classes):
             charges[len(self.classes) :] = self.unnamed_losses[: n_labels - len(self.classes)]
         charges[: len(self.classes)] = self.losses
         return charges
@@ -134,12 +131,9 @@ class Policy:
 def decision_fields(model: TrainedModel) -> dict[str, Any] | None:
     """Give the model's threshold, if it has one, and for a chosen one what to expect of it."""
     if (point := model.operating_point) is None:
-        given = next(iter((model.settings.threshold or {}).items()), None)
-        return (
-            None
-            if given is None
-            else {"rule": "threshold", "class": given[0], "threshold": given[1]}
-        )
+        for name, threshold in (model.settings.threshold or {}).items():
+            return {"rule": "threshold", "class": name, "threshold": threshold}
+        return None
     return {
         "rule": point.promise,
         "figure": point.figure,
@@ -187,7 +181,7 @@ def _priors(schema: Schema, given: dict[str, float] | str) -> Array:
 def _losses(schema: Schema, costs: dict[str, dict[str, float]]) -> tuple[tuple[str, ...], Array]:
     """Give the decisions, and their losses for each class and lastly for an unknown label.
 
-    Unnamed mistakes cost 1. A name close to a class's is taken for a slip, not for a decision.
+    Unnamed mistakes cost 1. A name close to a class's is taken for a typo, not for a decision.
     """
     classes, unknown = schema.classes, len(schema.classes)
     named: dict[int, dict[str, float]] = {}

@@ -28,13 +28,7 @@ def _fields(result: Result) -> dict[str, Any]:
 
 def comparison_json(found: Comparison) -> bytes:
     """Give the models from best to worst, and the test of the first one's lead."""
-    lead = found.lead and {
-        "leader": found.results[0].name,
-        "runner_up": found.results[1].name,
-        "difference": found.lead.difference,
-        "p_value": found.lead.p_value,
-        "significant": found.lead.is_significant,
-    }
+    names = dict(zip(("leader", "runner_up"), (result.name for result in found.results)))
     return machine.json_document(
         {
             "rows": found.n_rows,
@@ -43,7 +37,7 @@ def comparison_json(found: Comparison) -> bytes:
             "metric": found.metric,
             "best": found.best.name,
             "models": list(map(_fields, found.results)),
-            "lead": lead,
+            "lead": found.lead and names | found.lead._asdict(),
             "skipped": found.skipped,
             "gates": [gate.record() for gate in found.verdicts],
         }
@@ -52,17 +46,15 @@ def comparison_json(found: Comparison) -> bytes:
 
 def comparison_csv(found: Comparison) -> bytes:
     """Give one line to each model."""
-    rows = list(map(_fields, found.results))
-    return machine.csv_table(list(rows[0]), [list(row.values()) for row in rows])
+    return machine.csv_records(list(map(_fields, found.results)))
 
 
 def comparison_title(found: Comparison) -> str:
     """Say what was compared, and how."""
     repeats = len(found.scheme.plans)
     folds = f"{counted(found.n_folds, 'fold')}, {found.scheme.name}"
-    return f"{counted(found.n_rows, 'row')} in {folds}" + (
-        f", {repeats} times" if repeats > 1 else ""
-    )
+    times = f", {repeats} times" if repeats > 1 else ""
+    return f"{counted(found.n_rows, 'row')} in {folds}{times}"
 
 
 def verdict(found: Comparison) -> str:
@@ -70,13 +62,11 @@ def verdict(found: Comparison) -> str:
     if found.lead is None:
         return ""
     first, second = found.results[:2]
-    lead, title = (
-        abs(first.metrics[found.metric] - second.metrics[found.metric]),
-        described(found.metric).title,
-    )
+    lead = abs(first.metrics[found.metric] - second.metrics[found.metric])
+    title = described(found.metric).title
     if lead < 1e-12:
         return f"{first.name} and {second.name} tie on {title}. Ties are ranked by log loss."
-    judgement = "more than noise" if found.lead.is_significant else "within noise"
+    judgement = "more than noise" if found.lead.significant else "within noise"
     p_value = f"p = {found.lead.p_value:.3f}" if found.lead.p_value >= 0.001 else "p < 0.001"
     return (
         f"{first.name} leads {second.name} by {figure(lead)} in {title}, which is {judgement} "

@@ -89,6 +89,12 @@ def csv_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> bytes:
     return csv_header(header) + csv_rows(rows)
 
 
+def csv_records(records: Sequence[dict[str, Any]]) -> bytes:
+    """Write a line for each record, though some may lack some of the fields."""
+    header = list(dict.fromkeys(name for record in records for name in record))
+    return csv_table(header, [list(map(record.get, header)) for record in records])
+
+
 def csv_rows(rows: Sequence[Sequence[Any]]) -> bytes:
     """Write the rows of a small table, with no header."""
 

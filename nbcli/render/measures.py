@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from nbcli.evaluation.gates import Verdict
+from nbcli.evaluation.gates import Gate
 from nbcli.evaluation.measured import MIN_GROUP_ROWS, Contrast, Evaluation, Group
 from nbcli.evaluation.metrics import METRICS, REFERRAL_METRICS, by_class, described
 from nbcli.evaluation.proportions import UNKNOWN, Interval
@@ -50,16 +50,10 @@ def shown_metrics(metrics: Iterable[str], policy: Policy, wanted: str = "") -> l
     return sorted(names, key=lambda name: (name == "seconds", name not in REFERRAL_METRICS))
 
 
-def with_failures(blocks: Iterable[Block], failures: list[str], style: str) -> list[Block]:
-    """Name the failed gates in Markdown, since a job summary is read without standard error."""
-    named = failures if style == "markdown" else []
-    return [*blocks, *(Cell(f"Failed: {failure}.", "bold") for failure in named)]
-
-
 def evaluation_blocks(result: Evaluation) -> Iterator[Block]:
     """Show the metrics, each class's, the confusion matrix, the lift and whatever was asked for."""
     yield metrics_grid(result)
-    yield from remarks(result)
+    yield from decision_notes(result)
     yield from (classes_grid(result), confusion_grid(result), lift_grid(result))
     yield from groups_grids(result)
     if result.contrast is not None:
@@ -76,13 +70,13 @@ def metrics_grid(result: Evaluation, title: str = "") -> Grid:
             shown_value(name, result.metrics[name]),
             span(result.intervals[name]) if name in result.intervals else "",
         ]
-        for name in shown_metrics(result.overall, result.policy)
+        for name in shown_metrics(filter(METRICS.get, result.metrics), result.policy)
     ]
     title = title or f"{result.model} on {counted(len(result.predictions), 'row')}"
     return Grid(["metric", "value", "95% interval"], "tnn", rows, title=title)
 
 
-def remarks(result: Evaluation) -> Iterator[Cell]:
+def decision_notes(result: Evaluation) -> Iterator[Cell]:
     """Say whether the model learned from these rows, how it decided, and if its promise held."""
     if result.learned_share:
         which = "these" if result.learned_share > 0.95 else "some of these"
@@ -112,7 +106,7 @@ def remarks(result: Evaluation) -> Iterator[Cell]:
 def classes_grid(result: Evaluation) -> Grid:
     """Show each label's precision, recall and F1, with their intervals beneath."""
     confusion, names = result.confusion, ("precision", "recall", "f1")
-    known = result.intervals if len(result.overall) < len(result.metrics) else {}
+    known = {} if result.metrics.keys() <= METRICS.keys() else result.intervals
     figures = zip(
         result.labels, confusion.sum(axis=1), *by_class(confusion, len(result.policy.classes))
     )
@@ -181,13 +175,13 @@ def groups_grids(result: Evaluation) -> Iterator[Grid]:
         every = list(members)
         groups = largest(every)
         notes = ["Under each figure is its 95% interval."]
-        if any(group.is_small for group in groups):
+        if any(group.small for group in groups):
             notes.append(f"A small group has under {MIN_GROUP_ROWS} rows, too few to judge by.")
         notes.append(left_out(len(every) - len(groups), "group", "--format csv gives all"))
         rows: list[list[Cell | str]] = [
             [
-                Cell(group_name(group), "", "small" if group.is_small else ""),
-                f"{group.n_rows:,}",
+                Cell(group_name(group), "", "small" if group.small else ""),
+                f"{group.rows:,}",
                 *(Cell(figure(group.metrics[m], 3), "", _short(group.intervals[m])) for m in names),
                 *(f"{group.selected[decision]:.1%}" for decision in decisions),
             ]
@@ -207,7 +201,7 @@ def _short(interval: Interval) -> str:
 
 def largest(groups: Sequence[Group]) -> list[Group]:
     """Keep as many of the largest groups as people will read, in their order."""
-    kept = sorted(range(len(groups)), key=lambda i: -groups[i].n_rows)[:MAX_SHOWN_GROUPS]
+    kept = sorted(range(len(groups)), key=lambda i: -groups[i].rows)[:MAX_SHOWN_GROUPS]
     return [groups[i] for i in sorted(kept)]
 
 
@@ -221,14 +215,14 @@ def contrast_sentence(found: Contrast) -> str:
     verdict = "worse than" if found.worse else "better than" if found.better else "within noise of"
     ends = span((found.low, found.high))
     return (
-        f"This model is {verdict if ends else 'not comparable with'} {found.other}: its "
-        f"{described(found.metric).title} is {figure(found.value)} against "
-        f"{figure(found.other_value)}, a difference of {figure(found.difference)}"
+        f"This model is {verdict if ends else 'not comparable with'} {found.model}: its "
+        f"{described(found.metric).title} is {figure(found.value + found.difference)} against "
+        f"{figure(found.value)}, a difference of {figure(found.difference)}"
         + (f" (95% interval {ends}, paired by row)." if ends else ".")
     )
 
 
-def gates_grid(verdicts: Sequence[Verdict]) -> Grid:
+def gates_grid(verdicts: Sequence[Gate]) -> Grid:
     """Show each gate and its result."""
     rows: list[list[Cell | str]] = [
         [

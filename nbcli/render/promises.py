@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy, decision_fields
 from nbcli.render.blocks import Block, Cell, Grid
+from nbcli.render.machine import csv_records
 from nbcli.support.errors import counted, shown
 
 if TYPE_CHECKING:
-    from nbcli.evaluation.holdout import HeldOut
+    from nbcli.evaluation.measured import Evaluation
 
 MEANINGS = {
     "precision": "precision: right among the rows given {}",
@@ -44,37 +45,37 @@ def decision_blocks(model: TrainedModel) -> Iterator[Block]:
     yield Grid(["expected on new rows", "value", "95% interval"], "tnn", rows, footer=footer)
 
 
-def training_blocks(model: TrainedModel, held: "HeldOut | None") -> Iterator[Block]:
+def training_blocks(model: TrainedModel, held: "Evaluation | None") -> Iterator[Block]:
     """Show the threshold, then the metrics on the held-out rows."""
     yield from decision_blocks(model)
     if held is not None:
         from nbcli.render import measures
 
-        title = f"On {counted(len(held.result.predictions), 'row')}, held out {held.how}"
-        yield measures.metrics_grid(held.result, title)
-        yield measures.classes_grid(held.result)
+        title = f"On {counted(len(held.predictions), 'row')}, held out {held.held_out}"
+        yield measures.metrics_grid(held, title)
+        yield measures.classes_grid(held)
         yield Cell("These figures are of a model without those rows. The saved one has all.", "dim")
 
 
-def training_fields(model: TrainedModel, held: "HeldOut | None") -> dict[str, Any]:
+def training_fields(model: TrainedModel, held: "Evaluation | None") -> dict[str, Any]:
     """Give the same for JSON: `decision` and `holdout`, where they apply."""
     fields = {} if (decision := decision_fields(model)) is None else {"decision": decision}
     if held is not None:
         from nbcli.evaluation.fields import evaluation_fields
 
-        fields["holdout"] = evaluation_fields(held.result)
+        fields["holdout"] = evaluation_fields(held)
     return fields
 
 
-def training_csv(model: TrainedModel, held: "HeldOut | None") -> bytes | None:
+def training_csv(model: TrainedModel, held: "Evaluation | None") -> bytes | None:
     """Give the same as one line of CSV, or None if no threshold was chosen and no row held out."""
     if (point := model.operating_point) is None and held is None:
         return None
-    from nbcli.render.evaluations import csv_of, evaluation_line
+    from nbcli.evaluation.fields import evaluation_lines
 
-    line = {"model": model.settings.model} if held is None else evaluation_line(held.result)
+    line = {"model": model.settings.model} if held is None else evaluation_lines(held)[0]
     if point is not None:
         line |= {"rule": point.promise, "class": point.positive, "threshold": point.threshold}
         for name, figures in point.expected.items():
             line |= dict(zip((f"expected_{name}{end}" for end in ("", "_low", "_high")), figures))
-    return csv_of([line])
+    return csv_records([line])

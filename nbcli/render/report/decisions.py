@@ -59,7 +59,7 @@ def group_charts(result: Evaluation) -> Iterator[Chart]:
     for column, members in groupby(result.groups, lambda group: group.column):
         groups = measures.largest(list(members))
         names = list(map(measures.group_name, groups))
-        colours = [GREY if group.is_small else BLUE for group in groups]
+        colours = [GREY if group.small else BLUE for group in groups]
         values = [group.metrics[metric] for group in groups]
         axes = marks.lines(names, [figure(value, 3) for value in values], title)
         marks.intervals(axes, values, [group.intervals[metric] for group in groups], colours)
@@ -77,7 +77,7 @@ def group_charts(result: Evaluation) -> Iterator[Chart]:
 def contrast_chart(found: Contrast) -> Chart:
     """Draw the difference between two models, with its interval."""
     title, more_is_better = described(found.metric)
-    axis = f"this model − {named(found.other)} ({'more' if more_is_better else 'less'} is better)"
+    axis = f"this model − {named(found.model)} ({'more' if more_is_better else 'less'} is better)"
     axes = marks.lines([title], [figure(found.difference)], axis)
     colour = ORANGE if found.worse else BLUE if found.better else GREY
     marks.intervals(axes, [found.difference], [(found.low, found.high)], [colour])

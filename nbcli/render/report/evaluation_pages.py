@@ -46,7 +46,7 @@ def comparison_page(found: Comparison) -> str:
 @drawing()
 def evaluation_page(result: Evaluation) -> str:
     """Show the metrics, the mistakes, the lift and the curves, and whatever was asked for."""
-    metrics, summary = measures.metrics_grid(result), list(measures.remarks(result))
+    metrics, summary = measures.metrics_grid(result), list(measures.decision_notes(result))
     gates = [measures.gates_grid(result.verdicts)] if result.verdicts else []
     against: list[Part] = []
     if result.contrast is not None:
