@@ -59,7 +59,7 @@ def test_one_parent_networks_sum_gaps_out_exactly(cli, monkeypatch, flags, paren
 def test_aode_is_the_mean_of_its_usable_members(
     cli, monkeypatch, alpha, min_count, pack_rows, smallest
 ):
-    monkeypatch.setattr(mixture, "GATHERED_CELLS", 1000)
+    monkeypatch.setattr(mixture, "CACHE_CELLS", 1000)
     monkeypatch.setattr(mixture, "MIN_ROWS_PER_CODE", pack_rows)
     monkeypatch.setattr(mixture, "SMALLEST_PRODUCT", smallest)
     expected = [[oracle.aode_joint(ROWS, q, c, alpha, min_count) for c in CLASSES] for q in QUERIES]

@@ -38,14 +38,9 @@ def distinct_keys(keys: Array, space: int) -> tuple[Array, Array]:
     seen = np.zeros(space, bool)
     seen[keys] = True
     distinct = np.flatnonzero(seen)
-    return distinct, places_among(distinct, keys, space)
-
-
-def places_among(distinct: Array, keys: Array, space: int) -> Array:
-    """Each key's place among the distinct ones, all of which are below `space`."""
     places = np.empty(space, np.intp)
     places[distinct] = np.arange(len(distinct))
-    return places.take(keys)
+    return distinct, places.take(keys)
 
 
 def cells_of(keys: Array, sizes: Sequence[int]) -> Array:
@@ -89,9 +84,9 @@ class Joint:
 
     def margin(self, members: Sequence[int]) -> tuple[Array, Array]:
         """Sum out all but the members at these positions. Give the sorted keys and their counts."""
-        keys = keys_of(self.cells[:, list(members)], [self.sizes[m] for m in members])
-        distinct, place = np.unique(keys, return_inverse=True)
-        return distinct, sum_by(place, self.counts, len(distinct))
+        sizes = [self.sizes[m] for m in members]
+        keys, place = distinct_keys(keys_of(self.cells[:, list(members)], sizes), key_space(sizes))
+        return keys, sum_by(place, self.counts, len(keys))
 
     def dependence(self, parent: int) -> float:
         """Measure I(child; one of its parents | C) in nats, on the rows that have both."""
@@ -103,9 +98,9 @@ class Joint:
 
     def __add__(self, other: "Joint") -> "Joint":
         cells = np.concatenate([self.cells, other.cells])
-        keys, place = distinct_keys(keys_of(cells, self.sizes), key_space(self.sizes))
-        _check(len(keys) * self.counts.shape[1])
-        counts = sum_by(place, np.concatenate([self.counts, other.counts]), len(keys))
+        both = replace(self, cells=cells, counts=np.concatenate([self.counts, other.counts]))
+        keys, counts = both.margin(range(len(self.family)))
+        _check(counts.size)
         return Joint(self.family, self.sizes, cells_of(keys, self.sizes), counts)
 
     def recoded(self, recoding: Recoding) -> "Joint":

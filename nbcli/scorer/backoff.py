@@ -65,7 +65,8 @@ class Backoff:
         """Count the training rows that agree with each row on these members."""
         if members not in self._margins:
             keys, counts = self.joint.margin(members)
-            self._margins[members] = np.append(keys, -1), np.pad(counts, ((0, 1), (0, 0)))
+            none = np.zeros(counts.shape[1])  # a last line, for the keys that no row had
+            self._margins[members] = np.append(keys, -1), np.vstack([counts, none])
         keys, counts = self._margins[members]
         wanted = keys_of(cells[:, list(members)], [self.sizes[m] for m in members])
         place = keys[:-1].searchsorted(wanted)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nbcli.core.arrays import Array, log, slices, softmax
+from nbcli.core.arrays import Array, log, slices, softmax, sum_by
 from nbcli.core.graph import Parents, walk
 from nbcli.core.rows import Rows
 from nbcli.scorer.lookup import Table
@@ -89,24 +89,20 @@ class MissingParents(Factor):
         """Take few enough rows at a time that beliefs about missing parents fit in memory."""
         return slices(len(rows), BELIEF_CELLS // max(self._belief_cells(gappy), 1))
 
-    def total(self, rows: Rows) -> Array | float:
-        index, terms = self._summed_out(rows)
-        return self._spread(sum(terms.values(), np.zeros(1)), index, len(rows)) if terms else 0.0
+    def total(self, rows: Rows) -> Array:
+        total = np.zeros((len(rows), self.forest[0].logs.shape[-1]))
+        for _, orphans, logs in self._summed_out(rows):
+            total[orphans] += logs
+        return total
 
     def terms(self, rows: Rows) -> Iterator[Term]:
-        index, terms = self._summed_out(rows)
-        return (Term(j, self._spread(logs, index, len(rows))) for j, logs in terms.items())
+        for j, orphans, logs in self._summed_out(rows):
+            yield Term(j, sum_by(orphans, logs, len(rows)))
 
-    @staticmethod
-    def _spread(logs: Array, index: Array, n_rows: int) -> Array:
-        found = np.zeros((n_rows, logs.shape[1]))
-        found[index] = logs
-        return found
-
-    def _summed_out(self, rows: Rows) -> tuple[Array, dict[int, Array]]:
-        """Find the rows that lack a parent, and in them the terms of such parents' children."""
+    def _summed_out(self, rows: Rows) -> Iterator[tuple[int, Array, Array]]:
+        """Yield each feature whose parent some rows lack, those rows, and its terms in them."""
         if not (gappy := self._gappy(rows)):
-            return np.zeros(0, np.intp), {}
+            return
         index = np.flatnonzero((rows.matrix(gappy) < 0).any(axis=1))
         children = [j for j, above in self.parents.items() if above and above[0] in gappy]
         walked, places = rows[index], np.arange(len(index))
@@ -117,8 +113,10 @@ class MissingParents(Factor):
             walked = walked[firsts]
         steps = [step for step in self._steps if step[0] in gappy or step[0] in children]
         parts = [self._walk(walked[part], steps)[0] for part in self._slices(walked, gappy)]
-        terms = {j: np.concatenate([part[j] for part in parts]) for j in children}
-        return index, {j: logs[places.ravel()] for j, logs in terms.items()}
+        for j in children:
+            orphans = np.flatnonzero(self._parent_codes(rows, j)[index] < 0)
+            logs = np.concatenate([part[j] for part in parts])
+            yield j, index[orphans], logs[places.ravel()[orphans]]
 
     def _walk(
         self, rows: Rows, steps: list[tuple[int, bool]]

@@ -14,7 +14,9 @@ from nbcli.scorer.network import Factor, Term
 MAX_MULTIPLIED_FEATURES = 200  # with more, most rows' probabilities would underflow
 SMALLEST_PRODUCT = 1e-280  # a larger one has kept its full precision
 MAX_PACKED_CODES = 128  # the tables of larger packs fall out of the processor's cache
-MIN_ROWS_PER_CODE = 64  # with fewer, a packed table costs more than it saves
+MIN_ROWS_PER_CODE = (
+    16  # and per value of the parent; with fewer, a packed table costs more than it saves
+)
 GATHERED_CELLS = 4 * CACHE_CELLS
 
 
@@ -52,6 +54,7 @@ class Mixture(Factor):
     ) -> None:  # fmt: skip
         self.layout, self.usable, self.estimate, self.fallback = layout, usable, estimate, fallback
         sizes = np.diff(layout.starts)
+        self._lines = layout.lines(np.arange(len(usable)), np.arange(len(sizes))[:, None])
         self._offsets = np.append(0, starts_of((2 + sizes.sum() - sizes).repeat(sizes)))
         self._logs, self._pending = np.zeros((self._offsets[-1], n_classes)), usable.copy()
 
@@ -69,22 +72,24 @@ class Mixture(Factor):
 
     def _gathered(self, rows: Rows) -> Iterator[tuple[slice, Array, Array]]:
         """Yield a few rows at a time, whether each member is used in them, (members, rows), and
-        all terms, (features, members, rows, classes)."""
+        all terms, (members, features, rows, classes)."""
         codes = rows.matrix(self.layout.features).T
-        numbers, members = self.layout.numbered(codes), np.arange(len(codes))[:, None]
+        numbers = self.layout.numbered(codes)
         for position in self._pending.take(numbers).any(axis=1).nonzero()[0].tolist():
             self.table(position, codes[position])
         for part in slices(len(rows), GATHERED_CELLS // (len(codes) ** 2 * self._logs.shape[1])):
             some = numbers[:, part]
-            lines = self.layout.lines(some[:, None], members) + self._offsets.take(some)
+            lines = self._lines.take(some, axis=1)
+            lines += self._offsets.take(some)[:, None]
             yield part, self.usable.take(some), self._logs.take(lines, axis=0)
 
     def total(self, rows: Rows) -> Array:
         n_features, k = len(self.layout.features), self._logs.shape[1]
-        if len(rows) * n_features**2 * k <= GATHERED_CELLS:
-            _, is_used, logs = next(self._gathered(rows))
-            scores = np.where(is_used[..., None], logs.sum(axis=0), -np.inf)
-            total, n_used = logsumexp(scores, axis=0), is_used.sum(axis=0)
+        if len(rows) * n_features * k <= CACHE_CELLS:
+            total, n_used = np.empty((len(rows), k)), np.empty(len(rows))
+            for part, is_used, logs in self._gathered(rows):
+                scores = np.where(is_used[..., None], np.einsum("mfrc->mrc", logs), -np.inf)
+                total[part], n_used[part] = logsumexp(scores, axis=0), is_used.sum(axis=0)
         else:
             total, n_used = self._packed_total(rows, n_features <= MAX_MULTIPLIED_FEATURES)
         total -= np.log(np.maximum(n_used, 1))[:, None]
@@ -111,14 +116,16 @@ class Mixture(Factor):
         expect(codes.size * len(columns) * k * 1e-9)
         total = np.full((len(rows), k), 0.0 if multiplies else -np.inf)
         n_used = np.zeros(len(rows), np.int32)
-        for position, (column, start) in enumerate(zip(columns, layout.starts)):
+        for position, (column, start, line_of) in enumerate(
+            zip(columns, layout.starts, self._lines)
+        ):
             usable = np.append(self.usable[start + 1 :][: sizes[position]], False)
             is_used = column >= 0 if usable[:-1].all() else usable.take(column)
             table, parents = self.table(position, column), np.where(is_used, column, np.int32(-1))
             if sizes[position] <= limit:
-                table, lines = table[:, layout.lines(numbers, position)].sum(axis=1), codes
+                table, lines = table.take(line_of[numbers], axis=1).sum(axis=1), codes
             else:  # packing the lines for each of so many values would cost more than it saves
-                lines = layout.lines(layout.numbered(np.array(columns)), position).T
+                lines = line_of.take(layout.numbered(np.array(columns)).T)
             table, lines = np.ascontiguousarray(table), np.ascontiguousarray(lines, np.int32)
             n_used += is_used
             if multiplies and table.size < lines.size * k:
@@ -137,7 +144,7 @@ class Mixture(Factor):
     def member_terms(self, rows: Rows) -> Iterator[tuple[int, Array, list[Term]]]:
         """Yield each member's parent, whether the member is used in each row, and its terms."""
         features, (_, used, parts) = self.layout.features, zip(*self._gathered(rows))
-        logs = np.concatenate(parts, axis=2).swapaxes(0, 1)
+        logs = np.concatenate(parts, axis=2)
         for parent, is_used, terms in zip(features, np.hstack(used), logs):
             given = [() if j == parent else (parent,) for j in features]
             yield parent, is_used, list(map(Term, features, terms, given))
@@ -150,13 +157,13 @@ class Mixture(Factor):
         features, n_used = self.layout.features, np.zeros(len(rows))
         means = np.zeros((len(features) + 1, len(rows), self._logs.shape[1]))
         for part, is_used, logs in self._gathered(rows):
-            scores, n_used[part] = logs.sum(axis=0), is_used.sum(axis=0)
+            scores, n_used[part] = np.einsum("mfrc->mrc", logs), is_used.sum(axis=0)
             has_zeros, divisors = np.isinf(scores).any(), np.maximum(n_used[part], 1)[:, None]
             shares = softmax(np.where(is_used[..., None], scores, -np.inf), axis=0)
             if has_zeros:  # the members have equal shares in a class that all of them rule out
                 shares = np.where(shares.any(axis=0), shares, is_used[..., None] / divisors)
-                logs[:, shares == 0] = 0.0
-            means[:-1, part] = np.einsum("fmrc,mrc->frc", logs, shares)
+                logs.swapaxes(0, 1)[:, shares == 0] = 0.0
+            means[:-1, part] = np.einsum("mfrc,mrc->frc", logs, shares)
             means[-1, part] = -xlogx(shares).sum(axis=0) - np.log(divisors)
         if (alone := np.flatnonzero(n_used == 0)).size:
             means[:-1, alone] = [term.log for term in self.fallback.terms(rows[alone])]

@@ -10,8 +10,9 @@ import re
 import zipfile
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -21,7 +22,6 @@ from numpy.lib import format as npy
 from nbcli.core.arrays import Array
 from nbcli.learning.model import TrainedModel
 from nbcli.store.checks import check_scores, check_shapes
-from nbcli.store.novelty import unknown_fields
 from nbcli.support import limits
 from nbcli.support.errors import ModelFileError, shown
 from nbcli.support.version import __version__
@@ -30,7 +30,6 @@ FORMAT = 3
 MAX_DEFLATED_BYTES = 4 << 20  # unpacking a larger entry would be much of a short prediction's time
 
 DType = Literal["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
-Hook = Callable[[type, Any], Any]  # makes an array from what stands for it in a header
 Size = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 
 
@@ -46,7 +45,6 @@ class Saved:
 
 class _Version(msgspec.Struct):
     format: Annotated[int, msgspec.Meta(ge=1)]
-    nbcli: str = "?"
 
 
 class _ArrayPlace(msgspec.Struct, array_like=True):
@@ -167,57 +165,45 @@ def _decoded(payload: bytes, where: str) -> Saved:
             raise _too_large(where, limits.MODEL_HEADER_BYTES)
         if sum(sizes.values()) > limits.MODEL_BYTES + limits.MODEL_HEADER_BYTES:
             raise _too_large(where, limits.MODEL_BYTES)
-        header = _entry(archive, "header", "u1").tobytes()
-        version = msgspec.json.decode(header, type=_Version)
-        if version.format > FORMAT:
-            raise newer(where, f"the newer format {version.format}")
-        arrays: Hook = _Arrays(archive)
-        if version.format < FORMAT:
-            header, arrays = _upgraded(header, arrays)
+        header = msgspec.json.decode(_entry(archive, "header", "u1").data)
+        arrays, version = _Arrays(archive), msgspec.convert(header, _Version).format
+        if version > FORMAT:
+            raise newer(where, f"the newer format {version}")
+        if version < FORMAT:
+            from nbcli.store import migrations
+
+            migrations.upgrade(header := arrays.within(header))
+        convert = partial(msgspec.convert, dec_hook=arrays, str_keys=True)
         try:
-            saved = _with_own_state(
-                msgspec.json.decode(header, type=Saved, dec_hook=arrays), arrays
-            )
+            saved = convert(header, Saved)
+            model, learned = saved.model, saved.model.learned
+            if learned.own is not None:  # only the model's family knows its type
+                learned = replace(learned, own=convert(learned.own, model.family.own_type()))
         except msgspec.ValidationError as error:
             raise novelty_in(error, where) or error from None
-    if (name := next(unknown_fields(saved, header), None)) is not None:
+    saved = replace(saved, model=replace(model, learned=learned))
+    if (name := next(_unknown_fields(saved, header), None)) is not None:
         raise newer(where, f"the field {shown(name)}")
     check_shapes(saved.model)
     return saved
 
 
-def _with_own_state(saved: Saved, arrays: Hook) -> Saved:
-    """Decode the state that only the model's family keeps, by the type that the family names."""
-    model, learned = saved.model, saved.model.learned
-    if learned.own is None:
-        return saved
-    own = msgspec.convert(learned.own, model.family.own_type(), dec_hook=arrays, str_keys=True)
-    return replace(saved, model=replace(model, learned=replace(learned, own=own)))
-
-
-def _upgraded(old: bytes, stored: Hook) -> tuple[bytes, Hook]:
-    """Turn a header of an earlier format into today's, with a hook that gives its arrays."""
-    from nbcli.store import migrations
-
-    def with_arrays(value: Any) -> Any:
-        match value:
-            case dict():
-                return {key: with_arrays(item) for key, item in value.items()}
-            case [str(dtype), list(), str(), int()] if dtype in get_args(DType):
-                return stored(Array, value)
-            case list():
-                return [with_arrays(item) for item in value]
-        return value
-
-    def numbered(value: Any) -> Any:
-        if isinstance(value, np.generic):
-            return value.item()
-        arrays.append(value)
-        return len(arrays) - 1
-
-    header, arrays = with_arrays(msgspec.json.decode(old)), list[Array]()
-    migrations.upgrade(header)
-    return msgspec.json.encode(header, enc_hook=numbered), lambda _, number: arrays[number]
+def _unknown_fields(value: Any, stored: Any) -> Iterator[str]:
+    """Name the fields that were dropped when `value` was decoded from the plain data `stored`."""
+    parts: Iterable[tuple[Any, Any]] = ()
+    if isinstance(stored, dict) and isinstance(value, dict):
+        parts = zip(value.values(), stored.values())
+    elif isinstance(stored, dict):
+        names = getattr(value, "__struct_fields__", None) or [each.name for each in fields(value)]
+        keys = getattr(value, "__struct_encode_fields__", names)
+        tag = value.__struct_config__.tag_field if isinstance(value, msgspec.Struct) else None
+        yield from (key for key in stored if key not in keys and key != tag)
+        parts = [(getattr(value, name), stored.get(key)) for name, key in zip(names, keys)]
+    elif isinstance(stored, list) and isinstance(value, tuple | list):
+        is_vocabulary = len(value) > 8 and isinstance(value[0], str)
+        parts = () if is_vocabulary else zip(value, stored)
+    for part in parts:
+        yield from _unknown_fields(*part)
 
 
 def novelty_in(error: msgspec.ValidationError, where: str) -> ModelFileError | None:
@@ -255,7 +241,20 @@ class _Arrays:
         self.entries: dict[str, Array] = {}
         self.bytes = self.count = 0
 
-    def __call__(self, kind: type, value: Any) -> Any:
+    def within(self, value: Any) -> Any:
+        """Put the arrays into plain data whose types are not known."""
+        match value:
+            case dict():
+                return {key: self.within(item) for key, item in value.items()}
+            case [str(dtype), list(), str(), int()] if dtype in get_args(DType):
+                return self(Array, value)
+            case list() if not all(isinstance(item, str) for item in value):
+                return list(map(self.within, value))
+        return value
+
+    def __call__(self, kind: type, value: Any) -> Array:
+        if isinstance(value, np.ndarray):
+            return value
         place = msgspec.convert(value, _ArrayPlace)
         size = math.prod(place.shape)
         self.bytes += size * np.dtype(place.dtype).itemsize
