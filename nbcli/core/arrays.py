@@ -84,6 +84,12 @@ def code_type(size: int) -> np.dtype[Any]:
     return np.min_scalar_type(-size - 2)
 
 
+def are_indices(array: Array, size: int | Array) -> bool:
+    """Whether an array from a model file is flat, and holds indices below `size`."""
+    is_flat = array.ndim == 1 and array.dtype.kind in "iu"
+    return is_flat and bool(((array >= 0) & (array < size)).all())
+
+
 def by_class(
     index: Array, size: int, labels: Array, n_classes: int, weights: Array | None
 ) -> Array:

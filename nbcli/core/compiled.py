@@ -31,13 +31,15 @@ class Kernel(Generic[P, R]):
     """A `loop` for Numba and its `plain` NumPy twin, which take the same arguments.
 
     `saving` estimates from those arguments how many seconds the compiled loop would save. A loop
-    calls no other function of ours, since Numba's cache notices changes in one file only.
+    calls no function of ours but the keys of `inner`, for which Numba compiles their values. Those
+    must be in its file, since Numba's cache notices changes in one file only.
     """
 
     def __init__(
-        self, loop: Callable[P, R], plain: Callable[P, R], saving: Callable[..., float]
-    ) -> None:
-        self.loop, self.plain, self.saving = loop, plain, saving
+        self, loop: Callable[P, R], plain: Callable[P, R], saving: Callable[..., float],
+        inner: dict[Any, Any] | None = None,
+    ) -> None:  # fmt: skip
+        self.loop, self.plain, self.saving, self.inner = loop, plain, saving, inner or {}
         self._compiled: Any = None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -52,8 +54,14 @@ class Kernel(Generic[P, R]):
                 import numba
 
                 options = {"nogil": True, "error_model": "numpy"}
+                for called, loop in self.inner.items():
+                    numba.extending.overload(called, options, strict=False)(_always(loop))
                 try:
                     self._compiled = numba.njit(self.loop, cache=True, **options)
                 except RuntimeError:  # neither the package nor the user has a folder to cache in
                     self._compiled = numba.njit(self.loop, **options)
         return self._compiled
+
+
+def _always(loop: Any) -> Callable[..., Any]:
+    return lambda *_: loop
