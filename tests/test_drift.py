@@ -10,8 +10,8 @@ from scipy import stats
 from tables import MODELS, categories, mixed, saved, stories
 
 from nbcli import BayesClassifier
-from nbcli.learning.drift import FALSE_ALARM_RATE, Shift
-from nbcli.learning.records.baseline import Quantiles
+from nbcli.drift.shift import FALSE_ALARM_RATE, Shift
+from nbcli.drift.baseline import Quantiles
 
 FORMAT_1 = ROOT / "tests/fixtures/format1"
 
@@ -126,7 +126,7 @@ def test_update_and_merge_keep_the_baseline_current(cli):
 
 def test_quantiles_stay_true_through_many_additions():
     parts = np.random.default_rng(0).lognormal(size=(100, 300))
-    first, *rest = (Quantiles.of(part, None, 1.0) for part in parts)
+    first, *rest = (Quantiles.of(part, np.ones(300)) for part in parts)
     total = sum(rest, first)
     total.check()
     shares = [(parts <= value).mean() for value in total.values[total.places(10)]]
@@ -170,7 +170,7 @@ def test_the_warning_names_what_drifted_and_nothing_else(cli, command):
 
 
 def test_weights_and_alternating_rows_are_no_drift_in_a_sample(cli, monkeypatch):
-    monkeypatch.setattr("nbcli.learning.drift.MAX_ROWS_TO_WARN", 1000)
+    monkeypatch.setattr("nbcli.drift.monitor.MAX_ROWS_TO_WARN", 1000)
     labels = np.arange(4000) % 10 == 0
     frame = pd.DataFrame({"eye": ["L", "R"] * 2000, "x": np.where(labels, "a", "b")})
     saved(frame.assign(z=labels * 9 + np.arange(4000) % 7 / 7, w=labels * 8 + 1, y=labels))
@@ -202,11 +202,11 @@ def test_a_released_file_finds_a_blanked_column(cli, path):
     assert (found["drifted"], found["change"].split()[0]) == (True, "(missing)")
 
 
-def test_a_file_with_no_baseline_is_judged_by_its_moments():
+def test_a_number_with_no_quantiles_is_judged_by_its_moments():
     rng = np.random.default_rng(0)
     frame = mixed(4000).assign(paid=rng.lognormal(7, 1.2, 4000))
     model = BayesClassifier("nb", target="y").fit(frame[:2000])
-    object.__setattr__(model._fit.model, "baseline", None)
+    model._fit.model.baseline.numbers.clear()
     new = frame[2000:]
     assert not model.drift(new).drifted.any()
     found = model.drift(new.assign(paid=0, size=new["size"] + 1.5, mass=np.nan))

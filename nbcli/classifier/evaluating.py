@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from nbcli.auditing.check import audit
-from nbcli.auditing.drift import measure_drift
+from nbcli import api
 from nbcli.classifier import fitting
 from nbcli.classifier.base import BaseClassifier
 from nbcli.classifier.inputs import column_of, frame_of, source_of, with_column
@@ -59,7 +59,7 @@ class EvaluationMixin(BaseClassifier):
     def drift(self, X: Any) -> pd.DataFrame:
         """Rank the features by PSI from the training rows. The last row is for the predictions."""
         with self._open(X) as table:
-            result = measure_drift(self._fit.model, table, table.workers)
+            result = api.drift(self._fit.model, table)
         frame = pd.DataFrame(result.records())
         frame.attrs["notes"] = result.notes
         return frame

@@ -12,7 +12,7 @@ from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.core.decision import Outcome
 from nbcli.core.rows import Rows
-from nbcli.learning.drift import CellCounts, Monitor
+from nbcli.drift.monitor import Monitor
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.support.errors import counted, listed
@@ -110,7 +110,7 @@ def predict(
     """
     purpose: Literal["predict", "evaluate"] = "predict" if labels is None else "evaluate"
     encoder = Encoder(labels or model.schema, table, purpose)
-    monitor = Monitor.for_warnings(model, table.n_rows)
+    monitor = Monitor.for_warnings(model.schema, model.learned.stats, model.baseline, table.n_rows)
     if workers.client is None:
         _ = model.network  # estimated here, or each thread would do it
     else:
@@ -136,7 +136,7 @@ def _score(
     monitor: Monitor | None,
     finish: Callable[[Scored], T],
     batch: CellBatch,
-) -> tuple[T, int, Findings, CellCounts | None]:
+) -> tuple[T, int, Findings, Array | None]:
     rows = encoder(batch)
     coded = model.coder(rows)
     outcome = policy.decide(model.network.scores(coded), model.network.log_prior)

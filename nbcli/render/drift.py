@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from nbcli.auditing.drift import Drift
-from nbcli.learning.drift import DRIFTED_PSI, Shift
+from nbcli.drift.comparison import Drift
+from nbcli.drift.shift import DRIFTED_PSI, Shift
 from nbcli.render.blocks import Block, Cell, Grid, brief, figure, left_out
 from nbcli.render.machine import csv_table, json_document
 from nbcli.support.errors import counted
@@ -54,11 +54,11 @@ def feature_grid(drift: Drift, show_all: bool) -> Grid:
     return Grid(header, "tnnnt", rows, footer=footer.strip())
 
 
-def cell_grid(shift: Shift, heading: str, title: str) -> Grid:
-    """Tabulate each cell's share of the rows in training and now."""
+def bin_grid(shift: Shift, heading: str, title: str) -> Grid:
+    """Tabulate each bin's share of the rows in training and now."""
     rows = [
         [brief(cell), f"{before:.1%}", f"{after:.1%}"]
-        for cell, before, after in zip(shift.cells, *shift.shares)
+        for cell, before, after in zip(shift.bins, *shift.shares)
     ]
     return Grid([heading, "training", "now"], "tnn", rows, title=title)
 
@@ -76,8 +76,8 @@ def drift_blocks(drift: Drift, show_all: bool, failures: Sequence[str]) -> Itera
     """Lay out the verdict, the columns and the predictions."""
     yield from verdict(drift, failures)
     yield feature_grid(drift, show_all)
-    if show_all or len(drift.prediction.cells) <= SHOWN_COLUMNS:
-        yield cell_grid(drift.prediction, brief(drift.prediction.name), prediction_title(drift))
+    if show_all or len(drift.prediction.bins) <= SHOWN_COLUMNS:
+        yield bin_grid(drift.prediction, brief(drift.prediction.name), prediction_title(drift))
     else:
         yield Cell(f"{prediction_title(drift)}; {drift.prediction.change}.")
     yield from (Cell(note, "dim") for note in drift.notes)

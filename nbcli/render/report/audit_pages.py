@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbcli.auditing.drift import Drift
+from nbcli.drift.comparison import Drift
 from nbcli.auditing.findings import KINDS, Audit
 from nbcli.core.arrays import ranking
-from nbcli.learning.drift import DRIFTED_PSI, Shift
+from nbcli.drift.shift import DRIFTED_PSI, Shift
 from nbcli.render import audit as audit_forms
 from nbcli.render import drift as drift_forms
 from nbcli.render.blocks import Cell, figure, left_out
@@ -96,7 +96,7 @@ def _shares_chart(shift: Shift, title: str) -> Chart:
     used = np.flatnonzero(before + after > 0)
     kept = np.sort(used[ranking(np.abs(after - before)[used])[:MAX_BARS]])
     texts = [f"{before[i]:.1f} → {after[i]:.1f}" for i in kept]
-    axes = marks.lines([shift.cells[i] for i in kept], texts, "% of the rows")
+    axes = marks.lines([shift.bins[i] for i in kept], texts, "% of the rows")
     colour, lines = ORANGE if shift.drifted else BLUE, np.arange(len(kept))
     axes.barh(lines - 0.19, before[kept], 0.36, color=PALE)
     axes.barh(lines + 0.19, after[kept], 0.36, color=colour)

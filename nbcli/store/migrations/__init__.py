@@ -8,12 +8,13 @@ old one. A step may also put today's dataclasses into it.
 from collections.abc import Callable
 from typing import Any
 
-from nbcli.store.migrations import auto
+from nbcli.store.migrations import auto, drift
 
 Step = Callable[[dict[str, Any]], None]
 
 # One step for each subject, from a file of its own, in the order in which they run.
 STEPS: list[Step] = [
+    drift.upgrade,
     auto.upgrade,
 ]
 

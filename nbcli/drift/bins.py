@@ -1,0 +1,197 @@
+"""The bins in which a column's rows are counted, to measure its drift."""
+
+import math
+from abc import ABC, abstractmethod
+from itertools import pairwise
+
+import numpy as np
+
+from nbcli.columns.schema import Column
+from nbcli.core.arrays import Array, ranking, ratio
+from nbcli.core.rows import Rows
+from nbcli.core.statistics import Statistics
+from nbcli.drift.baseline import Baseline, Quantiles, scaled
+
+MAX_COMMON_VALUES = 20
+MAX_COMMON_WORDS = 50
+MIN_ROWS_OF_COMMON_VALUE = 10  # where a column has more values than can get a bin each
+MAX_DEVIATIONS = 4.0  # from training's mean; a value further out counts as this far
+NORMAL_DECILES = (-1.2816, -0.8416, -0.5244, -0.2533, 0.0, 0.2533, 0.5244, 0.8416, 1.2816)
+MISSING, UNSEEN = "(missing)", "(unseen)"
+
+Bin = tuple[str, float, float]  # a bin's name, its weight in training, and its weight now
+
+
+class Bins(ABC):
+    """One feature's bins for the cells that are filled. Missing cells are counted apart."""
+
+    @abstractmethod
+    def count(self, rows: Rows, feature: int) -> Array:
+        """Count new rows. The counts of several batches add."""
+
+    @abstractmethod
+    def compare(self, counts: Array, unseen: float) -> list[Bin]:
+        """List the bins, given the new rows' counts and the weight of their unknown values."""
+
+    def moments(self, counts: Array) -> str:
+        """Say how the mean and the spread changed, if the bins are only inferred from those."""
+        return ""
+
+
+def bins_of(column: Column, feature: int, stats: Statistics, baseline: Baseline) -> Bins:
+    """Choose a feature's bins, from the baseline or else from the model's counts."""
+    total = float(stats.classes.sum())
+    filled, row_weight = total - np.nan_to_num(baseline.missing[feature]), total / stats.n_rows
+    if feature in baseline.numbers:
+        return Deciles(column, baseline.numbers[feature])
+    if feature in stats.moments:
+        return Spread(stats, feature)
+    if column.type == "text":
+        having = stats.tallies[feature].having.sum(axis=1)
+        return Words(column, having, row_weight, filled, baseline.unfamiliar[feature])
+    return Values(column, stats.singles[feature].sum(axis=1), row_weight, filled)
+
+
+class Deciles(Bins):
+    """A number is cut at its deciles. A value that a tenth of the rows have is a bin by itself."""
+
+    def __init__(self, column: Column, quantiles: Quantiles) -> None:
+        places = quantiles.places(10)
+        if quantiles.total and not quantiles.coarse:
+            is_last_common = quantiles.under[-1] < 0.9 * quantiles.total
+            places = np.append(places, len(quantiles.values) - 1) if is_last_common else places
+        values, under, up_to = (a[places] for a in (quantiles.values, quantiles.under, quantiles.up_to))
+        common = up_to - under >= quantiles.total / 10 * (1 - 1e-9)
+        cuts = np.concatenate([values, np.nextafter(values[common], -np.inf)])
+        ends = np.sort(np.concatenate([up_to, under[common]]))
+        self.column, self.cuts = column, np.sort(cuts).tolist()
+        self.trained = np.diff(ends, prepend=0.0, append=quantiles.total)
+
+    def count(self, rows: Rows, feature: int) -> Array:
+        values, weights = rows.array(feature), rows.weights
+        masks = (values <= cut for cut in (*self.cuts, math.inf))
+        ends = [np.count_nonzero(mask) if weights is None else weights @ mask for mask in masks]
+        return np.diff(ends, prepend=0.0)
+
+    def compare(self, counts: Array, unseen: float) -> list[Bin]:
+        bins = zip(_range_names(self.column, self.cuts), self.trained, counts)
+        return [found for found in bins if found[1] + found[2] > 1e-12 * self.trained.sum()]
+
+
+def _range_names(column: Column, cuts: list[float]) -> list[str]:
+    """Name the ranges around rising cuts. Two neighbouring floats enclose a single value.
+
+    >>> _range_names(Column("x", "number"), [math.nextafter(0, -1), 0, 2.5])
+    ['< 0', '0', '> 0, ≤ 2.5', '> 2.5']
+    """
+    singles = {low: high for low, high in pairwise(cuts) if math.nextafter(low, math.inf) == high}
+    names = []
+    for low, high in pairwise([-math.inf, *cuts, math.inf]):
+        bounds = [f"> {column.show(low)}"] if low > -math.inf else []
+        if high < math.inf:
+            sign = "<" if high in singles else "≤"
+            bounds.append(f"{sign} {column.show(singles.get(high, high))}")
+        names.append(column.show(high) if low in singles else ", ".join(bounds) or "any value")
+    return names
+
+
+class Values(Bins):
+    """A category's bins are its common values, the rarer ones together, and the unseen ones.
+
+    A value that only one training row has would be unseen without that row. So new rows may have
+    as large a share of unseen values (Good and Turing), and a column of codes does not drift.
+    """
+
+    limit = MAX_COMMON_VALUES
+
+    def __init__(self, column: Column, weights: Array, row_weight: float, filled: float) -> None:
+        self.column, self.filled, self.common = column, filled, np.arange(len(column.values))
+        if len(column.values) > self.limit or column.type == "text":
+            n_frequent = np.count_nonzero(weights / row_weight >= MIN_ROWS_OF_COMMON_VALUE)
+            self.common = np.sort(ranking(weights / row_weight)[: min(n_frequent, self.limit)])
+        rare = np.delete(weights, self.common)
+        self.trained, self.singletons = self._binned(weights), rare[rare < 1.5 * row_weight].sum()
+        self.names = [column.values[code] for code in self.common]
+
+    def _binned(self, weights: Array) -> Array:
+        return np.append(weights[self.common], np.delete(weights, self.common).sum())
+
+    def count(self, rows: Rows, feature: int) -> Array:
+        codes = rows.array(feature).astype(np.intp) + 1
+        return self._binned(np.bincount(codes, rows.weights, self.column.size + 1)[1:])
+
+    def compare(self, counts: Array, unseen: float) -> list[Bin]:
+        trained = scaled(self.trained, self.filled)  # EM's counts include the gaps that it filled
+        expected = min(unseen / (counts.sum() + unseen or 1.0) * self.filled, self.singletons)
+        trained[-1] -= expected
+        names = self.names + ["(rarer values)"] * (len(self.names) < len(self.column.values))
+        return [*zip(names, trained, counts), (UNSEEN, expected, unseen)]
+
+
+class Words(Values):
+    """A text's bins are its common words, the rarer ones, and the texts with no known word.
+
+    The words share out the weight of the rows that have any. What only one training row had may be
+    absent from new rows: such words, and the `unfamiliar` texts, which had no other word.
+    """
+
+    limit = MAX_COMMON_WORDS
+
+    def __init__(
+        self, column: Column, having: Array, row_weight: float, filled: float, unfamiliar: float
+    ) -> None:
+        super().__init__(column, having, row_weight, filled)
+        self.known, self.unfamiliar = having > 0, min(unfamiliar, filled)
+
+    def count(self, rows: Rows, feature: int) -> Array:
+        bag, mass = rows.bag(feature), rows.mass
+        owners = bag.owners
+        having = np.bincount(bag.words, mass[owners], self.column.size) * self.known
+        worded = np.bincount(owners, self.known[bag.words], len(bag)) > 0
+        return np.append(self._binned(having), [mass @ worded, mass @ (bag.present & ~worded)])
+
+    def compare(self, counts: Array, unseen: float) -> list[Bin]:
+        trained, words, (worded, unseen) = self.trained.copy(), counts[:-2], counts[-2:]
+        if len(self.common):
+            rare = words[-1] / (words[:-1].sum() or 1.0) * trained[:-1].sum()
+            trained[-1] = np.clip(rare, trained[-1] - self.singletons, trained[-1])
+        expected = min(unseen / (worded + unseen or 1.0) * self.filled, self.unfamiliar)
+        sides = scaled(trained, self.filled - expected), scaled(words, worded)
+        return [*zip([*self.names, "(rarer words)"], *sides), (UNSEEN, expected, unseen)]
+
+
+class Spread(Bins):
+    """A number with no quantiles is judged by its mean and deviation, as two normal curves.
+
+    Only what a skewed column cannot feign counts as a change: a moved mean, a wider spread, or a
+    single value throughout.
+    """
+
+    def __init__(self, stats: Statistics, feature: int) -> None:
+        self.filled, self.mean, variance = stats.moments[feature].overall()
+        self.deviation = math.sqrt(variance) or 1e-9 * max(abs(self.mean), 1)
+        # At least this share of the training values differs from any one value.
+        self.varied_share = max(len(stats.histograms[feature].keys) - 1, 0) / stats.n_rows
+
+    def count(self, rows: Rows, feature: int) -> Array:
+        """Sum the weights, the standard scores and their squares."""
+        known, limit = rows.observed(feature), MAX_DEVIATIONS * self.deviation
+        scores = (rows.array(feature)[known] - self.mean).clip(-limit, limit) / self.deviation
+        return np.array([rows.mass[known] @ scores**power for power in range(3)])
+
+    def compare(self, counts: Array, unseen: float) -> list[Bin]:
+        mean, square = ratio(counts[1:], counts[0]).tolist()
+        if counts[0] and square - mean**2 < 1e-9 and abs(mean) < 1:
+            # Every value is the same. Cantelli's inequality bounds its share in training.
+            others = max(mean**2 / (1 + mean**2), self.varied_share)
+            before, after = np.array([1 - others, others]), np.array([1.0, 0.0])
+        else:
+            width = math.sqrt(2 * max(square - mean**2, 1.0))
+            ends = [(1 + math.erf((decile - mean) / width)) / 2 for decile in NORMAL_DECILES]
+            before, after = np.full(10, 0.1), np.diff([0.0, *ends, 1.0])
+        return [("(any value)", *pair) for pair in zip(before * self.filled, after * counts[0])]
+
+    def moments(self, counts: Array) -> str:
+        mean, square = ratio(counts[1:], counts[0]).tolist()
+        spread = math.sqrt(max(square - mean**2, 0.0))
+        return f"the mean moved by {mean:+.1f} standard deviations, and the spread by ×{spread:.1f}"

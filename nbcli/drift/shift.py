@@ -1,0 +1,78 @@
+"""How far one column has moved: its PSI, and whether chance explains that."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nbcli.core.arrays import Array, ratio
+from nbcli.core.statistics import information
+from nbcli.drift.bins import MISSING
+from nbcli.support.errors import shown
+
+DRIFTED_PSI = 0.25
+FALSE_ALARM_RATE = 0.005  # the share of unchanged tables in which chance may flag any column
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A shift has the rows in each of a column's `bins`, `before` (in training) and `after` (now).
+
+    It is one of `n_tests` that are judged together. Where the bins are only inferred from a mean
+    and a spread, `moments` says how those changed.
+    """
+
+    name: str
+    bins: Sequence[str]
+    before: Array
+    after: Array
+    n_tests: int = 1
+    moments: str = ""
+
+    @cached_property
+    def psi(self) -> float:
+        """The population stability index, Σ (q − p) ln(q / p), with half a row added to each bin.
+
+        >>> shift = Shift("x", ["a", "b"], np.array([49.5, 49.5]), np.array([79.5, 19.5]))
+        >>> round(shift.psi, 6) == round(0.3 * math.log(0.8 / 0.5) - 0.3 * math.log(0.2 / 0.5), 6)
+        True
+        """
+        p, q = ((rows + 0.5) / (rows + 0.5).sum() for rows in (self.before, self.after))
+        return float((q - p) @ np.log(q / p))
+
+    @property
+    def beyond_chance(self) -> bool:
+        """Whether a G-test refuses that both sets of rows come from one distribution."""
+        from statistics import NormalDist
+
+        counts = np.stack([self.before, self.after], axis=1)
+        freedom = max(int(np.count_nonzero(counts.sum(axis=1) > 1e-9)) - 1, 1)
+        # Wilson and Hilferty's cube approximates the chi-squared quantile without SciPy.
+        score, variance = -NormalDist().inv_cdf(FALSE_ALARM_RATE / self.n_tests), 2 / (9 * freedom)
+        critical = freedom * (1 - variance + score * math.sqrt(variance)) ** 3
+        return bool(2 * counts.sum() * information(counts) > critical)
+
+    @cached_property
+    def drifted(self) -> bool:
+        """Whether the shift is large, and more than chance gives at these sizes."""
+        return self.psi >= DRIFTED_PSI and self.beyond_chance
+
+    @property
+    def shares(self) -> Array:
+        """Each bin's share of the rows before and after, (2, cells)."""
+        return np.stack([ratio(rows, rows.sum()) for rows in (self.before, self.after)])
+
+    @property
+    def change(self) -> str:
+        """A phrase that says which bin gained the most rows."""
+        before, after = self.shares
+        most = int(np.argmax(after - before))
+        gain = after[most] - before[most]
+        if gain < 0.0005:
+            return "no change"
+        if self.moments and self.bins[most] != MISSING:
+            return self.moments
+        name, digits = shown(self.bins[most], 50)[1:-1], 0 if gain >= 0.02 else 1
+        return f"{name} rose from {before[most]:.{digits}%} to {after[most]:.{digits}%} of rows"
