@@ -12,7 +12,7 @@ from nbcli.core.rows import Domain, Rows
 from nbcli.core.smoothing import Smoothing
 from nbcli.learning.coding import Coder
 from nbcli.drift.baseline import Baseline
-from nbcli.learning.records.fingerprints import Fingerprints
+from nbcli.learning.fingerprints import Fingerprints
 from nbcli.learning.records.operating_point import OperatingPoint
 from nbcli.learning.records.reliance import Reliance
 from nbcli.models import family

@@ -35,8 +35,6 @@ def check_shapes(model: TrainedModel) -> None:
     for record in (model.baseline, model.reliance, model.operating_point):
         if record is not None:
             record.check(model.schema)
-    if model.fingerprints is not None:
-        model.fingerprints.check()
     parents = model.learned.parents or {}
     require(stats.singles.keys() >= set(parents).union(*parents.values()), "parents")
     require(find_cycle(parents) is None, "cycle")
