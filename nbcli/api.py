@@ -1,26 +1,40 @@
-"""The jobs that the command line and the estimator share: train, update and merge.
+"""The jobs that the command line and the estimator share: train, update, merge and drift.
 
-Each makes a model, then the records that are saved with it, from one seeded sample of its rows.
+The first three make a model, then its records, from one seeded sample of its rows.
 What only a promise or a holdout needs is imported only for them, so a plain job starts quickly.
 """
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from nbcli.core.decision import Outcome
 from nbcli.core.rows import Rows
+from nbcli.drift.baseline import Baseline, Decider, scaled
+from nbcli.drift.comparison import Drift, compare
+from nbcli.drift.monitor import Monitor
 from nbcli.explaining.reliance import merged_reliance, stored_reliance
 from nbcli.learning import jobs
-from nbcli.learning.baseline import BASELINE_ROWS, measure_baseline, merge_baselines
-from nbcli.learning.fingerprints import merge_fingerprints, take_fingerprints
+from nbcli.learning.fingerprints import Fingerprint, Fingerprints
+from nbcli.learning.information import informations
 from nbcli.learning.leaks import warn_of_leaks
 from nbcli.learning.model import TrainedModel
+from nbcli.learning.policy import Policy
 from nbcli.learning.train import RecodedModel
-from nbcli.settings import PROMISE, Settings, changed, in_groups
+from nbcli.settings import DECISION, PROMISE, Settings, changed, in_groups
+from nbcli.support.messages import notice
 from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
 
 if TYPE_CHECKING:
     from nbcli.evaluation.measured import Evaluation
+
+SAMPLED_ROWS = 20_000  # that the records are measured on
+MIN_ROWS_TO_NOTICE_A_REPEAT = 30
+MIN_SCORED_ROWS, MAX_SCORED_ROWS = 200, 5_000  # whose decisions are counted, for drift
+MAX_SCORED_LOOKUPS = 200_000_000  # rows · features² · classes, in a model that reads every pair
 
 
 def train(
@@ -62,15 +76,44 @@ def merge(parts: Sequence[TrainedModel], names: Sequence[str]) -> TrainedModel:
     model = merging.merge(parts, names)
     _review_threshold(parts[0], model)
     return model.annotated(
-        baseline=merge_baselines(model, parts),
+        baseline=_total(part.baseline for part in parts),
         reliance=merged_reliance(parts),
-        fingerprints=merge_fingerprints(parts),
+        fingerprints=_total(part.fingerprints for part in parts),
     )
+
+
+def drift(model: TrainedModel, table: ParsedTable, ignored: Collection[str] = ()) -> Drift:
+    """Compare a table with the rows that a model was trained on, but for the `ignored` features."""
+    assert model.baseline is not None
+    monitor = Monitor(model.schema, model.learned.stats, model.baseline, table.n_rows)
+    if model.reliance is not None:
+        importance = model.reliance.importance
+    else:  # each feature's share of the information on the class stands in
+        nats = informations(model.learned.stats)
+        importance = scaled(np.array([nats[j] for j in sorted(nats)]), 1.0)
+    return compare(table, monitor, _decider(model), importance, ignored)
+
+
+def _decider(model: TrainedModel) -> Decider:
+    """Say how a model decides, and on how many rows to count that: fewer where scoring is slow."""
+    size, schema = MAX_SCORED_ROWS, model.schema
+    if model.family.mixes_features(model.learned) and not model.is_ensemble:
+        size = MAX_SCORED_LOOKUPS // (len(schema.features) ** 2 * len(schema.classes))
+    _ = model.network  # compiled here, or each thread would do it
+    return Decider(
+        partial(_decide, model, Policy.for_model(model)),
+        repr(changed(model.settings, in_groups(DECISION, PROMISE))),
+        min(max(size, MIN_SCORED_ROWS), MAX_SCORED_ROWS),
+    )
+
+
+def _decide(model: TrainedModel, policy: Policy, rows: Rows) -> Outcome:
+    return policy.decide(model.scores(rows), model.network.log_prior)
 
 
 def _sample(trained: jobs.TrainingRun) -> Rows:
     """Draw rows at random, in their order, and encode them under the model's schema."""
-    drawn = trained.data.sample(BASELINE_ROWS, trained.model.settings.seed)
+    drawn = trained.data.sample(SAMPLED_ROWS, trained.model.settings.seed)
     return trained.recoding.of_rows(drawn)
 
 
@@ -78,12 +121,31 @@ def _with_records(
     trained: jobs.TrainingRun, sample: Rows, earlier: TrainedModel | None = None
 ) -> TrainedModel:
     """Measure the records. The baseline counts decisions, so the threshold must be chosen first."""
-    model = trained.model
+    model, stats = trained.model, trained.model.learned.stats
+    added = stats.classes.sum() - (earlier.learned.stats.classes.sum() if earlier else 0.0)
+    rows = sample if model.settings.em else sample.labelled()
+    baseline = Baseline.of(rows, added, model.schema, stats, _decider(model))
+    prints = None
+    if not model.schema.latent:
+        new = Fingerprint.of(trained.data, sample, model.schema)
+        prints, known = Fingerprints((new,)), earlier and earlier.fingerprints
+        if (
+            known
+            and new.n_rows >= MIN_ROWS_TO_NOTICE_A_REPEAT
+            and known.has(new.n_rows, new.digest)
+        ):
+            notice("The model has learned from these very rows before, so they now count twice.")
     return model.annotated(
-        baseline=measure_baseline(model, sample, earlier),
+        baseline=_total([earlier and earlier.baseline, baseline]),
         reliance=stored_reliance(model, sample, earlier),
-        fingerprints=take_fingerprints(model, trained.data, sample, earlier),
+        fingerprints=_total([earlier and earlier.fingerprints, prints]),
     )
+
+
+def _total(records: Iterable[Any]) -> Any:
+    """Add up the records that there are, or give None if there are none."""
+    first, *rest = [record for record in records if record] or [None]
+    return sum(rest, first)
 
 
 def _review_threshold(

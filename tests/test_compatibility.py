@@ -29,6 +29,8 @@ OUTPUTS = [
     "compare play.csv --models nb,tan --cv 2 --costs '{No: {Yes: 2}}'",
     "update model.joblib play.csv",
     "merge model.joblib model.joblib -o merged.joblib",
+    "drift model.joblib play.csv --fail-over psi=9",
+    "check faulty.csv --model nb --target y --keep id",
 ]
 
 
@@ -61,6 +63,16 @@ def fields(value, path):
             yield from fields(item, f"{path}[]")
 
 
+def faulty_table():
+    """A table in which check finds a fault of every kind."""
+    labels = np.arange(200) % 2
+    noise = np.random.default_rng(0).normal(size=200).round(3)
+    table = pd.DataFrame({"id": range(200), "x": noise + 9 * labels, "z": noise + 50, "site": "a"})
+    table["y"] = np.array(["no", "yes"])[labels]
+    table.loc[:11, "z"], table.loc[20, "y"], table.loc[21, "y"] = 99, "yes", "maybe"
+    return pd.concat([table, table[50:51]])
+
+
 def interface(cli):
     """Every name that a program can rely on, one to a line."""
     for name, command in typer.main.get_command(make_app()).commands.items():
@@ -70,6 +82,7 @@ def interface(cli):
     for name, setting in declared().items():
         yield f"setting: {name} = {json.dumps(setting.default)}"
         yield from (f"setting: {name} takes {choice}" for choice in setting.choices)
+    faulty_table().to_csv("faulty.csv", index=False)
     for number, command in enumerate(OUTPUTS):
         label = command.split()[0] + ("-model" if number == 3 else "")
         yield from (

@@ -10,8 +10,8 @@ from scipy import stats
 from tables import MODELS, categories, mixed, saved, stories
 
 from nbcli import BayesClassifier
-from nbcli.drift.shift import FALSE_ALARM_RATE, Shift
 from nbcli.drift.baseline import Quantiles
+from nbcli.drift.shift import FALSE_ALARM_RATE, Shift
 
 FORMAT_1 = ROOT / "tests/fixtures/format1"
 

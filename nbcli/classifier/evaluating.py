@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from nbcli.auditing.check import audit
 from nbcli import api
+from nbcli.auditing.check import audit
 from nbcli.classifier import fitting
 from nbcli.classifier.base import BaseClassifier
 from nbcli.classifier.inputs import column_of, frame_of, source_of, with_column

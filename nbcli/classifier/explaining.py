@@ -86,7 +86,7 @@ class ExplanationMixin(BaseClassifier):
         model, reliance = self._fitted().model, None
         if X is not None:
             with self._open(X) as table:
-                reliance = table_reliance(model, table, table.workers)
+                reliance = table_reliance(model, table)
         described = describe(model, reliance)
         if described.reliance is None:
             raise NbcliError(NO_SUMMARY, "To measure one, pass some rows: summary(X).")

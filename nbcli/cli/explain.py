@@ -103,7 +103,7 @@ def explain(
     reading = settings if summary else as_typed(settings, schema)
     with job.open([data], reading, schema) if data else nullcontext() as table:
         if table and summary:
-            view.of_model(describe(model, table_reliance(model, table, table.workers)), summary)
+            view.of_model(describe(model, table_reliance(model, table)), summary)
             return
         chosen = _numbers(table, ranges) if table else [1]
         chosen += [row_with_id(table, schema, settings.keep, value) for value in ids or () if table]

@@ -60,7 +60,9 @@ class Deciles(Bins):
         if quantiles.total and not quantiles.coarse:
             is_last_common = quantiles.under[-1] < 0.9 * quantiles.total
             places = np.append(places, len(quantiles.values) - 1) if is_last_common else places
-        values, under, up_to = (a[places] for a in (quantiles.values, quantiles.under, quantiles.up_to))
+        values, under, up_to = (
+            a[places] for a in (quantiles.values, quantiles.under, quantiles.up_to)
+        )
         common = up_to - under >= quantiles.total / 10 * (1 - 1e-9)
         cuts = np.concatenate([values, np.nextafter(values[common], -np.inf)])
         ends = np.sort(np.concatenate([up_to, under[common]]))

@@ -63,6 +63,11 @@ class Drift:
         predictions = [self.prediction] if self.has_decisions and self.has_moved else []
         return sorted([*self.features, *predictions], key=lambda shift: -shift.psi)
 
+    @property
+    def psi(self) -> float:
+        """The highest PSI that a limit applies to."""
+        return self.gated[0].psi
+
     def failure(self, limit: float) -> str:
         """Name all that is over a limit on PSI, or give "" if nothing is."""
         if not (over := [shift for shift in self.gated if shift.psi > limit]):

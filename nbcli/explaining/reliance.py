@@ -5,15 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbcli.columns.detect.matching import marks_for, weight_column
-from nbcli.columns.encode import readers
 from nbcli.core.rows import Rows
 from nbcli.explaining.measuring import measure_reliance
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.records.reliance import Reliance
 from nbcli.support.errors import DataError
-from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
 
 MIN_STORED_ROWS = 20
@@ -74,20 +71,13 @@ def sample_size(model: TrainedModel, n_trained: int) -> int:
     return max(size, MIN_STORED_ROWS)
 
 
-def table_reliance(model: TrainedModel, table: ParsedTable, workers: Workers) -> Reliance:
+def table_reliance(model: TrainedModel, table: ParsedTable) -> Reliance:
     """Measure the summary on a table's rows, or on a seeded sample if they are too many to hold."""
-    schema = model.schema
-    terms_by_row = max(len(schema.features), 1) * len(schema.classes)
+    terms_by_row = max(len(model.schema.features), 1) * len(model.schema.classes)
     size = int(np.clip(MAX_GIVEN_TERMS // terms_by_row, MIN_STORED_ROWS, MAX_GIVEN_ROWS))
-    index = np.arange(table.n_rows)
-    if table.n_rows > size:
-        index = np.sort(np.random.default_rng(model.settings.seed).choice(index, size, False))
-    rows = Dataset.of_table(table, schema, workers, "predict").select(index).rows()
-    if name := weight_column(schema, table, required=False):
-        weights = readers.weights(table, name, marks_for(schema, table))(table.rows(index.tolist()))
-        if not weights.any():
-            raise DataError(
-                f"{table.name}: every row has a weight of 0.", "Give some row a weight."
-            )
-        rows = replace(rows, weights=weights)[np.flatnonzero(weights)]
-    return replace(measure_reliance(model, rows), drawn_from=table.n_rows)
+    data = Dataset.of_table(table, model.schema, table.workers, "describe")
+    rows = data.sample(size, model.settings.seed)
+    if not rows.mass.any():
+        raise DataError(f"{table.name}: every row has a weight of 0.", "Give some row a weight.")
+    measured = measure_reliance(model, rows[np.flatnonzero(rows.mass)])
+    return replace(measured, drawn_from=table.n_rows)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nbcli.columns.encode.picking import Picked
-from nbcli.core.arrays import LOWEST, Array, ranking
+from nbcli.core.arrays import Array, softmax
+from nbcli.core.calendar import LABELS, date_part
 from nbcli.core.rows import Rows
 from nbcli.explaining.calculation import Working
-from nbcli.explaining.grouping import calendar_values
+from nbcli.explaining.reasons import Contrast
 from nbcli.explaining.tables import bin_names
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
@@ -86,21 +87,19 @@ def explain(
     Findings.of(model, coded, outcome, numbers).say(model)
     if focus is None and len(policy.classes) == 2:
         focus = 1
-    namer, found = _Namer(model, coded, picked), []
-    for i, (likeliest, decision) in enumerate(zip(outcome.likeliest, outcome.decisions)):
-        decided = int(decision if decision < len(policy.classes) else likeliest)
-        side = decided if focus is None else focus
-        by_score = ranking(np.maximum(outcome.scores[i], LOWEST / 1e20)).tolist()
-        rival = next((c for c in by_score if c != side), side)
-        named = [namer.named(term, i, (side, rival)) for term in terms]
+    contrast = Contrast.of(outcome, focus, softmax(network.log_prior))
+    namer = _Namer(model, coded, picked)
+    found, likeliest = [], outcome.likeliest
+    for i, sides in enumerate(zip(contrast.favoured.tolist(), contrast.rival.tolist())):
+        named = [namer.named(term, i, sides) for term in terms]
         found.append(
             Explanation(
                 row=numbers[i],
                 carried=picked.carried[i],
-                decision=int(decision),
-                likeliest=int(likeliest),
-                focus=side,
-                rival=rival,
+                decision=int(outcome.decisions[i]),
+                likeliest=int(likeliest[i]),
+                focus=sides[0],
+                rival=sides[1],
                 posterior=outcome.posteriors[i],
                 log_score=outcome.scores[i],
                 risks=None if outcome.risks is None else outcome.risks[i],
@@ -148,8 +147,9 @@ class _Namer:
 
     def _parts(self, term: Term, j: int, i: int, sides: tuple[int, int]) -> Iterator[RowTerm]:
         values = {}
-        if term.parts and j in self.model.task.dates:
-            values = calendar_values(self.features[j].name, self.picked.rows.array(j)[i])
+        for part, labels in LABELS.items() if j in self.model.task.dates else ():
+            if (code := date_part(part, self.picked.rows.array(j)[i]).item()) >= 0:
+                values[f"{part} of {self.features[j].name}"] = labels[code]
         for name, logs in term.parts.items():
             if logs[i].any():
                 yield RowTerm(name, logs[i], lead_of(logs[i], *sides), value=values.get(name))

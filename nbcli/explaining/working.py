@@ -54,7 +54,7 @@ class _Calculator:
             for member in f.member_terms(self.coded)
         ]
         tables = (table for f in factors if isinstance(f, Lookup) for table in f.tables)
-        self.deep = {table.features[0]: table for table in tables if isinstance(table, Backoff)}
+        self.sparse = {table.features[0]: table for table in tables if isinstance(table, Backoff)}
         self.gaussians = {
             j: (means, np.sqrt(variances))
             for f in factors
@@ -104,15 +104,13 @@ class _Calculator:
             elif kind == "count":
                 yield self._count(step, j, i)
             elif kind == "discrete":
-                is_summed = len(known) < len(term.given) and j not in self.deep
+                is_summed = len(known) < len(term.given) and j not in self.sparse
                 note = "A parent that is missing is summed out." if is_summed else ""
                 yield _checked(replace(step, note=note), self._table(j, term.given, i))
             elif j in self.gaussians:
                 yield replace(step, gaussian=self.gaussians[j])
             else:
-                yield replace(
-                    step, note="A number's density is given the numbers before it by name."
-                )
+                yield replace(step, note="Each number is given those before it in name order.")
 
     def _cell(self, j: int, i: int) -> str:
         column, cuts = self.model.schema.features[j], self.model.coder.cuts.get(j)
@@ -123,23 +121,15 @@ class _Calculator:
 
     def _table(self, j: int, parents: tuple[int, ...], i: int) -> Fraction:
         """Count the rows that agree with this one in its known parents."""
-        code, alphas = self.coded.array(j)[i], self.smoothing.alphas[j]
-        codes = np.array([self.coded.array(p)[i] for p in parents], np.intp)
-        if (factor := self.deep.get(j)) is not None:
-            joint = factor.joint
-            agrees = ((joint.cells[:, 1:] == codes) | (codes < 0)).all(axis=1)
-            count = joint.counts[agrees & (joint.cells[:, 0] == code)].sum(axis=0)
-            total = joint.counts[agrees].sum(axis=0)
-            if factor.is_group:
-                alphas = factor.base * factor.strength_given(
-                    (np.flatnonzero(codes >= 0) + 1).tolist()
-                )
+        codes, alphas = self.coded.matrix((j, *parents))[i], self.smoothing.alphas[j]
+        known = np.flatnonzero(codes >= 0)[1:].tolist()
+        if (table := self.sparse.get(j)) is not None:
+            (count,), (total,) = table.levels(codes[None], known)[-1]
+            alphas = table.base * table.strength_given(known) if table.is_group else alphas
         else:
-            counts = self.stats.singles[j]
-            if parents and codes[0] >= 0:
-                counts = self.stats.table(j, parents[0])[:, codes[0]]
-            count, total = counts[code], counts.sum(axis=0)
-        return Fraction.of(count, total, alphas[code], alphas.sum())
+            counts = self.stats.table(j, *parents)[:, codes[1]] if known else self.stats.singles[j]
+            count, total = counts[codes[0]], counts.sum(axis=0)
+        return Fraction.of(count, total, alphas[codes[0]], alphas.sum())
 
     def _words(self, j: int, term: Array, i: int) -> Iterator[Step]:
         bag, tally, alphas = self.coded.bag(j), self.stats.tallies[j], self.smoothing.alphas[j]
@@ -194,7 +184,7 @@ def _checked(step: Step, fraction: Fraction) -> Step:
         logs = log(fraction.value) * step.power if step.power else np.zeros_like(step.log)
     is_empty = np.isnan(fraction.value)
     if np.allclose(logs[~is_empty], step.log[~is_empty], rtol=1e-9, atol=1e-9):
-        note = "Where no row has the given values, fewer of them are given." * bool(is_empty.any())
-        return replace(step, fraction=fraction, note=note)
+        note = "Where no row has these parents' values, a table with fewer parents is used."
+        return replace(step, fraction=fraction, note=note if is_empty.any() else "")
     note = step.note or "A figure with no fraction is smoothed towards a table with fewer parents."
     return replace(step, power=1.0, note=note)

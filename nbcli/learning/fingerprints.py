@@ -51,16 +51,17 @@ class Fingerprint:
     chance: float
 
     @classmethod
-    def of(cls, data: Dataset, sample: Rows) -> "Fingerprint":
-        """Take the fingerprint of a table, given a random sample of its rows."""
-        hasher, first = RowHasher(data.schema), sample
+    def of(cls, data: Dataset, sample: Rows, schema: Schema) -> "Fingerprint":
+        """Take the fingerprint of a table, given a random sample of it under a model's schema."""
+        hashes = RowHasher(schema)(sample)
+        digest = _digest(hashes, sample.labels >= 0)
         if len(sample) < data.n_rows:
             first = data.select(np.arange(min(DIGESTED_ROWS, data.n_rows))).rows()
-        distinct, counts = np.unique(hasher(sample)[sample.usable], return_counts=True)
+            digest = _digest(RowHasher(data.schema)(first), first.labels >= 0)
+        distinct, counts = np.unique(hashes[sample.usable], return_counts=True)
         singles, n_doubles = distinct[counts == 1], np.count_nonzero(counts == 2)
         # By Good and Turing, a new row is one of the singles with probability 2 · doubles / rows.
         chance = 2 * (math.sqrt(n_doubles) + 1.5) ** 2 / max(int(counts.sum()), 1)
-        digest = _digest(hasher(first), first.labels >= 0)
         return cls(data.n_rows, digest, singles[:MARKS_PER_TABLE], chance / (len(singles) or 1))
 
     def learned_rows(self, hashes: Array) -> float:

@@ -10,8 +10,8 @@ from nbcli.columns.schema import Column, Schema
 from nbcli.core.arrays import Array
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.smoothing import Smoothing
-from nbcli.learning.coding import Coder
 from nbcli.drift.baseline import Baseline
+from nbcli.learning.coding import Coder
 from nbcli.learning.fingerprints import Fingerprints
 from nbcli.learning.records.operating_point import OperatingPoint
 from nbcli.learning.records.reliance import Reliance

@@ -72,9 +72,9 @@ def prediction_title(drift: Drift) -> str:
     return title + (", drifted" if drift.prediction_drifted else ", but no column has moved")
 
 
-def drift_blocks(drift: Drift, show_all: bool, failures: Sequence[str]) -> Iterator[Block]:
+def drift_blocks(drift: Drift, show_all: bool) -> Iterator[Block]:
     """Lay out the verdict, the columns and the predictions."""
-    yield from verdict(drift, failures)
+    yield from verdict(drift, ())
     yield feature_grid(drift, show_all)
     if show_all or len(drift.prediction.bins) <= SHOWN_COLUMNS:
         yield bin_grid(drift.prediction, brief(drift.prediction.name), prediction_title(drift))

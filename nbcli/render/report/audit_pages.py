@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbcli.drift.comparison import Drift
 from nbcli.auditing.findings import KINDS, Audit
 from nbcli.core.arrays import ranking
+from nbcli.drift.comparison import Drift
 from nbcli.drift.shift import DRIFTED_PSI, Shift
 from nbcli.render import audit as audit_forms
 from nbcli.render import drift as drift_forms

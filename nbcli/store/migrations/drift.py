@@ -30,5 +30,7 @@ def upgrade(header: dict[str, Any]) -> None:
             numbers[int(key)] = Quantiles(ends[0], ends[1], ends[2], coarse=True)
     missing = (total - filled).clip(min=0)
     if model["settings"].get("em"):  # which filled in the gaps of the parents
-        missing[sum((model["learned"]["parents"] or {}).values(), [])] = np.nan
-    model["baseline"] = Baseline(stats["n_rows"], numbers, missing, UNFAMILIAR_SHARE * filled, {}, "")
+        missing[list(set().union(*(model["learned"]["parents"] or {}).values()))] = np.nan
+    model["baseline"] = Baseline(
+        stats["n_rows"], numbers, missing, UNFAMILIAR_SHARE * filled, {}, ""
+    )
