@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["nbcli"]):
     from nbcli.settings import Settings
     from nbcli.support.errors import NbcliError
     from nbcli.support.parallel import Workers
-    from nbcli.tables import loading
+    from nbcli.tables import csv_reader
     from nbcli.tables.table import open_table
 
 SETTINGS = [
@@ -45,7 +45,7 @@ SPELT = [bytes([b]) if b < 128 or b > 252 else PIECES[b % len(PIECES)].encode() 
 
 
 def opened(content, settings, block_bytes, schema=None):
-    loading.BLOCK_BYTES = block_bytes
+    csv_reader.BLOCK_BYTES = block_bytes
     sys.stdin = io.TextIOWrapper(io.BytesIO(content))
     return open_table(["-"], settings, Workers(), schema)
 

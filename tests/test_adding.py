@@ -10,7 +10,7 @@ import pytest
 from tables import categories, mixed, posteriors, saved, stories
 
 from nbcli.learning import dataset, jobs
-from nbcli.tables import loading, table
+from nbcli.tables import csv_reader, table
 
 ADDITIVE = {
     "nb": "nb",
@@ -112,8 +112,8 @@ def test_models_that_cannot_merge_are_told_why(cli, tmp_path, first, second, nam
 @pytest.fixture
 def small_chunks(monkeypatch):
     def shrink():
-        monkeypatch.setattr(loading, "BLOCK_BYTES", 1000)
-        monkeypatch.setattr(loading, "HEAD_BYTES", 1000)
+        monkeypatch.setattr(csv_reader, "BLOCK_BYTES", 1000)
+        monkeypatch.setattr(csv_reader, "HEAD_BYTES", 1000)
         monkeypatch.setattr(table, "BATCH_ROWS", 97)
         monkeypatch.setattr(dataset, "MIN_THREADED_ROWS", 10)
         monkeypatch.setattr(dataset, "CHUNK_ROWS", 61)

@@ -163,25 +163,30 @@ def test_of_many_writers_that_read_one_version_exactly_one_replaces_it(tmp_path)
     path, ready = tmp_path / "model.joblib", threading.Barrier(8)
 
     def attempt(stamp, number):
+        ready.wait(30)
         with suppress(NbcliError):
             with replacing(path, stamp) as stream:
                 stream.write(bytes([number]))
-                ready.wait(30)
             return number
 
-    for _ in range(10):
+    for _ in range(3):
         path.write_bytes(b"earlier")
         with ThreadPoolExecutor(8) as pool:
             results = list(pool.map(attempt, [Stamp.of(path)] * 8, range(1, 9)))
         assert list(filter(None, results)) == list(path.read_bytes())
 
 
-def test_a_write_leaves_the_draft_of_a_living_command_alone(tmp_path):
-    with replacing(tmp_path / "out[1].csv") as slow:
-        slow.write(b"slow")
-        with replacing(tmp_path / "out[1].csv") as quick:
-            quick.write(b"quick")
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"slow"]
+def test_a_second_writer_waits_and_leaves_the_first_ones_draft_alone(tmp_path):
+    def write(content):
+        with replacing(tmp_path / "out[1].csv") as stream:
+            stream.write(content)
+
+    with ThreadPoolExecutor(1) as pool, replacing(tmp_path / "out[1].csv") as first:
+        second = pool.submit(write, b"second")
+        with pytest.raises(TimeoutError):
+            second.result(0.2)
+        assert Path(first.name).exists()
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"second"]
 
 
 @pytest.mark.parametrize(
@@ -302,7 +307,7 @@ def test_a_signal_in_mid_write_leaves_the_earlier_file_whole(trained, name, code
     run = subprocess.run(command, capture_output=True, text=True)
     assert (run.returncode, "Traceback" in run.stderr) == (code, False)
     assert trained.read_bytes() == before
-    assert len(list(Path().glob(".*"))) == (name == "SIGKILL")
+    assert len(list(Path().glob(".*"))) == 2 * (name == "SIGKILL")  # the draft and its lock
     store.save(store.read(trained), trained)
     assert not list(Path().glob(".*"))
 

@@ -4,9 +4,9 @@ import glob
 import os
 import re
 import shutil
-import sys
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -17,11 +17,11 @@ _MISLEADING_SUFFIXES = (".gz", ".parquet", ".feather", ".ods", ".xls", ".xlsx")
 
 
 class Stamp(NamedTuple):
-    """The marks by which a file's versions are told apart."""
+    """What tells a file's versions apart. Its `identity` is its inode, or a digest of its bytes."""
 
-    inode: int
     size: int
-    modified_ns: int
+    modified_ns: int | None
+    identity: int | bytes = 0
 
     @classmethod
     def of(cls, path: Path) -> "Stamp | None":
@@ -30,7 +30,7 @@ class Stamp(NamedTuple):
             status = path.stat()
         except OSError:
             return None
-        return cls(status.st_ino, status.st_size, status.st_mtime_ns)
+        return cls(status.st_size, status.st_mtime_ns, status.st_ino)
 
 
 def is_url(name: str) -> bool:
@@ -118,20 +118,19 @@ def replacing(path: Path, read_as: Stamp | None = None) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = path.resolve()  # write through a link, not over it
-        with _draft_of(target) as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-            if sys.platform == "win32":  # which renames no open file
-                stream.close()
-            with _locked(target, wait=True):  # so that nobody comes between the check and the act
-                if read_as is not None and Stamp.of(target) != read_as:
-                    raise NbcliError(
-                        f"Another command changed {path} after this one had read it, so nothing "
-                        "was saved.",
-                        hint="The other's work is kept. Run this command again.",
-                    )
-                Path(stream.name).replace(target)
+        with _draft_of(target) as draft:
+            with draft.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if read_as is not None and Stamp.of(target) != read_as:
+                raise NbcliError(
+                    f"Another command changed {path} after this one read it, so nothing was saved.",
+                    hint="The other's work is kept. Run this command again.",
+                )
+            draft.replace(target)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -142,44 +141,20 @@ def replacing(path: Path, read_as: Stamp | None = None) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _draft_of(target: Path) -> Iterator[BinaryIO]:
-    """Open a hidden file beside the target, after clearing those that killed commands left.
+def _draft_of(target: Path) -> Iterator[Path]:
+    """Name a hidden file beside the target, and make other writers of the target wait.
 
-    A command holds its draft's lock while it lives, so a draft with a free lock is abandoned.
+    The lock is on a file of its own, since SMB refuses writes to a locked file.
     """
-    prefix = f".{target.name[:40]}."
-    for abandoned in target.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}.part"):
-        with suppress(OSError), _locked(abandoned, wait=False):
-            abandoned.unlink()
-    while True:
-        draft = target.with_name(f"{prefix}{os.urandom(4).hex()}.part")
+    from filelock import FileLock
+
+    prefix = f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):x}."
+    lock = target.with_name(f"{prefix}lock")
+    with FileLock(lock):
         try:
-            with draft.open("xb") as stream, _locked(draft, wait=True):
-                if not draft.exists():  # another command cleared it before it was locked
-                    continue
-                if target.exists():
-                    shutil.copymode(target, draft)
-                yield stream
-                return
+            yield target.with_name(f"{prefix}{os.urandom(4).hex()}.part")
         finally:
-            draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def _locked(path: Path, wait: bool) -> Iterator[None]:
-    """Hold a file's lock. Without `wait`, raise BlockingIOError if another command holds it.
-
-    Windows needs no lock to keep a draft, since it deletes no open file.
-    """
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                stream = stack.enter_context(path.open("rb"))
-                fcntl.flock(stream, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            except BlockingIOError:
-                raise
-            except OSError:
-                pass  # there is no such file, or its file system has no locks
-        yield
+            # With the lock held, any other draft is one that a killed command left.
+            for path in (*target.parent.glob(f"{glob.escape(prefix)}*.part"), lock):
+                with suppress(OSError):
+                    path.unlink()

@@ -1,1 +1,1 @@
-"""From files and frames to cells: sources, layout, blocks and parsing."""
+"""From files, frames and record batches to cells. What the cells mean is decided in `columns`."""

@@ -1,5 +1,6 @@
 """What calamine does not tell of a sheet: percentages, zero-padded codes, errors and its extent."""
 
+import io
 import posixpath
 import re
 from collections.abc import Callable
@@ -9,6 +10,8 @@ from typing import IO
 from xml.etree import ElementTree
 from xml.parsers import expat
 from zipfile import ZipFile
+
+import xlrd
 
 from nbcli.support import limits
 
@@ -151,10 +154,6 @@ def of_ods(archive: ZipFile) -> dict[str, Formats]:
 
 def of_xls(content: bytes, sheet: str) -> Formats:
     """Scan one sheet of an .xls workbook."""
-    import io
-
-    import xlrd
-
     book = xlrd.open_workbook(
         file_contents=content,
         logfile=io.StringIO(),

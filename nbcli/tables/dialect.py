@@ -71,13 +71,16 @@ class Dialect:
             data = data.replace(self.quote.encode(), b'"') if self.quote else data
         return _SPARE_SPACES.sub(rb"\1", data.replace(b"\t", b" ")) if self.space_runs else data
 
-    def restored(self, words: arrow.Strings) -> arrow.Strings:
+    def restored(self, cells: list[str]) -> list[str]:
         """Give parsed cells their hidden characters back."""
-        if self.hides:
-            pairs = [('"', self.quote or '"'), *((to, mark) for mark, to in self.stand_ins.items())]
-            for old, new in pairs:
-                options = arrow.kernels.ReplaceSubstringOptions(old, new)
-                words = arrow.call("replace_substring", words, options=options)
+        return self.restored_array(arrow.strings(cells)).to_pylist() if self.hides else cells
+
+    def restored_array(self, words: arrow.Strings) -> arrow.Strings:
+        """Give the cells in an Arrow array their hidden characters back."""
+        pairs = [('"', self.quote or '"'), *((to, mark) for mark, to in self.stand_ins.items())]
+        for old, new in pairs:
+            options = arrow.kernels.ReplaceSubstringOptions(old, new)
+            words = arrow.call("replace_substring", words, options=options)
         return words
 
 

@@ -1,5 +1,6 @@
 """Finding a CSV file's delimiter and header from its first lines."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -21,15 +22,15 @@ _NUMERAL = re.compile(r"[-+(]?[$€£¥]?[.,]?\d[-\d.,:/ ]*+(?:[eE][-+]?\d+)?[%)
 
 
 class Record(NamedTuple):
-    """A row's cells, and the characters of the head that it spans.
+    """A row's cells, and the lines that it spans, counted from 1.
 
     It is `prose` if a space follows each of its commas, as in a sentence, and `quoted` if its
     first cell is.
     """
 
     cells: list[str]
-    start: int
-    end: int
+    line: int
+    last_line: int
     prose: bool = False
     quoted: bool = False
 
@@ -45,27 +46,32 @@ class Record(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """How a file is laid out. Its data start at the character `start` of the head.
+    """How a file is laid out.
 
     `header` is None where there is none. Rows have `width` cells, which is more than the header
     has if all end in a delimiter. `titles` are the rows above the header, and `body` some below.
-    An `underlined` header has a row of dashes below it, as from a database's shell or in Markdown.
+    An `underline` is a row of dashes below the header, as from a database's shell or in Markdown.
     With `row_names`, each row starts with a cell that the header has no name for.
     """
 
     delimiter: str
     header: Record | None
     width: int
-    start: int
     titles: list[Record]
     body: list[Record]
-    underlined: bool = False
+    underline: Record | None = None
     row_names: bool = False
 
     @property
-    def sample(self) -> list[list[str]]:
-        """The cells of the first rows of data."""
-        return [row.cells for row in self.body]
+    def first_line(self) -> int:
+        """The line of the header, or of the first row if there is none."""
+        return (self.header or self.body[0]).line
+
+    @property
+    def lines_above(self) -> int:
+        """The number of lines before the data."""
+        last = self.underline or self.header
+        return last.last_line if last else self.first_line - 1
 
 
 def check_width(width: int, name: str) -> None:
@@ -83,7 +89,7 @@ def is_numeral(cell: str) -> bool:
 
 
 def find_layout(
-    head: str,
+    head: Sequence[str],
     name: str,
     delimiter: str | None = None,
     has_header: bool = True,
@@ -93,17 +99,15 @@ def find_layout(
 
     `is_known` recognises the names of a model's columns, which settle where the header is.
     """
-    start = 0
-    if declared := _SEP_LINE.match(head):
-        delimiter, start = delimiter or delimiter_named(declared[1]), declared.end()
-    options = delimiter or [mark for mark in DELIMITERS if mark in head or mark == ","]
+    if head and (declared := _SEP_LINE.match(head[0])):
+        delimiter, head = delimiter or delimiter_named(declared[1]), ["\n", *head[1:]]
+    text = "".join(head)
+    options = delimiter or [mark for mark in DELIMITERS if mark in text or mark == ","]
     best: tuple[tuple[int, ...], str, list[Record], int] | None = None
     for mark in options:
-        rows = _records(head, start, mark)
+        rows = _records(head, mark)
         if not rows:
-            hint = (
-                "It needs a header and a row, besides any that --skip-rows or --skip-footer drop."
-            )
+            hint = "It needs a header and a row that --skip-rows and --skip-footer leave in."
             raise DataError(f"{name} is empty.", hint)
         known, top = _known_header(rows, is_known) if has_header and is_known else (0, 0)
         if not known and not (has_header and _has_row_names(rows[0], rows[1:], mark)):
@@ -127,15 +131,13 @@ def _layout(name: str, delimiter: str, rows: list[Record], top: int, has_header:
     check_width(width, name)
     rule = body.pop(0) if has_header and body and _is_rule(body[0], first) else None
     if has_header and _has_row_names(first, body, delimiter):
-        return Layout(delimiter, first, width + 1, first.end, rows[:top], body, row_names=True)
+        return Layout(delimiter, first, width + 1, rows[:top], body, row_names=True)
     if body:
         usual = Counter(len(row.cells) for row in body).most_common(1)[0][0]
         padded = all(len(row.cells) >= usual and row.reach <= width for row in body)
         if width < usual <= limits.COLUMNS and (padded or not has_header):
             width = usual
-    if has_header:
-        return Layout(delimiter, first, width, (rule or first).end, rows[:top], body, bool(rule))
-    return Layout(delimiter, None, width, first.start, rows[:top], body)
+    return Layout(delimiter, first if has_header else None, width, rows[:top], body, rule)
 
 
 def _has_row_names(header: Record, body: Sequence[Record], delimiter: str) -> bool:
@@ -161,41 +163,27 @@ def _is_rule(row: Record, header: Record) -> bool:
     return len(dashes) == row.filled >= max(header.filled, 2) and max(map(len, dashes)) >= 3
 
 
-def starts_rows(text: str, position: int, delimiter: str, width: int) -> bool:
-    """Say whether the next few records from this position on are each as wide as the table."""
-    rows = _records(text, position, delimiter, MIN_SAMPLE_ROWS)
-    return all(len(row.cells) == width for row in rows)
+def starts_rows(lines: Sequence[str], delimiter: str, width: int) -> bool:
+    """Say whether the first few records in these lines are each as wide as the table."""
+    return all(len(row.cells) == width for row in _records(lines, delimiter, MIN_SAMPLE_ROWS))
 
 
-def _records(head: str, position: int, delimiter: str, count: int = SAMPLE_ROWS) -> list[Record]:
+def _records(lines: Sequence[str], delimiter: str, count: int = SAMPLE_ROWS) -> list[Record]:
     """Split the first rows that are not empty into their cells."""
-    mark, spaces = re.escape(delimiter), " \t".replace(delimiter, "")
-    cell = re.compile(
-        rf'(?:[{spaces}]*+"((?:[^"]++|"")*+)"[{spaces}]*+|([^{mark}\n]*+))([{mark}\n])'
-    )
-    blank = re.compile(rf"(?:[{mark} \t]*+\n)*+")
-    runs_on = re.compile(rf'[{spaces}]*+"(?:[^"]++|"")*+\Z')
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.ROW_BYTES))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
     rows: list[Record] = []
-    while len(rows) < count and (position < SAMPLE_CHARACTERS or len(rows) < MIN_SAMPLE_ROWS):
-        skipped = blank.match(head, position)
-        start = skipped.end() if skipped else position
-        if not (position := head.find("\n", start) + 1):
-            break
-        line = head[start : position - 1]
-        if '"' not in line:
-            cells = line.split(delimiter, limits.COLUMNS)
-        else:
-            cells, position = [], start
-            while len(cells) <= limits.COLUMNS and (match := cell.match(head, position)):
-                if rows and match[1] is None and runs_on.match(head, position):
-                    return rows  # the head ends within this cell, whose lines are no rows
-                cells.append(match[2] if match[1] is None else match[1].replace('""', '"'))
-                position = match.end()
-                if match[3] == "\n":
-                    break
-        if any(cells := [text.strip() for text in cells]):
+    start = size = 0
+    for cells in reader:
+        if rows and cells and cells[-1].endswith("\n") and reader.line_num == len(lines):
+            break  # the lines end within this row
+        line, size = lines[start].rstrip("\n"), size + sum(map(len, cells))
+        if any(cells := [cell.strip() for cell in cells[: limits.COLUMNS + 1]]):
             prose = delimiter == "," and 0 < line.count(", ") == line.rstrip(",").count(",")
-            rows.append(Record(cells, start, position, prose, line.startswith('"')))
+            rows.append(Record(cells, start + 1, reader.line_num, prose, line.startswith('"')))
+        if len(rows) >= (count if size < SAMPLE_CHARACTERS else MIN_SAMPLE_ROWS):
+            break
+        start = reader.line_num
     return rows
 
 

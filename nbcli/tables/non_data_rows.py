@@ -1,9 +1,11 @@
 """Rows of a CSV file that are probably not data: descriptions, a second header, totals."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -12,16 +14,17 @@ from nbcli.cells.keys import GAP_SIGNS, GAP_WORDS, key
 from nbcli.cells.storage import Cells, DictionaryCells, texts
 from nbcli.core.arrays import Array
 from nbcli.support.errors import DataError, counted, shown
-from nbcli.support.messages import warn
+from nbcli.support.messages import notice, warn
 from nbcli.tables.layout import Layout, is_numeral
-from nbcli.tables.origin import Origin
-from nbcli.tables.selection import Needs
-from nbcli.tables.spool import Spool
+from nbcli.tables.origin import LineCount, Origin
+from nbcli.tables.request import ReadRequest
+from nbcli.tables.trimming import Ending
 
 MAX_INSPECTED_COLUMNS = 12  # enough to recognise such a row, however wide the table
 MAX_DESCRIPTION_ROWS = 3
 MIN_PLAIN_ROWS = 8  # below the descriptions; fewer cannot show what a column is like
 MAX_FOOTER_ROWS = 8
+SHOWN_LINES = 5
 _TOTAL = re.compile(
     r"((grand |sub)?totals?|(closing|ending) balance"
     r"|sum|summe|gesamt|totale|итого|合计|总计|合計):?"
@@ -29,27 +32,20 @@ _TOTAL = re.compile(
 _UNIT = re.compile(r"\[.{0,12}\]|\(\D{0,12}\)|units?")
 
 
-def warn_of_descriptions(origin: Origin, layout: Layout, head: str) -> None:
+def warn_of_descriptions(origin: Origin, layout: Layout) -> None:
     """Point out first rows that hold units, a survey's questions or the real names."""
-    rows, count = layout.sample, 0
-    if len(rows) < 3:
+    rows = [row.cells for row in layout.body]
+    if len(rows) < 3 or layout.header is None:
         return
-    plain = rows[MAX_DESCRIPTION_ROWS:]
-    while count < MAX_DESCRIPTION_ROWS and (
-        _is_units(rows[count]) or _is_unlike(rows[count], plain)
-    ):
-        count += 1
-    if not count or layout.header is None:
+    top, plain = rows[:MAX_DESCRIPTION_ROWS], rows[MAX_DESCRIPTION_ROWS:]
+    if not (found := list(takewhile(lambda row: _is_units(row) or _is_unlike(row, plain), top))):
         return
-    first = head.count("\n", 0, layout.body[0].start) + 1
-    last = head.count("\n", 0, layout.body[count - 1].end)
-    example, lines = shown(next(filter(None, rows[0])), 40), f"{first}-{last}"
+    first, last = layout.body[0].line, layout.body[len(found) - 1].last_line
+    example = shown(next(filter(None, rows[0])), 40)
     what = "a row of units" if _is_units(rows[0]) else "a description of the columns"
-    advice = f"To leave it out, pass --skip-rows {first if first == last else lines}"
-    if count == 1 and not _is_units(rows[0]):
-        advice += (
-            f", or --skip-rows {head.count(chr(10), 0, layout.header.end)} if it is the header"
-        )
+    advice = f"To leave it out, pass --skip-rows {first if first == last else f'{first}-{last}'}"
+    if len(found) == 1 and not _is_units(rows[0]):
+        advice += f", or --skip-rows {layout.header.last_line} if it is the header"
     warn(f"{origin.where(first)} looks like {what} ({example}), and is read as data. {advice}.")
 
 
@@ -77,32 +73,70 @@ def _is_gap(cell: str) -> bool:
     return cell in ("", "?") or cell in GAP_SIGNS or cell.lower() in GAP_WORDS
 
 
-def refuse_repeated_header(origin: Origin, spool: Spool) -> None:
+def check_rows(origin: Origin, request: ReadRequest, ending: Ending) -> None:
+    """Report the lines of a parsed text that were skipped, and those that may not be data."""
+    name, skip_footer = origin.name, request.settings.skip_footer
+    blank, short, joined = (
+        origin.irregular.get(kind, LineCount()) for kind in ("blank", "short", "joined")
+    )
+    if blank.count:
+        notice(f"{name}: skipped {counted(blank.count, 'empty row')} ({_places(origin, blank)}).")
+    if ending.footer:
+        notice(f"{name}: skipped the footer, from {shown(ending.footer, 40)} on.")
+    if ending.stated_rows is not None and ending.stated_rows != origin.n_rows:
+        warn(
+            f"{name}: the footer counts {counted(ending.stated_rows, 'row')}, but "
+            f"{origin.n_rows:,} were read. Check that the file is whole."
+        )
+    if joined.count:
+        warn(
+            f"{name}: a quoted cell holds lines that look like whole rows "
+            f"({_places(origin, joined)}). Close the quote, or pass --quote none."
+        )
+    if not origin.chunks:
+        return
+    last_lines, n_footer = origin.chunks[-1].lines, 0
+    if short.count:
+        if short.count < len(last_lines) and short.first[0] >= last_lines[-short.count - 2 :][0]:
+            n_footer = len(last_lines) - bisect_left(last_lines, short.first[0])
+        flag = f" If they are a footer, pass --skip-footer {skip_footer + n_footer}."
+        warn(
+            f"{name}: fewer cells than the header has in {counted(short.count, 'row')} "
+            f"({_places(origin, short)}). The last cells are read as missing; check that the file "
+            f"is not cut short.{flag if n_footer else ''}"
+        )
+    if not request.settings.no_header:
+        _refuse_repeated_header(origin)
+    if not n_footer:
+        _warn_of_footer(origin, skip_footer)
+        if ending.lacks_line_end:
+            _warn_of_cut_label(origin, request)
+
+
+def _places(origin: Origin, lines: LineCount) -> str:
+    numbers = ", ".join(map(str, lines.first[:SHOWN_LINES])) + ", …" * (lines.count > SHOWN_LINES)
+    return f"{origin.unit}{'s' * (lines.count > 1)} {numbers}"
+
+
+def _refuse_repeated_header(origin: Origin) -> None:
     """Refuse files that were joined end to end, which have their headers among the rows."""
-    names = _parsed(origin)
+    names = _inspected(origin)
     if len(names) < 2 or any(map(is_numeral, names)):
         return
-    count = _count(origin, names[0], names[0], spool)
-    if not count or any(_count(origin, name, name, spool) != count for name in names[1:]):
-        return
-    lines: list[int] = []
-    for chunk in origin.chunks:
-        same = np.all([_equal(spool.get(chunk.tickets[name]), name) for name in names], axis=0)
-        lines += np.asarray(chunk.lines)[same].tolist()
-    if len(lines) == count:
+    found = (origin.find(name, partial(_equal, name)) for name in names)
+    if (lines := next(found)).count and all(other == lines for other in found):
         raise DataError(
-            f"{origin.where(lines[0])}: the header is repeated here.",
-            hint=f"Pass --skip-rows {','.join(map(str, lines[:20]))}. Several files need no "
+            f"{origin.where(lines.first[0])}: the header is repeated here.",
+            hint=f"Pass --skip-rows {','.join(map(str, lines.first))}. Several files need no "
             "joining: name them all.",
         )
 
 
-def warn_of_footer(origin: Origin, spool: Spool, needs: Needs) -> None:
+def _warn_of_footer(origin: Origin, skip_footer: int) -> None:
     """Point out a last row of totals, or a few rows below an empty one that are mostly empty."""
-    chunk, names = origin.chunks[-1], _parsed(origin)
-    if origin.n_rows < 3 or not names:
+    if origin.n_rows < 3 or not (names := _inspected(origin)):
         return
-    (last_rows,) = spool.scan([chunk.tickets[name] for name in names], _last_rows)
+    last_rows = _last_rows(origin, names)
     lines = [line for near in origin.chunks[-2:] for line in near.lines[-MAX_FOOTER_ROWS - 1 :]]
     apart = next((n for n in range(1, len(lines)) if lines[-n] > lines[-n - 1] + 1), 0)
     is_apart = 0 < apart <= len(last_rows) and all(
@@ -113,26 +147,24 @@ def warn_of_footer(origin: Origin, spool: Spool, needs: Needs) -> None:
         if not cells:
             continue
         name, first = cells[0]
-        if is_apart or (_TOTAL.fullmatch(key(first)) and _count(origin, name, first, spool) == 1):
+        is_total = _TOTAL.fullmatch(key(first))
+        if is_apart or (is_total and origin.find(name, partial(_equal, first)).count == 1):
             what = "a footer" if is_apart else "a row of totals"
             warn(
                 f"{origin.where(lines[-count])} looks like {what} ({shown(first, 40)}), and is "
-                "read as data. To leave it out, pass "
-                f"--skip-footer {needs.settings.skip_footer + count}."
+                f"read as data. To leave it out, pass --skip-footer {skip_footer + count}."
             )
             return
 
 
-def warn_of_cut_label(origin: Origin, spool: Spool, needs: Needs) -> None:
+def _warn_of_cut_label(origin: Origin, request: ReadRequest) -> None:
     """Point out a last cell, with no line end after it, that is the start of a usual value."""
-    name = origin.names[-1]
-    if name not in origin.chunks[-1].tickets:
+    if (name := origin.names[-1]) not in origin.parsed:
         return
-    (last_rows,) = spool.scan(origin.tickets(name)[-1:], _last_rows)
-    cell = last_rows[-1][0]
-    if not cell or (is_numeral(cell) and not needs.wanted(origin.names).get(name)):
+    (cell,) = _last_rows(origin, [name])[-1]
+    if not cell or (is_numeral(cell) and not request.wanted(origin.names).get(name)):
         return
-    begun = sum(spool.scan(origin.tickets(name), partial(_starting, cell)), Counter[str]())
+    begun = sum(origin.scan(name, partial(_starting, cell)), Counter[str]())
     if begun.pop(cell.lower(), 0) == 1 and max(begun.values(), default=0) > 1:
         usual, count = begun.most_common(1)[0]
         warn(
@@ -142,13 +174,17 @@ def warn_of_cut_label(origin: Origin, spool: Spool, needs: Needs) -> None:
         )
 
 
-def _parsed(origin: Origin) -> list[str]:
-    parsed = [name for name in origin.names if name in origin.chunks[0].tickets]
-    return parsed[:MAX_INSPECTED_COLUMNS]
+def _inspected(origin: Origin) -> list[str]:
+    return [name for name in origin.names if name in origin.parsed][:MAX_INSPECTED_COLUMNS]
 
 
-def _last_rows(columns: Iterable[Cells]) -> list[tuple[str, ...]]:
-    return list(zip(*(texts(cells[-MAX_FOOTER_ROWS - 1 :]).to_pylist() for cells in columns)))
+def _last_rows(origin: Origin, names: Sequence[str]) -> list[tuple[str, ...]]:
+    tickets = [origin.ticket(origin.chunks[-1], name) for name in names]
+    return list(zip(*next(origin.spool.scan(tickets, _last_cells))))
+
+
+def _last_cells(columns: Iterable[Cells]) -> list[list[str]]:
+    return [texts(cells[-MAX_FOOTER_ROWS - 1 :]).to_pylist() for cells in columns]
 
 
 def _starting(start: str, pieces: Iterable[Cells]) -> Counter[str]:
@@ -163,16 +199,8 @@ def _starting(start: str, pieces: Iterable[Cells]) -> Counter[str]:
     return found
 
 
-def _equal(cells: Cells, text: str) -> Array:
+def _equal(text: str, cells: Cells) -> Array:
     if not isinstance(cells, DictionaryCells):
         return np.zeros(len(cells), bool)
     found = arrow.index_in(cells.words, arrow.strings([text])) >= 0
     return found[cells.codes] if found.any() else np.zeros(len(cells), bool)
-
-
-def _count(origin: Origin, name: str, text: str, spool: Spool) -> int:
-    return sum(spool.scan(origin.tickets(name), partial(_count_equal, text)))
-
-
-def _count_equal(text: str, pieces: Iterable[Cells]) -> int:
-    return sum(int(np.count_nonzero(_equal(cells, text))) for cells in pieces)

@@ -1,68 +1,96 @@
-"""Loading each source in the way that suits its format, here or on a cluster's workers."""
+"""Opening a file, a URL or standard input: unpacking it, and telling its format."""
 
-from collections.abc import Sequence
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 from nbcli.support.errors import DataError
-from nbcli.support.messages import Advance, progress
-from nbcli.support.parallel import Workers
-from nbcli.tables.columnar import load_batches, load_columnar, load_memory
-from nbcli.tables.loading import TextLoader
-from nbcli.tables.origin import Origin
-from nbcli.tables.partitions import add_partition_columns
-from nbcli.tables.selection import Needs
-from nbcli.tables.sources import BatchSource, MemoryTable, Source, expand, label, opened, status
-from nbcli.tables.spool import Spool
+from nbcli.support.files import Stamp, is_url, without_secrets
+
+Magic = bytes | tuple[bytes, ...]  # the first bytes of a format's files
+_FORMATS: dict[Magic, str] = {
+    b"PAR1\x15": "Parquet",
+    b"ARROW1\0\0": "Feather",
+    b"\xff\xff\xff\xff": "Arrow",  # its streams
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "workbook",
+}
+_SAVE_AS_CSV = "Save the sheet as CSV (in a spreadsheet: Save As, CSV UTF-8)."
+_UNREADABLE: dict[Magic, tuple[str, str]] = {
+    b"FEA1\0\0\0\0": ("a Feather file of version 1", "Save it again with a current Arrow."),
+    b"%PDF-": ("a PDF document", "Export the table as CSV."),
+    b"SQLite format 3": ("an SQLite database", "Name it as sqlite:///FILE, with --table."),
+    (b"\x89PNG", b"\xff\xd8\xff"): ("a picture", "Name a CSV or Parquet file."),
+    (b'{"', b'[{"'): ("JSON", "Export the table as CSV."),
+    b"<?xml": ("an XML document", _SAVE_AS_CSV),  # many an .xls download is XML or HTML
+    (b"<html", b"<!DOCTYPE"): ("a web page", _SAVE_AS_CSV),
+    (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): ("an archive", "Unpack it, or use gzip."),
+    (b"\x80\x04\x95", b"\x80\x05\x95"): ("a model file or a pickle", "Check the arguments' order."),
+}
 
 
-def load_sources(
-    sources: Sequence[Source], needs: Needs, spool: Spool, workers: Workers
-) -> list[Origin]:
-    """Load files, folders, patterns and tables in memory, in their order."""
-    each: list[Source] = []
-    for source in sources:
-        each += expand([str(source)]) if isinstance(source, str | Path) else [source]
-    if not each:
-        raise DataError("There is no data to read.", "Name a file, or - for standard input.")
-    files = {i: source for i, source in enumerate(each) if isinstance(source, str)}
-    sizes = {i: found[0] for i, file in files.items() if (found := status(file))}
-    total = sum(sizes.values()) if len(sizes) == len(files) else None
-    origins: list[Origin] = []
-    with progress("Reading", total, "bytes") as advance:
-        shared = {}
-        if workers.client is not None:
-            from nbcli.tables.file_parts import share_out
+class OpenFile(NamedTuple):
+    """An open file. `stream` gives its content unpacked, and `raw` as it is stored."""
 
-            shared = share_out({i: (files[i], size) for i, size in sizes.items()}, needs, workers)
-        for i, source in enumerate(each):
-            if isinstance(source, MemoryTable):
-                origins.append(load_memory(source, needs))
-            elif isinstance(source, BatchSource):
-                origins.append(load_batches(source, needs, spool))
-            elif i in shared:
-                origins.append(shared[i].gather(spool, advance))
-            else:
-                origins.append(_load_file(files[i], needs, spool, workers, advance))
-    add_partition_columns([origins[i] for i in files], list(files.values()), needs)
-    return origins
+    stream: Any
+    raw: Any
+    format: str
+
+    @property
+    def position(self) -> int:
+        """The number of the file's bytes that have been read."""
+        return self.raw.tell() if self.raw.seekable() else 0
+
+    def seekable(self) -> Any:
+        """Give the content for reading in any order, which takes a pipe's into memory."""
+        return self.stream if self.raw.seekable() else io.BytesIO(self.stream.read())
 
 
-def _load_file(
-    source: str, needs: Needs, spool: Spool, workers: Workers, advance: Advance
-) -> Origin:
-    with opened(source) as file:
-        name, reported = label(source), 0
+def label(file: str) -> str:
+    """Name a file for a message."""
+    return "standard input" if file == "-" else without_secrets(file) if is_url(file) else file
 
-        def tick() -> None:
-            nonlocal reported
-            position = max(file.position, reported)
-            advance(position - reported)
-            reported = position
 
-        if file.format == "CSV":
-            return TextLoader.of_stream(file.stream, name, needs).load(spool, workers, tick)
-        if file.format == "workbook":
-            from nbcli.tables.workbooks import sheet_loader
+def status(file: str) -> Stamp | None:
+    """Find a file's size and the time of its last change, unless it can only be streamed."""
+    if is_url(file):
+        from nbcli.tables import urls
 
-            return sheet_loader(file, name, needs).load(spool, workers, tick)
-        return load_columnar(file, name, needs, spool, tick)
+        return urls.status(file)
+    return Stamp.of(Path(file)) if file != "-" and Path(file).is_file() else None
+
+
+@contextmanager
+def opened(file: str) -> Iterator[OpenFile]:
+    """Open a file, a URL or standard input. Its first bytes tell its format, not its name."""
+    try:
+        with open_raw(file) as raw:
+            stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+            start = stream.peek(32)
+            for magic, (what, hint) in _UNREADABLE.items():
+                if start.startswith(magic):
+                    raise DataError(f"{label(file)} is {what}, not a CSV table.", hint)
+            formats = (found for magic, found in _FORMATS.items() if start.startswith(magic))
+            yield OpenFile(stream, raw, next(formats, "CSV"))
+    except (OSError, EOFError, zlib.error) as error:
+        if reason := getattr(error, "strerror", None):
+            raise DataError(f"Cannot read {label(file)}: {reason}.") from error
+        message = f"{label(file)} is damaged or cut short: {str(error).rstrip('.')}."
+        raise DataError(message, "Copy or export it again.") from error
+
+
+def open_raw(file: str) -> AbstractContextManager[Any]:
+    """Open a file, a URL or standard input as a buffered stream of the bytes that are stored."""
+    if is_url(file):
+        from nbcli.tables import urls
+
+        return urls.opened(file)
+    if file != "-":
+        return Path(file).open("rb")
+    if sys.stdin is None or sys.stdin.closed:
+        raise DataError("Standard input is closed.", "Pipe a table in, or name a file.")
+    return io.BufferedReader(cast(Any, sys.stdin.buffer))

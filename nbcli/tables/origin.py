@@ -1,39 +1,78 @@
-"""One source's rows, once they are parsed."""
+"""The parsed rows of one source, in chunks."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from nbcli.cells.storage import Cells, DictionaryCells
 from nbcli.core.arrays import Array
 from nbcli.support.parallel import Kept
+from nbcli.tables.spool import Deferred, Spool
+
+LINES_KEPT = 20
 
 
-class StoredChunk(NamedTuple):
-    """Some rows: the line or number of each, and the spool's ticket for each column.
+@dataclass(frozen=True)
+class LineCount:
+    """A number of lines, and the first few of them."""
 
-    `nbytes` is about the memory that they take while they are worked on. If a cluster's worker
-    holds them, they are part of its `share`.
+    count: int = 0
+    first: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, lines: Array) -> "LineCount":
+        """Count some lines."""
+        return cls(len(lines), tuple(lines[:LINES_KEPT].tolist()))
+
+    def plus(self, count: int, first: Iterable[int]) -> "LineCount":
+        """Add later lines."""
+        return LineCount(self.count + count, (*self.first, *map(int, first))[:LINES_KEPT])
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows: the line or number of each, and each column's cells or spool ticket.
+
+    `nbytes` is about the memory that they take while they are worked on. `irregular` counts the
+    lines that need a message, by kind. If a worker holds the cells, there are no `columns` here,
+    and the chunk is number `index` in that worker's `share`.
     """
 
     lines: Array | range
-    tickets: Mapping[str, Any]
+    columns: Mapping[str, Any]
     nbytes: int
+    irregular: Mapping[str, LineCount]
     share: Kept | None = None
+    index: int = 0
+
+    @classmethod
+    def of(
+        cls, lines: Array | range, columns: Mapping[str, Cells], **irregular: LineCount
+    ) -> "Chunk":
+        """Make a chunk of cells. Text takes more memory later, as floats or bags of words."""
+        sizes = (c.nbytes * (4 if isinstance(c, DictionaryCells) else 1) for c in columns.values())
+        return cls(lines, columns, sum(sizes), irregular)
 
 
 @dataclass
 class Origin:
-    """A loaded source. It has a `delimiter` if its cells are text, as in CSV or a workbook.
+    """One source. It has a `delimiter` if its cells are text, as in CSV or a workbook.
 
-    The source itself may say that some columns are `categorical`, or are `ids` that label the rows.
-    `constants` are the columns that its path gives, as in `branch=north/`.
+    Of its columns, only the `parsed` ones are in its chunks, and `constants` come from its path,
+    as in `branch=north/`. It may declare some `categorical`, or `ids` that label the rows.
     """
 
     name: str
-    names: list[str]
+    spool: Spool
+    names: list[str] = field(default_factory=list)
+    parsed: frozenset[str] = frozenset()
     delimiter: str | None = None
-    chunks: list[StoredChunk] = field(default_factory=list)
+    chunks: list[Chunk] = field(default_factory=list)
+    irregular: dict[str, LineCount] = field(default_factory=dict)
     detect_ids: bool = True
     categorical: frozenset[str] = frozenset()
     ids: frozenset[str] = frozenset()
@@ -45,15 +84,38 @@ class Origin:
         """The number of rows."""
         return sum(len(chunk.lines) for chunk in self.chunks)
 
-    def add(self, lines: Array | range, columns: dict[str, Cells], put: Callable[..., Any]) -> None:
-        """Keep some rows."""
-        if len(lines):
-            tickets = {name: put(cells) for name, cells in columns.items()}
-            self.chunks.append(StoredChunk(lines, tickets, working_bytes(columns)))
+    def add(self, chunk: Chunk, offset: int = 0) -> None:
+        """Keep the next chunk, whose lines are numbered from the line after `offset`."""
+        for kind, found in chunk.irregular.items():
+            earlier = self.irregular.get(kind, LineCount())
+            self.irregular[kind] = earlier.plus(found.count, (n + offset for n in found.first))
+        if len(lines := chunk.lines):
+            if isinstance(lines, range):
+                lines = range(lines.start + offset, lines.stop + offset)
+            else:
+                lines = lines + offset
+            tickets = {name: self.spool.put(cells) for name, cells in chunk.columns.items()}
+            self.chunks.append(replace(chunk, lines=lines, columns=tickets))
 
-    def tickets(self, name: str) -> list[Any]:
-        """List the ticket for each piece of a column."""
-        return [chunk.tickets[name] for chunk in self.chunks]
+    def ticket(self, chunk: Chunk, name: str) -> Any:
+        """Give the ticket for a chunk's piece of a column. A column that it lacks is empty."""
+        if name not in self.parsed:
+            cell = self.constants.get(name, "")
+            return Deferred(DictionaryCells.repeated, (cell, len(chunk.lines)), chunk.share)
+        if chunk.share is None:
+            return chunk.columns[name]
+        return Deferred(_cells_in_share, (chunk.share, chunk.index, name), chunk.share)
+
+    def scan(self, name: str, function: Callable[[Iterator[Cells]], Any]) -> Iterator[Any]:
+        """Yield a function of a column's pieces: of all, or of each share that a worker holds."""
+        return self.spool.scan((self.ticket(chunk, name) for chunk in self.chunks), function)
+
+    def find(self, name: str, test: Callable[[Cells], Array]) -> LineCount:
+        """Count the lines whose cell in a column passes a test."""
+        found, runs = LineCount(), self.scan(name, partial(_passing, test))
+        for chunk, rows in zip(self.chunks, itertools.chain.from_iterable(runs)):
+            found = found.plus(rows.count, (chunk.lines[row] for row in rows.first))
+        return found
 
     def where(self, line: int) -> str:
         """Name a row's place, for a message."""
@@ -62,9 +124,9 @@ class Origin:
         return f"{self.name}, {self.unit} {line}"
 
 
-def working_bytes(columns: Mapping[Any, Cells]) -> int:
-    """Estimate the memory of some cells once their codes are floats, and their texts are bags."""
-    return sum(
-        cells.nbytes * (4 if isinstance(cells, DictionaryCells) else 1)
-        for cells in columns.values()
-    )
+def _cells_in_share(share: Any, index: int, name: str) -> Cells:
+    return share.chunks[index].columns[name]
+
+
+def _passing(test: Callable[[Cells], Array], pieces: Iterable[Cells]) -> list[LineCount]:
+    return [LineCount.of(np.flatnonzero(test(cells))) for cells in pieces]

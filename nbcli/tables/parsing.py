@@ -1,8 +1,10 @@
 """Parsing one block of CSV text into typed columns."""
 
+import itertools
 import re
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,46 +15,47 @@ from nbcli.cells.storage import Cells, DictionaryCells, Numbers, from_arrow
 from nbcli.core.arrays import Array
 from nbcli.support import limits
 from nbcli.support.errors import DataError
-from nbcli.tables.blocks import QUOTE, Block, outside_quotes, too_long
+from nbcli.tables.blocks import QUOTE, Block, blocks, outside_quotes, too_long
 from nbcli.tables.decoding import NEWLINE
 from nbcli.tables.dialect import Dialect
+from nbcli.tables.origin import Chunk, LineCount
+from nbcli.tables.trimming import without_lines
 
 #: A column is parsed as distinct words, as whole numbers, as floats, or as floats among which
 #: there may be words such as NA. The last is slower, since those words are counted.
-ParseForm = Literal["words", "whole", "floats", "gappy"]
+ParseForm = Literal["words", "whole", "floats", "floats_with_gaps"]
 
-MIN_RUN_ON_CELLS = 3  # fewer delimiters than this may be in a cell by chance
+BLOCK_COLUMNS = 250  # a wider table takes larger blocks, since each column of each has a fixed cost
+MIN_JOINED_CELLS = 3  # fewer delimiters than this may be in a cell by chance
 _EMPTY = ["", "?"]
 _GAP_WORDS = ["NA", "N/A", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N"]
-_WORDS = pa.dictionary(pa.int32(), pa.string())
+_TYPES = {"words": pa.dictionary(pa.int32(), pa.string()), "floats": pa.float64()}
 _WHOLE = re.compile(r"-?[1-9]\d{0,14}|0", re.ASCII)
 _FLOAT = re.compile(r"-?\d*+(?:([.,])\d++)?(?:[eE][-+]?\d++)?", re.ASCII)
 MAY_BE_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
-class ReadPlan(NamedTuple):
-    """How to parse a file of `width` columns, of which the first `named` have names."""
+class ParsePlan(NamedTuple):
+    """How to parse a file. Its header gives the first `named` of the columns' `names`.
+
+    Only the columns in `forms` are parsed, and the lines in `skipped` are left out.
+    """
 
     name: str
     delimiter: str
-    width: int
+    names: tuple[str, ...]
     named: int
-    forms: dict[int, ParseForm]
-    decimal: str = "."  # Arrow takes one mark for all columns
-    dialect: Dialect = Dialect()
+    forms: dict[str, ParseForm]
+    decimal: str  # Arrow takes one mark for all columns
+    dialect: Dialect
+    skipped: tuple[range, ...]
 
-
-class ParsedChunk(NamedTuple):
-    """Some rows' columns by position, with the line of each row, empty row and short row.
-
-    `run_on` has the lines of the rows that may be several, joined by stray quotes.
-    """
-
-    columns: dict[int, Cells]
-    lines: Array | range
-    blank: Array
-    short: Array
-    run_on: Array
+    def blocks(self, pieces: Iterable[bytes], line: int = 1) -> Iterator[Block]:
+        """Regroup pieces of ordinary CSV text, which start on `line`, into blocks."""
+        kept = without_lines(pieces, self.skipped)
+        count = min(len(self.names) // BLOCK_COLUMNS + 1, 4)
+        joined = iter(lambda: b"".join(itertools.islice(kept, count)), b"")
+        return blocks(joined, self.name, self.delimiter, line)
 
 
 def form_of(sample: Sequence[str], decimal: str | None) -> tuple[ParseForm, str | None]:
@@ -70,49 +73,54 @@ def form_of(sample: Sequence[str], decimal: str | None) -> tuple[ParseForm, str 
     if not all(matches) or len(marks) != 1:
         return "words", decimal
     mark = marks.pop()
-    settled = any(mark in cell and not MAY_BE_GROUPED.fullmatch(cell) for cell in distinct)
-    if decimal == mark or (decimal is None and settled):
-        return "floats" if set(sample).isdisjoint(_GAP_WORDS) else "gappy", mark
+    is_proof = [not MAY_BE_GROUPED.fullmatch(cell) for cell in distinct if mark in cell]
+    if decimal == mark or (decimal is None and 3 * sum(is_proof) >= len(is_proof)):
+        return "floats" if set(sample).isdisjoint(_GAP_WORDS) else "floats_with_gaps", mark
     return "words", decimal
 
 
-def parse(plan: ReadPlan, block: Block) -> ParsedChunk:
-    """Parse a block's rows. Empty ones are dropped, and short ones filled with empty cells."""
+def parse(plan: ParsePlan, block: Block) -> Chunk:
+    """Parse a block's rows. Blank ones are dropped, and short ones filled with empty cells.
+
+    The chunk counts both kinds, and the rows that may be several, joined by stray quotes.
+    """
     text = np.frombuffer(block.data, np.uint8)
     quotes = np.flatnonzero(text == QUOTE) if b'"' in block.data else np.empty(0, np.intp)
     ends, lines = _records(text, quotes, block.line)
     lengths = np.diff(ends, prepend=-1)
     if lengths.max() > limits.ROW_BYTES:
         raise too_long(plan.name, lines[int(lengths.argmax())])
-    is_blank = _blank(text, ends, lengths, quotes, plan.delimiter)
-    blank = short = run_on = np.empty(0, np.intp)
+    irregular = {}
     if not isinstance(lines, range):  # some cell has line breaks
-        run_on = lines[_run_on(plan, text, lines - block.line)]
-    if is_blank.any():
-        blank, lines = np.asarray(lines)[is_blank], np.asarray(lines)[~is_blank]
+        irregular["joined"] = LineCount.of(lines[_joined(plan, text, lines - block.line)])
+    if (is_blank := _blank(text, ends, plan.delimiter)).any():
+        lines = np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
+        blank, lines = lines[is_blank], lines[~is_blank]
         text = text[np.repeat(~is_blank, lengths)]
-    if not len(lines):
-        return ParsedChunk({}, lines, blank, short, run_on)
-    columns = _columns(plan, text, plan.forms)
+        for span in plan.skipped:
+            blank = blank[(blank < span.start) | (blank >= span.stop)]
+        irregular["blank"] = LineCount.of(blank)
+    columns = _columns(plan, text, plan.forms) if len(lines) else {}
     if columns is None:
-        even, short = _evened(plan, text, np.asarray(lines))
-        columns = None if even is text else _columns(plan, even, plan.forms)
-        wary: dict[int, ParseForm] = {
-            i: "gappy" if form == "floats" else form for i, form in plan.forms.items()
+        even, irregular["short"] = _evened(plan, text, np.asarray(lines))
+        slower: dict[str, ParseForm] = {
+            name: "floats_with_gaps" if form == "floats" else form
+            for name, form in plan.forms.items()
         }
-        columns = columns or _columns(plan, even, wary)
+        columns = _columns(plan, even, plan.forms) or _columns(plan, even, slower)
     if columns is None or any(len(cells) != len(lines) for cells in columns.values()):
         message = f"{plan.name}: the rows from line {block.line} on cannot be read as CSV."
         raise DataError(message, "Check the quotes, or pass --delimiter.")
-    if plan.dialect.hides:
-        columns = {i: _restored(cells, plan.dialect) for i, cells in columns.items()}
-    return ParsedChunk(columns, lines, blank, short, run_on)
+    for name, cells in columns.items():
+        if plan.dialect.hides and isinstance(cells, DictionaryCells):
+            columns[name] = replace(cells, words=plan.dialect.restored_array(cells.words))
+    return Chunk.of(lines, columns, **irregular)
 
 
-def _restored(cells: Cells, dialect: Dialect) -> Cells:
-    if isinstance(cells, Numbers):
-        return cells
-    return DictionaryCells(dialect.restored(cells.words), cells.codes, cells.counts)
+def is_filled(cells: Cells) -> Array:
+    """Mark the cells that are not empty."""
+    coded = cells.coded()
+    return (np.diff(arrow.bytes_of(coded.words)[0]) > 0)[coded.codes]
 
 
 def _records(text: Array, quotes: Array, line: int) -> tuple[Array, Array | range]:
@@ -125,7 +133,7 @@ def _records(text: Array, quotes: Array, line: int) -> tuple[Array, Array | rang
     return breaks, range(line, line + len(breaks))
 
 
-def _run_on(plan: ReadPlan, text: Array, starts: Array) -> Array:
+def _joined(plan: ParsePlan, text: Array, starts: Array) -> Array:
     """Mark the records that are several whole rows. `starts` are their lines in the text.
 
     A cell that starts with a quote and a later one that ends with one make valid CSV of that kind.
@@ -133,37 +141,30 @@ def _run_on(plan: ReadPlan, text: Array, starts: Array) -> Array:
     breaks = np.flatnonzero(text == NEWLINE)
     marks = np.flatnonzero(text == ord(plan.delimiter))
     marks = marks[text[marks + 1] != ord(" ")]  # the commas of a sentence are no sign
-    is_row = np.diff(np.searchsorted(marks, breaks), prepend=0) == plan.width - 1
-    swallowed = (np.diff(starts, append=len(breaks)) - 1) * (plan.width - 1)
-    return np.logical_and.reduceat(is_row, starts) & (swallowed >= MIN_RUN_ON_CELLS)
+    is_row = np.diff(np.searchsorted(marks, breaks), prepend=0) == len(plan.names) - 1
+    swallowed = (np.diff(starts, append=len(breaks)) - 1) * (len(plan.names) - 1)
+    return np.logical_and.reduceat(is_row, starts) & (swallowed >= MIN_JOINED_CELLS)
 
 
-def _blank(text: Array, ends: Array, lengths: Array, quotes: Array, delimiter: str) -> Array:
+def _blank(text: Array, ends: Array, delimiter: str) -> Array:
     """Mark the records that have nothing but delimiters, spaces and empty quotes."""
-    content = np.ones(256, bool)
-    content[list(b' \t\n"' + delimiter.encode())] = False
-    starts = ends - lengths + 1
-    filled = content[text[starts]]
-    for probe in (ends - 1, starts + 1, ends - 2):  # these nearly always settle it
-        if filled.all():
-            break
-        filled |= content[text[np.clip(probe, starts, ends)]]
-    if not filled.all():
-        is_content = content[text]
-        marks = np.flatnonzero(text == ord(delimiter))
-        is_content[marks[np.searchsorted(quotes, marks) % 2 == 1]] = True
-        is_content[quotes[2::2][quotes[2::2] - quotes[1:-1:2] == 1]] = True  # a doubled quote
-        filled = np.logical_or.reduceat(is_content, starts)
-    return ~filled
+    starts = np.append(0, ends + 1)
+    is_blank = np.isin(text[starts[:-1]], list(b' \t\n"' + delimiter.encode()))
+    if len(rows := np.flatnonzero(is_blank)):
+        mark = rf"\x{ord(delimiter):02x}"
+        blank = arrow.kernels.MatchSubstringOptions(rf'^(?:(?:"\s*"|[ \t]*)[{mark}\n])*$')
+        records = arrow.take(arrow.from_bytes(starts, text), rows)
+        is_blank[rows] = arrow.to_numpy(arrow.call("match_substring_regex", records, options=blank))
+    return is_blank
 
 
-def _evened(plan: ReadPlan, text: Array, lines: Array) -> tuple[Array, Array]:
-    """Pad every row to full width. Also return the lines of the rows that lacked named cells."""
+def _evened(plan: ParsePlan, text: Array, lines: Array) -> tuple[Array, LineCount]:
+    """Pad every row to full width. Also count the rows that lacked named cells."""
     quotes = np.flatnonzero(text == QUOTE)
     ends = outside_quotes(text, NEWLINE, quotes)
     marks = outside_quotes(text, ord(plan.delimiter), quotes)
     widths = np.diff(np.searchsorted(marks, ends), prepend=0) + 1
-    lacking = plan.width - widths
+    lacking = len(plan.names) - widths
     if (lacking < 0).any():
         row = int(np.argmax(lacking < 0))
         raise too_many_cells(f"{plan.name}, line {lines[row]}", int(widths[row]), plan.named)
@@ -174,13 +175,8 @@ def _evened(plan: ReadPlan, text: Array, lines: Array) -> tuple[Array, Array]:
             f"cells, and the rows near it lack more than the limit of {limits.PADDING_CELLS:,}.",
             hint="Check the header and --delimiter, or save the file with its empty cells.",
         )
-    if lacking.any():
-        even = np.full(len(text) + lacking.sum(), ord(plan.delimiter), np.uint8)
-        runs = np.stack([np.diff(ends, prepend=0), lacking], 1).ravel()
-        even[:-1][np.repeat(np.arange(len(runs)) % 2 == 0, runs)] = text[:-1]
-        even[-1] = NEWLINE
-        text = even
-    return text, lines[widths < plan.named]
+    even = np.insert(text, np.repeat(ends, lacking), ord(plan.delimiter))
+    return even, LineCount.of(lines[widths < plan.named])
 
 
 def too_many_cells(where: str, found: int, named: int) -> DataError:
@@ -192,45 +188,56 @@ def too_many_cells(where: str, found: int, named: int) -> DataError:
     )
 
 
-def _columns(plan: ReadPlan, text: Array, forms: dict[int, ParseForm]) -> dict[int, Cells] | None:
+def _columns(plan: ParsePlan, text: Array, forms: dict[str, ParseForm]) -> dict[str, Cells] | None:
     """Parse the wanted columns, or give None if a row has another width or a float is no float."""
-    types = {"words": _WORDS, "whole": pa.string(), "floats": pa.float64(), "gappy": pa.string()}
     try:
         table = csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)),
-            csv.ReadOptions(
-                use_threads=False,
-                block_size=len(text) + 1,
-                column_names=[str(i) for i in range(plan.width)],
-            ),
+            csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=plan.names),
             csv.ParseOptions(delimiter=plan.delimiter, newlines_in_values=True),
             csv.ConvertOptions(
                 check_utf8=False,
-                column_types={str(i): types[form] for i, form in forms.items()},
-                include_columns=[str(i) for i in forms],
+                column_types={name: _TYPES.get(form, pa.string()) for name, form in forms.items()},
+                include_columns=list(forms),
                 null_values=_EMPTY,
                 decimal_point=plan.decimal,
             ),
         )
     except pa.ArrowInvalid:
         return None
-    columns: dict[int, Cells] = {}
-    for (i, form), column in zip(forms.items(), table.columns):
+    columns: dict[str, Cells] = {}
+    for (name, form), column in zip(forms.items(), table.columns):
         array = arrow.concatenated(column.chunks)
         if form == "floats":
-            columns[i] = floats = Numbers(arrow.to_numpy(array, np.nan), plan.decimal)
-            if np.count_nonzero(np.isnan(floats.values)) > array.null_count:
-                return None  # Arrow takes NaN and nan(1) for numbers, and their spelling is lost
-        elif form == "gappy":
-            columns[i] = _gappy_floats(array, plan.decimal) or from_arrow(array)
-        elif form == "whole" and (values := _whole_numbers(array)) is not None:
-            columns[i] = Numbers(values)
+            numbers = _floats(array, plan.decimal)
+            if numbers is None:
+                return None
+        elif form == "whole":
+            numbers = _whole_numbers(array)
         else:
-            columns[i] = from_arrow(array)
+            numbers = None if form == "words" else _floats_with_gaps(array, plan.decimal)
+        columns[name] = numbers or from_arrow(array)
     return columns
 
 
-def _gappy_floats(words: arrow.Strings, decimal: str) -> Numbers | None:
+def _floats(array: Any, decimal: str) -> Numbers | None:
+    """Refuse NaN and nan(1), which Arrow takes for numbers, so that their spelling is lost."""
+    values = arrow.to_numpy(array, np.nan)
+    is_exact = np.count_nonzero(np.isnan(values)) == array.null_count
+    return Numbers(values, decimal) if is_exact else None
+
+
+def _cast(words: arrow.Strings, is_number: Array, decimal: str = "") -> Numbers | None:
+    """Read the marked cells as floats, if each is one."""
+    buffers = [arrow.to_arrow(is_number).buffers()[1], *words.buffers()[1:]]
+    try:
+        floats = arrow.cast(pa.Array.from_buffers(words.type, len(words), buffers), pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return _floats(floats, decimal)
+
+
+def _floats_with_gaps(words: arrow.Strings, decimal: str) -> Numbers | None:
     """Read cells as floats and count the gaps, if each is a float or a usual word for a gap."""
     offsets, data = arrow.bytes_of(words)
     if decimal == ",":
@@ -238,35 +245,17 @@ def _gappy_floats(words: arrow.Strings, decimal: str) -> Numbers | None:
             return None
         words = arrow.from_bytes(offsets, data + (data == ord(",")) * np.uint8(ord(".") - ord(",")))
     gap = arrow.index_in(words, arrow.strings(_GAP_WORDS + _EMPTY))
-    is_number = arrow.to_arrow(gap < 0).buffers()[1]
-    numbers = pa.Array.from_buffers(words.type, len(words), [is_number, *words.buffers()[1:]])
-    try:
-        values = arrow.to_numpy(arrow.cast(numbers, pa.float64()), np.nan)
-    except pa.ArrowInvalid:
-        return None
-    if np.count_nonzero(np.isnan(values)) > numbers.null_count:
-        return None
-    counts = np.bincount(gap[gap >= 0]).tolist()
-    return Numbers(values, decimal, gaps=tuple(pair for pair in zip(_GAP_WORDS, counts) if pair[1]))
+    counts = zip(_GAP_WORDS, np.bincount(gap[gap >= 0]).tolist())
+    numbers = _cast(words, gap < 0, decimal)
+    return numbers and replace(numbers, gaps=tuple(pair for pair in counts if pair[1]))
 
 
-def _whole_numbers(words: arrow.Strings) -> Array | None:
+def _whole_numbers(words: arrow.Strings) -> Numbers | None:
     """Read cells as floats, if each is empty or a whole number that loses no spelling that way."""
     offsets, data = arrow.bytes_of(words)
-    lengths = np.diff(offsets)
-    filled = np.flatnonzero(lengths)
-    if len(filled) < len(words):
-        words, lengths = arrow.take(words, filled), lengths[filled]
-    if not len(filled) or lengths.max() > 15:
+    lengths, is_minus = np.diff(offsets), data == ord("-")
+    starts = offsets[:-1][lengths > 1]
+    if not len(data) or lengths.max() > 15 or not (is_minus | (data - ord("0") < 10)).all():
         return None
-    try:
-        whole = arrow.to_numpy(arrow.cast(words, pa.int64()))
-    except pa.ArrowInvalid:
-        return None
-    starts = offsets[filled]
-    first = data[starts + (data[starts] == ord("-"))]
-    if ((first <= ord("0")) & (lengths > 1)).any():  # 007, 0x1F or +7
-        return None
-    values = np.full(len(offsets) - 1, np.nan)
-    values[filled] = whole
-    return values
+    has_leading_zero = (data[starts + is_minus[starts]] == ord("0")).any()
+    return None if has_leading_zero else _cast(words, lengths > 0)

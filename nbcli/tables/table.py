@@ -10,16 +10,16 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from nbcli.cells.keys import NameIndex
-from nbcli.cells.storage import Cells, DictionaryCells, texts
+from nbcli.cells.storage import Cells, texts
 from nbcli.core.arrays import Array, slices
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import DataError, counted, shown, suggestion
 from nbcli.support.messages import progress
 from nbcli.support.parallel import Workers
 from nbcli.tables.batch import CellBatch, HeldPieces
-from nbcli.tables.opening import load_sources
-from nbcli.tables.origin import Origin, StoredChunk
-from nbcli.tables.selection import Needs, TrainedColumns
+from nbcli.tables.loading import load_sources
+from nbcli.tables.origin import Chunk, Origin
+from nbcli.tables.request import ReadRequest, TrainedColumns
 from nbcli.tables.sources import Source
 from nbcli.tables.spool import Deferred, Spool
 
@@ -35,15 +35,15 @@ class _PlacedChunk(NamedTuple):
 
     origin: int
     start: int
-    chunk: StoredChunk
+    chunk: Chunk
 
 
 class ParsedTable:
     """The rows of one or more sources, whose columns are matched by name."""
 
-    def __init__(self, origins: list[Origin], needs: Needs, workers: Workers, spool: Spool) -> None:
-        self.origins, self.settings, self.workers = origins, needs.settings, workers
-        self.case_sensitive = needs.case_sensitive
+    def __init__(self, origins: list[Origin], request: ReadRequest, spool: Spool) -> None:
+        self.origins, self.settings, self.workers = origins, request.settings, spool.workers
+        self.case_sensitive = request.case_sensitive
         self._spool = spool
         self._memos: dict[Hashable, Any] = {}
         self._derived: dict[Hashable, list[Any]] = {}
@@ -63,14 +63,10 @@ class ParsedTable:
         self.name = origins[0].name
         if len(origins) > 1:
             self.name += f" and {counted(len(origins) - 1, 'more file')}"
-        first = self._parts[0] if self._parts else _PlacedChunk(0, 0, StoredChunk(range(0), {}, 0))
-        self.parsed = [
-            name
-            for name in self.names
-            if name not in self._names_in[first.origin]
-            or self._names_in[first.origin][name] in first.chunk.tickets
-            or self._names_in[first.origin][name] in origins[first.origin].constants
-        ]
+        first = self._parts[0].origin if self._parts else 0
+        origin, its_names = origins[first], self._names_in[first]
+        unread = set(origin.names) - origin.parsed - origin.constants.keys()
+        self.parsed = [name for name in self.names if its_names.get(name) not in unread]
         self._is_held = any(part.chunk.share is not None for part in self._parts)
 
     def find(self, name: str, setting: str) -> str:
@@ -105,11 +101,8 @@ class ParsedTable:
         return self._memos[key]
 
     def _ticket(self, part: _PlacedChunk, name: str) -> Any:
-        name = self._names_in[part.origin].get(name, "")
-        if (ticket := part.chunk.tickets.get(name)) is not None:
-            return ticket
-        cell = self.origins[part.origin].constants.get(name, "")
-        return Deferred(DictionaryCells.repeated, (cell, len(part.chunk.lines)), part.chunk.share)
+        its_name = self._names_in[part.origin].get(name, "")
+        return self.origins[part.origin].ticket(part.chunk, its_name)
 
     def _tickets(self, name: str, origin: int | None) -> Iterator[Any]:
         return (self._ticket(part, name) for part in self._parts if origin in (None, part.origin))
@@ -218,26 +211,18 @@ class ParsedTable:
         origins = [self._parts[index].origin for index, _ in group]
         shares = {self._parts[index].chunk.share for index, _ in group}
         pieces: dict[Hashable, list[Any]] = {key: [] for key in (*self.parsed, *self._derived)}
-        if shares != {None}:
-            for index, rows in group:
-                part = self._parts[index]
-                for name in self.parsed:
-                    ticket = self._ticket(part, name)
-                    if part.chunk.share is None:
-                        ticket = self._spool.get(ticket)
-                    if rows is not None:
-                        ticket = Deferred(operator.getitem, (ticket, rows), part.chunk.share)
-                    pieces[name].append(ticket)
-            held = HeldPieces(pieces, self._spool)
-            return CellBatch(
-                start, length, origins, held, shares.pop() if len(shares) == 1 else None
-            )
         for index, rows in group:
-            whole = [self._piece(self._parts[index], name) for name in self.parsed]
-            whole += [self._spool.get(tickets[index]) for tickets in self._derived.values()]
-            for column, piece in zip(pieces.values(), whole):
-                column.append(piece if rows is None else piece[rows])
-        return CellBatch(start, length, origins, pieces)
+            part = self._parts[index]
+            tickets = [self._ticket(part, name) for name in self.parsed]
+            tickets += [derived[index] for derived in self._derived.values()]
+            for column, ticket in zip(pieces.values(), tickets):
+                if rows is not None:
+                    ticket = Deferred(operator.getitem, (ticket, rows), part.chunk.share)
+                column.append(self._spool.get(ticket) if part.chunk.share is None else ticket)
+        if shares == {None}:
+            return CellBatch(start, length, origins, pieces)
+        share = shares.pop() if len(shares) == 1 else None
+        return CellBatch(start, length, origins, HeldPieces(pieces, self._spool), share)
 
 
 def _summaries(
@@ -266,8 +251,8 @@ def read_table(
     spool: Spool | None = None,
 ) -> ParsedTable:
     """Parse a table as `open_table` does, but keep it for as long as something refers to it."""
-    needs, spool = Needs(settings, schema), spool or Spool(workers)
-    table = ParsedTable(load_sources(sources, needs, spool, workers), needs, workers, spool)
+    request, spool = ReadRequest(settings, schema), spool or Spool(workers)
+    table = ParsedTable(load_sources(sources, request, spool), request, spool)
     if not table.n_rows:
         raise DataError(f"{table.name} has a header but no rows.", "Check the export that made it.")
     return table

@@ -8,10 +8,10 @@ from nbcli.support import limits
 
 NEAR_END_BYTES = 4096
 _COUNT_LINES = 2  # SQL Server puts the time of completion below its count of rows
-# These are the last lines of psql, SQL Server, Oracle and MySQL.
-_ROW_COUNT = re.compile(
+# These are the last lines of psql, SQL Server, Oracle and MySQL, and of a Markdown code block.
+_KNOWN_FOOTER = re.compile(
     rb"""(?<![^\n]) [ "]*+ (?P<text>
-        \( (\d{1,15}) \ (?:rows?|row\(s\)) (?:\ affected)? \)
+        \( (\d{1,15}) \ (?:rows?|row\(s\)) (?:\ affected)? \) | ```
         | (\d{1,15}) \ (?:rows?|row\(s\)) \ (?:selected|affected|in\ set) \.? (?:\ \([\w. ]++\))?
     ) [\s",;|]*+ (?:Completion\ time:[^\n]*+\s*+)? \Z""",
     re.VERBOSE | re.IGNORECASE,
@@ -62,9 +62,9 @@ def without_footer(pieces: Iterable[bytes], count: int, ending: Ending) -> Itera
                 held = held[start:]
     end = _start_of_last(held, count) if count else len(held)
     ending.footer = held[end:].strip().partition(b"\n")[0].decode(errors="replace")
-    if stated := _ROW_COUNT.search(held, max(end - NEAR_END_BYTES, 0), end):
+    if stated := _KNOWN_FOOTER.search(held, max(end - NEAR_END_BYTES, 0), end):
         end, ending.footer = stated.start(), stated["text"].decode()
-        ending.stated_rows = int(stated[2] or stated[3])
+        ending.stated_rows = int(number) if (number := stated[2] or stated[3]) else None
     if held := held[:end]:
         ending.lacks_line_end = not held.endswith(b"\n")
         yield held + b"\n" * ending.lacks_line_end

@@ -1,5 +1,6 @@
 """Files behind a URL: in S3 and the other stores that Arrow or fsspec knows, or on a web server."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from nbcli.support.errors import DataError
-from nbcli.support.files import without_secrets
+from nbcli.support.files import Stamp, without_secrets
 
 WEB_SECONDS = 60
 _ARROW_SCHEMES = ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss", "file")
@@ -69,12 +70,14 @@ def _file_system(root: str, aws: tuple[tuple[str, str], ...]) -> tuple[Any, str]
     return fs.FileSystem.from_uri(root)
 
 
-def status(url: str) -> tuple[int, int | None] | None:
-    """Find a file's size and the time of its last change, or None if it is no file."""
+def status(url: str) -> Stamp | None:
+    """Find a file's size and the time of its last change, or None if a store has no such file."""
+    if is_web(url):
+        return None
     with _reaching(url):
         system, path = _located(url)
         info = system.get_file_info(path)
-    return (info.size, info.mtime_ns) if info.is_file else None
+    return Stamp(info.size, info.mtime_ns) if info.is_file else None
 
 
 def files_under(url: str) -> list[str]:
@@ -104,7 +107,7 @@ def opened(url: str) -> Iterator[BinaryIO]:
             system, path = _located(url)
             stream = system.open_input_file(path)
         with stream:
-            yield stream
+            yield io.BufferedReader(stream)
         return
     from http.client import HTTPException
     from urllib.request import urlopen

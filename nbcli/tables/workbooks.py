@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import xlrd
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from nbcli.cells.keys import key
@@ -17,12 +18,12 @@ from nbcli.support.errors import DataError, NbcliError, counted, listed, shown, 
 from nbcli.support.messages import notice
 from nbcli.tables import cell_formats
 from nbcli.tables.cell_formats import ERROR, PERCENT, Formats
+from nbcli.tables.csv_reader import CsvReader
 from nbcli.tables.dialect import Dialect
-from nbcli.tables.loading import TextLoader
+from nbcli.tables.opening import OpenFile
 from nbcli.tables.origin import Origin
 from nbcli.tables.parsing import MAY_BE_GROUPED
-from nbcli.tables.selection import Needs
-from nbcli.tables.sources import Opened
+from nbcli.tables.request import ReadRequest
 
 PIECE_ROWS = 2_000
 _DIALECT = Dialect(",", quote=None)
@@ -33,27 +34,28 @@ _SAVE_AS_CSV = "Save the sheet as CSV UTF-8, which has no limit."
 Row = Sequence[Any]
 
 
-def sheet_loader(file: Opened, name: str, needs: Needs) -> TextLoader:
+def sheet_reader(file: OpenFile, origin: Origin, request: ReadRequest) -> CsvReader:
     """Start on the sheet that the settings name, or else on the first that holds a table."""
-    with _checked(name):
-        book = _Workbook(file, name)
-        given = needs.settings.sheet
-        sheet = book.first_table(needs) if given is None else book.named(given)
+    with _damage_reported(origin.name):
+        book = _Workbook(file, origin.name)
+        given = request.settings.sheet
+        sheet = book.first_table() if given is None else book.named(given)
         rows, found = book.read(sheet)
-    origin = Origin(f"{name}, sheet {shown(sheet, 40)}" if len(book.sheets) > 1 else name, [])
-    writer = _CellWriter(rows, needs.settings.decimal or ".")
+    if len(book.sheets) > 1:
+        origin.name += f", sheet {shown(sheet, 40)}"
+    writer = _CellWriter(rows, request.settings.decimal or ".")
     pieces = list(writer.pieces(found))
     if errors := writer.errors:
-        places = listed([f"{_letters(column)}{row + 1}" for row, column in errors], 5)
+        places = listed([xlrd.cellname(*place) for place in errors], 5)
         cells = counted(len(errors), "cell")
         notice(f"{origin.name}: an error is read as missing in {cells} ({places}).")
-    return TextLoader(pieces, origin, needs, _DIALECT)
+    return CsvReader(pieces, origin, request, _DIALECT)
 
 
 class _Workbook:
     """A workbook. Each sheet is measured first, since calamine lays out its empty cells too."""
 
-    def __init__(self, file: Opened, name: str) -> None:
+    def __init__(self, file: OpenFile, name: str) -> None:
         self.name, self._content = name, file.stream.read(limits.WORKBOOK_BYTES + 1)
         self._check_size(len(self._content))
         self._archive = None
@@ -103,7 +105,7 @@ class _Workbook:
             raise DataError(message, suggestion(given, names))
         return found[0]
 
-    def first_table(self, needs: Needs) -> str:
+    def first_table(self) -> str:
         """Find the first sheet that shows a table, and name the others that do."""
         visible = [sheet for sheet in self.sheets if sheet.visible == SheetVisibleEnum.Visible]
         names = [sheet.name for sheet in visible or self.sheets]
@@ -124,16 +126,16 @@ def _holds_table(rows: Sequence[Row]) -> bool:
 
 
 @contextmanager
-def _checked(name: str) -> Iterator[None]:
+def _damage_reported(name: str) -> Iterator[None]:
     try:
         yield
-    except (NbcliError, MemoryError):
-        raise
     except cell_formats.SheetTooLargeError:
         raise DataError(
             f"{name} has a sheet that spans more than the limit of {limits.SHEET_CELLS:,} cells.",
             hint=f"Look for a stray cell far from the table. {_SAVE_AS_CSV}",
         ) from None
+    except (NbcliError, MemoryError):
+        raise
     except PasswordError:
         raise DataError(f"{name} is locked with a password.", "Save a copy without one.") from None
     except BaseException as error:  # four parsers raise what they like, and calamine may panic
@@ -197,7 +199,3 @@ def _padded(number: int, code: str) -> str:
     places = code.count("0")
     digits = f"{number:0{places}}"
     return digits[:-places] + code.replace("0", "{}").format(*digits[-places:])
-
-
-def _letters(column: int) -> str:
-    return (_letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)

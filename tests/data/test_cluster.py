@@ -264,11 +264,10 @@ def test_a_lost_workers_shares_are_read_again(cli, client, flag, write, small_sh
     cli(f"train {(file := write('x,w,y' + chr(10) + BODY))} --model aode -o threads.joblib")
     pids, gather = client.run(os.getpid), file_parts.SharedFile.gather
 
-    def then_kill(*arguments):
-        origin = gather(*arguments)
-        (holder, *_), *_ = client.who_has([origin.chunks[0].share.future]).values()
+    def then_kill(shared, advance):
+        gather(shared, advance)
+        (holder, *_), *_ = client.who_has([shared.origin.chunks[0].share.future]).values()
         os.kill(pids[holder], signal.SIGKILL)
-        return origin
 
     with monkeypatch.context() as patch:
         patch.setattr(file_parts.SharedFile, "gather", then_kill)

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from nbcli.support.errors import NbcliError
-from nbcli.tables import loading
+from nbcli.tables import csv_reader
 
 from .reading import csv_of, day, opened, read
 
@@ -36,7 +36,7 @@ cells = st.text('ab1é漢 ,;|\t"\n', max_size=6).map(str.strip)
     block=st.integers(1, 80),
 )
 def test_cells(rows, delimiter, quoting, line_end, encoding, title, block, write, monkeypatch):
-    monkeypatch.setattr(loading, "BLOCK_BYTES", block)
+    monkeypatch.setattr(csv_reader, "BLOCK_BYTES", block)
     header, rows = [f"name{i}" for i in range(len(rows[0]))], [("x",) * len(rows[0]), *rows]
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator=line_end)

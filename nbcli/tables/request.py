@@ -31,16 +31,16 @@ class TrainedColumns(Protocol):
         """Whether letter case tells names apart."""
 
 
-class Needs(NamedTuple):
-    """What the settings ask of a file, and the model if it is read for one."""
+class ReadRequest(NamedTuple):
+    """The settings that a table is read with, and the model that it is read for, if any."""
 
     settings: Settings
-    schema: TrainedColumns | None
+    model: TrainedColumns | None
 
     @property
     def case_sensitive(self) -> bool:
         """Whether letter case tells names apart."""
-        return (self.schema or self.settings).case_sensitive
+        return (self.model or self.settings).case_sensitive
 
     @property
     def skipped(self) -> list[range]:
@@ -50,9 +50,9 @@ class Needs(NamedTuple):
     @property
     def is_known(self) -> Callable[[str], bool] | None:
         """A test of whether a cell is the name of one of the model's columns."""
-        if self.schema is None:
+        if self.model is None:
             return None
-        names = NameIndex(self.schema.columns, self.case_sensitive)
+        names = NameIndex(self.model.columns, self.case_sensitive)
         return lambda cell: names.find(cell) is not None
 
     def names(self, header: Sequence[str], where: str) -> list[str]:
@@ -79,30 +79,23 @@ class Needs(NamedTuple):
     def asked_for(self, names: Sequence[str]) -> set[str]:
         """Find the columns that the model has, or that the settings name."""
         settings, index = self.settings, NameIndex(names, self.case_sensitive)
-        known = index.pair(self.schema.columns).values() if self.schema else ()
-        given = (getattr(settings, name) for name in in_groups(COLUMNS))
-        patterns = [
-            name for names in given for name in (names if isinstance(names, tuple) else [names])
-        ]
-        patterns += [
-            *settings.by,
-            settings.fold_column,
-            settings.group_column,
-            settings.time_column,
-        ]
-        return {*known, *(found for name in patterns if name and (found := index.find(name)))}
+        known = index.pair(self.model.columns).values() if self.model else ()
+        given = [getattr(settings, name) for name in in_groups(COLUMNS)]
+        given += [settings.by, settings.fold_column, settings.group_column, settings.time_column]
+        named = [name for one in given for name in (one if isinstance(one, tuple) else [one])]
+        return {*known, *(found for name in named if name and (found := index.find(name)))}
 
     def wanted(self, names: Sequence[str]) -> dict[str, bool]:
         """Find the columns to parse, each with whether its cells' spelling matters."""
-        settings, schema, index = self.settings, self.schema, NameIndex(names, self.case_sensitive)
+        settings, model, index = self.settings, self.model, NameIndex(names, self.case_sensitive)
         named = partial(_named, index)
         typed = named(*settings.keep, *settings.by, settings.fold_column, settings.group_column)
-        if schema is None:
+        if model is None:
             typed += named(*settings.categorical, *settings.text, *settings.choices)
             typed += named(settings.target or names[-1])
             return dict.fromkeys(names, False) | dict.fromkeys(typed, True)
-        inputs = schema.inputs
-        pairs = index.pair(list(dict.fromkeys([*schema.columns, *inputs])))
+        inputs = model.inputs
+        pairs = index.pair(list(dict.fromkeys([*model.columns, *inputs])))
         wanted = dict.fromkeys(named(settings.weight, settings.time_column), False)
         wanted |= {pairs[name]: as_typed for name, as_typed in inputs.items() if name in pairs}
         return wanted | dict.fromkeys(typed, True)
