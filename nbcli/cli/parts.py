@@ -4,7 +4,6 @@ Each batch goes to a file in a hidden folder beside the output. Once the sizes b
 a worker copies it to its place in the output's draft.
 """
 
-import glob
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -37,23 +36,12 @@ def write_in_parts(
         return
     with replacing(path) as stream:
         draft = Path(stream.name)
-        _clear_abandoned(draft)
         folder = draft.with_suffix(".parts")
-        folder.mkdir()
-        try:
-            if all(workers.on_each(partial(_can_write, draft, folder)).values()):
-                finish = partial(_saved, finish, folder)
-            for part in workers.map(partial(_copy, draft), _placed(pieces(finish), stream)):
-                part.unlink()
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-
-
-def _clear_abandoned(draft: Path) -> None:
-    """Remove the folders of killed commands, whose drafts have been cleared already."""
-    for folder in draft.parent.glob(f"{glob.escape(Path(draft.stem).stem)}.*.parts"):
-        if not folder.with_suffix(".part").exists():
-            shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()  # `replacing` removes it with the draft
+        if all(workers.on_each(partial(_can_write, draft, folder)).values()):
+            finish = partial(_saved, finish, folder)
+        for part in workers.map(partial(_copy, draft), _placed(pieces(finish), stream)):
+            part.unlink()
 
 
 def _can_write(*paths: Path) -> bool:

@@ -154,7 +154,7 @@ def _draft_of(target: Path) -> Iterator[Path]:
         try:
             yield target.with_name(f"{prefix}{os.urandom(4).hex()}.part")
         finally:
-            # With the lock held, any other draft is one that a killed command left.
-            for path in (*target.parent.glob(f"{glob.escape(prefix)}*.part"), lock):
+            # With the lock held, any other draft or folder of parts was left by a killed command.
+            for path in (*target.parent.glob(f"{glob.escape(prefix)}*.part*"), lock):
                 with suppress(OSError):
-                    path.unlink()
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()

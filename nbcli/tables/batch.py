@@ -1,6 +1,7 @@
 """Consecutive rows of a parsed table, which are the unit of encoding and predicting."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections import UserDict
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,20 +35,14 @@ class CellBatch:
         return arrow.concatenated([texts(cells) for cells in self.pieces[name]])
 
 
-class HeldPieces(Mapping[Hashable, list[Any]]):
+class HeldPieces(UserDict[Hashable, list[Any]]):
     """A batch's columns as tickets. They are fetched if they are read here."""
 
     def __init__(self, tickets: dict[Hashable, list[Any]], spool: Spool) -> None:
-        self._tickets, self._spool = tickets, spool
+        self.data, self._spool = tickets, spool
 
     def __getitem__(self, name: Hashable) -> list[Any]:
-        return [cells for run in self._spool.scan(self._tickets[name], list) for cells in run]
-
-    def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._tickets)
-
-    def __len__(self) -> int:
-        return len(self._tickets)
+        return [cells for run in self._spool.scan(self.data[name], list) for cells in run]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (self._tickets,)
+        return dict, (self.data,)

@@ -8,11 +8,10 @@ from nbcli.support.errors import DataError
 from nbcli.support.messages import Advance, progress
 from nbcli.tables import columnar
 from nbcli.tables.csv_reader import CsvReader
-from nbcli.tables.folders import add_partition_columns
 from nbcli.tables.opening import OpenFile, label, opened, status
 from nbcli.tables.origin import Chunk, Origin
 from nbcli.tables.request import ReadRequest
-from nbcli.tables.sources import BatchSource, MemoryTable, Source, expand
+from nbcli.tables.sources import BatchSource, MemoryTable, Source, add_partition_columns, expand
 from nbcli.tables.spool import Spool
 
 

@@ -3,7 +3,7 @@
 import operator
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -38,7 +38,7 @@ class _PlacedChunk(NamedTuple):
     chunk: Chunk
 
 
-class ParsedTable:
+class ParsedTable(AbstractContextManager["ParsedTable"]):
     """The rows of one or more sources, whose columns are matched by name."""
 
     def __init__(self, origins: list[Origin], request: ReadRequest, spool: Spool) -> None:
@@ -69,10 +69,12 @@ class ParsedTable:
         self.parsed = [name for name in self.names if its_names.get(name) not in unread]
         self._is_held = any(part.chunk.share is not None for part in self._parts)
 
+    def __exit__(self, *_: object) -> None:
+        self._spool.close()
+
     def find(self, name: str, setting: str) -> str:
         """Find the column that the user named in a setting."""
-        found = self.index.find(name)
-        if found is None:
+        if (found := self.index.find(name)) is None:
             raise self._no_column(name, setting)
         return found
 
@@ -231,27 +233,14 @@ def _summaries(
     return [summary(function(cells)) for cells in pieces]
 
 
-@contextmanager
 def open_table(
     sources: Sequence[Source],
     settings: Settings,
     workers: Workers,
     schema: TrainedColumns | None = None,
-) -> Iterator[ParsedTable]:
-    """Parse files, patterns or tables in memory, for a new model or for the one with `schema`."""
-    with closing(Spool(workers)) as spool:
-        yield read_table(sources, settings, workers, schema, spool)
-
-
-def read_table(
-    sources: Sequence[Source],
-    settings: Settings,
-    workers: Workers,
-    schema: TrainedColumns | None = None,
-    spool: Spool | None = None,
 ) -> ParsedTable:
-    """Parse a table as `open_table` does, but keep it for as long as something refers to it."""
-    request, spool = ReadRequest(settings, schema), spool or Spool(workers)
+    """Parse some sources as one table, for a new model or for the one with `schema`."""
+    request, spool = ReadRequest(settings, schema), Spool(workers)
     table = ParsedTable(load_sources(sources, request, spool), request, spool)
     if not table.n_rows:
         raise DataError(f"{table.name} has a header but no rows.", "Check the export that made it.")

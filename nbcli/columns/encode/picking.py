@@ -21,7 +21,7 @@ from nbcli.settings import Settings
 from nbcli.support.errors import DataError, counted
 from nbcli.support.parallel import Workers
 from nbcli.tables.sources import MemoryTable
-from nbcli.tables.table import ParsedTable, read_table
+from nbcli.tables.table import ParsedTable, open_table
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def pick(
     changed = {schema.find(name, "--set"): cell for name, cell in changes.items()}
     cells = (from_arrow(arrow.strings([changed.get(j, "")])) for j in range(len(schema.features)))
     source = MemoryTable("--set", tuple(schema.names), tuple(cells), 1)
-    typed = read_table([source], settings, Workers(), schema)
+    typed = open_table([source], settings, Workers(), schema)
     if table is None:
         return _picked(schema, typed, [0], ())
     if outside := [index for index in indices if not 0 <= index < table.n_rows]:
