@@ -12,7 +12,7 @@ Parents = dict[int, tuple[int, ...]]
 
 
 def find_cycle(parents: Parents) -> list[int] | None:
-    """A cycle, from a feature through its children back to itself, if there is one."""
+    """Find a cycle, from a feature through its children back to itself, if there is one."""
     try:
         TopologicalSorter(parents).prepare()
     except CycleError as error:
@@ -20,28 +20,11 @@ def find_cycle(parents: Parents) -> list[int] | None:
     return None
 
 
-def is_ancestor(parents: Parents, upper: int, lower: int) -> bool:
-    """Whether edges lead from one feature down to another."""
-    seen: set[int] = set()
-    pending = [lower]
-    while pending:
-        above = set(parents.get(pending.pop(), ())) - seen
-        seen |= above
-        pending += above
-    return upper in seen
-
-
-def children_of(parents: Parents) -> dict[int | None, list[int]]:
-    """Each feature's children by their first parent, and under None the features without one."""
+def walk(parents: Parents) -> Iterator[tuple[int, bool]]:
+    """Go depth first through a forest. Yield (feature, True) on entering, and False on leaving."""
     children: dict[int | None, list[int]] = defaultdict(list)
     for child in sorted(parents):
         children[parents[child][0] if parents[child] else None].append(child)
-    return children
-
-
-def walk(parents: Parents) -> Iterator[tuple[int, bool]]:
-    """Depth first through a forest: (feature, True) on entering it, (feature, False) on leaving."""
-    children = children_of(parents)
     pending = [(root, True) for root in reversed(children[None])]
     while pending:
         feature, entering = pending.pop()
@@ -52,7 +35,7 @@ def walk(parents: Parents) -> Iterator[tuple[int, bool]]:
 
 
 def spanning_tree(weights: Array, root: int) -> dict[int, int]:
-    """The parent of each other node in the maximum spanning tree (Prim). Ties go to low indices."""
+    """Find each node's parent in the maximum spanning tree (Prim). Ties go to low indices."""
     upper = np.triu_indices(len(weights), 1)
     cost = np.zeros(weights.shape)
     cost[upper] = np.argsort(ranking(weights[upper]))  # distinct costs make the tree unique

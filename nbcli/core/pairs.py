@@ -9,7 +9,6 @@ from itertools import pairwise
 import numpy as np
 
 from nbcli.core.arrays import Array, ratio, slices, spans, starts_of, xlogx
-from nbcli.core.compiled import Kernel
 from nbcli.core.packing import Pack, packed
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Domain, Rows
@@ -36,30 +35,6 @@ def _products(later: Array, earlier: Array, weights: Array | None) -> Array:
     both[:n_high] += DIGIT * later[:n_high]
     digits = (both @ earlier.T).astype(np.int32)
     return np.concatenate([digits[:n_high] // DIGIT, digits & (DIGIT - 1)])
-
-
-def _cross_loop(
-    codes: Array, starts: Array, cells: Array, weights: Array | None, tables: Array
-) -> None:
-    width = np.uint64(tables.shape[1])
-    for number in range(len(codes)):
-        code, table = codes[number], tables[starts[number] :].reshape(-1)
-        for row in range(len(cells)):
-            at = np.uint64(code[row]) * width + np.uint64(cells[row])
-            table[at] += 1.0 if weights is None else weights[row]
-
-
-def _cross_plain(
-    codes: Array, starts: Array, cells: Array, weights: Array | None, tables: Array
-) -> None:
-    """Count each line of `codes` against `cells`, into the lines of `tables` from its start on."""
-    for code, (low, high) in zip(codes, pairwise(starts)):
-        both = code * tables.shape[1]
-        both += cells
-        tables[low:high].reshape(-1)[:] = np.bincount(both, weights, tables[low:high].size)
-
-
-_cross = Kernel(_cross_loop, _cross_plain, lambda codes, *_: codes.size * 1.5e-9)
 
 
 @dataclass(frozen=True)
@@ -126,17 +101,13 @@ class Pairs:
         narrowest = np.min_scalar_type(k * math.prod(largest))
         labels = rows.labels.astype(narrowest)
         codes = np.array([pack.code(columns) for pack in packs], narrowest)
-        sizes = np.array([pack.size for pack in packs])
         for position, pack in enumerate(packs):
-            with_class, starts = codes[position] * k + labels, starts_of(sizes[:position])
-            tables = np.zeros((starts[-1], pack.size * k))
-            _cross(codes[:position], starts, with_class, rows.weights, tables)
-            blocks = [
-                other.unpack(tables[low:high])
-                for other, (low, high) in zip(packs, pairwise(starts))
-            ]
+            with_class, width, blocks = codes[position] * k + labels, pack.size * k, []
+            for code, other in zip(codes[:position], packs):
+                both = np.bincount(code * width + with_class, rows.weights, other.size * width)
+                blocks.append(other.unpack(both.reshape(-1, width)))
             if len(pack.members) > 1:
-                alone = np.bincount(with_class, rows.weights, pack.size * k)
+                alone = np.bincount(with_class, rows.weights, width)
                 blocks.append(pack.indicator.repeat(k, axis=1) * alone)
             if blocks:
                 band = np.concatenate(blocks).reshape(-1, pack.size, k).swapaxes(0, 1)

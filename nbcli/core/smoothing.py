@@ -12,44 +12,32 @@ STRENGTHS = 4.0 ** np.arange(-1, 6)  # the values of m that back-off chooses fro
 Level = tuple[Array, Array]  # a value's count in a context, and the context's total
 
 
-def smooth(
-    levels: Sequence[Level],
-    size: Array | float,
-    *,
-    alpha: Array | float = 0.0,
-    mass: Array | float = 0.0,
-    strength: Array | float | None = None,
-    left_out: float = 0.0,
-) -> Array:
+def backed_off(levels: Sequence[Level], base: Array, strength: Array | float) -> Array:
     """Estimate a value's probability in the last of ever narrower contexts.
 
-    The contexts are none, the class, and then one more parent at a time.
-    With a `strength` m, each level is (n + m · the level before) / (N + m). Without, it is
-    (n + alpha) / (N + mass), and the level before serves only where that is 0 / 0. `size` is the
-    number of values. `left_out` is taken from every count, which gives leave-one-out estimates.
+    Each level gives (n + m · the estimate before) / (N + m), where m is the `strength`. Where that
+    is 0 / 0, the estimate before stands.
     """
-    is_simple = strength is None and np.min(mass) > 0  # no level is 0 / 0, so only the last counts
-    levels = levels[-1:] if is_simple else levels
-    if left_out:
-        levels = [(np.maximum(n - left_out, 0), np.maximum(N - left_out, 0)) for n, N in levels]
-    if is_simple:
-        return (levels[0][0] + alpha) / (levels[0][1] + mass)
-    probability = (levels[0][0] + 1) / (levels[0][1] + size)
-    for count, total in levels[1:]:
-        if strength is None:
-            probability = ratio(count + alpha, total + mass, probability)
-        else:
-            probability = (count + strength * probability) / (total + strength)
-    return probability
+    for count, total in levels:
+        base = ratio(count + strength * base, total + strength, base)
+    return base
 
 
 def best_strengths(levels: Sequence[Level], size: Array | float, starts: Array) -> Array:
-    """Choose the m of highest leave-one-out likelihood for each block of the first axis."""
-    counts, fits = levels[-1][0], []
+    """Choose the m of highest leave-one-out likelihood for each block of the first axis.
+
+    The first level has the counts over all classes, of a feature with `size` values.
+    """
+    counts, fits, ((count, total), *less) = levels[-1][0], [], _less(levels, 1)
     for strength in STRENGTHS:
-        fit = xlogy(counts, smooth(levels, size, strength=strength, left_out=1.0))
+        fit = xlogy(counts, backed_off(less, (count + 1) / (total + size), strength))
         fits.append(np.add.reduceat(fit.reshape(len(fit), -1).sum(axis=1), starts))
     return STRENGTHS[np.argmax(np.round(fits, 8), axis=0)]
+
+
+def _less(levels: Sequence[Level], rows: float) -> Sequence[Level]:
+    """Take so many rows out of every count, which gives leave-one-out estimates."""
+    return [((n - rows).clip(0), (N - rows).clip(0)) for n, N in levels] if rows else levels
 
 
 @dataclass(frozen=True)
@@ -86,9 +74,13 @@ class Smoothing:
         contexts = [singles.sum(axis=1)[:, None, None], singles[:, None]]
         contexts += [] if counts is None else [counts]
         size, mass = sizes.repeat(sizes)[:, None, None], totals(alpha)
-        needed = contexts if self.backoff or mass.min() <= 0 else contexts[-1:]
-        levels = [(context, totals(context)) for context in needed]
+        if not self.backoff and mass.min() > 0:
+            ((count, total),) = _less([(contexts[-1], totals(contexts[-1]))], left_out)
+            return (count + alpha) / (total + mass)
+        levels = [(context, totals(context)) for context in contexts]
+        (count, total), *narrower = _less(levels, left_out)
+        base = (count + 1) / (total + size)
         if self.backoff:
             strength = best_strengths(levels, size, starts).repeat(sizes)[:, None, None]
-            return smooth(levels, size, strength=strength, left_out=left_out)
-        return smooth(levels, size, alpha=alpha, mass=mass, left_out=left_out)
+            return backed_off(narrower, base, strength)
+        return ratio(narrower[-1][0] + alpha, narrower[-1][1] + mass, backed_off(narrower, base, 0))

@@ -55,7 +55,7 @@ def maximise(coded: CodedDataset, blank: TrainedModel) -> TrainedModel:
     simple = replace(blank, settings=replaced(settings, model=simple_name))
     runs = (_run(data, start) for start in _starts(data, simple))
     best = replace(max(runs, key=lambda run: round(run.likelihoods[-1], 6)), settings=settings)
-    if blank.family.learns_structure_after_em:
+    if simple_name != settings.model and blank.family.is_joint:
         labelled = data.changed(partial(_label, replace(best, settings=simple.settings).network))
         filled = CodedDataset(labelled, Recoding(None, {}), Coder(), coded.domain)
         learned = best.family.learn(

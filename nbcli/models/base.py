@@ -101,7 +101,6 @@ class Family(ABC):
     has_prior = True
     learns_by_em = False
     em_start: str | None = None  # the simpler family that EM finds the classes with first
-    learns_structure_after_em = False  # whether those classes then choose its parents
     counts_absent_words = False  # whether a word's absence is evidence, and its repeats are none
     reads_clock = False  # whether it learns from a date's hour and weekday
 

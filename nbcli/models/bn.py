@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from nbcli.core.arrays import ranking, xlogx
-from nbcli.core.graph import Parents, find_cycle, is_ancestor
+from nbcli.core.graph import Parents, find_cycle
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import Statistics
 from nbcli.models import parts
@@ -107,10 +107,9 @@ def climb(score: Score, neighbours: dict[int, list[int]], most: int) -> Parents:
     while True:
         for _, parent, child, reverse in sorted(itertools.chain(*moves.values(), reversals())):
             after = parents | {child: toggled(child, parent)}
-            top, bottom = (child, parent) if reverse else (parent, child)
             if reverse:
                 after[parent] = toggled(parent, child)
-            if top not in after[bottom] or not is_ancestor(after, bottom, top):
+            if find_cycle(after) is None:
                 parents = after
                 moves |= {child: toggles(child), parent: toggles(parent)}
                 break

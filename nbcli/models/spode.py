@@ -23,7 +23,6 @@ class Spode(OneNetwork):
     options = Family.options | {"parent"}
     learns_by_em = True
     em_start = "nb"
-    learns_structure_after_em = True
 
     def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         choice = task.settings.parent or "cv"

@@ -1,6 +1,6 @@
 """Tree-augmented naive Bayes (Friedman, Geiger and Goldszmidt, 1997)."""
 
-from nbcli.core.graph import Parents, children_of, spanning_tree
+from nbcli.core.graph import Parents, spanning_tree
 from nbcli.core.statistics import Statistics
 from nbcli.models.base import Data, Family, FamilyState, StructureSummary, Task
 from nbcli.models.nb import OneNetwork
@@ -13,7 +13,6 @@ class Tan(OneNetwork):
     options = Family.options | {"root"}
     learns_by_em = True
     em_start = "nb"
-    learns_structure_after_em = True
 
     def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         return count_pairs(data, stats, task)
@@ -32,7 +31,7 @@ class Tan(OneNetwork):
 
     def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         parents = self.parents(learned, task)
-        roots = [j for j in children_of(parents) if j is not None and j not in parents]
+        roots = [j for (j,) in parents.values() if j not in parents]
         return StructureSummary(
             f"a tree with the root {task.names[roots[0]]}" if roots else "no edges"
         )

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nbcli.core.arrays import Array, log, patterns, ratio
+from nbcli.core.arrays import Array, log, patterns
 from nbcli.core.joint import Joint, keys_of
-from nbcli.core.smoothing import Level
+from nbcli.core.smoothing import Level, backed_off
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,8 @@ class Backoff:
         for observed, index in patterns(cells >= 0):
             if observed[0]:
                 parents = np.flatnonzero(observed)[1:].tolist()
-                estimate, strength = self.base[cells[index, :1]], self.strength_given(parents)
-                for count, total in self.levels(cells[index], parents):
-                    estimate = ratio(count + strength * estimate, total + strength, estimate)
-                found[index] = log(estimate)
+                levels, base = self.levels(cells[index], parents), self.base[cells[index, :1]]
+                found[index] = log(backed_off(levels, base, self.strength_given(parents)))
         return found
 
     def strength_given(self, parents: Sequence[int]) -> float:
