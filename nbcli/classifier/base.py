@@ -13,8 +13,7 @@ from nbcli.classifier.inputs import frame_of
 from nbcli.classifier.labels import text_of
 from nbcli.learning.policy import Policy
 from nbcli.settings import TRAINING, Settings, declared
-from nbcli.settings.conversion import parse
-from nbcli.settings.resolution import resolve
+from nbcli.settings.conversion import parse, resolve
 from nbcli.support.errors import NbcliError, SpecError, shown, suggestion
 from nbcli.tables.sources import MemoryTable
 from nbcli.tables.table import ParsedTable

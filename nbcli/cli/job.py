@@ -16,8 +16,7 @@ from nbcli.cli import options
 from nbcli.cli.output import Output
 from nbcli.cli.session import session
 from nbcli.settings import Settings, declared, flag, replaced, spec_key
-from nbcli.settings.conversion import parse
-from nbcli.settings.resolution import resolve
+from nbcli.settings.conversion import parse, resolve
 from nbcli.settings.spec import DEFAULT_SPEC, load_yaml, read_spec
 from nbcli.support.errors import SpecError, UsageError, import_extra, listed
 from nbcli.support.files import check_output

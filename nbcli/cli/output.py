@@ -88,11 +88,8 @@ class Output(NamedTuple):
             else:
                 # A job summary is read without standard error, so Markdown names the failed gates.
                 named = failures if self.style == "markdown" else ()
-                show(
-                    [*blocks(), *(Cell(f"Failed: {x}.", "bold") for x in named)],
-                    self.style,
-                    self.path,
-                )
+                failed = [Cell(f"Failed: {failure}.", "bold") for failure in named]
+                show([*blocks(), *failed], self.style, self.path)
         if failures:
             raise GateError(*failures)
 

@@ -7,7 +7,7 @@ from nbcli.cli.job import Job, command
 from nbcli.cli.options import Format, Formatted, TrainingFiles, output_option
 from nbcli.cli.output import emit_overview
 from nbcli.settings import TRAINING
-from nbcli.settings.resolution import resolve
+from nbcli.settings.conversion import resolve
 
 EXAMPLES = (
     "nbcli train play.csv --model tan",

@@ -1,16 +1,14 @@
 """Choosing the rows of a table to explain, and explaining them with any cells changed."""
 
 import difflib
-import heapq
 import itertools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from nbcli.cells import arrow
 from nbcli.cells.keys import key, number_text, plain_number
 from nbcli.cells.storage import Cells
 from nbcli.columns.detect.matching import carried
@@ -27,7 +25,7 @@ from nbcli.tables.table import ParsedTable
 
 TERMS_AT_ONCE = 2_000_000  # rows · features · classes
 MIN_ROWS_AT_ONCE = 5
-MAX_COMPARED_IDS = 5_000  # of those that are most like an absent one at first sight
+MAX_COMPARED_IDS = 50_000  # for the suggestions when an ID is absent
 NAMED_ROWS = 5
 
 
@@ -90,8 +88,8 @@ def row_with_id(table: ParsedTable, schema: Schema, keep: Sequence[str], wanted:
     wanted = wanted.strip()
     ids = {table.index.find(name) for name, role in schema.set_aside.items() if role == "ID"}
     groups = [[name for name in names if name in ids], [name for name in names if name not in ids]]
-    for group, test in itertools.product(groups, (_is_typed_as, _is_spelt_like)):
-        found = (table.rows_where(name, partial(test, wanted)) for name in group)
+    for group, fold in itertools.product(groups, (str, _folded)):
+        found = (table.rows_where(name, partial(_equals, fold, wanted)) for name in group)
         if rows := sorted({row + 1 for row in itertools.chain.from_iterable(found)}):
             if len(rows) == 1:
                 return rows[0]
@@ -100,37 +98,22 @@ def row_with_id(table: ParsedTable, schema: Schema, keep: Sequence[str], wanted:
                 f"{listed(rows, NAMED_ROWS)}. Pick one with --row N."
             )
     columns = " or ".join(map(shown, names))
-    choices = listed([shown(choice) for choice in _nearest_ids(table, names, wanted)])
+    pieces = itertools.chain.from_iterable(table.pieces(name) for name in names)
+    words = (word[:60] for cells in pieces for word in cells.coded().words.to_pylist())
+    close = difflib.get_close_matches(wanted[:60], set(itertools.islice(words, MAX_COMPARED_IDS)))
+    choices = listed([shown(choice) for choice in close])
     raise DataError(
         f"No row of {table.name} has {shown(wanted)} in {columns}."
         + f" The nearest: {choices}." * bool(choices)
     )
 
 
-def _is_typed_as(wanted: str, cells: Cells) -> Array:
-    coded = cells.coded()
-    return (arrow.index_in(coded.words, arrow.strings([wanted])) == 0)[coded.codes]
-
-
-def _is_spelt_like(wanted: str, cells: Cells) -> Array:
-    coded, folded = cells.coded(), _folded(wanted)
-    return np.array([_folded(word) == folded for word in coded.words.to_pylist()])[coded.codes]
+def _equals(fold: Callable[[str], str], wanted: str, cells: Cells) -> Array:
+    coded, folded = cells.coded(), fold(wanted)
+    return np.array([fold(word) == folded for word in coded.words.to_pylist()])[coded.codes]
 
 
 def _folded(text: str) -> str:
     """Make 007, 7 and 7.0 one ID, as a spreadsheet does. A float would round a long one."""
     number = plain_number(text) if len(text) < 16 else None
     return key(text) if number is None else number_text(number)
-
-
-def _nearest_ids(table: ParsedTable, names: Sequence[str], wanted: str) -> list[str]:
-    """Find the IDs most like an absent one. A cheap likeness first thins out a large table."""
-    pieces = itertools.chain.from_iterable(table.pieces(name) for name in names)
-    words = (word[:60] for cells in pieces for word in cells.coded().words.to_pylist() if word)
-    pairs = set(itertools.pairwise(f"^{wanted[:60].casefold()}$"))
-
-    def shared_pairs(word: str) -> int:
-        return len(pairs.intersection(itertools.pairwise(f"^{word.casefold()}$")))
-
-    likely = dict.fromkeys(heapq.nlargest(MAX_COMPARED_IDS, words, shared_pairs))
-    return difflib.get_close_matches(wanted[:60], likely, n=3, cutoff=0.0)

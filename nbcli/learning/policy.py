@@ -11,7 +11,7 @@ from nbcli.core.decision import Outcome, by_threshold, decide, where_sure
 from nbcli.learning.model import TrainedModel, code_of
 from nbcli.learning.records.operating_point import OperatingPoint
 from nbcli.settings import DECISION, Settings, changed, flag, in_groups, replaced
-from nbcli.settings.resolution import DECISION_RULES, check_together
+from nbcli.settings.conversion import DECISION_RULES, check_together
 from nbcli.support.errors import SpecError, listed, nearest, shown
 from nbcli.support.messages import notice, warn
 

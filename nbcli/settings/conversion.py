@@ -1,4 +1,4 @@
-"""Checking the values that a spec, a flag or Python gives, and giving each its setting's type."""
+"""The one place where values from flags, a spec or keywords are checked and become `Settings`."""
 
 import math
 import re
@@ -7,8 +7,22 @@ from typing import Any
 
 import msgspec
 
-from nbcli.settings import GATES, Declared, Names, declared, flag, spec_key
+from nbcli.settings import (
+    GATES,
+    Declared,
+    Names,
+    Settings,
+    changed,
+    declared,
+    flag,
+    replaced,
+    spec_key,
+)
 from nbcli.support.errors import SpecError, shown, suggestion
+from nbcli.support.messages import notice
+
+DECISION_RULES = ["costs", "threshold", "min_precision", "min_recall", "max_error"]
+NEED_LABELS = ["min_precision", "min_recall", "max_error", "holdout"]
 
 
 def parse(given: Mapping[str, Any], where: str = "") -> dict[str, Any]:
@@ -26,6 +40,35 @@ def parse(given: Mapping[str, Any], where: str = "") -> dict[str, Any]:
         if value is not None:
             found[setting.name] = _convert(setting, value, prefix)
     return found
+
+
+def resolve(given: Mapping[str, Any], training: bool = False) -> Settings:
+    """Fill in the defaults around parsed values, and refuse values that contradict each other.
+
+    For `training`, the default model is one that can learn in the way that is asked for.
+    """
+    settings = Settings(**given)
+    check_together(settings)
+    if training and (settings.em or settings.classes) and "model" not in given:
+        notice("auto cannot learn by EM, so the model is nb. --model picks another.")
+        return replaced(settings, model="nb")
+    return settings
+
+
+def check_together(settings: Settings) -> None:
+    """Refuse settings that contradict each other."""
+    rules = [flag(name) for name in DECISION_RULES if getattr(settings, name)]
+    if len(rules) > 1:
+        raise SpecError(
+            f"{rules[0]} and {rules[1]} each say how to decide, so leave one of them out."
+        )
+    if settings.classes and (needing := list(changed(settings, NEED_LABELS))):
+        raise SpecError(f"{flag(needing[0])} needs labels, and --classes is for rows with none.")
+    if settings.fail_if_worse and settings.against is None:
+        raise SpecError("--fail-if-worse needs --against, to name the model to compare with.")
+    for name in ("quote", "escape"):
+        if settings.delimiter is not None and getattr(settings, name) == settings.delimiter:
+            raise SpecError(f"{flag(name)} and --delimiter cannot be the same character.")
 
 
 def line_ranges(skip_rows: Names) -> list[range]:
