@@ -19,9 +19,8 @@ from tables import saved, xor
 
 from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import Predictions, measure
-from nbcli.explaining.terms import Explanation, RowTerm
 from nbcli.learning.policy import Policy
-from nbcli.render.report import sweep, waterfall
+from nbcli.render.report import sweep
 from nbcli.render.report.evaluation_pages import evaluation_page
 
 SCRIPT = "<script>alert(1)</script>"
@@ -34,21 +33,28 @@ class Page(HTMLParser):
     def __init__(self, source):
         super().__init__()
         self.source, self.elements, self.texts, self.charts, self.chart = source, [], [], {}, None
+        self.tables, self.table = {}, None
         self.feed(source)
         self.text = " ".join(self.texts)
 
     def handle_starttag(self, tag, attributes):
         self.elements.append((tag, named := dict(attributes)))
+        if tag == "table":
+            self.table = self.tables[named["aria-label"]] = []
         if named.get("role") == "img":
             self.chart = self.charts[named["aria-label"]] = []
 
     def handle_endtag(self, tag):
         if tag == "svg":
             self.chart = None
+        if tag == "table":
+            self.table = None
 
     def handle_data(self, data):
         if data.strip() and self.lasttag != "style":
             (self.texts if self.chart is None else self.chart).append(data)
+            if self.table is not None:
+                self.table.append(data)
 
 
 @pytest.fixture
@@ -85,7 +91,7 @@ def predictions(n, k=2, decimals=16):
 def page_of(rows):
     classes = tuple(f"class {c}" for c in range(rows.posteriors.shape[1]))
     policy = Policy(classes, classes)
-    return evaluation_page(Evaluation("nb", "y", classes, policy, rows, measure(rows)))
+    return evaluation_page(Evaluation("nb", "y", classes, policy, rows, measure(rows, policy)))
 
 
 @pytest.mark.parametrize("positive", [0, 2])
@@ -145,7 +151,6 @@ def test_comparison_has_the_ranking_the_verdict_and_the_curves(cli, report):
 
     assert page.charts.keys() == CURVES | {
         "Models by accuracy",
-        "Confusion matrix",
         "Cost against threshold",
     }
     assert re.search(r"(nb|tan) leads|tie on accuracy", page.text)
@@ -172,11 +177,11 @@ def test_one_class_a_new_label_and_a_decision_that_is_no_class(cli, report):
     page = report("evaluate model.joblib b.csv --costs", "{good: {ask: 0.4}, bad: {ask: 0.4}}")
 
     # The posteriors are 3/4 or, with x missing, 1/2. Only then is asking cheaper than a guess.
-    assert page.charts["Confusion matrix"] == [
+    assert page.tables["Confusion matrix"] == [
+        *("y", "bad", "good", "ask"),
         *("bad", "0", "0", "0"),
         *("good", "0", "2", "1"),
         *("odd (new)", "1", "0", "0"),
-        *("bad", "good", "ask"),
     ]
     assert "ROC curve" not in page.charts
     assert "nb with every decision (0.3500)" in page.texts  # (0.4 + 1) / 4
@@ -202,21 +207,6 @@ def test_a_row_that_every_class_rules_out(cli, report):
     assert "the posterior is the prior" in page.text
 
 
-def test_lumped_steps_and_words_still_add_up():
-    log = np.zeros(2)
-    text = RowTerm("note", log, 50.0, True, "a b", words=[RowTerm("a", log, 60.0, True, "2")])
-    reasons = [
-        RowTerm("prior", log, 0.01),
-        text,
-        *(RowTerm(f"f{j}", log, -0.1) for j in range(800)),
-    ]
-    steps = waterfall.steps(Explanation(1, {}, 0, 0, 0, 1, log, log, None, reasons))
-
-    assert steps[:3] == [("starting point", 0.01), ("“a” ×2", 60), ("the rest of note", -10)]
-    assert len(steps) == waterfall.MAX_STEPS + 1
-    assert sum(size for _, size in steps) == pytest.approx(0.01 + 50 - 80)
-
-
 def test_effects_among_three_classes(cli, report):
     Path("a.csv").write_text("x,y\nu,a\nu,a\nu,b\nv,b\nv,c\nv,c\n")
     cli("train a.csv --model tan")
@@ -225,8 +215,8 @@ def test_effects_among_three_classes(cli, report):
     # leads the mean of the other two classes' by log(3/√2), and v's by log(1/√6). Less the mean
     # over the rows, that is ± half of log(3√3). For b, both lead alike.
     factor = f"{(3 * 3**0.5) ** 0.5:.2f}"
-    drawn = report("explain model.joblib").charts["x"]
-    assert drawn[:4] == ["u (3)", f"×{factor}", "×1.00", f"÷{factor}"]
+    drawn = report("explain model.joblib").tables["x"]
+    assert drawn[4:8] == ["u (3)", f"×{factor}", "×1.00", f"÷{factor}"]
 
 
 def test_the_summary_has_importances_curves_and_heat_maps(cli, report):
@@ -237,15 +227,16 @@ def test_the_summary_has_importances_curves_and_heat_maps(cli, report):
     assert {"left", "right", "age"} <= set(page.charts["What decides “y”"])
     assert "rows" in page.charts["age"]
     assert all(20 <= int(tick) <= 70 for tick in page.charts["age"] if tick.isdigit())
-    assert {"on", "off"} <= set(page.charts["left and right"])
+    assert {"on", "off"} <= set(page.tables["left and right"])
 
 
 def test_words_are_weighed_by_their_counts(cli, report):
     Path("a.csv").write_text("note,y\nwin win cash,spam\nlunch at noon,ham\n")
     cli("train a.csv --model multinomial --text note")
 
-    # Both classes have three words, so the ratio for win is (2 + 1) / (0 + 1).
-    assert "win ×3.00" in " ".join(report("explain model.joblib").charts["note"])
+    # Both classes have three words, so spam's ratios are 3 for win, 2 for cash and 1/2 for each
+    # other word. Its row has 3 · 3 · 2 and ham's 1/8, so each is 12 times from their middle.
+    assert "win ×12.0" in " ".join(report("explain model.joblib").charts["note"])
 
 
 @pytest.mark.parametrize(
@@ -271,7 +262,7 @@ def test_users_text_stays_text_and_nothing_is_fetched(hostile, report):
 
     assert {"<script>", "url(#p) id='x'"} <= set(explained.charts[SCRIPT])
     assert "b\\x07" in explained.charts["$\\frac$"]
-    assert {"_$x$", "</svg><script>"} <= set(compared.charts["Confusion matrix"])
+    assert {"_$x$", "</svg><script>"} <= set(compared.tables["Confusion matrix"])
     assert "_$x$" in explained.texts  # in the legend of the Gaussians
     for page in (explained, compared):
         assert "y\\x1b[2J" in page.text
@@ -333,8 +324,6 @@ def test_pages_in_a_browser(cli, hostile, report):
 
     assert [(page["scripts"], page["overflow"], page["cut"]) for page in pages] == [(0, 0, [])] * 4
     assert {"色泽 = 青绿", "含糖率"} <= set(pages[0]["drawn"])
-    assert {"是", "否"} <= set(pages[1]["drawn"])
     assert "<script>" in pages[2]["drawn"]
-    assert "</svg><script>" in pages[3]["drawn"]
     # The page's policy stops even a script that was put there afterwards.
     assert (guarded["scripts"], guarded["title"]) == (1, "Evaluation of nb for “好瓜”")

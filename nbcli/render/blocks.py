@@ -1,10 +1,9 @@
-"""Sentences, tables and trees: a result before it is written as text, Markdown or HTML."""
+"""Sentences and tables: a result before it is written as text, Markdown or HTML."""
 
-import itertools
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from nbcli.support.errors import counted
@@ -13,7 +12,7 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 
 
 class Cell(NamedTuple):
-    """Text with a rich style. `below` is a fainter second line."""
+    """Text with a style: Rich's, or a page's class. `below` is a fainter second line."""
 
     text: str
     style: str = ""
@@ -34,16 +33,7 @@ class Grid:
     footer: str = ""
 
 
-@dataclass
-class Branch:
-    """A node of a tree, with the nodes below it."""
-
-    label: str
-    note: str = ""
-    children: list["Branch"] = field(default_factory=list)
-
-
-Block = Cell | Grid | Branch
+Block = Cell | Grid
 
 
 def visible(text: str) -> str:
@@ -90,12 +80,6 @@ def bar(share: float, width: int) -> str:
     """Draw a bar for a share from 0 to 1, in eighths of a character."""
     whole, eighths = divmod(round(min(share, 1.0) * width * 8), 8)
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
-
-
-def fitting(ranked: Sequence[int], names: Sequence[str], room: int) -> list[int]:
-    """Pick as many of the ranked classes as have room for a column of figures, and at least two."""
-    ends = itertools.accumulate(max(len(names[c]), 7) + 2 for c in ranked)
-    return list(ranked[: max(sum(end <= room for end in ends), 2)])
 
 
 def left_out(number: int, what: str, how: str) -> str:

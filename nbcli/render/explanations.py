@@ -10,7 +10,7 @@ from nbcli.core.arrays import softmax
 from nbcli.explaining.terms import GIVEN_PRIORS, PRIOR, Explanation, RowTerm, lead_of
 from nbcli.learning.policy import Policy
 from nbcli.render import working
-from nbcli.render.blocks import Block, Cell, Grid, brief, figure, fitting, left_out, probability
+from nbcli.render.blocks import Block, Cell, Grid, brief, figure, probability
 from nbcli.render.wording import percent, times
 
 SHOWN_CLASSES = 4  # with more, only the likeliest are shown
@@ -18,8 +18,6 @@ SHOWN_TERMS = 15
 SHOWN_PARTS = 3
 SHOWN_GAPS = 4
 MIN_SHOWN_LEAD = 0.005  # of a part, in nats
-LABEL_WIDTH = 44  # characters for a label with its parents beside it
-FIGURES_WIDTH = 30  # characters for the classes that are shown
 BAR_WIDTH = 6  # characters on each side
 
 PLAIN_NAMES = {
@@ -54,9 +52,7 @@ def blocks(row: Explanation, policy: Policy, everything: bool = False) -> Iterat
         yield Cell(title, "bold")
         yield from working.blocks(row, policy.classes, everything)
     else:
-        yield replace(
-            log_table(row, policy, True) if everything else _odds(row, policy), title=title
-        )
+        yield replace((log_table if everything else odds_table)(row, policy), title=title)
     if row.risks is not None:
         risks = [f"{name} {figure(risk)}" for name, risk in zip(policy.decisions, row.risks)]
         yield Cell(f"Risk of each decision: {', '.join(risks)}.")
@@ -64,11 +60,11 @@ def blocks(row: Explanation, policy: Policy, everything: bool = False) -> Iterat
         yield Cell(policy.rule)
 
 
-def _odds(row: Explanation, policy: Policy) -> Grid:
+def odds_table(row: Explanation, policy: Policy) -> Grid:
     """Tabulate how each term multiplies the odds, and the probability after it."""
     focus, rival = (brief(policy.classes[c], 30) for c in (row.focus, row.rival))
-    terms = _first_terms(row.terms)
-    scale, is_beside = _scale(terms), _has_room_for_parents(terms, LABEL_WIDTH)
+    terms = strongest_terms(row.terms)
+    scale = _scale(terms)
     running = softmax(np.cumsum([term.log for term in terms], axis=0))[:, row.focus]
     running[-1] = row.posterior[row.focus]
     earlier = (
@@ -80,49 +76,36 @@ def _odds(row: Explanation, policy: Policy) -> Grid:
         if (old := earlier.get((term.name, term.is_feature))) is not None:
             was = times(lead_of(old.log, row.focus, row.rival))
             odds = odds._replace(below=f"was {was}" * (was != odds.text))
-        lines.append([*_labels(term, is_beside, True), odds, percent(share), _bars(term, scale)])
+        lines.append([_label(term, True), odds, percent(share), _bars(term, scale)])
         for label, portion in _portions(term, SHOWN_PARTS):
-            figures: Line = [Cell(times(portion.lead), "dim"), "", _bars(portion, scale)]
-            lines.append([label, *[""] * is_beside, *figures])
-    header: Line = ["what counts", *["given"] * is_beside, "odds", Cell("chance of", "", focus)]
+            lines.append([label, Cell(times(portion.lead), "dim"), "", _bars(portion, scale)])
+    header: Line = ["what counts", "odds", Cell("chance of", "", focus), _sides(row, policy)]
     footer = f"Each line multiplies or divides the odds of {focus} against {rival}."
     if len(policy.classes) > 2:
         ranked = np.argsort(-row.posterior, kind="stable")[:SHOWN_CLASSES]
         shares = (f"{brief(policy.classes[c], 30)} {percent(row.posterior[c])}" for c in ranked)
         footer += f" Likeliest: {', '.join(shares)}."
-    kinds = "t" * (1 + is_beside) + "nnb"
-    return Grid([*header, _sides(row, policy)], kinds, lines, footer=footer)
+    return Grid(header, "tnnb", lines, footer=footer)
 
 
-def log_table(row: Explanation, policy: Policy, everything: bool) -> Grid:
+def log_table(row: Explanation, policy: Policy) -> Grid:
     """Tabulate each term's log in each class, with their sums and the posterior."""
-    classes, shown = policy.classes, list(range(len(policy.classes)))
-    if len(classes) > SHOWN_CLASSES and not everything:
-        shown = fitting(sorted(shown, key=lambda c: -row.log_score[c]), classes, FIGURES_WIDTH)
-    scale = _scale(row.terms)
-    room = LABEL_WIDTH + 18 - sum(max(len(classes[c]), 6) + 2 for c in shown)
-    is_beside = _has_room_for_parents(row.terms, room)
-    gap: Line = [""] * is_beside
-    lines: list[Line] = []
+    scale, lines = _scale(row.terms), list[Line]()
     for term in row.terms:
-        figures: Line = [figure(term.log[c], 3) for c in shown]
-        lines.append([*_labels(term, is_beside, False), *figures, _bars(term, scale)])
+        figures: Line = [figure(log, 3) for log in term.log]
+        lines.append([_label(term, False), *figures, _bars(term, scale)])
         for label, portion in _portions(term, None):
-            figures = [Cell(figure(portion.log[c], 3), "dim") for c in shown]
-            lines.append([label, *gap, *figures, _bars(portion, scale)])
+            figures = [Cell(figure(log, 3), "dim") for log in portion.log]
+            lines.append([label, *figures, _bars(portion, scale)])
     totals = {
-        "log score": [figure(row.log_score[c], 3) for c in shown],
-        "posterior": [probability(row.posterior[c]) for c in shown],
+        "log score": [figure(log, 3) for log in row.log_score],
+        "posterior": list(map(probability, row.posterior)),
     }
     lines.append([])
     for name, texts in totals.items():
-        lines.append([Cell(name, "bold"), *gap, *(Cell(text, "bold") for text in texts), ""])
-    header = ["term", *["given"] * is_beside, *(classes[c] for c in shown), _sides(row, policy)]
-    footer = "A class's terms add up to its log score. "
-    footer += left_out(len(classes) - len(shown), "class", "they are less likely")
-    return Grid(
-        header, "t" * (1 + is_beside) + "n" * len(shown) + "b", lines, footer=footer.strip()
-    )
+        lines.append([Cell(name, "bold"), *(Cell(text, "bold") for text in texts), ""])
+    header, kinds = ["term", *policy.classes, _sides(row, policy)], f"t{'n' * len(policy.classes)}b"
+    return Grid(header, kinds, lines, footer="A class's terms add up to its log score.")
 
 
 def before_and_after(after: Explanation, before: Explanation, policy: Policy) -> Grid:
@@ -142,13 +125,13 @@ def before_and_after(after: Explanation, before: Explanation, policy: Policy) ->
     return Grid(["", "before", "after"], "ttt", lines, title=f"Row {after.row:,}, before and after")
 
 
-def _first_terms(terms: list[RowTerm]) -> list[RowTerm]:
+def strongest_terms(terms: list[RowTerm]) -> list[RowTerm]:
     """Keep the strongest terms, then the sum of the rest, and then one line for many gaps."""
     is_gap = [term.is_feature and term.value is None and not term.log.any() for term in terms]
     if sum(is_gap) > SHOWN_GAPS:
         filled = [term for term, gap in zip(terms, is_gap) if not gap]
         gaps = RowTerm(f"{sum(is_gap):,} missing features", np.zeros_like(terms[0].log), 0.0)
-        return [*_first_terms(filled), gaps]
+        return [*strongest_terms(filled), gaps]
     rest = terms[SHOWN_TERMS:]
     if len(rest) < 2:
         return terms
@@ -169,19 +152,11 @@ def given_of(term: RowTerm) -> str:
     return ", ".join(f"{name} = {'?' if value is None else brief(value)}" for name, value in given)
 
 
-def _noted(term: RowTerm) -> str:
-    return label_of(term) + (f" ({term.note})" if term.note and term.value else "")
-
-
-def _has_room_for_parents(terms: list[RowTerm], room: int) -> bool:
-    """Whether parents get a column of their own. Otherwise they go under the feature."""
-    widest = max(len(given_of(term)) for term in terms)
-    return 0 < widest <= room - max(len(_noted(term)) for term in terms)
-
-
-def _labels(term: RowTerm, is_beside: bool, is_plain: bool) -> Line:
-    label, given = _noted(term) if is_plain or term.is_feature else term.name, given_of(term)
-    return [label, given] if is_beside else [Cell(label, below=given and f"  given {given}")]
+def _label(term: RowTerm, is_plain: bool) -> Cell:
+    """Write a term with its value's bin, and its parents beneath."""
+    noted = label_of(term) + (f" ({term.note})" if term.note and term.value else "")
+    label, given = noted if is_plain or term.is_feature else term.name, given_of(term)
+    return Cell(label, below=given and f"  given {given}")
 
 
 def _portions(term: RowTerm, n_parts: int | None) -> Iterator[tuple[Cell, RowTerm]]:

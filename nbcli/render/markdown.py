@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from nbcli.render.blocks import Block, Branch, Cell, Grid, visible
+from nbcli.render.blocks import Block, Cell, visible
 
 _MARKS = re.compile(r"[\\`*\[\]|~$!#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\w):(?=//)|(?<=www)\.")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"})
@@ -26,25 +26,17 @@ def escaped(text: str) -> str:
 def _paragraphs(block: Block) -> Iterator[str]:
     if isinstance(block, Cell):
         yield _cell(block)
-    elif isinstance(block, Branch):
-        pending, lines = [(block, "")], []
-        while pending:
-            branch, indent = pending.pop()
-            lines.append(f"{indent}- {escaped(branch.label)} {escaped(branch.note)}".rstrip())
-            pending += [(child, indent + "  ") for child in reversed(branch.children)]
-        yield "\n".join(lines)
-    else:
-        if block.title:
-            yield f"**{escaped(block.title)}**"
-        rule = "|" + "|".join("---:" if kind == "n" else "---" for kind in block.kinds) + "|"
-        lines = [_line(row, block) for row in block.rows if row]
-        yield "\n".join([_line(block.header, None), rule, *lines])
-        if block.footer:
-            yield escaped(block.footer)
+        return
+    if block.title:
+        yield f"**{escaped(block.title)}**"
+    rule = "|" + "|".join("---:" if kind == "n" else "---" for kind in block.kinds) + "|"
+    lines = [_line(row, block.kinds) for row in block.rows if row]
+    yield "\n".join([_line(block.header, "t" * len(block.kinds)), rule, *lines])
+    if block.footer:
+        yield escaped(block.footer)
 
 
-def _line(cells: Sequence[Cell | str], grid: Grid | None) -> str:
-    kinds = grid.kinds if grid else "t" * len(cells)
+def _line(cells: Sequence[Cell | str], kinds: str) -> str:
     return "| " + " | ".join(map(_cell, cells, kinds)) + " |"
 
 

@@ -6,9 +6,7 @@ from nbcli.core.arrays import Array
 from nbcli.explaining.description import Description, FeatureView
 from nbcli.learning.policy import decision_fields
 from nbcli.render import machine, reliance
-from nbcli.render.blocks import (
-    visible,
-)
+from nbcli.render.blocks import visible
 
 
 def as_json(described: Description) -> bytes:

@@ -2,28 +2,17 @@
 
 from collections.abc import Iterator
 
+from nbcli.core.arrays import ranking
 from nbcli.explaining.description import Description, FeatureView, Overview
 from nbcli.render import promises, reliance
-from nbcli.render.blocks import (
-    Block,
-    Branch,
-    Cell,
-    Grid,
-    amount,
-    bar,
-    figure,
-    fitting,
-    left_out,
-    probability,
-)
+from nbcli.render.blocks import Block, Cell, Grid, amount, bar, figure, left_out, probability
 from nbcli.render.overview import SHOWN_COLUMNS, structure_sentences
 from nbcli.render.reliance import SHOW_ALL
-from nbcli.support.errors import counted, listed
+from nbcli.support.errors import counted
 
 SHOWN_TABLES = 12
 SHOWN_LINES = 24  # of one table
 SHOWN_CLASSES = 6  # with more, a table has only the largest
-FIGURES_WIDTH = 62  # characters for those, in a table with no parent
 SHOWN_DEPENDENCES = 10
 
 
@@ -64,7 +53,10 @@ def structure_blocks(described: Description, everything: bool) -> Iterator[Block
     if is_ensemble:
         return
     if overview.edges:
-        yield _tree(described, features)
+        edges = [[*edge, figure(nats)] for edge, nats in zip(overview.edges, described.strengths)]
+        rows = edges[: None if everything else SHOWN_COLUMNS]
+        footer = left_out(len(edges) - len(rows), "edge", SHOW_ALL)
+        yield Grid(["parent", "child", "nats"], "ttn", rows, 2, "Edges between features", footer)
     if links := described.dependences[: None if everything else SHOWN_DEPENDENCES]:
         rows = [[a, b, figure(nats)] for a, b, nats in links]
         title = "Strongest dependences, given the class"
@@ -79,28 +71,6 @@ def table_blocks(described: Description, everything: bool) -> Iterator[Grid | Ce
         yield _words(view, overview) if view.words else _table(view, overview, everything)
     if not everything and len(views) > SHOWN_TABLES:
         yield Cell(left_out(len(views) - SHOWN_TABLES, "table", SHOW_ALL), "dim")
-
-
-def _tree(described: Description, features: list[FeatureView]) -> Branch:
-    """Hang each feature under its first parent. The class is a parent of all."""
-    overview, strengths = (
-        described.overview,
-        dict(zip(described.overview.edges, described.strengths)),
-    )
-    root, branches = (
-        Branch(overview.target, "the class"),
-        {v.name: Branch(v.name) for v in features},
-    )
-    for name, branch in branches.items():
-        parents = overview.parents(name)
-        first = next((parent for parent in parents if parent in branches), None)
-        notes = [f"{strengths[first, name]:.3f} nats"] if first is not None else []
-        others = [parent for parent in parents if parent != first]
-        branch.note = ", ".join(notes + ([f"also given {listed(others, 3)}"] if others else []))
-        (root if first is None else branches[first]).children.append(branch)
-    if hidden := len(described.features) - len(features):
-        root.children.append(Branch(f"and {counted(hidden, 'more feature')}"))
-    return root
 
 
 def _features(features: list[FeatureView], total: int, is_ensemble: bool) -> Grid:
@@ -122,12 +92,7 @@ def _features(features: list[FeatureView], total: int, is_ensemble: bool) -> Gri
 def _table(view: FeatureView, overview: Overview, everything: bool) -> Grid:
     table = view.table
     assert table is not None
-    shown = list(range(len(overview.classes)))
-    if not everything and len(shown) > SHOWN_CLASSES:
-        room = FIGURES_WIDTH - 18 * len(table.given)
-        shown = sorted(
-            fitting(sorted(shown, key=lambda c: -overview.counts[c]), overview.classes, room)
-        )
+    shown = sorted(ranking(overview.counts)[: None if everything else SHOWN_CLASSES].tolist())
     show = probability if table.kind == "probability" else "{:.6g}".format
     rows = [
         [*key[1:], key[0], *map(show, figures[shown])]

@@ -8,7 +8,7 @@ from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
-from nbcli.render.blocks import Block, Branch, Cell, Grid, visible
+from nbcli.render.blocks import Block, Cell, Grid, visible
 
 TEXT_WIDTH = 14  # that a column of text is never squeezed below
 HEADING_WIDTH = 20  # that a word of a heading may have before it is broken
@@ -19,15 +19,10 @@ def to_terminal(blocks: Iterable[Block], console: Console) -> str:
     with console.capture() as captured:
         previous: Block | None = None
         for block in blocks:
-            if previous is not None and not (
-                isinstance(block, Cell) and isinstance(previous, Cell)
-            ):
+            if previous is not None and Grid in (type(block), type(previous)):
                 console.print()
             if isinstance(block, Grid):
                 _print_grid(block, console)
-            elif isinstance(block, Branch):
-                for line in _tree_lines(block):
-                    console.print(line, soft_wrap=True)
             else:
                 console.print(_text(block))
             previous = block
@@ -38,16 +33,6 @@ def _text(cell: Cell | str) -> Text:
     cell = Cell(cell) if isinstance(cell, str) else cell
     below = [("\n" + visible(cell.below), "dim")] if cell.below else []
     return Text.assemble((visible(cell.text), cell.style), *below)
-
-
-def _tree_lines(root: Branch) -> Iterator[Text]:
-    pending = [(root, "", "")]
-    while pending:
-        branch, lead, indent = pending.pop()
-        note = f"  {visible(branch.note)}" if branch.note else ""
-        yield Text.assemble((lead, "dim"), visible(branch.label), (note, "dim"))
-        for i, child in enumerate(reversed(branch.children)):
-            pending.append((child, indent + ("├ " if i else "└ "), indent + ("│ " if i else "  ")))
 
 
 def _print_grid(grid: Grid, console: Console) -> None:

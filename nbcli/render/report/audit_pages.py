@@ -1,6 +1,6 @@
 """The pages of `drift` and `check`. Their tables are the ones that the terminal shows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -35,7 +35,7 @@ def drift_page(drift: Drift, failures: Sequence[str]) -> str:
         f"Drift of {quoted(drift.source)}",
         [*drift_forms.verdict(drift, failures), *(Cell(note, "dim") for note in drift.notes)],
         [
-            Section("Columns", list(_column_charts(drift))),
+            Section("Columns", [_psi_chart(drift)]),
             Section("What moved", moves),
             Section(
                 "Predictions",
@@ -48,7 +48,7 @@ def drift_page(drift: Drift, failures: Sequence[str]) -> str:
 
 @drawing()
 def audit_page(audit: Audit) -> str:
-    """Show the count of each kind of fault, the findings, and the sizes of the classes."""
+    """Show the count of each kind of fault, and the findings."""
     rest = "the command prints them with --all"
     sections = [
         Section(
@@ -64,13 +64,12 @@ def audit_page(audit: Audit) -> str:
         [
             Section("Found", [audit_forms.count_grid(audit)]),
             *sections,
-            Section("Classes", [_classes_chart(audit)]),
         ],
     )
 
 
-def _column_charts(drift: Drift) -> Iterator[Chart]:
-    """Draw each of the first columns' PSI, and its importance."""
+def _psi_chart(drift: Drift) -> Chart:
+    """Draw each of the first columns' PSI."""
     shifts = drift.features[:MAX_BARS]
     names, psi = [shift.name for shift in shifts], [shift.psi for shift in shifts]
     colours = [ORANGE if shift.drifted else PALE for shift in shifts]
@@ -83,11 +82,7 @@ def _column_charts(drift: Drift) -> Iterator[Chart]:
         "than chance gives with so many rows. "
     )
     caption += left_out(len(drift.features) - len(shifts), "column", "they moved less")
-    yield Chart("How far each column moved", axes, caption, keys)
-    shares = [100 * drift.importance[name] for name in names]
-    axes = marks.bar_chart(names, [f"{s:.1f}%" for s in shares], "importance, %", shares, colours)
-    caption = "The same columns. Drift matters most where this bar is long too."
-    yield Chart("How much the model relies on it", axes, caption, keys)
+    return Chart("How far each column moved", axes, caption, keys)
 
 
 def _shares_chart(shift: Shift, title: str) -> Chart:
@@ -104,14 +99,3 @@ def _shares_chart(shift: Shift, title: str) -> Chart:
     if len(kept) < len(used):
         caption += f" These {len(kept)} of {len(used):,} moved most."
     return Chart(title, axes, caption, [Key("training", PALE), Key("now", colour)])
-
-
-def _classes_chart(audit: Audit) -> Chart:
-    rare = {finding.details["class"] for finding in audit.of_kind("rare_class")}
-    names = sorted(audit.classes, key=audit.classes.__getitem__)[:MAX_BARS][::-1]
-    sizes = [audit.classes[name] for name in names]
-    colours = [ORANGE if name in rare else BLUE for name in names]
-    axes = marks.bar_chart(names, [f"{size:,.0f}" for size in sizes], "rows", sizes, colours)
-    caption = f"The labelled rows with each value of {quoted(audit.target)}. "
-    caption += left_out(len(audit.classes) - len(names), "class", "they are larger")
-    return Chart("Rows by class", axes, caption, [Key("rare", ORANGE)] if rare else [])

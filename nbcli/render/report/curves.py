@@ -100,11 +100,6 @@ def _cost(models: Sequence[Evaluation], positive: int) -> Chart:
     keys = draw_lines(axes, [named(m.model) for m in models], [(THRESHOLDS, y) for y in means])
     caption = f"The cost of deciding for {name} whenever its posterior reaches the threshold"
     caption += ", if each mistake costs 1." if policy.losses is None else ", under the given costs."
-    least = int(means[0].argmin())
-    caption += (
-        f" For {named(models[0].model)} it is least near {THRESHOLDS[least]:.2f}, at "
-        f"{figure(means[0][least])}, which may not hold on new rows."
-    )
     reach = [0.0, np.min(means), np.max(means)]
     threshold = policy.threshold if policy.positive is not None else break_even(positive, losses)
     if policy.threshold is not None and policy.positive != positive:

@@ -8,7 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from nbcli import __version__
-from nbcli.render.blocks import Block, Cell, Grid, left_out, visible
+from nbcli.render.blocks import Cell, Grid, left_out, visible
 from nbcli.render.reliance import SHOW_ALL
 from nbcli.render.report.canvas import WIDTH, Chart
 from nbcli.render.report.svg import inline
@@ -77,9 +77,3 @@ def _trimmed(grid: Grid) -> Grid:
     rest = left_out(hidden, "row", "the command prints all with --format json")
     footer = f"{grid.footer} {rest}".replace(SHOW_ALL, "the command prints all with --all")
     return replace(grid, rows=grid.rows[:MAX_TABLE_ROWS], footer=footer.strip())
-
-
-def sentences_and_tables(blocks: Iterable[Block]) -> tuple[list[Cell], list[Grid]]:
-    """Sort blocks into sentences and tables. A tree is dropped, as a chart takes its place."""
-    every = list(blocks)
-    return [b for b in every if isinstance(b, Cell)], [b for b in every if isinstance(b, Grid)]

@@ -1,14 +1,14 @@
 """Charts of what a model relies on: importances, effects and interactions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nbcli.core.arrays import ranking
-from nbcli.explaining.description import Description, FeatureView
+from nbcli.explaining.description import Description
 from nbcli.learning.records.reliance import Effect, Interaction, Reliance
-from nbcli.render.blocks import Cell, left_out
+from nbcli.render.blocks import Block, Cell, Grid, left_out
 from nbcli.render.reliance import MIN_SHOWN_SHARE, used_parts
 from nbcli.render.report import marks
 from nbcli.render.report.canvas import BLUE, COLOURS, ORANGE, Chart, Key, named, quoted
@@ -19,7 +19,6 @@ from nbcli.support.errors import counted
 MAX_BARS = 24
 MAX_FEATURES = 40
 MAX_CLASSES = 12
-MAX_WORDS = 24
 MAX_HEAT_MAPS = 6
 MIN_CURVE_BINS = 3
 MAX_LISTED_BINS = 12  # a calendar with more, the hours of a day, is drawn as a curve
@@ -45,7 +44,7 @@ class RelianceCharts:
         )
         return Chart(f"What decides {quoted(self.described.overview.target)}", axes, caption)
 
-    def effects(self) -> Iterator[Chart | Cell]:
+    def effects(self) -> Iterator[Chart | Block]:
         """Draw each feature that the model uses, and each part of a date that matters."""
         features = self.described.features
         views = [view for view in features if view.importance][:MAX_FEATURES]
@@ -56,9 +55,7 @@ class RelianceCharts:
                 f"{named(name)} {percent(part)}" for name, part in used_parts(view)[:3]
             )
             share += f" ({parts})." if parts else "."
-            if any(view.words):
-                yield self._words(view, share)
-            elif view.effect.labels:
+            if view.effect.labels:
                 yield self._effect(view.name, view.effect, view.type, share)
             for name, effect in view.calendar.items():
                 if view.parts.get(name, 0.0) >= MIN_SHOWN_SHARE:
@@ -66,7 +63,7 @@ class RelianceCharts:
         if rest := left_out(len(features) - len(views), "feature", "they matter less"):
             yield Cell(rest, "dim")
 
-    def heat_maps(self) -> Iterator[Chart]:
+    def heat_maps(self) -> Iterator[Grid]:
         """Draw each strong interaction."""
         return map(self._heat_map, self.reliance.interactions[:MAX_HEAT_MAPS])
 
@@ -88,7 +85,7 @@ class RelianceCharts:
             order.sort(key=lambda c: c != self.words.focus_code)
         return sorted(order[:limit]), left_out(len(order) - limit, "class", "they are smaller")
 
-    def _effect(self, title: str, effect: Effect, kind: str, start: str) -> Chart:
+    def _effect(self, title: str, effect: Effect, kind: str, start: str) -> Chart | Grid:
         n_values = len(effect.labels) - effect.has_missing
         is_curve = (
             n_values > MAX_LISTED_BINS
@@ -100,7 +97,7 @@ class RelianceCharts:
         order = np.arange(len(effect.labels))
         if self._is_binary:
             leads = self.words.leads(effect.log)[:, self.words.focus_code]
-            if kind == "categorical":
+            if kind in ("categorical", "text"):
                 n_common = n_values - effect.has_other
                 order[:n_common] = np.argsort(-leads[:n_common], kind="stable")
             figures = [f"{times(leads[i])}  ({effect.rows[i]:,})" for i in order]
@@ -112,9 +109,9 @@ class RelianceCharts:
         shown, others = self._shown_classes(MAX_CLASSES)
         labels = [f"{label} ({rows:,})" for label, rows in zip(effect.labels, effect.rows)]
         leads = self.words.leads(effect.log)[:, shown]
-        axes, keys = marks.odds_cells(labels, [self.reliance.classes[c] for c in shown], leads)
+        table = marks.odds_map([title, *(self.reliance.classes[c] for c in shown)], labels, leads)
         caption = f"{start} Each value's effect on each class's odds, with its rows in brackets."
-        return Chart(title, axes, f"{caption} {others}", keys)
+        return replace(table, title=title, footer=f"{caption} {others}")
 
     @property
     def _odds_label(self) -> str:
@@ -136,7 +133,7 @@ class RelianceCharts:
             caption += "." if self._is_binary else f" for {self._name(shown[c])}."
         return Chart(title, axes, f"{caption} {others}", keys or self._sides())
 
-    def _heat_map(self, pair: Interaction) -> Chart:
+    def _heat_map(self, pair: Interaction) -> Grid:
         c = self.words.focus_code
         if not self._is_binary and self.words.focus is None:
             c = int(np.argmax(np.tensordot(pair.rows, np.abs(pair.log), 2) * self.reliance.prior))
@@ -144,30 +141,11 @@ class RelianceCharts:
         (first, second), labels = pair.axes, pair.labels
         if len(labels[1]) > len(labels[0]):  # a page has more room downwards
             first, second, labels, leads = second, first, labels[::-1], leads.T
-        axes, keys = marks.odds_cells(*labels, leads)
+        table = marks.odds_map([first, *labels[1]], labels[0], leads)
         caption = (
             f"Importance {percent(pair.importance)}. Rows are {quoted(first)}, and columns "
             f"{quoted(second)}. A cell is what the two do together to the odds of {self._name(c)}, "
             "beyond their separate effects."
         )
         caption += " No row lies in an empty cell." * bool(np.isnan(leads).any())
-        return Chart(f"{named(first)} and {named(second)}", axes, caption, keys)
-
-    def _words(self, view: FeatureView, start: str) -> Chart:
-        classes = self.described.overview.classes
-        shown = sorted(ranking(self.described.overview.counts)[:MAX_WORDS].tolist())
-        found = [
-            (c, word, np.inf if lead > 1e9 else lead)  # the description caps an infinite lead
-            for c in shown
-            for word, lead in sorted(view.words[c][: MAX_WORDS // len(shown)], key=lambda w: -w[1])
-        ]
-        labels, keys = [f"{classes[c]}: {word}" for c, word, _ in found], []
-        leads, axis = np.array([lead for *_, lead in found]), "odds"
-        if self._is_binary and len(classes) == 2:
-            labels, keys, axis = [word for _, word, _ in found], self._sides(), self._odds_label
-            leads *= [1 if c == self.words.focus_code else -1 for c, *_ in found]
-        axes = marks.bar_chart(labels or [""], list(map(times, leads)), axis, leads)
-        marks.odds_ticks(axes.xaxis, 4)
-        caption = f"{start} The most telling words, and how far one use puts their class ahead. "
-        caption += left_out(len(classes) - len(shown), "class", "they are smaller")
-        return Chart(view.name, axes, caption, keys)
+        return replace(table, title=f"{named(first)} and {named(second)}", footer=caption)

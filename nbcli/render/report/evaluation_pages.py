@@ -10,8 +10,8 @@ from nbcli.render.blocks import Cell
 from nbcli.render.report import decisions
 from nbcli.render.report.canvas import drawing, named, quoted
 from nbcli.render.report.curves import curves
-from nbcli.render.report.document import Folded, Part, Section, document, sentences_and_tables
-from nbcli.render.report.scores import MAX_MATRIX_CLASSES, confusion_chart, ranking_chart
+from nbcli.render.report.document import Part, Section, document
+from nbcli.render.report.scores import confusion_table, ranking_chart
 
 
 @drawing()
@@ -22,7 +22,7 @@ def comparison_page(found: Comparison) -> str:
         names = result.name, found.schema.target.name, found.schema.classes
         return Evaluation(*names, found.policy, result.predictions, result.metrics)
 
-    sentences, tables = sentences_and_tables(comparisons.comparison_blocks(found))
+    table, *sentences = comparisons.comparison_blocks(found)
     others = [r for r in found.results if r is not found.best and r.name != BASELINE]
     leaders = [evaluation(result) for result in (found.best, *others)]
     mistakes = _mistakes(leaders[0])
@@ -34,9 +34,9 @@ def comparison_page(found: Comparison) -> str:
     gates = [measures.gates_grid(found.verdicts)] if found.verdicts else []
     return document(
         f"Comparison of models for {quoted(found.schema.target.name)}",
-        [Cell(headline, "bold"), *sentences, *_failed(found.failures)],
+        [Cell(headline, "bold"), *_failed(found.failures)],
         [
-            Section("Ranking", [ranking_chart(found), *tables, *gates]),
+            Section("Ranking", [*sentences, ranking_chart(found), table, *gates]),
             Section(f"The decisions of {named(found.best.name)}", mistakes),
             Section("Curves", list(curves(leaders))),
         ],
@@ -48,20 +48,17 @@ def evaluation_page(result: Evaluation) -> str:
     """Show the metrics, the mistakes, the lift and the curves, and whatever was asked for."""
     metrics, summary = measures.metrics_grid(result), list(measures.decision_notes(result))
     gates = [measures.gates_grid(result.verdicts)] if result.verdicts else []
-    against: list[Part] = []
     if result.contrast is not None:
         summary.append(Cell(measures.contrast_sentence(result.contrast)))
-        against = [summary[-1], decisions.contrast_chart(result.contrast)]
-    lists = [*decisions.list_charts(result), decisions.referral_chart(result)]
+    lists = [*decisions.threshold_chart(result), decisions.referral_chart(result)]
     return document(
         f"Evaluation of {result.model} for {quoted(result.target)}",
         [Cell(f"{metrics.title}.", "bold"), *summary, *_failed(result.failures)],
         [
             Section("Metrics", [replace(metrics, title=""), *gates]),
-            Section("Against the other model", against),
             Section("Decisions", _mistakes(result)),
             Section("Lists and thresholds", [measures.lift_grid(result), *lists]),
-            Section("Groups", [*decisions.group_charts(result), *measures.groups_grids(result)]),
+            Section("Groups", list(measures.groups_grids(result))),
             Section("Curves", list(curves([result]))),
         ],
     )
@@ -73,8 +70,4 @@ def _failed(failures: list[str]) -> list[Cell]:
 
 def _mistakes(result: Evaluation) -> list[Part]:
     """Show the confusion matrix, and each class's figures."""
-    parts: list[Part] = [confusion_chart(result)]
-    parts.append(replace(measures.classes_grid(result), title="Each class"))
-    if len(result.policy.decisions) <= 2 * MAX_MATRIX_CLASSES:
-        parts.append(Folded("The confusion matrix as a table", [measures.confusion_grid(result)]))
-    return parts
+    return [confusion_table(result), replace(measures.classes_grid(result), title="Each class")]

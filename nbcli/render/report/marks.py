@@ -2,37 +2,31 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.collections import PolyCollection
-from matplotlib.colors import LinearSegmentedColormap, to_hex
 from numpy.typing import ArrayLike
 
 from nbcli.core.arrays import Array
+from nbcli.render.blocks import Cell, Grid
 from nbcli.render.report.canvas import (
     BLUE,
     GREY,
     LABEL,
     LINE,
     ORANGE,
-    PALE,
     WIDTH,
-    Key,
     canvas,
     fitted,
-    text_width,
     widest,
 )
 from nbcli.render.wording import times
 
 ROUND_FACTORS = (1.02, 1.05, 1.1, 1.2, 1.5, 2, 3, 5, 10)
 MIN_SHADE_RANGE = 0.2  # nats; weaker cells stay pale
-
-# Our orange and blue, made light enough to write on.
-_SHADES = LinearSegmentedColormap.from_list("shades", ["#e28546", "white", "#4d9fd1"], 255)
+SHADES = 4  # of each colour, in the page's style sheet
 
 
 def lines(labels: Sequence[str], figures: Sequence[str], axis: str, room: float = LABEL) -> Axes:
@@ -100,55 +94,25 @@ def intervals(axes: Axes, values: ArrayLike, ends: ArrayLike, colours: Sequence[
     axes.scatter(values, places, 64, colours, edgecolors="white", zorder=3)
 
 
-def shade(strength: float) -> str:
-    """Pick a colour from orange at -1, through white, to blue at 1."""
-    return to_hex(_SHADES((strength + 1) / 2))
+def heat_map(
+    header: Sequence[str],
+    labels: Sequence[str],
+    values: Array,
+    strengths: Array,
+    write: Callable[[float], str],
+) -> Grid:
+    """Tabulate values, shaded from orange at a strength of -1 to blue at 1. NaN is left empty."""
+    rows: list[list[Cell | str]] = [[label] for label in labels]
+    for (i, j), value in np.ndenumerate(values):
+        shade = f"shade{SHADES * strengths[i, j]:z.0f}"
+        rows[i].append("" if np.isnan(value) else Cell(write(value), shade))
+    return Grid(header, "t".ljust(len(header), "n"), rows)
 
 
-def cells(
-    rows: Sequence[str], columns: Sequence[str], strengths: Array, texts: Sequence[Sequence[str]]
-) -> Axes:
-    """Draw a matrix, with each cell's text on the `shade` of its strength."""
-    rows, columns = [fitted(label) for label in rows], [fitted(label, 150) for label in columns]
-    left, needed = widest(rows) + 12, widest(text for row in texts for text in row) + 6
-    step = max(min((WIDTH - left - 2) / len(columns), 110), needed, 18)
-    top, right, is_slanted = 24.0, 2.0, widest(columns) + 6 > step
-    if is_slanted:
-        top = 0.71 * widest(columns) + 20
-        step = max(min((WIDTH - left - top / 2) / len(columns), step), needed, 18)
-        beyond = [
-            0.71 * text_width(text) - step * (i + 0.5) for i, text in enumerate(columns[::-1])
-        ]
-        right = max(*beyond, 0) + 8
-    height = float(np.clip(150 / len(rows), LINE, 48)) * len(rows)
-    width = left + step * len(columns) + right
-    axes = canvas(height, width, left=left, right=right, top=top, bottom=2)
-    axes.set(xlim=(0, len(columns)), ylim=(len(rows), 0))
-    axes.set_axis_off()
-    filled = np.argwhere(strengths != 0)
-    boxes = [[(x, y), (x + 1, y), (x + 1, y + 1), (x, y + 1)] for y, x in filled]
-    faces = [shade(strengths[y, x]) for y, x in filled]
-    axes.add_collection(PolyCollection(boxes, facecolors=faces, linewidths=0))
-    axes.hlines(range(len(rows) + 1), 0, len(columns), PALE, linewidth=0.5, clip_on=False)
-    axes.vlines(range(len(columns) + 1), 0, len(rows), PALE, linewidth=0.5, clip_on=False)
-    for y, (label, row) in enumerate(zip(rows, texts)):
-        axes.text(-8 / step, y + 0.5, label, ha="right", va="center")
-        for x, text in enumerate(row):
-            if text:
-                axes.text(x + 0.5, y + 0.5, text, ha="center", va="center")
-    for x, label in enumerate(columns):
-        place = (x + 0.5, -7 * len(rows) / height)
-        side, angle = ("left", 45) if is_slanted else ("center", 0)
-        axes.text(*place, label, ha=side, rotation=angle, rotation_mode="anchor")
-    return axes
-
-
-def odds_cells(rows: Sequence[str], columns: Sequence[str], nats: Array) -> tuple[Axes, list[Key]]:
-    """Draw changes in log odds as shaded cells, with a legend. NaN leaves a cell empty."""
+def odds_map(header: Sequence[str], labels: Sequence[str], nats: Array) -> Grid:
+    """Tabulate changes in log odds as shaded factors."""
     darkest = max(float(np.abs(np.nan_to_num(nats)).max()), MIN_SHADE_RANGE)
-    texts = [["" if np.isnan(cell) else times(cell) for cell in row] for row in nats]
-    keys = [Key(times(side * darkest), shade(side)) for side in (-1.0, -0.5, 0.5, 1.0)]
-    return cells(rows, columns, np.nan_to_num(nats) / darkest, texts), keys
+    return heat_map(header, labels, nats, nats / darkest, times)
 
 
 def odds_ticks(axis: Axis, most: int) -> None:

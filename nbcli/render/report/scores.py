@@ -1,16 +1,17 @@
 """Charts of how models scored: their ranking, and one model's confusion matrix."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nbcli.core.arrays import Array, ranking, ratio
 from nbcli.evaluation.compare import Comparison
 from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import described
-from nbcli.render.blocks import amount, figure
+from nbcli.render.blocks import Grid, amount, figure, left_out
 from nbcli.render.report import marks
-from nbcli.render.report.canvas import BLUE, GREY, Chart, Key, named, quoted
+from nbcli.render.report.canvas import BLUE, GREY, Chart
 
-MAX_TICKED_FOLDS = 50  # that get a tick each
 MAX_MATRIX_CLASSES = 26  # of a confusion matrix
 
 
@@ -25,50 +26,32 @@ def ranking_chart(found: Comparison) -> Chart:
         "A dot is a model's figure over all tested rows, and its stroke reaches one standard "
         "deviation between folds to either side."
     )
-    folds = np.array([result.by_fold[found.metric] for result in results])
-    if folds.shape[1] <= MAX_TICKED_FOLDS:
-        lines = np.indices(folds.shape)[0]
-        axes.plot(folds.ravel(), lines.ravel(), "|", color=GREY, alpha=0.45, markersize=11)
-        caption += " Each tick is one fold."
     colours = [BLUE if r is found.best and found.has_clear_winner else GREY for r in results]
     marks.intervals(axes, pooled, np.transpose([pooled - spreads, pooled + spreads]), colours)
     return Chart(f"Models by {title}", axes, caption)
 
 
-def confusion_chart(result: Evaluation) -> Chart:
-    """Draw true classes by decisions. Among too many, the commonest mistakes are kept."""
+def confusion_table(result: Evaluation) -> Grid:
+    """Shade the true classes by decisions. Among too many, the commonest mistakes are kept."""
     counts, k = result.confusion, len(result.policy.classes)
-    right = np.zeros(counts.shape)
-    right[range(k), range(k)] = counts.diagonal()[:k]
-    wrong = counts - right
+    is_right = np.eye(*counts.shape, dtype=bool) & (np.arange(counts.shape[1]) < k)
+    wrong = counts * ~is_right
     mistakes = np.maximum(wrong[:k].max(axis=1), wrong[:, :k].max(axis=0))
     classes = _largest(mistakes, MAX_MATRIX_CLASSES)
     rows = classes + [k + i for i in _largest(counts[k:].sum(axis=1), MAX_MATRIX_CLASSES // 3)]
-    columns = classes + [
-        k + i for i in _largest(counts[:, k:].sum(axis=0), MAX_MATRIX_CLASSES // 3)
-    ]
+    columns = classes + list(range(k, counts.shape[1]))
     # The root keeps a rare mistake in sight.
-    shades = np.sqrt(ratio(counts, counts.sum(axis=1, keepdims=True))) * np.where(right, 1, -1)
+    shades = np.sqrt(ratio(counts, counts.sum(axis=1, keepdims=True))) * np.where(is_right, 1, -1)
+    footer = (
+        "Each row is a true class, and each column a decision. Blue is right, and a darker cell "
+        "holds more of its row. "
+    )
+    footer += left_out(len(counts) - len(rows), "class", "they are confused less often")
+    header = [result.target, *(result.policy.decisions[j] for j in columns)]
+    labels = [result.labels[i] + " (new)" * (i >= k) for i in rows]
     shown = np.ix_(rows, columns)
-    axes = marks.cells(
-        [result.labels[i] + " (new)" * (i >= k) for i in rows],
-        [result.policy.decisions[j] for j in columns],
-        shades[shown],
-        [[amount(n) if n or k < 6 else "" for n in row] for row in counts[shown]],
-    )
-    caption = (
-        f"Each row is a true value of {quoted(result.target)}, and each column what "
-        f"{named(result.model)} decided. A darker cell holds more of its row."
-    )
-    if len(counts) > k:
-        caption += " The model never saw the labels marked as new."
-    if shades[shown].size < counts.size:
-        caption += (
-            f" Only the {len(rows)} labels in the commonest mistakes are shown, of {len(counts):,}."
-        )
-    other = "wrong" if counts.shape[1] == k else "wrong, or no class"
-    keys = [Key("right", marks.shade(1)), Key(other, marks.shade(-1))]
-    return Chart("Confusion matrix", axes, caption, keys)
+    table = marks.heat_map(header, labels, counts[shown], shades[shown], amount)
+    return replace(table, title="Confusion matrix", footer=footer.strip())
 
 
 def _largest(weights: Array, limit: int) -> list[int]:
