@@ -90,7 +90,8 @@ def bar_chart(
 def intervals(axes: Axes, values: ArrayLike, ends: ArrayLike, colours: Sequence[str]) -> None:
     """Draw a dot for each value, on a stroke between the ends of its interval."""
     places = np.arange(len(colours))
-    axes.hlines(places, *np.transpose(ends), colours, linewidth=2)
+    lows, highs = np.transpose(ends)
+    axes.hlines(places, lows, highs, colours, linewidth=2)
     axes.scatter(values, places, 64, colours, edgecolors="white", zorder=3)
 
 

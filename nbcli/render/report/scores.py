@@ -34,7 +34,7 @@ def ranking_chart(found: Comparison) -> Chart:
 def confusion_table(result: Evaluation) -> Grid:
     """Shade the true classes by decisions. Among too many, the commonest mistakes are kept."""
     counts, k = result.confusion, len(result.policy.classes)
-    is_right = np.eye(*counts.shape, dtype=bool) & (np.arange(counts.shape[1]) < k)
+    is_right = np.eye(*counts.shape, dtype=np.bool_) & (np.arange(counts.shape[1]) < k)
     wrong = counts * ~is_right
     mistakes = np.maximum(wrong[:k].max(axis=1), wrong[:, :k].max(axis=0))
     classes = _largest(mistakes, MAX_MATRIX_CLASSES)
