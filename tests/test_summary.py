@@ -102,7 +102,7 @@ def test_both_columns_of_an_xor_matter_and_are_the_first_interaction(cli):
     assert min(shares.pop("left"), shares.pop("right")) > 0.1
     assert max(shares.values()) < 0.04
     assert sorted(found["interactions"][0]["features"]) == ["left", "right"]
-    assert "little alone; acts with right" in " ".join(cli("explain model.joblib").out.split())
+    assert "its interaction with right" in " ".join(cli("explain model.joblib").out.split())
 
 
 @pytest.mark.parametrize("model", ["spode", "tan", "aode", "bn"])

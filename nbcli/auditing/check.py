@@ -2,16 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
-from nbcli.auditing.columns import (
-    column_extremes,
-    constant_columns,
-    leaking_columns,
-    sentinel_columns,
-)
+from nbcli.auditing.columns import constant_columns, sentinel_columns, varying
 from nbcli.auditing.duplicates import are_natural, duplicate_rows
 from nbcli.auditing.findings import KINDS, MAX_LISTED_ROWS, Audit, Finding, Kind
 from nbcli.auditing.labels import held_out_posteriors, rare_classes, suspect_labels
@@ -21,6 +16,7 @@ from nbcli.core.folds import Plan, plan_folds
 from nbcli.core.rows import Rows
 from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
+from nbcli.learning.leaks import find_leaks
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.settings import Settings, replaced
 from nbcli.support.errors import DataError
@@ -34,14 +30,6 @@ MIN_ROWS_TO_JUDGE_LABELS = 30
 MAX_ROWS_FOR_THREE_FOLDS = 20_000  # more rows get two folds, which cost about one training
 
 
-class _ChunkSummary(NamedTuple):
-    """A chunk is summarised by each row's label and hash, and each feature's extremes."""
-
-    labels: Array
-    hashes: Array
-    extremes: Array
-
-
 def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
     """Find what is wrong with a table that is read as `train` would read it."""
     given = replaced(settings, em=False, classes=None)
@@ -50,21 +38,22 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
     warn_of_unused([(given, schema)])
     data = Dataset.of_table(table, schema, workers)
     data = data.held() if workers.client is None else data
-    chunks = list(data.map(_summarise, "Checking"))
-    labels = np.concatenate([chunk.labels for chunk in chunks])
+    first = data.select(np.arange(1)).rows()
+    chunks = data.map(partial(_summarise, first), "Checking")
+    labels, hashes, varies = map(np.concatenate, zip(*chunks))
     if not len(usable := np.flatnonzero(labels >= 0)):
         raise DataError("No row has both a label and a weight above zero.")
     class_sizes = dict(zip(schema.classes, np.bincount(labels[usable]).tolist()))
     indices, sample = _shuffled_sample(data, usable, settings.seed)
 
+    leaks = find_leaks(schema, sample[:MAX_LEAK_ROWS])
     findings = [
-        *leaking_columns(schema, sample[:MAX_LEAK_ROWS]),
+        *(Finding("leak", x.message, x.column, details={"accuracy": x.accuracy}) for x in leaks),
         *sentinel_columns(table, schema),
         *rare_classes(class_sizes, schema.target.name),
-        *constant_columns(schema, np.stack([chunk.extremes for chunk in chunks])),
+        *constant_columns(schema, first, varies.any(axis=0)),
     ]
     counts: dict[Kind, int] = {kind: sum(f.kind == kind for f in findings) for kind in KINDS}
-    hashes = np.concatenate([chunk.hashes for chunk in chunks])
     repeats, counts["duplicate"] = duplicate_rows(hashes, labels, schema.classes, sample)
 
     plan = _plan(sample, settings.seed)
@@ -78,7 +67,7 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
         )
         notes = [_how_judged(settings.model, plan.folds, len(usable))]
         if counts["leak"]:
-            notes.append("The leaks had a part in that, so check again with them ignored.")
+            notes.append("That model used the leaking columns, so check again without them.")
     if max(len(suspects), len(repeats)) >= MAX_LISTED_ROWS:
         notes.append(
             f"At most {MAX_LISTED_ROWS:,} each of suspects, copies and conflicts are listed."
@@ -110,9 +99,9 @@ def _with_kept_cells(
     return [replace(f, kept=dict(zip(names, cells[f.row]))) for f in findings if f.row]
 
 
-def _summarise(rows: Rows) -> _ChunkSummary:
-    extremes = np.array([column_extremes(rows, j) for j in range(len(rows.columns))], float)
-    return _ChunkSummary(np.where(rows.usable, rows.labels, -1), row_hashes(rows), extremes)
+def _summarise(first: Rows, rows: Rows) -> tuple[Array, Array, Array]:
+    """Give each row's label and hash, and whether each feature varies."""
+    return np.where(rows.usable, rows.labels, -1), row_hashes(rows), varying(first, rows)[None]
 
 
 def _shuffled_sample(data: Dataset, usable: Array, seed: int) -> tuple[Array, Rows]:

@@ -1,4 +1,4 @@
-"""The faults of whole columns: leaks, constants, and stand-ins for a missing value."""
+"""The faults of whole columns: constants, and markers of a missing value."""
 
 from collections.abc import Iterator
 
@@ -11,45 +11,25 @@ from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.core.duplicates import cell_keys
 from nbcli.core.rows import Rows
-from nbcli.learning.leaks import find_leaks
 from nbcli.support.errors import counted, shown
 from nbcli.tables.table import ParsedTable
 
 
-def leaking_columns(schema: Schema, sample: Rows) -> Iterator[Finding]:
-    """Find the columns that give the target away in a sample of the rows."""
-    for leak in find_leaks(schema, sample):
-        yield Finding("leak", leak.message, leak.column, details={"accuracy": leak.accuracy})
+def varying(first: Rows, rows: Rows) -> Array:
+    """Tell for each feature whether some row differs from the `first` row of the table."""
+    pairs = zip(map(cell_keys, first.columns), map(cell_keys, rows.columns))
+    return np.array([((a != b) & ((a == a) | (b == b))).any() for a, b in pairs])  # NaN equals NaN
 
 
-def column_extremes(rows: Rows, feature: int) -> tuple[float, float, bool]:
-    """Find a feature's least and greatest value, and whether it has a gap.
-
-    A text's value is its hash.
-    """
-    values, known = cell_keys(rows.columns[feature]), rows.observed(feature)
-    values = values if known.all() else values[known]
-    if not len(values):
-        return np.inf, -np.inf, True
-    return values.min(), values.max(), len(values) < len(rows)
-
-
-def constant_columns(schema: Schema, extremes: Array) -> Iterator[Finding]:
-    """Find the columns that never vary, from the `column_extremes` (chunks, features, 3).
-
-    One value beside gaps is no constant, since the gaps can tell the classes apart.
-    """
-    lows, highs = extremes[..., 0].min(axis=0), extremes[..., 1].max(axis=0)
-    for column, low, high, gaps in zip(schema.features, lows, highs, extremes[..., 2].max(axis=0)):
-        if low > high:
+def constant_columns(schema: Schema, first: Rows, varies: Array) -> Iterator[Finding]:
+    """Describe the columns that never vary. One value beside gaps does, as the gaps may matter."""
+    for j in np.flatnonzero(~varies).tolist():
+        column, state = schema.features[j], "has the same text"
+        if not first.observed(j)[0]:
             state = "is empty"
-        elif low < high or gaps:
-            continue
-        elif column.type == "text":
-            state = "has the same text"
-        else:
-            value = column.values[int(low)] if column.type == "category" else column.show(low)
-            state = f"is {shown(value)}"
+        elif column.type != "text":
+            cell = first.array(j).item()
+            state = f"is {shown(column.values[cell] if column.values else column.show(cell))}"
         message = (
             f"Column {shown(column.name)} {state} in every row, so it says nothing. If it should "
             f"vary, check the export; otherwise pass --ignore {quoted(column.name)}."

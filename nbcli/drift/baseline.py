@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +17,8 @@ from nbcli.support.errors import require
 KEPT_QUANTILES = 100  # a multiple of ten, so that the deciles are among them
 
 
-class Decider(NamedTuple):
+@dataclass(frozen=True)
+class Decider:
     """A model's way to `decide` rows, under the settings in `rule`, for up to `max_rows`."""
 
     decide: Callable[[Rows], Outcome]
@@ -131,7 +131,7 @@ class Baseline:
                 numbers[j] = Quantiles.of(rows.array(j), mass)
         decided, _ = decider.count(sampled(rows, decider.max_rows / max(len(rows), 1)))
         decisions = dict(zip(schema.classes, scaled(decided, weight).tolist()))
-        n_rows = effective_rows(mass.sum(), mass @ mass)
+        n_rows = effective_rows(mass.sum(), float(mass @ mass))
         return cls(n_rows, numbers, missing, unfamiliar, decisions, decider.rule)
 
     def __add__(self, other: "Baseline") -> "Baseline":

@@ -33,10 +33,6 @@ class Bins(ABC):
     def compare(self, counts: Array, unseen: float) -> list[Bin]:
         """List the bins, given the new rows' counts and the weight of their unknown values."""
 
-    def moments(self, counts: Array) -> str:
-        """Say how the mean and the spread changed, if the bins are only inferred from those."""
-        return ""
-
 
 def bins_of(column: Column, feature: int, stats: Statistics, baseline: Baseline) -> Bins:
     """Choose a feature's bins, from the baseline or else from the model's counts."""
@@ -45,7 +41,7 @@ def bins_of(column: Column, feature: int, stats: Statistics, baseline: Baseline)
     if feature in baseline.numbers:
         return Deciles(column, baseline.numbers[feature])
     if feature in stats.moments:
-        return Spread(stats, feature)
+        return Spread(column, stats, feature)
     if column.type == "text":
         having = stats.tallies[feature].having.sum(axis=1)
         return Words(column, having, row_weight, filled, baseline.unfamiliar[feature])
@@ -169,7 +165,8 @@ class Spread(Bins):
     single value throughout.
     """
 
-    def __init__(self, stats: Statistics, feature: int) -> None:
+    def __init__(self, column: Column, stats: Statistics, feature: int) -> None:
+        self.column = column
         self.filled, self.mean, variance = stats.moments[feature].overall()
         self.deviation = math.sqrt(variance) or 1e-9 * max(abs(self.mean), 1)
         # At least this share of the training values differs from any one value.
@@ -185,15 +182,10 @@ class Spread(Bins):
         mean, square = ratio(counts[1:], counts[0]).tolist()
         if counts[0] and square - mean**2 < 1e-9 and abs(mean) < 1:
             # Every value is the same. Cantelli's inequality bounds its share in training.
-            others = max(mean**2 / (1 + mean**2), self.varied_share)
-            before, after = np.array([1 - others, others]), np.array([1.0, 0.0])
-        else:
-            width = math.sqrt(2 * max(square - mean**2, 1.0))
-            ends = [(1 + math.erf((decile - mean) / width)) / 2 for decile in NORMAL_DECILES]
-            before, after = np.full(10, 0.1), np.diff([0.0, *ends, 1.0])
-        return [("(any value)", *pair) for pair in zip(before * self.filled, after * counts[0])]
-
-    def moments(self, counts: Array) -> str:
-        mean, square = ratio(counts[1:], counts[0]).tolist()
-        spread = math.sqrt(max(square - mean**2, 0.0))
-        return f"the mean moved by {mean:+.1f} standard deviations, and the spread by ×{spread:.1f}"
+            others = self.filled * max(mean**2 / (1 + mean**2), self.varied_share)
+            return [("one value", self.filled - others, counts[0]), ("(other values)", others, 0.0)]
+        width = math.sqrt(2 * max(square - mean**2, 1.0))
+        ends = [(1 + math.erf((decile - mean) / width)) / 2 for decile in NORMAL_DECILES]
+        names = _range_names(self.column, [self.mean + self.deviation * z for z in NORMAL_DECILES])
+        after = np.diff([0.0, *ends, 1.0]) * counts[0]
+        return [(f"{name} (estimated)", self.filled / 10, now) for name, now in zip(names, after)]

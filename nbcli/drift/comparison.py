@@ -91,7 +91,7 @@ class Drift:
 
 
 def _record(shift: Shift, kind: str, drifted: bool, importance: float | None) -> dict[str, Any]:
-    bins = () if shift.moments else zip(shift.bins, *shift.shares.tolist())
+    bins = zip(shift.bins, *shift.shares.tolist())
     return {
         "name": shift.name,
         "psi": shift.psi,

@@ -72,7 +72,7 @@ class Monitor:
             names, *weights = zip(*found)
             before = scaled(np.array(weights[0]), self.baseline.n_rows)
             after = scaled(np.array(weights[1]), effective_rows(weight, squares))
-            shifts.append(Shift(name, names, before, after, n_tests, bins.moments(by_feature[j])))
+            shifts.append(Shift(name, names, before, after, n_tests))
         return sorted(shifts, key=lambda shift: -shift.psi)
 
     def warn(self, counts: Array, unseen: Sequence[Counter[str]], weighted: bool) -> None:

@@ -9,7 +9,6 @@ import numpy as np
 
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.statistics import information
-from nbcli.drift.bins import MISSING
 from nbcli.support.errors import shown
 
 DRIFTED_PSI = 0.25
@@ -20,8 +19,7 @@ FALSE_ALARM_RATE = 0.005  # the share of unchanged tables in which chance may fl
 class Shift:
     """A shift has the rows in each of a column's `bins`, `before` (in training) and `after` (now).
 
-    It is one of `n_tests` that are judged together. Where the bins are only inferred from a mean
-    and a spread, `moments` says how those changed.
+    It is one of `n_tests` that are judged together.
     """
 
     name: str
@@ -29,7 +27,6 @@ class Shift:
     before: Array
     after: Array
     n_tests: int = 1
-    moments: str = ""
 
     @cached_property
     def psi(self) -> float:
@@ -72,7 +69,5 @@ class Shift:
         gain = after[most] - before[most]
         if gain < 0.0005:
             return "no change"
-        if self.moments and self.bins[most] != MISSING:
-            return self.moments
         name, digits = shown(self.bins[most], 50)[1:-1], 0 if gain >= 0.02 else 1
         return f"{name} rose from {before[most]:.{digits}%} to {after[most]:.{digits}%} of rows"

@@ -126,7 +126,7 @@ def by_calendar(name: str, dates: Array) -> list[Grouping]:
     return [grouping for grouping in found if len(grouping) - grouping.has_missing > 1]
 
 
-def by_leaning(name: str, bag: Bag, word_weights: Array, classes: Sequence[str]) -> Grouping:
+def by_favoured_class(name: str, bag: Bag, word_weights: Array, classes: Sequence[str]) -> Grouping:
     """Bin a text by the class that its words favour most."""
     sums = sum_by(bag.owners, word_weights[bag.words] * bag.counts[:, None], len(bag))
     codes = np.where(np.diff(bag.starts) > 0, sums.argmax(axis=1), -1)

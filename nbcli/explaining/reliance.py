@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nbcli.core.rows import Rows
-from nbcli.explaining.measuring import measure_reliance
+from nbcli.explaining.importance import measure_reliance
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.records.reliance import Reliance

@@ -13,7 +13,7 @@ TITLES: dict[Kind, str] = {
     "leak": "Leaks",
     "suspect_label": "Suspect labels",
     "duplicate": "Duplicate rows",
-    "sentinel": "Stand-ins for missing",
+    "sentinel": "Missing-value markers",
     "rare_class": "Rare classes",
     "constant": "Constant columns",
 }

@@ -43,8 +43,8 @@ class Writer:
         parts, opening = [], ",\n{"
         for key, columns, names, _ in self.layout.fields(listing):
             opening += f'"{key}":' + "{" * bool(names)
-            for name, column in zip(names or [None], columns):
-                opening += "" if name is None else f"{machine.json_value(name).decode()}:"
+            for name, column in zip(names or [""], columns):
+                opening += f"{machine.json_value(name).decode()}:" if names else ""
                 parts += [opening, _written(column, machine.json_text, "null")]
                 opening = ","
             opening = "}," if names else ","
@@ -90,7 +90,7 @@ class Writer:
         share = outcome.posteriors[i, outcome.classes[i] if focus is None else focus]
         reasons = [brief(column[i].as_py() or "") for column in listing.reasons]
         yield [self._decision(outcome, i), percent(share), *reasons[:1]]
-        yield from (["", "", reason] for reason in reasons[1:] if reason)
+        yield from (["", "", Cell(reason)] for reason in reasons[1:] if reason)
 
     def _wide(self, listing: Listing, i: int) -> Iterator[Line]:
         outcome = listing.outcome

@@ -16,7 +16,7 @@ SHOWN_FEATURES = 15
 SHOWN_PARTS = 3
 SHOWN_INTERACTIONS = 5
 MIN_SHOWN_SHARE = 0.005  # a part that is less important is left out
-MIN_ALONE_SHARE = 0.3  # of a feature's importance; a smaller effect is "little alone"
+MIN_ALONE_SHARE = 0.3  # of a feature's importance; a smaller effect is not described
 SHOW_ALL = "--all shows everything"
 
 
@@ -79,10 +79,10 @@ def _effect_cell(
     if view.type == "text" or view.effect.size(reliance.prior) > MIN_ALONE_SHARE * size:
         return words.cell(view.effect, bool(view.effect.spans))
     if parts := used_parts(view):
-        return Cell(f"acts through {parts[0][0]}")
+        return Cell(f"mostly through {parts[0][0]}")
     if partners:
-        return Cell(f"little alone; acts with {listed(partners, 2)}")
-    return Cell("little alone" if size else "none")
+        return Cell(f"mostly through its interaction with {listed(partners, 2)}")
+    return Cell("mostly through interactions" if size else "none")
 
 
 def feature_json(view: FeatureView, reliance: Reliance | None) -> dict[str, Any]:

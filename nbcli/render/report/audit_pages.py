@@ -24,8 +24,7 @@ MAX_TABLE_ROWS = 40
 @drawing()
 def drift_page(drift: Drift, failures: Sequence[str]) -> str:
     """Show the ranking of the columns, what moved in the first few, and the predictions."""
-    counted = [shift for shift in drift.features if not shift.moments]
-    charted = sorted(counted, key=lambda shift: not shift.drifted)
+    charted = sorted(drift.features, key=lambda shift: not shift.drifted)
     charted = charted[: np.clip(len(drift.drifted), MIN_CHARTED_COLUMNS, MAX_CHARTED_COLUMNS)]
     moves = [
         _shares_chart(shift, f"{named(shift.name)}: PSI {figure(shift.psi, 3)}")

@@ -2,20 +2,22 @@
 
 import numpy as np
 
-from nbcli.core.arrays import Array, ranking, ratio, softmax
+from nbcli.core.arrays import Array, ranking, ratio, softmax, sum_by
 from nbcli.core.rows import Rows
-from nbcli.explaining.centring import centred, finite, sums_by_bin
 from nbcli.explaining.grouping import (
     MAX_BINS,
     Grouping,
     by_calendar,
-    by_leaning,
+    by_favoured_class,
     by_range,
     by_value,
 )
-from nbcli.explaining.interactions import InteractionSearch, Remainder
+from nbcli.explaining.interactions import InteractionSearch
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.records.reliance import Effect, Reliance
+
+RULED_OUT = 20.0  # nats below the lowest other class, where a term is the log of zero
+MAX_NATS = 1e100  # a far outlier's Gaussian term is cut off here, so that its square is finite
 
 
 def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
@@ -26,7 +28,7 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
     edges = [(p, j) for j, term in terms.items() if isinstance(j, int) for p in term.given]
     is_mixed = model.family.mixes_features(model.learned)
     word_weights, unused = network.word_weights(), np.zeros((len(rows), len(prior)))
-    sizes, effects, remainders = np.zeros(len(features)), [], {}
+    sizes, effects, remainders, bins = np.zeros(len(features)), [], {}, {}
     calendars: dict[int, dict[str, Effect]] = {}
     parts: dict[int, dict[str, float]] = {}
     for j, column in enumerate(features):
@@ -48,9 +50,10 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
             calendars[j] = {part.name: effect for part, effect in zip(groupings[1:], found[1:])}
         if found and (is_mixed or edges):
             best = int(np.argmax([effect.size(prior) for effect in found])) if found[1:] else 0
-            by_class -= found[best].log.T.take(groupings[best].codes, axis=1)
-            remainders[j] = Remainder(by_class, groupings[best])
+            bins[j] = groupings[best]
+            remainders[j] = by_class - found[best].log.T.take(bins[j].codes, axis=1)
     scale = float(sizes.sum()) or 1.0
+    search = InteractionSearch(remainders, bins, prior, weights, scale)
     return Reliance(
         origin="given",
         n_rows=len(rows),
@@ -61,9 +64,7 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
         scale=scale,
         importance=sizes / scale,
         effects=tuple(effects),
-        interactions=InteractionSearch(remainders, prior, weights, scale).strongest(
-            None if is_mixed else edges
-        ),
+        interactions=search.strongest(None if is_mixed else edges),
         calendars=calendars,
         parts={j: {name: size / scale for name, size in parts[j].items()} for j in parts},
     )
@@ -77,7 +78,7 @@ def _groupings(
     if column.type == "text":
         if word_weights is None or not may_interact:
             return []
-        return [by_leaning(column.name, rows.bag(j), word_weights, model.schema.classes)]
+        return [by_favoured_class(column.name, rows.bag(j), word_weights, model.schema.classes)]
     if column.type == "category":
         return [by_value(column.name, rows.array(j), column.values)]
     calendar = by_calendar(column.name, rows.array(j)) if j in model.task.dates else []
@@ -85,8 +86,9 @@ def _groupings(
 
 
 def _effect(grouping: Grouping, by_class: Array, weights: Array) -> Effect:
-    codes, n_bins = grouping.codes, len(grouping)
-    means = ratio(sums_by_bin(codes, n_bins, by_class * weights), np.bincount(codes, weights))
+    codes = grouping.codes
+    sums = sum_by(codes, (by_class * weights).T, len(grouping))
+    means = ratio(sums.T, np.bincount(codes, weights))
     rows = tuple(np.bincount(codes).tolist())
     return Effect(
         grouping.labels, rows, means.T, grouping.spans, grouping.has_other, grouping.has_missing
@@ -120,3 +122,28 @@ def _word_effect(
         means[place] = ratio(by_class[:, index] @ weights[index], weights[index].sum())
     labels = tuple(model.schema.features[j].values[word] for word in words.tolist())
     return Effect(labels, tuple(having[words].tolist()), means)
+
+
+def finite(logs: Array) -> Array:
+    """Replace each log of zero in (rows, classes), so that means can be taken.
+
+    >>> finite(np.array([[-1.0, -np.inf], [-np.inf, -np.inf]])).tolist()
+    [[-1.0, -21.0], [-20.0, -20.0]]
+    """
+    if logs.min(initial=0.0) > -MAX_NATS:
+        return logs
+    is_zero = np.isneginf(logs)
+    lowest = np.where(is_zero, 0.0, logs).min(axis=1, keepdims=True)
+    return np.maximum(np.where(is_zero, lowest - RULED_OUT, logs), -MAX_NATS)
+
+
+def centred(logs: Array, prior: Array, weights: Array) -> Array:
+    """Take from a term its mean over the classes, and then that result's mean over the rows.
+
+    The result is (classes, rows), because NumPy is slow along a short last axis. `weights` sum
+    to 1. What is left of a term that does not vary is rounding error, and becomes 0.
+    """
+    by_class = np.array(finite(logs).T, order="C")
+    by_class -= prior @ by_class
+    by_class -= (by_class @ weights)[:, None]
+    return by_class if by_class.max() > 1e-11 else np.zeros_like(by_class)
