@@ -102,6 +102,11 @@ class Rows:
         """Each row's group, or else its time."""
         return self.times if self.groups is None else self.groups
 
+    @property
+    def has_keys(self) -> bool:
+        """Whether the rows have groups or times."""
+        return self.groups is not None or self.times is not None
+
     def array(self, feature: int) -> Array:
         """The codes or floats of a feature."""
         column = self.columns[feature]

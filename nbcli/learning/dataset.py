@@ -60,15 +60,12 @@ class Dataset:
     ) -> "Dataset":
         """Take a table's rows, which are encoded as they are needed."""
         encoder = Encoder(schema, table, purpose)
-        keys = _keys_of(table) if purpose == "train" else {}
 
         def pieces() -> Iterator[Piece]:
-            for batch in table.batches():
-                piece = Piece(len(batch), partial(encoder, batch), batch.share)
-                own = {name: each[batch.start :][: len(batch)] for name, each in keys.items()}
-                yield piece.changed(partial(replace, **own)) if own else piece
+            return (Piece(len(b), partial(encoder, b), b.share) for b in table.batches())
 
-        return cls(schema, table.n_rows, pieces, workers)
+        data = cls(schema, table.n_rows, pieces, workers)
+        return data.with_keys(**_keys_of(table)) if purpose == "train" else data
 
     @classmethod
     def of_rows(cls, rows: Rows, schema: Schema, workers: Workers) -> "Dataset":
@@ -108,6 +105,18 @@ class Dataset:
             return (piece.changed(change) for piece in self.pieces())
 
         return Dataset(self.schema, self.n_rows, pieces, self.workers)
+
+    def with_keys(self, **keys: Any) -> "Dataset":
+        """Give each row its `groups` or `times`, which are arrays over all the rows."""
+
+        def pieces() -> Iterator[Piece]:
+            start = 0
+            for piece in self.pieces():
+                own = {name: each[start : start + piece.n_rows] for name, each in keys.items()}
+                yield piece.changed(partial(replace, **own))
+                start += piece.n_rows
+
+        return replace(self, pieces=pieces) if keys else self
 
     def select(self, index: Array) -> "Dataset":
         """Give the dataset of the rows with these rising indices."""

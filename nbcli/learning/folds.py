@@ -43,7 +43,7 @@ def fold_keys(data: Dataset, settings: Settings) -> tuple[Array, Array | None, A
 
 
 def _keys(rows: Rows) -> tuple[Array | None, ...]:
-    hashes = row_hashes(rows) if rows.keys is None else None
+    hashes = None if rows.has_keys else row_hashes(rows)
     return np.where(rows.usable, rows.labels, -1), rows.groups, rows.times, hashes
 
 

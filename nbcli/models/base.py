@@ -102,6 +102,7 @@ class Family(ABC):
     learns_by_em = False
     em_start: str | None = None  # the simpler family that EM finds the classes with first
     counts_absent_words = False  # whether a word's absence is evidence, and its repeats are none
+    holds_rows_out = False  # whether it learns from held-out rows, and so needs their groups
     reads_clock = False  # whether it learns from a date's hour and weekday
 
     @property

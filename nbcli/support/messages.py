@@ -20,6 +20,7 @@ class Advance(Protocol):
 
 Display = Callable[[str, float | None, str], AbstractContextManager[Advance]]
 display: ContextVar[Display | None] = ContextVar("display", default=None)
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 def notice(message: str) -> None:
@@ -29,7 +30,21 @@ def notice(message: str) -> None:
 
 def warn(message: str) -> None:
     """Say that the result may not be what was meant."""
-    warnings.warn(message, NbcliWarning, stacklevel=2)
+    if (held := _held.get()) is None:
+        warnings.warn(message, NbcliWarning, stacklevel=2)
+    else:
+        held.append(message)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Collect this thread's warnings in a list, for the caller to give in its own words."""
+    held: list[str] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 @contextmanager
