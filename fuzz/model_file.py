@@ -17,7 +17,7 @@ import numpy as np
 with atheris.instrument_imports(include=["nbcli.store", "nbcli.models.auto"]):
     from nbcli import store
     from nbcli.columns.encode.picking import pick
-    from nbcli.explaining.description import describe
+    from nbcli.explaining.description import Description
     from nbcli.explaining.terms import explain
     from nbcli.learning.policy import Policy
     from nbcli.render import explanations, model_data, models, terms
@@ -60,7 +60,7 @@ def edited(payload, source):
 
 
 def use(model):
-    described = describe(model)
+    described = Description(model)
     model_data.as_json(described), model_data.as_dot(described), list(models.blocks(described))
     policy = Policy.of(model.schema, Settings(), model.settings)
     cells = {f.name: f.values[-1] if f.values else "8.5" for f in model.schema.features}

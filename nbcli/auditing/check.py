@@ -51,7 +51,7 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
         *(Finding("leak", x.message, x.column, details={"accuracy": x.accuracy}) for x in leaks),
         *sentinel_columns(table, schema),
         *rare_classes(class_sizes, schema.target.name),
-        *constant_columns(schema, first, varies.any(axis=0)),
+        *constant_columns(schema, first, varies.max(axis=0)),
     ]
     counts: dict[Kind, int] = {kind: sum(f.kind == kind for f in findings) for kind in KINDS}
     repeats, counts["duplicate"] = duplicate_rows(hashes, labels, schema.classes, sample)

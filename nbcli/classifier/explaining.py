@@ -14,7 +14,7 @@ from nbcli.classifier.base import BaseClassifier
 from nbcli.columns.detect.matching import carried
 from nbcli.core.arrays import Array
 from nbcli.explaining import calculation
-from nbcli.explaining.description import describe
+from nbcli.explaining.description import Description
 from nbcli.explaining.fields import Labels, Layout
 from nbcli.explaining.listing import Request, listings
 from nbcli.explaining.picking import Explainer
@@ -47,7 +47,7 @@ class ExplanationMixin(BaseClassifier):
 
     def _features(self) -> pd.DataFrame:
         """Give a line to each feature, the most important first."""
-        described = describe(self._fitted().model)
+        described = Description(self._fitted().model)
         parents = described.overview.parents
         lines = [
             (view.name, view.type, view.information, parents(view.name), view.importance)
@@ -87,7 +87,7 @@ class ExplanationMixin(BaseClassifier):
         if X is not None:
             with self._open(X) as table:
                 reliance = table_reliance(model, table)
-        described = describe(model, reliance)
+        described = Description(model, reliance)
         if described.reliance is None:
             raise NbcliError(NO_SUMMARY, "To measure one, pass some rows: summary(X).")
         header, lines = summary_table(described)

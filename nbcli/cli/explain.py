@@ -70,7 +70,7 @@ def explain(
 ) -> None:
     """Show what a model relies on, or why a row got its prediction."""
     from nbcli import store
-    from nbcli.explaining.description import describe
+    from nbcli.explaining.description import Description
     from nbcli.explaining.listing import as_typed, class_named
     from nbcli.explaining.picking import Explainer, row_with_id
     from nbcli.explaining.reliance import table_reliance
@@ -92,7 +92,7 @@ def explain(
     if data is None and not cells:
         for name in job.flags.keys() - {"jobs", "class_"}:
             warn(f"{flag(name)} has no effect: it applies to rows, and none are given.")
-        view.of_model(describe(model), summary)
+        view.of_model(Description(model), summary)
         return
     if working and model.is_ensemble:
         notice(
@@ -103,7 +103,7 @@ def explain(
     reading = settings if summary else as_typed(settings, schema)
     with job.open([data], reading, schema) if data else nullcontext() as table:
         if table and summary:
-            view.of_model(describe(model, table_reliance(model, table)), summary)
+            view.of_model(Description(model, table_reliance(model, table)), summary)
             return
         chosen = _numbers(table, ranges) if table else [1]
         chosen += [row_with_id(table, schema, settings.keep, value) for value in ids or () if table]
@@ -113,7 +113,7 @@ def explain(
         parts = explainer.parts(table, chosen or range(1, n_shown + 1))
         first = next(parts)
         if job.output.report:
-            view.write_report(describe(model), first[: len(chosen) or SHOWN_ROWS])
+            view.write_report(Description(model), first[: len(chosen) or SHOWN_ROWS])
         view.of_rows(first, parts, 0 if chosen else n_rows - n_shown)
 
 

@@ -98,12 +98,12 @@ def emit_overview(
     model: "TrainedModel", verb: str, path: Path, style: str, held: "Evaluation | None" = None
 ) -> None:
     """Say what a model that was just saved is, how it decides, and how it did on held-out rows."""
-    from nbcli.explaining.description import overview
+    from nbcli.explaining.description import Overview
     from nbcli.render import promises
     from nbcli.render.machine import json_document
     from nbcli.render.overview import overview_blocks, overview_csv, overview_json
 
-    summary = overview(model)
+    summary = Overview(model)
 
     def blocks() -> list[Block]:
         *described, saved_to = overview_blocks(summary, verb, str(path))

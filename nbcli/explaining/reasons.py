@@ -132,25 +132,19 @@ def _written(
     model: TrainedModel, features: Array, words: Array, cells: CellReader
 ) -> list[Strings]:
     """Write the reasons a feature at a time, and then put each in its place."""
-    n = features.shape[1]
-    flat = features.ravel().astype(np.int16 if len(model.schema.features) < 2**15 else np.int32)
-    order = np.argsort(flat, kind="stable")
-    starts = np.flatnonzero(np.diff(flat[order], prepend=-2))
-    texts = []
-    for entries in np.split(order, starts[1:]):
-        if (j := int(flat[entries[0]])) < 0:
-            texts.append(pa.nulls(len(entries), pa.string()))
-            continue
-        column, codes = model.schema.features[j], words.take(entries)
-        if codes[0] >= 0:
+    n, flat = features.shape[1], features.ravel()
+    texts, places = [pa.nulls(1, pa.string())], np.zeros(len(flat), np.intp)
+    for j in np.flatnonzero(np.bincount(flat + 1)[1:]).tolist():
+        column, entries = model.schema.features[j], np.flatnonzero(flat == j)
+        if (codes := words.take(entries))[0] >= 0:
             distinct, place = np.unique(codes, return_inverse=True)
             values = arrow.take(arrow.strings([column.values[w] for w in distinct.tolist()]), place)
         else:
             values = cells(j, entries // n)
             is_empty = arrow.call("equal", values, arrow.text_scalar(""))
             values = arrow.call("if_else", is_empty, arrow.text_scalar(MISSING), values)
+        places[entries] = sum(map(len, texts)) + np.arange(len(entries))
         name, between = arrow.text_scalar(column.name), arrow.text_scalar(" = ")
         texts.append(arrow.call("binary_join_element_wise", name, values, between))
-    written, places = arrow.concatenated(texts), np.empty_like(order)
-    places[order] = np.arange(len(order))
+    written = arrow.concatenated(texts)
     return [arrow.take(written, places[rank::n]) for rank in range(n)]

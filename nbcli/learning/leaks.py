@@ -113,7 +113,7 @@ def _accuracy(column: Array | Bag, labels: Array, slack: float = 0.0) -> float:
     distinct, place = np.unique(values, return_inverse=True)
     counts = by_class(place, len(distinct), labels, int(labels.max()) + 1, None)
     if values.dtype.kind == "f" and len(values) < MIN_ROWS_PER_VALUE * len(distinct):
-        n_known = np.count_nonzero(~np.isnan(distinct))
+        n_known = int(np.count_nonzero(~np.isnan(distinct)))
         starts = sorted({0, *mdl_places(counts[:n_known]), n_known} - {len(distinct)})
         counts = np.add.reduceat(counts, starts)
     sizes, cells = counts.sum(axis=0), np.arange(len(counts))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from nbcli.core.arrays import ranking
 from nbcli.explaining.description import Description, FeatureView, Overview
 from nbcli.render import promises, reliance
-from nbcli.render.blocks import Block, Cell, Grid, amount, bar, figure, left_out, probability
+from nbcli.render.blocks import Block, Cell, Grid, amount, figure, left_out, probability
 from nbcli.render.overview import SHOWN_COLUMNS, structure_sentences
 from nbcli.render.reliance import SHOW_ALL
 from nbcli.support.errors import counted
@@ -38,9 +38,11 @@ def title_of(overview: Overview) -> str:
 def structure_blocks(described: Description, everything: bool) -> Iterator[Block]:
     """Show the classes and how the model is put together."""
     overview, is_ensemble = described.overview, bool(described.members)
-    features = described.features[: None if everything else SHOWN_COLUMNS]
-    if described.reliance is None:
-        yield _features(features, len(described.features), is_ensemble)
+    if described.reliance is None and not is_ensemble:  # information would misrank an ensemble's
+        features = described.features[: None if everything else SHOWN_COLUMNS]
+        rows = [[view.name, view.role, figure(view.information)] for view in features]
+        footer = left_out(len(described.features) - len(rows), "feature", SHOW_ALL)
+        yield Grid(["feature", "role", "nats"], "ttn", rows, 1, "Mutual information", footer)
     classes = zip(overview.classes, overview.counts, described.prior)
     rows = [[name, amount(n), probability(prior)] for name, n, prior in classes]
     yield Grid(["class", "rows", "prior"], "tnn", rows, title="Classes")
@@ -71,22 +73,6 @@ def table_blocks(described: Description, everything: bool) -> Iterator[Grid | Ce
         yield _words(view, overview) if view.words else _table(view, overview, everything)
     if not everything and len(views) > SHOWN_TABLES:
         yield Cell(left_out(len(views) - SHOWN_TABLES, "table", SHOW_ALL), "dim")
-
-
-def _features(features: list[FeatureView], total: int, is_ensemble: bool) -> Grid:
-    """List the features where no summary ranks them. Information would misrank an ensemble's."""
-    footer = left_out(total - len(features), "feature", SHOW_ALL)
-    if is_ensemble:
-        names = sorted([view.name, view.role] for view in features)
-        return Grid(["feature", "role"], "tt", names, 1, "Features, by name", footer)
-    top = max((view.information for view in features), default=0.0) or 1.0
-    rows: list[list[Cell | str]] = [
-        [v.name, v.role, figure(v.information), Cell(bar(v.information / top, 12), "cyan")]
-        for v in features
-    ]
-    return Grid(
-        ["feature", "role", "nats", ""], "ttnb", rows, 1, "Information about the class", footer
-    )
 
 
 def _table(view: FeatureView, overview: Overview, everything: bool) -> Grid:

@@ -90,7 +90,8 @@ class Writer:
         share = outcome.posteriors[i, outcome.classes[i] if focus is None else focus]
         reasons = [brief(column[i].as_py() or "") for column in listing.reasons]
         yield [self._decision(outcome, i), percent(share), *reasons[:1]]
-        yield from (["", "", Cell(reason)] for reason in reasons[1:] if reason)
+        for reason in filter(None, reasons[1:]):
+            yield ["", "", reason]
 
     def _wide(self, listing: Listing, i: int) -> Iterator[Line]:
         outcome = listing.outcome
