@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from nbcli.auditing.findings import Finding
-from nbcli.columns.profile.measures import missing_flag, quoted
 from nbcli.columns.profile.sentinels import sentinels
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.core.duplicates import cell_keys
 from nbcli.core.rows import Rows
-from nbcli.support.errors import counted, shown
+from nbcli.support.errors import counted, missing_flag, quoted, shown
 from nbcli.tables.table import ParsedTable
 
 
@@ -40,7 +39,8 @@ def constant_columns(schema: Schema, first: Rows, varies: Array) -> Iterator[Fin
 def sentinel_columns(table: ParsedTable, schema: Schema) -> Iterator[Finding]:
     """Find the numbers and dates, such as -999, that seem to stand for a missing value."""
     for column in schema.features:
-        for text, n_rows in sentinels(table, column.name, column, schema.missing):
+        for code, n_rows in sentinels(table, column.name).items():
+            text = column.show(code)
             message = (
                 f"Column {shown(column.name)} is {text} in {counted(n_rows, 'row')}, unlike its "
                 f"other values. If that marks a missing value, pass {missing_flag(text)}."

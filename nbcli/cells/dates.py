@@ -12,7 +12,7 @@ from nbcli.core.arrays import Array
 
 DateOrder = Literal["dmy", "mdy"]
 
-CENTURY_PIVOT = 50  # 49 is 2049, and 50 is 1950
+CENTURY = 1950  # the first year that two digits stand for, unless training shows another
 COMPACT_DATES = (18_000_000, 22_000_000)  # the range of dates that are written as 20250304
 UNIX_SECONDS = (3e8, 4.2e9)  # the years 1979 to 2103, as Unix timestamps
 
@@ -103,10 +103,10 @@ class DateForm(NamedTuple):
         minutes = 60 * self._field(digits, "zone_hour") + self._field(digits, "zone_minute")
         return 60 * self.zone + self.ahead * minutes
 
-    def values(self, digits: Array, order: DateOrder, local: bool = False) -> Array:
+    def values(self, digits: Array, order: DateOrder, century: int = CENTURY) -> Array:
         """Read the dates with these digits, (dates, digits), with NaN where there is no such date.
 
-        A time with a zone becomes UTC, unless it is to stay `local`.
+        A time with a zone becomes UTC. A year of two digits is one of the 100 from `century` on.
         """
         field = partial(self._field, digits)
         hour, minute, second = field("hour"), field("minute"), field("second")
@@ -114,21 +114,20 @@ class DateForm(NamedTuple):
         if self.half:
             valid &= hour <= 12
             hour = hour % 12 + 12 * (self.half == "p")
-        offset = 0 if local else self.offsets(digits)
-        seconds = 3600 * hour + 60 * (minute - offset) + second
+        seconds = 3600 * hour + 60 * (minute - self.offsets(digits)) + second
         if "year" in self.fields:  # without a date, 36:00 is a duration
             day, month, year = field("day", 1), field("month", self.month), field("year")
             if self.ordered:
                 day, month = field("first"), field("other")
                 day, month = (day, month) if order == "dmy" else (month, day)
-            if self._width("year") == 2:
-                year += np.where(year < CENTURY_PIVOT, 2000, 1900)
+            if self.width("year") == 2:
+                year = century + (year - century) % 100
             if not self.ordered and "day" not in self.fields:  # 1200-10 is more likely a code
                 valid &= (year >= 1800) & (year < 2200)
             days, exists = day_numbers(year, month, day)
             valid &= exists & (hour <= 24)
             seconds += days * DAY_SECONDS
-        exact = seconds + field("part") / 10 ** self._width("part")
+        exact = seconds + field("part") / 10 ** self.width("part")
         return np.where(valid, exact / DAY_SECONDS, np.nan)
 
     def _field(self, digits: Array, name: str, default: int = 0) -> Array:
@@ -136,7 +135,8 @@ class DateForm(NamedTuple):
             return np.full(len(digits), default)
         return whole_numbers(digits[:, self.fields[name]])
 
-    def _width(self, name: str) -> int:
+    def width(self, name: str) -> int:
+        """Count the digits of a field."""
         span = self.fields.get(name, slice(0, 0))
         return span.stop - span.start
 

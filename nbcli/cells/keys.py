@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 _STRAIGHT = str.maketrans(
     dict.fromkeys("‘’‚‛ʼ", "'")
@@ -35,6 +37,11 @@ def key(text: str, case_sensitive: bool = False) -> str:
     elif not case_sensitive:
         text = text.lower()
     return " ".join(text.split())
+
+
+def is_gap(text: str) -> bool:
+    """Say whether a spelling is a usual mark of a missing value, such as NA or a dash."""
+    return (folded := key(text)) in GAP_WORDS or folded in GAP_SIGNS
 
 
 def without_zeros(folded: str) -> str:
@@ -109,17 +116,42 @@ class NameIndex:
 
     def pair(self, others: Sequence[str]) -> dict[str, str]:
         """Pair each of another table's names with its column here. None is given out twice."""
-        keys = {other: key(other, self.case_sensitive) for other in others}
-        pairs = {
-            other: self._by_key[folded] for other, folded in keys.items() if folded in self._by_key
-        }
-        taken = set(pairs.values())
-        for other in others:
-            if other not in pairs and (name := self.find(other)) and name not in taken:
-                pairs[other] = name
-                taken.add(name)
+        pairs: dict[str, str] = {}
+        for find in (self._exact, self.find, self._rewritten):
+            taken = set(pairs.values())
+            found = {other: find(other) for other in others if other not in pairs}
+            claims = Counter(found.values())
+            free = {name for name, count in claims.items() if count == 1} - taken
+            pairs |= {other: name for other, name in found.items() if name and name in free}
         return pairs
+
+    def _exact(self, name: str) -> str | None:
+        return self._by_key.get(key(name, self.case_sensitive))
+
+    def _rewritten(self, name: str) -> str | None:
+        """Find the column whose name R or a warehouse made of this one, or the other way round."""
+        folded = key(name, self.case_sensitive)
+        close = self._by_identifier.get(_identifier(folded), [])
+        is_rewritten = any(re.fullmatch(r"[\w.]+", text) for text in (folded, *close))
+        return close[0] if len(close) == 1 and is_rewritten else None
+
+    @cached_property
+    def _by_identifier(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for folded, name in self._by_key.items():
+            found.setdefault(_identifier(folded), []).append(name)
+        return found
 
 
 def _letters(folded: str) -> str:
     return folded.replace(" ", "").replace("_", "")
+
+
+def _identifier(folded: str) -> str:
+    """Keep a name's letters and digits, without accents or the X that R puts before a sign.
+
+    >>> _identifier("x2024.größe..cm.") == _identifier("2024 große (cm)")
+    True
+    """
+    plain = unicodedata.normalize("NFD", re.sub(r"^[xX](?=[\d._])", "", folded))
+    return re.sub(r"[\W_]", "", plain) or folded

@@ -26,6 +26,13 @@ MAGNITUDES = {
     **dict.fromkeys(("b", "bn", "mrd", "billion"), 9),
     **dict.fromkeys(("t", "tn", "trillion"), 12),
 }
+_MAY_BE_UNITS = ("m", "mm", "b", "t")  # metres and tonnes, or millions and trillions
+#: The signs and codes that may stand for the same money.
+_SAME_CURRENCIES = (
+    "$ us$ usd", "$ ca$ c$ cad", "$ au$ a$ aud", "$ nz$ nzd", "$ hk$ hkd", "$ s$ sgd", "$ mxn",
+    "r$ brl", "€ eur", "£ gbp", "¥ 円 jpy", "¥ 元 cny rmb", "₹ rs inr", "₩ 원 krw", "zł pln",
+    "kč czk", "kr sek", "kr nok", "kr dkk",
+)  # fmt: skip
 _BOUND = r"(?:[<>]=?|[≤≥]) ?(.+)|(.+?) ?\+"
 _SIDE = r"(?P<amount>.+?) ?(?P<side>[cd]r)\.?|(?P<first>[cd]r)\.? (?P<rest>.+)"
 _WITH_UNIT = re.compile(r"(.*[09]) ?([^\d.,' ][^09]*)")
@@ -54,59 +61,63 @@ class NumberForm(NamedTuple):
     """What a shape says as a number. It has `digits` before any exponent, or else is `constant`.
 
     `points` gives, for each decimal mark under which the shape is a number, how many digits come
-    before that mark. A `plain` shape needs no cleaning under a decimal point. The `unit` may be a
-    suffix such as k or m, which is a power of ten if its column is abbreviated. A `bound` is a
-    limit such as <0.5, and `side` is "cr" or "dr" for a credit or a debit.
+    before that mark. The `unit` may be a suffix such as k or m, which may be a power of ten.
     """
 
     digits: int
     points: dict[str, int]
     negative: bool = False
     power_sign: str = ""
-    percent: bool = False
-    currency: str = ""
+    symbol: str = ""  # a currency or a percent sign
     unit: str = ""
-    padded: bool = False
-    plain: bool = False
+    capital_m: bool = False  # it ends in M, which is seldom metres
+    padded: bool = False  # it is whole, and starts with a zero
+    plain: bool = False  # it needs no cleaning under a decimal point
     constant: float = np.inf
-    bound: bool = False
-    side: str = ""
+    bound: bool = False  # it is a limit, such as <0.5
+    side: str = ""  # "cr" for a credit, or "dr" for a debit
 
     @property
-    def evidence(self) -> str | None:
-        """The decimal mark that this shape proves."""
-        return next(iter(self.points)) if len(self.points) == 1 else None
+    def evidence(self) -> str:
+        """The decimal mark that the shape proves, or "decimal" if it is ambiguous, as 1,234 is."""
+        if len(self.points) == 1:
+            return next(iter(self.points))
+        return "decimal" if len(set(self.points.values())) > 1 else ""
 
     @property
-    def doubtful(self) -> bool:
-        """Whether the value depends on which mark is the decimal one, as with 1,234."""
-        return len(set(self.points.values())) > 1
+    def measured(self) -> bool:
+        """Whether the shape has a mark or a symbol, which no code has."""
+        return bool(self.evidence or self.symbol)
 
-    def values(
-        self, digits: Array, decimal: str, fraction: bool = False, magnitude: int = 0
-    ) -> Array | float:
+    @property
+    def code(self) -> bool:
+        """Whether the shape has zeros in front, or more digits than a float holds."""
+        return self.padded or (self.digits > 15 and not self.measured)
+
+    @property
+    def abbreviated(self) -> bool:
+        """Whether the suffix can only be a power of ten, as in 5K or €1.2M."""
+        is_money = is_currency(self.symbol)
+        return self.unit in MAGNITUDES and (is_money or self.unit not in _MAY_BE_UNITS)
+
+    def values(self, digits: Array, decimal: str, magnitude: int = 0) -> Array | float:
         """Read the numbers with these digits, (numbers, digits), times 10 ** magnitude.
 
-        With `fraction`, 12% is 0.12.
+        A shape that is a number under only one decimal mark is read under that one.
         """
-        if decimal not in self.points:
-            return np.nan
         if not self.digits:
             return self.constant
         if magnitude and digits.shape[1] > self.digits:  # 1e3m is in metres, not in millions
             return np.nan
-        point, characters = self.points[decimal], digits + np.uint8(ord("0"))
-        hundredths = self.percent and fraction
-        if hundredths:  # moving the point gives the very float that 0.12 is
-            characters = np.pad(characters, ((0, 0), (2, 0)), constant_values=ord("0"))
-        end = self.digits + 2 * hundredths
+        point = self.points[decimal if decimal in self.points else self.evidence]
+        characters = digits + np.uint8(ord("0"))
 
         def repeated(text: str) -> Array:
             return np.tile(np.frombuffer(text.encode(), np.uint8), (len(digits), 1))
 
         parts = [repeated("-0" if self.negative else "0"), characters[:, :point], repeated(".")]
         exponent = repeated(f"0e{self.power_sign}{magnitude}")
-        parts += [characters[:, point:end], exponent, characters[:, end:]]
+        parts += [characters[:, point : self.digits], exponent, characters[:, self.digits :]]
         text = np.ascontiguousarray(np.concatenate(parts, axis=1))
         return floats(arrow.from_bytes(np.arange(len(text) + 1) * text.shape[1], text.ravel()))
 
@@ -124,6 +135,35 @@ def is_currency(unit: str) -> bool:
     return bool(unit and re.fullmatch(_CURRENCY, unit))
 
 
+def is_same_unit(first: str, second: str) -> bool:
+    """Say whether two units or currencies may be one, as $ and USD are."""
+    both = {first.rstrip("."), second.rstrip(".")}
+    return len(both) == 1 or any(both <= set(same.split()) for same in _SAME_CURRENCIES)
+
+
+def without_float32_noise(values: Array) -> Array:
+    """Give back the short decimals that were widened from 32-bit floats.
+
+    >>> without_float32_noise(np.array([2.200000047683716, 2.20000004768372, 2.2001])).tolist()
+    [2.2, 2.2, 2.2001]
+    """
+    # The last 29 bits of such a float are zero, but for rounding to 15 digits as R writes it.
+    is_wide = (values.view(np.int64) + 64) & (2**29 - 128) == 0
+    if not is_wide.any():
+        return values
+    sixteenths = 16 * values  # a whole number of these is short in binary too
+    noisy = np.flatnonzero(is_wide & (np.floor(sixteenths) < sixteenths))
+    noisy = noisy[np.abs(values[noisy]) > 1e-15]
+    if len(noisy):
+        wide, values = values[noisy], values.copy()
+        for places in (6, 5):
+            scale = 10 ** (places - np.floor(np.log10(np.abs(wide))))
+            short = np.round(wide * scale) / scale
+            is_same = short.astype(np.float32) == wide.astype(np.float32)
+            values[noisy[is_same]] = short[is_same]
+    return values
+
+
 def _unit(suffix: str) -> str:
     """Name a suffix's unit in the singular, or return "" if it is no unit."""
     singular = suffix[:-1] if len(suffix) > 2 and suffix.endswith("s") else suffix
@@ -134,8 +174,8 @@ def _unit(suffix: str) -> str:
 def number_form(shape: str, folded: str) -> NumberForm | None:
     """Work out how to read a shape, whose key is `folded`, as a number.
 
-    >>> number_form("9.999,9 €", "9.999,9 €").points, number_form("9,999", "9,999").doubtful
-    ({',': 4}, True)
+    >>> number_form("9.999,9 €", "9.999,9 €").points, number_form("9,999", "9,999").evidence
+    ({',': 4}, 'decimal')
     """
     if _INFINITE.fullmatch(folded):
         return NumberForm(0, {".": 0, ",": 0})
@@ -143,8 +183,7 @@ def number_form(shape: str, folded: str) -> NumberForm | None:
         dash = re.fullmatch(_ACCOUNTING_ZERO, folded) if folded.strip("-") != folded else None
         if dash is None:
             return None
-        currency = dash["before"] or dash["after"]
-        return NumberForm(0, {".": 0, ",": 0}, currency=currency, constant=0.0)
+        return NumberForm(0, {".": 0, ",": 0}, symbol=dash["before"] or dash["after"], constant=0.0)
     unit = side = ""
     if bound := re.fullmatch(_BOUND, folded):
         folded = bound[1] or bound[2]
@@ -165,13 +204,10 @@ def number_form(shape: str, folded: str) -> NumberForm | None:
         points,
         negative=side == "dr" or signs not in ([], ["+"]),
         power_sign=match["power_sign"] or "",
-        percent=bool(match["percent"]),
-        currency=(match["outer"] or match["before"] or match["after"] or "").strip(),
+        symbol=next(filter(None, match.group("percent", "outer", "before", "after")), "").strip(),
         unit=unit or match["magnitude"] or "",
-        padded=not (unit or side or bound)
-        and len(folded) > 1
-        and folded.isdigit()
-        and folded[0] == "0",
+        capital_m=shape.endswith(("9M", "0M")),
+        padded=not (unit or side or bound) and re.fullmatch(r"0\d+", folded) is not None,
         plain=_PLAIN.fullmatch(shape) is not None,
         bound=bound is not None,
         side=side,

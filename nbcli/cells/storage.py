@@ -106,8 +106,8 @@ class Numbers:
     def coded(self) -> DictionaryCells:
         """Give the cells as text, each in its shortest spelling."""
         present = ~np.isnan(self.values)
-        distinct, inverse = np.unique(self.values[present], return_inverse=True)
-        codes = np.full(len(self), -1)
+        found, inverse = arrow.factorized(arrow.to_arrow(self.values[present]))
+        distinct, codes = arrow.to_numpy(found), np.full(len(self), -1)
         codes[present] = inverse
         if self.dates:
             micros = np.round((distinct - UNIX_DAY) * DAY_SECONDS * 1e3).astype(np.int64) * 1000
@@ -174,13 +174,17 @@ def _from_temporal(array: Any) -> Numbers:
     offsets = None
     if pa.types.is_timestamp(array.type):
         seconds += UNIX_DAY * DAY_SECONDS
-        if array.type.tz:
-            ahead = _ticks(arrow.call("local_timestamp", array)) - _ticks(array)
-            offsets = (ahead // (60 * per_second)).astype(np.int16)
+        offsets = utc_offsets(array) if array.type.tz else None
     days = (seconds + fraction / per_second) / DAY_SECONDS
     days[arrow.to_numpy(arrow.call("is_null", array))] = np.nan
     durations = pa.types.is_duration(array.type)
     return Numbers(days, dates=not durations, durations=durations, offsets=offsets, original=array)
+
+
+def utc_offsets(timestamps: Any) -> Array:
+    """Find the minutes by which each of some zoned timestamps is ahead of UTC."""
+    ahead = _ticks(arrow.call("local_timestamp", timestamps)) - _ticks(timestamps)
+    return (ahead // (60 * _TICKS[timestamps.type.unit])).astype(np.int16)
 
 
 def _ticks(array: Any) -> Array:

@@ -31,7 +31,7 @@ def truth(text: str) -> bool | None:
     return _TRUTHS.get(stem(text))
 
 
-def label_synonyms(
+def matched_labels(
     new: Sequence[str], known: Sequence[str], present: Iterable[str], case_sensitive: bool
 ) -> dict[str, str]:
     """Find the known label that each new one safely stands for.
@@ -39,7 +39,7 @@ def label_synonyms(
     `present` are the known labels that the file has too. A file with both 01 and 1 tells them
     apart, and 1.10 is 1.1 only where all labels of one side have the same number of decimals.
 
-    >>> label_synonyms(["1.0", "02", "1.10"], ["1", "2", "1.1"], [], False)
+    >>> matched_labels(["1.0", "02", "1.10"], ["1", "2", "1.1"], [], False)
     {'1.0': '1', '02': '2'}
     """
     found = _paired(new, known, lambda label: stem(label, case_sensitive))
@@ -85,22 +85,20 @@ def truth_synonyms(new: Sequence[str], known: Sequence[str]) -> dict[str, str]:
     return _paired(new, known, truth)
 
 
-def without_truth_synonyms(values: Sequence[str]) -> list[str]:
-    """Keep one spelling of true and one of false, if the values are those and at most one more.
+def merged_truths(values: Sequence[str]) -> dict[str, str]:
+    """Map further spellings of true and of false to one each, beside at most one other value.
 
-    >>> without_truth_synonyms(["0", "1", "false", "true", "unknown"])
-    ['unknown', 'false', 'true']
+    >>> merged_truths(["0", "1", "false", "true", "unknown"]), merged_truths(["T", "F", "N"])
+    ({'0': 'false', '1': 'true'}, {})
     """
-    others: list[str] = []
-    for value in values:
-        if truth(value) is None:
-            others.append(value)
-            if sum(key(other) not in GAP_WORDS for other in others) > 1:
-                return list(values)
-    sides = ([value for value in values if truth(value) is side] for side in (False, True))
+    others = [value for value in values if truth(value) is None]
+    if len(others) == len(values) or sum(key(other) not in GAP_WORDS for other in others) > 1:
+        return {}
+    sides = [[value for value in values if truth(value) is side] for side in (False, True)]
     kept = others + [max(sorted(side), key=len) for side in sides if side]
-    rest = [value for value in values if value not in kept]
-    return kept if len(truth_synonyms(rest, kept)) == len(rest) else list(values)
+    same = truth_synonyms(rest := [value for value in values if value not in kept], kept)
+    is_third_letter = len(same) == 1 and any(len(a + b) == 2 for a, b in same.items())
+    return same if len(same) == len(rest) and not is_third_letter else {}
 
 
 def _paired(

@@ -1,7 +1,7 @@
 """The estimator. It follows scikit-learn's conventions, and does not need scikit-learn."""
 
 import os
-from operator import attrgetter
+from operator import attrgetter, is_
 from pathlib import Path
 from typing import Any, Self, SupportsIndex
 
@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from nbcli import store
 from nbcli.classifier import fitting, saving
+from nbcli.classifier.base import DEFAULTS
 from nbcli.classifier.evaluating import EvaluationMixin
 from nbcli.classifier.explaining import ExplanationMixin
 from nbcli.classifier.inputs import frame_of, weights_of
+from nbcli.classifier.records import RecordScorer
+from nbcli.columns.encode.records import Record
 from nbcli.core.arrays import Array, log, logsumexp
 from nbcli.core.decision import Outcome
 from nbcli.learning.policy import Policy, decision_fields
@@ -71,6 +74,19 @@ class BayesClassifier(ExplanationMixin, EvaluationMixin):
         outcomes = self._outcomes(X)
         return np.concatenate([batch.posteriors.take(self._order, axis=1) for batch in outcomes])
 
+    def predict_one(self, record: Record) -> Any:
+        """Give the decision for one record: a dict of strings, numbers, dates or None."""
+        return self._record_scorer().decision(record)
+
+    def predict_proba_one(self, record: Record) -> dict[Any, float]:
+        """Give each class's posterior for one record. Several threads may call this at once.
+
+        >>> model = BayesClassifier("nb").fit({"sky": ["sun", "sun", "sun", "rain"]}, list("aabb"))
+        >>> round(model.predict_proba_one({"sky": "sun"})["a"], 6)
+        0.6
+        """
+        return self._record_scorer().posteriors(record)
+
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         """Give the natural logs of the posteriors, even of those too small for a float."""
         outcomes = self._outcomes(X)
@@ -110,6 +126,15 @@ class BayesClassifier(ExplanationMixin, EvaluationMixin):
         if state.named:
             self.feature_names_in_ = np.array(state.columns, object)
         return self
+
+    def _record_scorer(self) -> RecordScorer:
+        """Give the scorer of single records, which is kept until a keyword or the model changes."""
+        given = [self._fitted(), *map(vars(self).get, DEFAULTS)]
+        earlier, scorer = vars(self).get("_scorer", ([None], None))
+        if not all(map(is_, earlier, given)):
+            scorer = RecordScorer(self._fit, self._settings(), self._policy())
+            vars(self)["_scorer"] = given, scorer
+        return scorer
 
     def _outcomes(self, X: Any) -> list[Outcome]:
         """Give the outcome of each batch of rows."""

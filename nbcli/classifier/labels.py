@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nbcli.cells.keys import key, missing_keys, plain_number, without_zeros
-from nbcli.columns.profile.categories import synonyms
+from nbcli.columns.categorical import label_synonyms
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.learning.policy import Policy
@@ -83,7 +83,7 @@ class Labels:
         target, case_sensitive = schema.target, schema.case_sensitive
         codes = {name: code for code, name in enumerate(target.keys(case_sensitive))}
         texts = self.texts(schema)
-        same = synonyms(target, texts, case_sensitive, is_target=True)
+        same = label_synonyms(target, texts, case_sensitive)
         keys = (target.key(same.get(text, text), case_sensitive) for text in texts)
         return np.array([codes.get(name, -1) for name in keys], np.intp)
 

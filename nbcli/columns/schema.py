@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from nbcli.cells.dates import DateOrder
+from nbcli.cells.dates import CENTURY, DateOrder
 from nbcli.cells.durations import duration_text
 from nbcli.cells.keys import (
     NameIndex,
@@ -34,7 +34,7 @@ _KINDS: dict[ColumnType, Kind] = {
 
 @dataclass(frozen=True)
 class Column:
-    """A column, with the usual spellings of its categories or with its vocabulary.
+    """What training decided about a column, which is all that its reader needs.
 
     A category's `matching` is "typed" where 1 and 1.0 differ, "loose" where they do not, and
     "number" where every value is a number, however it is written. A number's `scale` is "fraction"
@@ -45,12 +45,17 @@ class Column:
 
     name: str
     type: ColumnType
-    values: tuple[str, ...] = ()
+    values: tuple[str, ...] = ()  # the usual spellings of its categories, or its vocabulary
     matching: Matching = "typed"
     scale: Scale = "plain"
     unit: str = ""  # such as kg or $, if the cells had one
+    decimal: str | None = None  # the mark under which 1,234 and 1.234 are read
+    span: tuple[float, float] | None = None  # its least and its greatest number
+    constant: bool = False  # whether every row had the same value, so a new file may lack it
     date_order: DateOrder | None = None
-    zones: tuple[int, ...] = ()  # if times are read as written, their minutes ahead of UTC
+    century: int = CENTURY  # the first of the years that two digits stand for
+    zones: tuple[int, ...] = ()  # if its times are local, their minutes ahead of UTC
+    place: str = ""  # a place whose summer and winter time those zones are, such as Europe/Paris
     separator: str = ""  # between the choices in a cell, if a text's words are choices
     matrix: bool = False  # whether a text's words are the columns of a sparse matrix
 
@@ -61,6 +66,11 @@ class Column:
             return max(len(self.values), 1)
         return 1 if self.type == "count" else len(self.values)
 
+    @property
+    def is_needed(self) -> bool:
+        """Whether new rows must have the column, as they must if it varied in training."""
+        return not self.constant and (self.type != "category" or bool(self.values))
+
     def show(self, number: float) -> str:
         """Write a value, a mean or a cut as people write it.
 
@@ -69,7 +79,7 @@ class Column:
         """
         if self.scale == "duration" and abs(number) < 1e6:
             return duration_text(number)
-        if self.type == "date" and -693_593 <= number < 2_958_465:  # the years 1 to 9999
+        if self.type == "date" and -693_593 <= number < 2_958_465.99999:  # the years 1 to 9999
             moment = EPOCH + timedelta(seconds=round(number * 86_400))
             text = moment.isoformat(" ", "seconds" if moment.second else "minutes")
             return text[11:] if 0 <= number < 1 else text.removesuffix(" 00:00")
@@ -150,6 +160,11 @@ class Schema:
         """The kinds and sizes that the mathematics needs."""
         kinds = tuple(_KINDS[column.type] for column in self.features)
         return Domain(len(self.classes), kinds, tuple(column.size for column in self.features))
+
+    def marks_of(self, column: Column, more: tuple[str, ...]) -> tuple[str, ...]:
+        """List the model's marks of a missing value that are no values of a column, and more."""
+        own = set(map(key, column.values)) if self.missing and column.type == "category" else ()
+        return tuple(dict.fromkeys((*(m for m in self.missing if key(m) not in own), *more)))
 
     def is_target(self, name: str) -> bool:
         """Say whether a name that the user typed is the target's."""

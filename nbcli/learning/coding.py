@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from nbcli.core.arrays import Array
-from nbcli.core.binning import to_bins
+from nbcli.core.binning import Binner
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import CountingPlan, Statistics
@@ -25,10 +25,16 @@ class Coder:
     cuts: dict[int, Array] = field(default_factory=dict)
     idf: dict[int, Array] = field(default_factory=dict)
 
+    @cached_property
+    def _binners(self) -> dict[int, Binner]:
+        return {j: Binner(cuts) for j, cuts in self.cuts.items()}
+
     def __call__(self, rows: Rows) -> Rows:
+        if not (self.cuts or self.idf):
+            return rows
         columns = list(rows.columns)
-        for j, cuts in self.cuts.items():
-            columns[j] = to_bins(rows.array(j), cuts)
+        for j, binner in self._binners.items():
+            columns[j] = binner(rows.array(j))
         for j, idf in self.idf.items():
             columns[j] = rows.bag(j).tfidf(idf)
         return replace(rows, columns=tuple(columns))

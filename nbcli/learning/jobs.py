@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from nbcli.columns.encode.growth import extend
-from nbcli.columns.profile.categories import remark_on_values
 from nbcli.columns.schema import Schema
 from nbcli.core.recoding import Recoding
 from nbcli.learning.coding import CodedDataset, Coder
@@ -104,7 +103,6 @@ def with_new_classes(model: TrainedModel, earlier: TrainedModel) -> TrainedModel
     names = listed([shown(classes[c]) for c in new])
     notice(f"New among the classes: {names}.")
     counts = model.learned.stats.classes
-    remark_on_values(known.target.name, dict(zip(classes, map(round, counts))), is_target=True)
     if isinstance(priors := model.settings.priors, dict):
         shares = counts / counts.sum()
         rest = (1 - shares[new].sum()) / sum(priors.values())

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.columns.profile.measures import quoted
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, by_class, ratio
 from nbcli.core.binning import mdl_places
 from nbcli.core.duplicates import observations
 from nbcli.core.rows import Bag, Rows
-from nbcli.support.errors import shown
+from nbcli.support.errors import quoted, shown
 from nbcli.support.messages import warn
 
 MIN_ACCURACY = 0.965

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nbcli.columns.encode.records import RecordReader
 from nbcli.columns.schema import Column, Schema
 from nbcli.core.arrays import Array
 from nbcli.core.rows import Domain, Rows
@@ -57,6 +58,11 @@ class TrainedModel:
         if not self.family.has_prior:
             log_prior = np.zeros_like(log_prior)
         return Network(log_prior, self.family.factors(self.learned, self.task), self.scale)
+
+    @cached_property
+    def reader(self) -> RecordReader:
+        """The reader of records, whose rows `scores` takes."""
+        return RecordReader(self.schema)
 
     @property
     def is_ensemble(self) -> bool:

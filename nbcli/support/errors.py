@@ -1,6 +1,7 @@
 """The library's errors, and helpers for their wording. Only the command line prints and exits."""
 
 import importlib
+import shlex
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 
@@ -45,6 +46,16 @@ def require(condition: object, what: str) -> None:
 def shown(text: str, width: int = 60) -> str:
     """Quote a user's text, cut to fit in a message."""
     return repr(text if len(text) <= width else text[: width - 1] + "…")
+
+
+def quoted(text: str) -> str:
+    """Quote a name or a cell as it would be typed after a flag."""
+    return shlex.quote(text) if text.isprintable() and len(text) <= 60 else shown(text)
+
+
+def missing_flag(cell: str) -> str:
+    """Write the flag that makes a cell a missing value."""
+    return f"--missing{'=' if cell.startswith('-') else ' '}{quoted(cell)}"
 
 
 def listed(items: Sequence[object], most: int = 8) -> str:

@@ -42,12 +42,15 @@ def test_labels_and_declared_categories_stay_as_typed(write):
     assert found.schema.classes == ("01", "1.10", "no")
 
 
-def test_classes_sort_as_numbers_and_near_twins_get_a_warning(write):
-    found = read(write("x,y\nu,10\nv,-1\nu,9\nv,9.0\nu,NA\n"))
-    assert found.schema.classes == ("-1", "9", "9.0", "10")
-    assert "both '9' and '9.0'" in found.warnings
+def test_classes_sort_as_numbers_and_their_spellings_merge(write):
+    file = write("x,y\nu,10\nv,-1\nu,9\nv,9.0\nu,NA\n")
+    found = read(file)
+    assert (found.schema.classes, found.labels[3]) == (("-1", "9", "10"), "9")
+    assert "'9.0' as '9'" in found.notices
     assert "skipped 1 row with no label" in found.warnings
-    assert "both 'yes' and 'yes.'" in read(write("x,y\nu,yes\nv,yes.\n")).warnings
+    assert read(file, categorical="y").schema.classes == ("-1", "9", "9.0", "10")
+    assert read(write("x,y\nu,gold\nv,gold.\nu,tin\n")).labels == ["gold", "gold", "tin"]
+    assert read(write("x,y\nu,1.1\nv,1.10\n")).labels == ["1.1", "1.10"]
 
 
 def test_a_detected_category_matches_1_with_1_point_0(write):

@@ -105,12 +105,6 @@ def test_a_scale_may_have_a_word_in_it(scale, write):
     assert (found.columns["x"], found.warnings) == (cells, "")
 
 
-def test_a_full_stop_between_values_is_no_warning(write):
-    found = read(write(csv_of(["Acme Inc", "Acme Inc."] * 2)))
-    assert "has both" in found.notices
-    assert not found.warnings
-
-
 def test_dates_of_eight_digits_lie_on_the_time_line(write, any_size):
     days = [(2024, month, d) for month in (1, 2) for d in range(1, 29)]
     cells = [f"{year}{month:02}{d:02}" for year, month, d in days]
@@ -127,10 +121,9 @@ def test_dollars_have_no_three_decimals(write):
     assert (found.columns["x"], found.warnings) == ([1234, 25500, 70], "")
 
 
-def test_thousands_that_only_another_column_shows_get_a_notice(write):
-    found = read(write('x,z,y\n1.125,"1,2",a\n2.250,3,b\n3.500,4,a\n'))
-    assert found.columns["x"] == [1125, 2250, 3500]
-    assert "--decimal '.'" in found.notices
+def test_one_cell_of_another_column_does_not_make_thousands(write):
+    with pytest.raises(DataError, match=r"'1,2' has a decimal comma.*'1\.125'.*--decimal"):
+        read(write('x,z,y\n1.125,"1,2",a\n2.250,3,b\n3.500,4,a\n'))
 
 
 @pytest.mark.parametrize(

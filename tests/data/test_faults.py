@@ -41,8 +41,11 @@ FAULTS = {
     "a stray word": (GOOD + "n.d.,u,a\n", r"line 102: column 'size' .*'n.d.'.*--missing n.d."),
     "infinity": (GOOD + "-inf,u,a\n", r"line 102: column 'size' contains '-inf', which is infin"),
     "overflow": (GOOD + "1e999,u,a\n", r"line 102: column 'size' .* infinite"),
-    "two decimal marks": (GOOD + '"1,5",u,a\n', r"line 102: column 'size' has '1,5'.*--decimal"),
-    "two date orders": (csv_of(["13/01/2025", "14/01/2025", "01/15/2025"]), r"line 4.*--date-or"),
+    "two decimal marks": (GOOD + '"1,5",u,a\n1.125,u,a\n', r"line 102: '1,5' has a.*--decimal"),
+    "two date orders": (
+        csv_of(["13/01/2025", "14/01/2025", "01/15/2025", "01/02/2025"]),
+        r"line 4.*--date-or",
+    ),
     "no such day": (
         csv_of([f"2025-02-{d}" for d in range(10, 30)]),
         r"line 21: column 'x' holds dates but contains '2025-02-29'",
@@ -105,7 +108,7 @@ def test_a_file_that_is_not_there(write, tmp_path):
 
 @pytest.mark.parametrize(("cell", "problem"), [("-1", "negative"), ("", "missing")])
 def test_a_bad_weight(cell, problem, write, any_size):
-    with pytest.raises(DataError, match=rf"line 102: the weight in column 'size' is {problem}"):
+    with pytest.raises(DataError, match=rf"line 102: column 'size' holds weights.* {problem}"):
         read(write(GOOD + f"{cell},u,a\n"), weight="size")
 
 

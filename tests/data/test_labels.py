@@ -48,24 +48,19 @@ def test_labels_that_are_spelt_another_way_are_the_model_s(classes, labels, step
     [
         (["0", "1"], ["0.0", "1.0"]),
         (["no", "yes"], ["No.", "Yes."]),
-        (["0", "1"], ["FALSE", "TRUE"]),
+        (["FALSE", "TRUE"], ["0", "1"]),
     ],
 )
 def test_training_files_that_spell_their_labels_differently_agree(spellings, order, write):
     first, second = spellings[::order]
     found = read(write(labelled(first)), write(labelled(second), "second.csv"))
-    assert (found.labels, found.warnings) == (first * 2, "")
+    assert (found.labels, found.warnings) == (spellings[0] * 2, "")
 
 
 def test_training_files_with_01_and_1_get_a_warning(write):
     found = read(write(labelled(["1", "2"])), write(labelled(["01", "02"]), "second.csv"))
     assert found.labels == ["1", "2", "01", "02"]
     assert "count as different classes" in found.warnings
-
-
-def test_labels_that_one_training_file_tells_apart_stay_apart(write):
-    found = read(write(labelled(["1", "2"])), write(labelled(["1", "1.0"]), "second.csv"))
-    assert found.labels == ["1", "2", "1", "1.0"]
 
 
 def test_merging_matches_labels_and_truths(write):
@@ -79,7 +74,7 @@ def test_merging_matches_labels_and_truths(write):
 @pytest.mark.parametrize(
     ("classes", "labels"),
     [
-        (["1.1", "1.2"], ["1.10", "1.2"]), (["1", "2"], ["01", "1"]), (["1", "1.0"], ["1.00", "1"]),
+        (["1.1", "1.2"], ["1.10", "1.2"]), (["1", "2"], ["01", "1"]),
         (["0", "1", "2"], ["yes", "2"]), (["F", "M"], ["0", "M"]),
     ],
 )  # fmt: skip
@@ -104,8 +99,9 @@ def test_mostly_new_labels_never_pass_in_silence(write):
     assert not grown(write, classes, ["mid", "high", "low"], "update")[2]
 
 
-def test_a_target_with_true_and_1_gets_a_warning(write):
-    assert "both '1' and 'true'" in read(write(labelled(["true", "1", "false"]))).warnings
+def test_true_and_1_are_one_class_but_a_third_letter_is_its_own(write):
+    assert read(write(labelled(["true", "1", "false"]))).labels == ["true", "true", "false"]
+    assert read(write(labelled("TFN"))).labels == list("TFN")
 
 
 @pytest.mark.parametrize(

@@ -95,13 +95,8 @@ def test_a_model_remembers_the_order_of_dates_but_a_file_can_prove_another(write
     found = read(write("x\n03/04/2025\n"), schema=schema)
     assert found.columns["x"] == [day(2025, 4, 3)]
     assert "as in training" in found.notices
-    found = read(write("x\n03/04/2025\n03/14/2025\n"), schema=schema)
-    assert found.columns["x"] == [day(2025, 3, 4), day(2025, 3, 14)]
-
-
-def test_a_model_does_not_pass_on_its_decimal_mark(write):
-    schema = read(write(csv_of(["1,5", "2,5", "3"], ";")), decimal=",").schema
-    assert read(write("x,z\n1.250,u\n"), schema=schema).columns["x"] == [1.25]
+    found = read(write("x\n03/04/2025\n03/14/2025\n03/15/2025\n"), schema=schema)
+    assert found.columns["x"] == [day(2025, 3, d) for d in (4, 14, 15)]
 
 
 def test_dates_that_a_spreadsheet_saved_as_numbers(write):
@@ -119,13 +114,10 @@ def test_a_percentage_takes_the_scale_of_training(trained, value, write):
     assert read(write("x\n12.3%\n"), schema=schema).columns["x"] == [value]
 
 
-def test_doubtful_units_get_a_warning(write):
-    assert "mixes the units $, €" in read(write(csv_of(["$1", "€2", "$3"]))).warnings
+def test_percent_signs_on_some_numbers_get_a_warning(write):
     found = read(write(csv_of(["0.1", "25%", "0.3"])))
     assert found.columns["x"] == [0.1, 0.25, 0.3]
     assert "percent sign" in found.warnings
-    schema = read(write(csv_of(["10%", "20%", "30%"]))).schema
-    assert "percent signs in training" in read(write("x\n0.25\n"), schema=schema).warnings
 
 
 def test_one_unit_in_every_cell(write):
@@ -140,11 +132,6 @@ def test_one_unit_in_every_cell(write):
     with pytest.raises(DataError, match=r"line 32: column 'x' has '300 g'"):
         read(write(csv_of([*cells, "300 g"])))
     assert read(write(csv_of(["3G", "4G", "5G"] * 3))).types == {"x": "category"}
-
-
-def test_another_currency_than_in_training_gets_a_warning(write):
-    schema = read(write(csv_of(["$1", "$2", "$3"]))).schema
-    assert "$, €" in read(write("x\n€2\n"), schema=schema).warnings
 
 
 def test_gaps_among_numbers(write, any_size):
@@ -183,7 +170,7 @@ def test_abbreviations_are_read_under_a_model_of_plain_numbers(write):
     found = read(write(csv_of(["€1,2M", "€551K"], ";")), schema=schema)
     assert found.columns["x"] == [1_200_000, 551_000]
     assert "thousands, millions" in found.notices
-    assert "in m are read as they stand" in read(write("x\n1.2M\n"), schema=schema).warnings
+    assert read(write("x\n1.2M\n"), schema=schema).columns["x"] == [1_200_000]
 
 
 def test_m_alone_is_metres_and_b_alone_no_billion(write):
@@ -269,8 +256,6 @@ def test_only_a_model_that_learns_from_the_hour_reads_it_as_written(write):
         assert universal == pytest.approx(
             [day(2025, 1, 10, 8, 30), day(2025, 7, 10, 7, 30)], abs=1e-9
         )
-    schema = read(write(csv_of(moments)), model="auto").schema
-    assert "UTC-05:00" in read(write("x\n2025-01-10T03:30-05:00\n"), schema=schema).warnings
 
 
 @pytest.mark.parametrize("ticks", [1, 10**3, 10**9])
@@ -285,8 +270,8 @@ def test_unix_timestamps_under_a_moment_s_name_are_dates(ticks, write):
 @pytest.mark.parametrize(
     ("code", "flag"),
     [
-        ("-999", "--missing=-999"), ("-999.0", "--missing=-999"), ("9999", "--missing 9999"),
-        ("-1", "--missing=-1"), ("999.9", "--missing 999.9"), ("-32768", "--missing=-32768"),
+        ("9999", "--missing 9999"), ("-1", "--missing=-1"), ("999.9", "--missing 999.9"),
+        ("99", "--missing 99"),
     ],
 )  # fmt: skip
 def test_a_number_that_stands_for_missing_gets_a_warning(code, flag, write, any_size):
@@ -295,6 +280,19 @@ def test_a_number_that_stands_for_missing_gets_a_warning(code, flag, write, any_
     assert flag in read(file).warnings
     assert not read(file, missing=code).warnings
     assert not read(file, continuous="x").warnings
+
+
+@pytest.mark.parametrize("code", ["-999", "-999.0", "-9999", "-32768", "-999.25"])
+def test_minus_999_far_from_the_other_values_is_missing(code, write, any_size):
+    file = write(csv_of([*OTHERS * 3, code]))
+    found = read(file)
+    assert (found.columns["x"], found.warnings) == ([*OTHERS * 3, None], "")
+    assert "is read as missing" in found.notices
+    assert read(file, continuous="x").columns["x"][-1] == float(code)
+
+
+def test_a_sentinel_leaves_two_numbers_a_category(write):
+    assert read(write(csv_of([0, 1, -999, 1]))).columns["x"] == ["0", "1", None, "1"]
 
 
 def test_minus_999_is_suspected_among_other_values_only_if_it_stands_out(write, any_size):

@@ -42,8 +42,8 @@ def test_the_same_posteriors_or_a_way_forward(case, cli):
 
 
 @cases("names")
-def test_a_warning_names_the_oddity(case, cli):
-    assert case["names"] in cli(f"train {path(case['file'])} --model nb --quiet").err
+def test_a_message_names_the_odd_value(case, cli):
+    assert case["names"] in cli(f"train {path(case['file'])} --model nb").err
 
 
 @cases("evaluates_as")

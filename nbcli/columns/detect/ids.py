@@ -6,8 +6,7 @@ import numpy as np
 
 from nbcli.cells.spellings import NUMBER
 from nbcli.columns.profile.census import SpellingTally
-from nbcli.columns.profile.extent import Extent
-from nbcli.columns.profile.measures import Measure
+from nbcli.columns.profile.measures import Extent, Measure
 from nbcli.columns.profile.survey import Survey
 from nbcli.core.arrays import Array
 
@@ -56,8 +55,13 @@ def is_code(name: str, tally: SpellingTally, n_rows: int) -> bool:
 
 def is_counter(found: Survey, measure: Measure) -> bool:
     """Say whether a column of numbers only numbers the rows."""
-    table, extent, count = measure.table, measure.extent(), found.cells[NUMBER]
-    if not extent.whole or found.signs != {""} or found.unit or count < max(3, 0.9 * table.n_rows):
+    table, extent, count = measure.table, measure.check(), found.cells[NUMBER]
+    if (
+        not extent.whole
+        or found.tally("symbol")
+        or found.unit
+        or count < max(3, 0.9 * table.n_rows)
+    ):
         return False
     words = _words(measure.name)
     is_index = measure.name == "column_1" == table.names[0] and not table.settings.no_header
@@ -68,7 +72,7 @@ def is_counter(found: Survey, measure: Measure) -> bool:
         return False
     if not (is_named or count >= 20 or (count >= 8 and extent.low in (0, 1))):
         return False
-    span, files = extent.high - extent.low + 1, len(measure.readings)
+    span, files = extent.high - extent.low + 1, len(measure.readers)
     if span >= count:
         may_count = span == count or _may_have_gaps(extent, count, is_named)
         return may_count and _count_distinct(measure.values()) == count

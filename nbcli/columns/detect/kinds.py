@@ -8,20 +8,23 @@ import numpy as np
 from nbcli.cells import arrow
 from nbcli.cells.choices import example_of_choices, separator_of
 from nbcli.cells.dates import COMPACT_DATES
-from nbcli.cells.keys import natural_order, number_text
-from nbcli.cells.spellings import DATE, NUMBER, WORD, marked
-from nbcli.cells.synonyms import without_truth_synonyms
+from nbcli.cells.keys import key, natural_order, number_text
+from nbcli.cells.spellings import DATE, GAP, NUMBER, WORD, marked
+from nbcli.cells.synonyms import merged_truths
+from nbcli.cells.zones import place_of
 from nbcli.columns.detect import ids
-from nbcli.columns.detect.notices import examples, remark_on_measure
-from nbcli.columns.profile.categories import counted_values, remark_on_values
+from nbcli.columns.detect.notices import examples, say_how_read
+from nbcli.columns.numeric import LAST_DAY, SENTINELS
+from nbcli.columns.profile.categories import counted_values, say_of_gaps
 from nbcli.columns.profile.census import TALLY_BYTES, SpellingTally, census
 from nbcli.columns.profile.matrix import MATRIX_COLUMN, MatrixCells
-from nbcli.columns.profile.measures import Measure, quoted
-from nbcli.columns.profile.survey import Survey, survey
+from nbcli.columns.profile.measures import Measure
+from nbcli.columns.profile.sentinels import find_sentinels
+from nbcli.columns.profile.survey import BOUND, Survey, survey
 from nbcli.columns.profile.tokens import Tokenizer, vocabulary
-from nbcli.columns.schema import Column, Matching, Scale
+from nbcli.columns.schema import EPOCH, Column, ColumnType, Matching, Scale
 from nbcli.settings import Settings
-from nbcli.support.errors import shown
+from nbcli.support.errors import quoted, shown
 from nbcli.support.messages import notice, warn
 from nbcli.tables.table import ParsedTable
 
@@ -60,8 +63,8 @@ class Detector(NamedTuple):
             return replace(self.text(name), matrix=True)
         found = survey(self.table, name, self.marks)
         if self._is_unix_time(name, found):
-            return Column(name, "date", scale="unix")
-        is_code = bool(found.traits & {"padded", "long"}) and "measured" not in found.traits
+            return self._frozen(Column(name, "date", scale="unix"), found)[0]
+        is_code = bool(found.tally("code")) and not found.tally("measured")
         if not is_code and _is_numeric(found):
             return self._numeric(name, found)
         first = self._present(census(self.table, name, TALLY_BYTES))
@@ -80,28 +83,32 @@ class Detector(NamedTuple):
         if self.finds_ids and ids.is_code(name, tally, self.table.n_rows):
             return None
         if is_code and not found.strays:
-            why = "start with zeros" if "padded" in found.traits else "have over 15 digits"
+            why = "start with zeros" if found.tally("padded") else "have over 15 digits"
             notice(
                 f"Column {shown(name)} is read as categories, since some of its numbers {why}. "
                 f"If they are amounts, pass --continuous {quoted(name)}."
             )
         elif not is_code and _is_doubtful(found):
-            _remark_on_mixture(name, found)
+            _point_out_mixture(name, found)
         return self.category(name, "typed" if is_code else "loose")
 
     def _numeric(self, name: str, found: Survey) -> Column | None:
         """Type a column of numbers or dates, or return None if it counts the rows."""
-        column, measure = self.measured(name, found, detected=True)
+        column, measure = self.measured(name, detected=True)
         if found.main == DATE:
             return column
-        few, is_named = measure.extent().few, ids.is_named_like_code(name)
-        if self.finds_ids and len(few) > 2 and not is_named and self._is_compact_dates(measure):
-            return Column(name, "date", date_order=self.settings.date_order)
+        extent, is_named = measure.check(), ids.is_named_like_code(name)
+        few, dates = extent.few, Column(name, "date")
+        is_compact = (
+            extent.whole and COMPACT_DATES[0] <= extent.low <= extent.high < COMPACT_DATES[1]
+        )
+        if self.finds_ids and len(few) > 2 and not is_named and is_compact and self._fits(dates):
+            return self._frozen(dates, found)[0]
         if self.finds_ids and ids.is_counter(found, measure):
             return None
         if column.type == "number" and len(few) == 2:
-            values = natural_order(map(number_text, few))
-            return Column(name, "category", tuple(values), "number", column.scale)
+            values = tuple(natural_order(map(number_text, few)))
+            return replace(column, type="category", values=values, matching="number")
         if self.finds_ids and len(few) > 2 and is_named:
             notice(
                 f"Column {shown(name)} is named like an ID or a code, but is read as a "
@@ -109,21 +116,14 @@ class Detector(NamedTuple):
             )
         return column
 
-    def _is_compact_dates(self, measure: Measure) -> bool:
-        """Say whether every number spells a date, as 20250304 does."""
-        extent, (start, end) = measure.extent(), COMPACT_DATES
-        if not (extent.whole and start <= extent.low and extent.high < end):
-            return False
-        return Measure(self.table, measure.name, Column(measure.name, "date"), self.marks).fits()
+    def _fits(self, column: Column) -> bool:
+        return not Measure(self.table, column.name, column, self.marks).extent().strays
 
     def _is_unix_time(self, name: str, found: Survey) -> bool:
         """Say whether a column is named like a moment, and all its numbers are Unix timestamps."""
-        if not self.learner.reads_clock or found.cells[DATE] or found.strays or found.signs != {""}:
-            return False
-        column = Column(name, "date", scale="unix")
-        if not (
-            ids.is_named_like_time(name) and Measure(self.table, name, column, self.marks).fits()
-        ):
+        is_bare = found.cells[NUMBER] and not (found.cells[DATE] or found.tally("symbol"))
+        is_named = self.learner.reads_clock and ids.is_named_like_time(name)
+        if not (is_bare and is_named and self._fits(Column(name, "date", scale="unix"))):
             return False
         notice(
             f"Column {shown(name)} is read as Unix timestamps. If it holds other numbers, pass "
@@ -133,16 +133,13 @@ class Detector(NamedTuple):
 
     def category(self, name: str, matching: Matching) -> Column:
         """Read a column as categories."""
-        column, case_sensitive = (
-            Column(name, "category", matching=matching),
-            self.settings.case_sensitive,
-        )
-        counts = counted_values(self.table, name, column, self.marks, case_sensitive)
-        remark_on_values(name, counts, is_target=False)
-        values = list(counts)
-        if matching == "loose" and not case_sensitive:
-            values = without_truth_synonyms(values)
-        return replace(column, values=tuple(natural_order(values)))
+        column = Column(name, "category", matching=matching)
+        counts = counted_values(self.table, name, column, self.marks, self.settings.case_sensitive)
+        say_of_gaps(name, counts)
+        merges = matching == "loose" and not self.settings.case_sensitive
+        values = natural_order(counts.keys() - (merged_truths(list(counts)) if merges else {}))
+        constant = len(values) == 1 and counts.total() == self.table.n_rows
+        return replace(column, values=tuple(values), constant=constant)
 
     def text(self, name: str, separator: str = "") -> Column:
         """Read a column as free text, or as the choices between a `separator`."""
@@ -163,35 +160,64 @@ class Detector(NamedTuple):
             )
         return self.text(name, separator)
 
-    def measured(self, name: str, found: Survey, detected: bool) -> tuple[Column, Measure]:
+    def measured(self, name: str, detected: bool) -> tuple[Column, Measure]:
         """Read a column as numbers, counts, dates or durations. A stray word is an error."""
+        found = survey(self.table, name, self.marks)
         if found.main == NUMBER:
-            column = self._numbers(name, found, detected)
+            symbols = found.tally("symbol")
+            unit = found.unit or next((s for s, _ in symbols.most_common() if s != "%"), "")
+            scale: Scale = "abbreviated" if found.is_abbreviated else "fraction"
+            if scale == "fraction" and symbols["%"] == found.cells[NUMBER] > 0:
+                scale = "percent"
+            kind: ColumnType = "count" if self.learner.reads_counts else "number"
+            column = Column(name, kind, scale=scale, unit=unit)
         elif found.has_durations:
             column = Column(name, "number", scale="duration")
         else:
-            is_local = self.learner.reads_clock and any(found.zones)
-            column = Column(name, "date", zones=tuple(sorted(found.zones)) if is_local else ())
-        measure = Measure(self.table, name, column, self.marks)
-        measure.extent(detected)
-        if column.type != "date":
-            remark_on_measure(measure, found, column)
-            return column, measure
-        ordered = "date_order" in found.doubts or found.proofs["dmy"] or found.proofs["mdy"]
-        order = measure.readings[0].order if ordered else self.settings.date_order
-        return replace(column, date_order=order), measure
+            zones = tuple(sorted({offset for _, offset in found.instants}))
+            zones = zones if self.learner.reads_clock and any(zones) else ()
+            place = place_of(found.instants) if len(zones) > 1 else ""
+            column = Column(name, "date", zones=zones, place=place)
+        return self._frozen(column, found, detected)
 
-    def _numbers(self, name: str, found: Survey, detected: bool) -> Column:
-        """Find the unit and the scale of a column of numbers."""
-        currencies = found.signs - {"", "%"}
-        unit = found.unit or (currencies.pop() if len(currencies) == 1 else "")
-        column = Column(name, "count" if self.learner.reads_counts else "number", unit=unit)
-        scale: Scale = "abbreviated" if found.is_abbreviated else "percent"
-        if found.signs != {"%"} and not found.is_abbreviated:
-            trial = replace(column, scale="fraction")
-            extent = Measure(self.table, name, trial, self.marks).extent(detected)
-            scale = "fraction" if max(-extent.low, extent.high) <= 1 else "plain"
-        return replace(column, scale=scale)
+    def _frozen(
+        self, column: Column, found: Survey, detected: bool = True
+    ) -> tuple[Column, Measure]:
+        """Check a column's cells, and give it their conventions and their range."""
+        measure = Measure(self.table, column.name, column, self.marks)
+        extent = measure.check(detected)
+        is_endless = column.type == "date" and extent.high >= LAST_DAY - 1
+        if column.scale != "duration" and (column.type == "number" or is_endless):
+            find_sentinels(measure)
+        if detected and (is_endless or extent.low in SENTINELS):
+            without = Measure(self.table, column.name, replace(column, span=(0, 0)), self.marks)
+            if len((others := without.extent()).few) > 1:
+                column = replace(column, span=(others.low, others.high))
+                measure = Measure(self.table, column.name, column, self.marks)
+                code, extent = extent.high if is_endless else extent.low, measure.check()
+                if not extent.low <= code <= extent.high:
+                    notice(
+                        f"Column {shown(column.name)}: {column.show(code)} lies far from its other "
+                        "values, so it is read as missing. To learn it as it stands, pass "
+                        f"--continuous {quoted(column.name)}."
+                    )
+        if column.scale == "fraction" and max(-extent.low, extent.high) > 1:
+            column = replace(column, scale="plain")
+            if found.tally("symbol")["%"]:
+                extent = Measure(self.table, column.name, column, self.marks).check()
+        span = column.span or ((extent.low, extent.high) if extent.few else (0, 0))
+        if column.type == "date" and "short year" not in found.times:
+            # Two digits stand for the hundred years that lie around those of training.
+            first, last = (EPOCH.year + int(day // 365.25) for day in span)
+            column = replace(column, century=max((first + last) // 2 - 50, last - 95))
+        reader = measure.readers[0]
+        constant = len(extent.few) == 1 and not extent.gaps
+        column = replace(
+            column, decimal=reader.decimal, date_order=reader.order, span=span, constant=constant
+        )
+        say_how_read(measure, found)
+        self.table.memo("inferred", set).add(column)
+        return column, measure
 
     def _present(self, tally: SpellingTally) -> SpellingTally:
         missing = marked(tally.words, ("", "?", *self.marks))
@@ -220,6 +246,19 @@ class Detector(NamedTuple):
         )
 
 
+def file_marks(
+    table: ParsedTable, names: list[str], target: str | None, given: tuple[str, ...]
+) -> tuple[str, ...]:
+    """Add the marks of a missing value that a file has among its numbers. They hold everywhere."""
+    surveys = (survey(table, name, given) for name in names)
+    found = {mark for seen in surveys if _is_numeric(seen) for mark in seen.examples(GAP)}
+    # These may mean zero among numbers, and are ordinary labels. Python's None is neither.
+    found = {mark for mark in found if key(mark) not in ("none", "nil") or mark == "None"}
+    if found and target is not None and "+" in survey(table, target, given).examples(WORD):
+        found.discard("-")
+    return tuple(dict.fromkeys((*given, *sorted(found))))
+
+
 def _sample(tally: SpellingTally) -> arrow.Strings:
     step = len(tally) // SAMPLE_CELLS + 1
     return tally.words if step == 1 else tally[::step].words
@@ -227,15 +266,15 @@ def _sample(tally: SpellingTally) -> arrow.Strings:
 
 def _is_numeric(found: Survey) -> bool:
     """Say whether the cells are numbers or dates, or so nearly that the others must be slips."""
-    count, distinct = found.cells[found.main], len(found.examples[found.main])
-    if found.bounds:  # <1, 1, 2 and >2 are four answers, and so are <=50K and >50K two
-        exact = len(found.examples[NUMBER] - found.bounds)
-        if exact < 3 or (distinct <= MAX_SCALE_POINTS and "measured" not in found.traits):
+    count, distinct = found.cells[found.main], len(found.examples(found.main))
+    if found.examples(BOUND):  # <1, 1, 2 and >2 are four answers, and so are <=50K and >50K two
+        exact = len(found.examples(NUMBER) - found.examples(BOUND))
+        if exact < 3 or (distinct <= MAX_SCALE_POINTS and not found.tally("measured")):
             return False
     if not found.strays:
-        is_name = found.unit or (found.is_abbreviated and "measured" not in found.traits)
+        is_name = found.unit or (found.is_abbreviated and not found.tally("measured"))
         return distinct >= MIN_DISTINCT_MEASURES if is_name else count > 0  # 3G and 4K are names
-    words = len(found.examples[WORD]) + len(found.examples[NUMBER + DATE - found.main])
+    words = len(found.examples(WORD)) + len(found.examples(NUMBER + DATE - found.main))
     if distinct < MIN_DISTINCT_MEASURES or _is_scale(found):
         return False
     return 9 * found.strays <= count or (words <= 3 and distinct > MAX_SCALE_POINTS)
@@ -243,21 +282,24 @@ def _is_numeric(found: Survey) -> bool:
 
 def _is_scale(found: Survey) -> bool:
     """Say whether a few whole numbers and some words that recur make one scale: 0, 1, 2, more."""
-    is_few = found.main == NUMBER and len(found.examples[NUMBER]) <= MAX_SCALE_POINTS
-    words = len(found.examples[WORD])
+    is_few = found.main == NUMBER and len(found.examples(NUMBER)) <= MAX_SCALE_POINTS
+    words = len(found.examples(WORD))
     recur = found.strays == found.cells[WORD] >= max(3 * words, found.cells[NUMBER] / 100)
-    return is_few and recur and "measured" not in found.traits
+    return is_few and recur and not found.tally("measured")
 
 
 def _is_doubtful(found: Survey) -> bool:
     """Say whether a column of categories has so many numbers that it may be meant as numbers."""
-    count, distinct = found.cells[found.main], len(found.examples[found.main] - found.bounds)
+    count, distinct = (
+        found.cells[found.main],
+        len(found.examples(found.main) - found.examples(BOUND)),
+    )
     return distinct >= 3 and count >= (1 if distinct >= 5 else 4) * found.strays > 0
 
 
-def _remark_on_mixture(name: str, found: Survey) -> None:
+def _point_out_mixture(name: str, found: Survey) -> None:
     kind = "dates" if found.main == DATE and found.cells[WORD] else "numbers"
-    words = examples(found.examples[WORD]) or ("several units" if found.units else "dates")
+    words = examples(found.examples(WORD)) or ("several units" if found.units else "dates")
     say = notice if _is_scale(found) else warn
     say(
         f"Column {shown(name)} is read as categories, since it has {words} among its {kind}. "

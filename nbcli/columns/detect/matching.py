@@ -14,9 +14,8 @@ def marks_for(schema: Schema, table: ParsedTable) -> tuple[str, ...]:
     return tuple(dict.fromkeys(schema.missing + table.settings.missing))
 
 
-def tokenizer_for(schema: Schema, table: ParsedTable, column: Column) -> Tokenizer:
-    """Make the tokenizer that splits this table's cells as the model's column was split."""
-    marks = marks_for(schema, table)
+def tokenizer_for(schema: Schema, marks: tuple[str, ...], column: Column) -> Tokenizer:
+    """Make the tokenizer that splits cells as the model's column was split."""
     return Tokenizer(
         schema.ngrams, schema.char_ngrams, schema.case_sensitive, marks, column.separator
     )
@@ -39,9 +38,9 @@ def require(table: ParsedTable, name: str) -> str:
 
 
 def feature_columns(schema: Schema, table: ParsedTable) -> list[str | None]:
-    """Find the table's name for each feature. Only one that was always empty may be absent."""
+    """Find the table's name for each feature. One that never varied may be absent."""
     found = pairs(schema, table)
-    needed = [c.name for c in schema.features if c.values or c.type != "category"]
+    needed = [c.name for c in schema.features if c.is_needed]
     if absent := [name for name in needed if name not in found]:
         names = listed([shown(name) for name in absent], 5)
         message = f"{table.name} has no column {names}, which the model needs."

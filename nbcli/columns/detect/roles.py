@@ -1,23 +1,26 @@
 """Giving each column of a training table its role."""
 
+from collections import Counter
+from dataclasses import replace
+
 from nbcli.cells.keys import key
-from nbcli.columns.detect.kinds import Detector, Learner
+from nbcli.columns.detect.kinds import Detector, Learner, file_marks
 from nbcli.columns.detect.labels import (
     counted_labels,
+    merged_labels,
     no_labels,
     refuse_measurement,
     too_many_classes,
     warn_unlabelled,
 )
 from nbcli.columns.detect.matching import require
+from nbcli.columns.profile.categories import say_of_gaps
 from nbcli.columns.profile.census import census
-from nbcli.columns.profile.measures import quoted
 from nbcli.columns.profile.sentinels import warn_of_sentinels
-from nbcli.columns.profile.survey import survey
 from nbcli.columns.schema import Column, Schema, feature_order
-from nbcli.settings import Settings, flag
+from nbcli.settings import Settings, flag, replaced
 from nbcli.support import limits
-from nbcli.support.errors import DataError, SpecError, listed, shown
+from nbcli.support.errors import DataError, SpecError, listed, quoted, shown
 from nbcli.support.messages import notice, warn
 from nbcli.tables.table import ParsedTable
 
@@ -49,17 +52,19 @@ def detect(
     declared = _declared(table, settings)
     values = {table.find(name, "values"): more for name, more in (settings.values or {}).items()}
     more_classes = values.pop(target_name or "", ())
-    target = _target(table, target_name, settings, declared, more_classes, partial)
     names = [name for name in table.names if name != target_name and name not in aside]
+    numeric = [name for name in names if declared.get(name, "continuous") == "continuous"]
+    settings = replaced(settings, missing=file_marks(table, numeric, target_name, settings.missing))
+    target = _target(table, target_name, settings, declared, more_classes, partial)
     features, ids = _features(Detector(table, settings, learner), names, declared, values)
     for column in features if warn_sentinels else ():
-        warn_of_sentinels(table, column.name, column, settings.missing, column.name in declared)
+        warn_of_sentinels(table, column, column.name in declared)
     aside |= dict.fromkeys(ids, "ID")
     carried = {*kept, *ids}
     if not features:
         raise _no_features(table, aside)
     if not settings.no_header:
-        _remark_on_header(table, [target, *features])
+        _point_out_data_as_header(table, [target, *features])
     return Schema(
         target,
         tuple(sorted(features, key=lambda column: feature_order(column.name))),
@@ -130,11 +135,15 @@ def _target(
     more: tuple[str, ...],
     partial: bool,
 ) -> Column:
-    labels: dict[str, int] = {}
+    labels: Counter[str] = Counter()
     if name is not None:
         if declared.get(name) != "categorical" and not more:
             refuse_measurement(table, name, settings.missing)
-        labels = counted_labels(table, name, settings.missing, settings.case_sensitive)
+        marks = tuple(mark for mark in settings.missing if key(mark) not in map(key, more))
+        labels = counted_labels(table, name, marks, settings.case_sensitive)
+        say_of_gaps(name, labels)
+        if declared.get(name) != "categorical":
+            labels = merged_labels(name, labels, settings.case_sensitive)
     if settings.classes is not None and not labels:
         numbered = tuple(str(number + 1) for number in range(settings.classes))
         if name is None:
@@ -178,7 +187,7 @@ def _features(
         elif declared.get(name) == "choices":
             column = detector.choices(name)
         elif declared.get(name) == "continuous":
-            column, _ = detector.measured(name, survey(table, name, detector.marks), detected=False)
+            column, _ = detector.measured(name, detected=False)
         elif name in declared or name in values:
             column = detector.category(name, "typed" if name in declared else "loose")
         else:
@@ -194,7 +203,7 @@ def _features(
             more = values[name]
             if column.type == "text":
                 more = tuple(key(word, case_sensitive) for word in more)
-            column = column.including(more, case_sensitive)
+            column = replace(column.including(more, case_sensitive), constant=False)
         features.append(column)
     for name in ids:
         why = "names the file's rows" if _is_row_label(table, name) else "looks like an ID"
@@ -221,7 +230,7 @@ def _no_features(table: ParsedTable, aside: dict[str, str]) -> DataError:
     )
 
 
-def _remark_on_header(table: ParsedTable, columns: list[Column]) -> None:
+def _point_out_data_as_header(table: ParsedTable, columns: list[Column]) -> None:
     """Point out a header that is data, as it is if many names are among their column's values."""
     recurring = sum(column.name in column.values for column in columns if column.type == "category")
     if 2 * recurring >= len(columns) and table.origins[0].delimiter:

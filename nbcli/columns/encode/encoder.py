@@ -10,15 +10,15 @@ from nbcli.columns.detect.matching import (
     weight_column,
 )
 from nbcli.columns.encode import readers
-from nbcli.columns.encode.readers import Absent, Reader, reader_for
+from nbcli.columns.encode.readers import Reader, Repeated, absent_value, reader_for
 from nbcli.columns.schema import Schema
-from nbcli.core.rows import Rows
+from nbcli.core.rows import MISSING, Rows
 from nbcli.support.errors import counted, listed, shown
 from nbcli.support.messages import warn
 from nbcli.tables.batch import CellBatch
 from nbcli.tables.table import ParsedTable
 
-Purpose = Literal["train", "evaluate", "predict"]
+Purpose = Literal["train", "evaluate", "describe", "predict"]
 MAX_UNSEEN_WARNINGS = 5  # the columns after these share one warning
 
 
@@ -29,18 +29,20 @@ class Encoder:
         unseen: dict[str, Counter[str]] = {}
         self.features: list[Reader] = []
         self.unseen: list[Counter[str]] = []  # for each feature, the rows with each new value
-        for column, name in zip(schema.features, feature_columns(schema, table)):
+        found = list(zip(feature_columns(schema, table), schema.features))
+        trained = {name: column for name, column in found if name and column.span}
+        for name, column in found:
             self.unseen.append(Counter())
             if name is None:
-                self.features.append(Absent())
+                self.features.append(Repeated(absent_value(column)))
             else:
                 new = unseen[name] = self.unseen[-1]
-                self.features.append(reader_for(schema, table, name, column, new))
-        self.labels: readers.Categories | Absent = Absent()
+                self.features.append(reader_for(schema, table, name, column, new, trained))
+        self.labels: readers.Categories | Repeated = Repeated(MISSING)
         if purpose == "evaluate" or (purpose == "train" and not schema.latent):
             name = target_column(schema, table)
             new = unseen.setdefault(name, Counter())
-            self.labels = readers.categories(schema, table, name, schema.target, new)
+            self.labels = readers.labels(schema, table, name, new)
         self.weights: readers.Floats | None = None
         if purpose != "predict" and (name := weight_column(schema, table, purpose == "train")):
             self.weights = readers.weights(table, name, marks_for(schema, table))

@@ -1,49 +1,45 @@
 """Widening a model's schema, by the new classes, values and words of a table."""
 
-from collections.abc import Collection
+from collections import Counter
 from dataclasses import replace
 
-import numpy as np
-
 from nbcli.cells.keys import natural_order, number_text
+from nbcli.columns.categorical import UNSEEN, CategoryReader, label_synonyms
 from nbcli.columns.detect.labels import (
-    are_most,
     counted_labels,
+    merged_labels,
     no_labels,
     too_many_classes,
-    warn_of_new_labels,
     warn_unlabelled,
 )
 from nbcli.columns.detect.matching import feature_columns, marks_for, target_column, tokenizer_for
-from nbcli.columns.profile.categories import counted_values, is_read_as_numbers, synonyms
-from nbcli.columns.profile.measures import Measure, Values, quoted
+from nbcli.columns.encode.readers import category_reader
+from nbcli.columns.profile.categories import counted_values
+from nbcli.columns.profile.measures import Measure
 from nbcli.columns.profile.survey import survey
 from nbcli.columns.profile.tokens import vocabulary
 from nbcli.columns.schema import Column, Schema
-from nbcli.core.arrays import Array
 from nbcli.core.recoding import Recoding
 from nbcli.settings import Settings
 from nbcli.support import limits
-from nbcli.support.errors import DataError, counted, listed, shown
+from nbcli.support.errors import DataError, counted, listed, quoted, shown
 from nbcli.support.messages import warn
 from nbcli.tables.table import ParsedTable
 
 
 def extend(schema: Schema, table: ParsedTable, settings: Settings) -> tuple[Schema, Recoding]:
     """Add a table's new classes, values and words to a schema, and say how the old codes move."""
-    marks, case_sensitive = marks_for(schema, table), schema.case_sensitive
-    names = feature_columns(schema, table)
-    target = schema.target
+    names, target = feature_columns(schema, table), schema.target
     if not schema.latent:
-        name = target_column(schema, table)
-        labels = counted_labels(table, name, marks, case_sensitive, schema.classes)
-        warn_unlabelled(table, name, labels, settings.em or None)
-        new = _new_values(target, labels, case_sensitive, is_target=True)
-        target = _with_values(target, new, case_sensitive)
+        labels, new = _labels(schema, table, settings.em or None)
+        new = list(
+            merged_labels(target.name, Counter({x: labels[x] for x in new}), schema.case_sensitive)
+        )
+        target = _with_values(target, new, schema.case_sensitive)
         if len(target.values) > limits.CLASSES:
-            raise too_many_classes(table, name)
-        if are_most(labels, new) and len(schema.classes) > 1:
-            warn_of_new_labels(table, schema.target, labels, new, "learns as new classes")
+            raise too_many_classes(table, target.name)
+        if _are_most(labels, new) and len(schema.classes) > 1:
+            _warn_of_new_labels(table, schema, labels, new, "learns as new classes")
     features = (
         column if name is None else _extended(schema, table, name, column)
         for column, name in zip(schema.features, names)
@@ -55,20 +51,23 @@ def extend(schema: Schema, table: ParsedTable, settings: Settings) -> tuple[Sche
 def _extended(schema: Schema, table: ParsedTable, name: str, column: Column) -> Column:
     marks = marks_for(schema, table)
     if column.type == "text":
-        words = vocabulary(table, name, tokenizer_for(schema, table, column))
+        words = vocabulary(table, name, tokenizer_for(schema, marks, column))
         return column.including(words, schema.case_sensitive)
     if column.type != "category":
-        return column
-    if is_read_as_numbers(table, name, column, marks):
-        measure = Measure(table, name, column, marks)
-        measure.extent()
-        numbers = np.unique(np.concatenate(list(measure.scan(_distinct_numbers))))
-        values = [number_text(number) for number in numbers.tolist()]
-    else:
-        counts = counted_values(table, name, column, marks, schema.case_sensitive)
-        values = _new_values(column, counts, schema.case_sensitive, is_target=False)
-        if column.matching == "number":  # its other cells are true and false
-            values = []
+        if not column.constant:
+            return column
+        extent = Measure(table, name, column, marks).check()
+        return replace(
+            column, constant=not extent.gaps and (extent.low, extent.high) == column.span
+        )
+    reader = category_reader(schema, table, name, column)
+    counts = counted_values(table, name, column, reader.numbers.marks, schema.case_sensitive)
+    values = [value for value in counts if reader.code(value) == UNSEEN]
+    if values and column.matching == "number":
+        Measure(table, name, column, marks).check()
+        values = [number_text(reader.numbers.of_text(value) or 0) for value in values]
+    is_same = not values and sum(counts.values()) == table.n_rows
+    column = replace(column, constant=column.constant and is_same)
     wider = _with_values(column, values, schema.case_sensitive)
     if len(wider.values) > limits.CATEGORIES:
         raise DataError(
@@ -76,8 +75,9 @@ def _extended(schema: Schema, table: ParsedTable, name: str, column: Column) -> 
             "categories.",
             hint="Train anew, and name it in --ignore, --text or --continuous.",
         )
-    found = survey(table, name, marks)
-    was_too_few = column.matching == "number" or not (column.values or found.strays)
+    was_too_few = column.matching == "number" or not (
+        column.values or survey(table, name, marks).strays
+    )
     if was_too_few and len(wider.values) > max(len(column.values), 2):
         warn(
             f"Column {shown(name)} had {counted(len(column.values), 'value')} in training, so it "
@@ -87,43 +87,28 @@ def _extended(schema: Schema, table: ParsedTable, name: str, column: Column) -> 
     return wider
 
 
-def _distinct_numbers(parts: Values) -> Array:
-    """Collect a column's distinct numbers, up to one more than a category may have."""
-    numbers = np.empty(0)
-    for values, _ in parts:
-        numbers = np.union1d(numbers, values[~np.isnan(values)])[: limits.CATEGORIES + 1]
-    return numbers
-
-
-def _new_values(
-    column: Column, values: Collection[str], case_sensitive: bool, is_target: bool
-) -> list[str]:
-    """Pick out the values that are none of the column's, however these are spelt."""
-    known = set(column.keys(case_sensitive))
-    same = synonyms(column, values, case_sensitive, is_target)
-    return natural_order(
-        value
-        for value in values
-        if value not in same and column.key(value, case_sensitive) not in known
-    )
-
-
 def _with_values(column: Column, values: list[str], case_sensitive: bool) -> Column:
     """Add values to a column. One with nothing new keeps its order."""
     wider = column.including(values, case_sensitive)
     return wider if len(wider.values) > len(column.values) else column
 
 
+def _labels(schema: Schema, table: ParsedTable, em: bool | None) -> tuple[Counter[str], list[str]]:
+    """Count the table's labels, and list those that are none of the model's classes."""
+    name, case_sensitive = target_column(schema, table), schema.case_sensitive
+    marks = schema.marks_of(schema.target, table.settings.missing)
+    labels = counted_labels(table, name, marks, case_sensitive, schema.classes)
+    warn_unlabelled(table, name, labels, em)
+    reader = CategoryReader(schema.target, (), case_sensitive)
+    same = label_synonyms(schema.target, labels, case_sensitive)
+    return labels, natural_order(x for x in labels if x not in same and reader.exact(x) == UNSEEN)
+
+
 def with_labels(schema: Schema, table: ParsedTable) -> Schema:
     """Add the labels that a model never saw to its schema, after the model's classes."""
-    name = target_column(schema, table)
-    labels = counted_labels(
-        table, name, marks_for(schema, table), schema.case_sensitive, schema.classes
-    )
+    (labels, new), name = _labels(schema, table, None), target_column(schema, table)
     if not labels:
         raise no_labels(table, name, "Rows with no labels can be predicted, but not evaluated.")
-    warn_unlabelled(table, name, labels, None)
-    new = _new_values(schema.target, labels, schema.case_sensitive, is_target=True)
     if len(new) == len(labels):
         found, classes = (listed(list(map(shown, side)), 5) for side in (new, schema.classes))
         raise DataError(
@@ -132,5 +117,20 @@ def with_labels(schema: Schema, table: ParsedTable) -> Schema:
             hint="Write the labels as they were in training.",
         )
     if new:
-        warn_of_new_labels(table, schema.target, labels, new, "gets wrong")
+        _warn_of_new_labels(table, schema, labels, new, "gets wrong")
     return replace(schema, target=replace(schema.target, values=(*schema.classes, *new)))
+
+
+def _are_most(labels: Counter[str], new: list[str]) -> bool:
+    return bool(new) and 2 * sum(labels[label] for label in new) >= labels.total()
+
+
+def _warn_of_new_labels(
+    table: ParsedTable, schema: Schema, labels: Counter[str], new: list[str], consequence: str
+) -> None:
+    examples = listed([f"{shown(label)} ({counted(labels[label], 'row')})" for label in new], 5)
+    message = f"{table.name} has labels that the model never saw, and so {consequence}: {examples}."
+    if _are_most(labels, new):
+        classes = listed([shown(label) for label in schema.classes], 5)
+        message += f" These are most of its rows. If they mean {classes}, write them that way."
+    warn(message)

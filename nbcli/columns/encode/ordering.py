@@ -6,7 +6,7 @@ from nbcli.cells import arrow
 from nbcli.cells.keys import key, missing_keys, natural_order, without_zeros
 from nbcli.cells.spellings import DATE
 from nbcli.columns.encode.readers import Categories
-from nbcli.columns.profile.census import spelled
+from nbcli.columns.profile.census import spellings
 from nbcli.columns.profile.measures import Measure
 from nbcli.columns.profile.survey import survey
 from nbcli.columns.schema import Column
@@ -19,12 +19,12 @@ def group_codes(table: ParsedTable, name: str) -> Array:
     """Number each row's group, in the natural order of the values."""
     setting = "fold_column" if name == table.settings.fold_column else "group_column"
     name = table.find(name, setting)
-    words = arrow.call("unique", arrow.concatenated([part.words for part in spelled(table, name)]))
-    keys = [without_zeros(key(word, table.case_sensitive)) for word in words.to_pylist()]
+    words = list(dict(spellings(table, name)))
+    keys = [without_zeros(key(word, table.case_sensitive)) for word in words]
     groups = natural_order(set(keys) - missing_keys(table.settings.missing, table.case_sensitive))
     place = {group: code for code, group in enumerate(groups)}
     lookup = np.array([place.get(folded, -1) for folded in keys], code_type(len(groups)))
-    codes = Categories(name, words, lookup).of_pieces(table.pieces(name))
+    codes = Categories(name, arrow.strings(words), lookup).of_pieces(table.pieces(name))
     _refuse_gaps(table, name, codes < 0, "fold or group")
     return codes
 
@@ -34,7 +34,7 @@ def time_values(table: ParsedTable, name: str) -> Array:
     name, marks = table.find(name, "time_column"), table.settings.missing
     is_dates = survey(table, name, marks).main == DATE
     measure = Measure(table, name, Column(name, "date" if is_dates else "number"), marks)
-    measure.extent()
+    measure.check()
     values = measure.values()
     _refuse_gaps(table, name, np.isnan(values), "time")
     return values

@@ -7,21 +7,15 @@ import numpy as np
 
 from nbcli.cells import arrow
 from nbcli.cells.spellings import marked
-from nbcli.cells.storage import from_arrow
-from nbcli.columns.detect.matching import (
-    carried,
-    feature_columns,
-    marks_for,
-)
+from nbcli.columns.detect.matching import carried, feature_columns
 from nbcli.columns.encode.encoder import Encoder
+from nbcli.columns.encode.records import RecordReader
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.core.rows import Bag, Rows
 from nbcli.settings import Settings
 from nbcli.support.errors import DataError, counted
-from nbcli.support.parallel import Workers
-from nbcli.tables.sources import MemoryTable
-from nbcli.tables.table import ParsedTable, open_table
+from nbcli.tables.table import ParsedTable
 
 
 @dataclass(frozen=True)
@@ -42,45 +36,37 @@ def pick(
 ) -> Picked:
     """Pick rows of a table, with some cells changed. With no table, make a row of those cells."""
     changed = {schema.find(name, "--set"): cell for name, cell in changes.items()}
-    cells = (from_arrow(arrow.strings([changed.get(j, "")])) for j in range(len(schema.features)))
-    source = MemoryTable("--set", tuple(schema.names), tuple(cells), 1)
-    typed = open_table([source], settings, Workers(), schema)
-    if table is None:
-        return _picked(schema, typed, [0], ())
-    if outside := [index for index in indices if not 0 <= index < table.n_rows]:
+    if table is not None and (outside := [i for i in indices if not 0 <= i < table.n_rows]):
         message = f"{table.name} has {counted(table.n_rows, 'row')}, and no row {outside[0] + 1}."
         raise DataError(message, "Rows count from 1, below the header.")
     # A column that is replaced need not be readable, or there at all.
-    rest = [j for j in range(len(schema.features)) if j not in changed]
-    unchanged = replace(schema, features=tuple(schema.features[j] for j in rest))
-    original = _picked(unchanged, table, indices, settings.keep)
-    if not changed:
-        return original
-    given = _picked(schema, typed, [0] * len(indices), ())
-    columns = list(given.rows.columns)
-    for place, j in enumerate(rest):
-        columns[j] = original.rows.columns[place]
-        for row, shown_cells in zip(given.cells, original.cells):
-            row[j] = shown_cells[place]
-    return Picked(replace(original.rows, columns=tuple(columns)), given.cells, original.carried)
-
-
-def _picked(
-    schema: Schema, table: ParsedTable, indices: Sequence[int], keep: Sequence[str]
-) -> Picked:
-    batch = table.rows(indices)
-    rows = Encoder(schema, table, "predict")(batch)
-    marks = ("", "?", *marks_for(schema, table))
-    cells: list[list[str | None]] = [[] for _ in indices]
-    for name, encoded in zip(feature_columns(schema, table), rows.columns):
-        texts = arrow.strings([""] * len(batch)) if name is None else batch.text(name)
-        missing = marked(texts, marks) | _is_nan(encoded)
-        for row, text, is_missing in zip(cells, texts.to_pylist(), missing.tolist()):
+    n_rows, everything = 1 if table is None else len(indices), range(len(schema.features))
+    given = [j for j in everything if j in changed or table is None]
+    texts = {j: [changed.get(j, "")] * n_rows for j in given}
+    record = {schema.features[j].name: texts[j][0] for j in given}
+    rows = RecordReader(_only(schema, given), settings).many([record] * n_rows, "--set")
+    columns, kept = dict(zip(given, rows.columns)), {}
+    if table is not None:
+        rest, batch = [j for j in everything if j not in changed], table.rows(indices)
+        unchanged = _only(schema, rest)
+        columns |= zip(rest, Encoder(unchanged, table, "predict")(batch).columns)
+        for j, name in zip(rest, feature_columns(unchanged, table)):
+            texts[j] = [""] * n_rows if name is None else batch.text(name).to_pylist()
+        kept = {
+            name: batch.text(name).to_pylist() for name in carried(table, schema, settings.keep)
+        }
+    cells: list[list[str | None]] = [[] for _ in range(n_rows)]
+    for j in everything:
+        marks = ("", "?", *schema.marks_of(schema.features[j], settings.missing))
+        missing = marked(arrow.strings(texts[j]), marks) | _is_nan(columns[j])
+        for row, text, is_missing in zip(cells, texts[j], missing.tolist()):
             row.append(None if is_missing else text)
-    kept = {name: batch.text(name).to_pylist() for name in carried(table, schema, keep)}
-    return Picked(
-        rows, cells, [{name: texts[i] for name, texts in kept.items()} for i in range(len(batch))]
-    )
+    rows = replace(rows, columns=tuple(columns[j] for j in everything))
+    return Picked(rows, cells, [{name: kept[name][i] for name in kept} for i in range(n_rows)])
+
+
+def _only(schema: Schema, features: Sequence[int]) -> Schema:
+    return replace(schema, features=tuple(schema.features[j] for j in features))
 
 
 def _is_nan(encoded: Array | Bag) -> Array | bool:

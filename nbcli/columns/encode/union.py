@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from nbcli.cells.keys import NameIndex
-from nbcli.columns.profile.categories import say_synonyms, synonyms
+from nbcli.cells.numbers import is_same_unit
+from nbcli.columns.categorical import UNSEEN, CategoryReader, label_synonyms
+from nbcli.columns.profile.categories import say_merged
 from nbcli.columns.schema import Column, Schema
 from nbcli.core.recoding import Recoding
 from nbcli.settings import flag
@@ -33,10 +35,9 @@ def unite(a: Schema, b: Schema) -> tuple[Schema, Recoding, Recoding]:
             f"Column {shown(lone[0])} is a feature of one model but not of the other.",
             hint="Train them on the same columns: --ignore leaves one out.",
         )
-    respelt = (_respelt(y, x, a.case_sensitive, False) for x, y in zip(a.features, b.features))
-    b = replace(
-        b, target=_respelt(b.target, a.target, a.case_sensitive, True), features=tuple(respelt)
-    )
+    respelt = (_respelt(y, x, a.case_sensitive) for x, y in zip(a.features, b.features))
+    same = label_synonyms(a.target, b.classes, a.case_sensitive)
+    b = replace(b, target=_renamed(b.target, same), features=tuple(respelt))
     features = (_united(x, y, a.case_sensitive) for x, y in zip(a.features, b.features))
     both = replace(
         a,
@@ -47,15 +48,22 @@ def unite(a: Schema, b: Schema) -> tuple[Schema, Recoding, Recoding]:
     return both, a.recoding_to(both), b.recoding_to(both)
 
 
-def _respelt(column: Column, like: Column, case_sensitive: bool, is_target: bool) -> Column:
+def _respelt(column: Column, like: Column, case_sensitive: bool) -> Column:
     """Spell a column's values as another column does, where they are the same. Codes stay."""
     if not column.type == like.type == "category":
         return column
-    same = synonyms(like, column.values, case_sensitive, is_target)
+    reader = CategoryReader(like, (), case_sensitive)
+    codes = {value: reader.code(value) for value in column.values if reader.exact(value) == UNSEEN}
+    return _renamed(
+        column, {value: like.values[code] for value, code in codes.items() if code >= 0}
+    )
+
+
+def _renamed(column: Column, same: dict[str, str]) -> Column:
     values = tuple(same.get(value, value) for value in column.values)
-    if not same or len(set(values)) < len(values):
+    if len(set(values)) < len(values):
         return column
-    say_synonyms(like.name, same, is_target)
+    say_merged(column.name, same)
     return replace(column, values=values)
 
 
@@ -71,30 +79,27 @@ def _united(a: Column, b: Column, case_sensitive: bool) -> Column:
             f"Column {name} is of type {a.type} in one model and {b.type} in the other.",
             hint=f"Train both with {flag(setting)} {name}.",
         )
-    if {a.scale, b.scale} == {"fraction", "percent"}:
-        raise NbcliError(
-            f"Column {name} holds percentages in one model and fractions in the other.",
-            hint="Write it the same way in both files.",
-        )
-    if a.separator != b.separator or a.matrix != b.matrix:
-        raise NbcliError(
-            f"Column {name} is split into words in another way in each model.",
-            hint="Train both with the same --choices, on cells that are written the same way.",
-        )
-    if (a.scale == "duration") != (b.scale == "duration"):
-        raise NbcliError(
-            f"Column {name} holds durations in one model and plain numbers in the other.",
-            hint="Write it the same way in both files.",
-        )
-    if a.unit and b.unit and a.unit != b.unit:
-        raise NbcliError(
-            f"Column {name} is in {a.unit} in one model and in {b.unit} in the other.",
-            hint="Convert it in one of the files.",
-        )
+    differences = {
+        "holds percentages in one model and fractions in the other": {a.scale, b.scale}
+        == {"fraction", "percent"},
+        "is split into words in another way in each model": (a.separator, a.matrix)
+        != (b.separator, b.matrix),
+        "holds durations in one model and plain numbers in the other": (a.scale == "duration")
+        != (b.scale == "duration"),
+        f"is in {a.unit} in one model and in {b.unit} in the other": a.unit
+        and b.unit
+        and not is_same_unit(a.unit, b.unit),
+    }
+    for difference in filter(differences.get, differences):
+        hint = "Write it the same way in both files, and train both with the same settings."
+        raise NbcliError(f"Column {name} {difference}.", hint)
     # The stricter rule keeps apart all that either model kept apart.
     rules = [column.matching for column in (a, b) if column.values] or [a.matching]
     matching = min(rules, key=("typed", "loose", "number").index)
     scale = b.scale if a.scale == "fraction" or b.scale == "abbreviated" else a.scale
     merged = replace(a, matching=matching, scale=scale, unit=a.unit or b.unit)
-    merged = replace(merged, date_order=a.date_order or b.date_order)
+    ends = [*(a.span or ()), *(b.span or ())]
+    span = (min(ends), max(ends)) if a.span and b.span else None
+    constant = a.constant and b.constant and (a.values, a.span) == (b.values, b.span)
+    merged = replace(merged, date_order=a.date_order or b.date_order, span=span, constant=constant)
     return merged.including(b.values, case_sensitive)

@@ -64,17 +64,11 @@ def _spelled(pieces: Iterable[Cells]) -> Iterator[SpellingTally]:
     return (part for part in parts if isinstance(part, SpellingTally))
 
 
-def spelled(table: ParsedTable, name: str) -> Iterator[SpellingTally]:
-    """Yield tallies of all of a column's cells as text. A word may be in several."""
-    return _spelled(table.pieces(name))
-
-
-def spellings_in(table: ParsedTable, name: str, origin: int) -> list[str]:
-    """List the spellings of a category or a target in one of the table's sources."""
-    if not table.origins[origin].chunks:
-        return []
-    counts = table.scan(name, partial(_count, limits.CATEGORY_BYTES), origin)
-    return _bounded_sum(limits.CATEGORY_BYTES, counts).words.to_pylist()
+def spellings(table: ParsedTable, name: str) -> Iterator[tuple[str, int]]:
+    """Yield each of a column's spellings with its count. Past a limit, one may come again."""
+    tally = census(table, name)
+    for part in [tally] if tally.complete else _spelled(table.pieces(name)):
+        yield from part.items()
 
 
 def _count(max_bytes: int, pieces: Iterator[Cells]) -> SpellingTally:

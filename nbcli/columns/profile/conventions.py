@@ -1,119 +1,168 @@
-"""Settling how each file writes numbers and dates.
+"""Settling how each file writes its ambiguous numbers and dates, such as 1.234 or 03/04/2025.
 
-The setting decides, else the column's own cells, else the file's other columns. Only then is
-something assumed, aloud.
+A flag decides. Otherwise a file is read as in training, unless it is plainly in another convention
+throughout. Too few cells to show that are an error, since the reading of the others hangs on them.
 """
 
-from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
-from nbcli.cells.dates import DateOrder
-from nbcli.cells.numbers import MAGNITUDES, is_currency
-from nbcli.cells.spellings import Reading
-from nbcli.columns.profile.survey import Survey, survey_of
+from nbcli.cells import arrow
+from nbcli.cells.numbers import MAGNITUDES
+from nbcli.cells.spellings import NUMBER
+from nbcli.cells.storage import Cells
+from nbcli.columns.numeric import NumberReader
+from nbcli.columns.profile.survey import Survey, survey
 from nbcli.columns.schema import Column
-from nbcli.support.errors import shown
+from nbcli.core.arrays import Array
+from nbcli.settings import flag
+from nbcli.support.errors import DataError, counted, shown
 from nbcli.support.messages import notice, warn
 from nbcli.tables.table import ParsedTable
 
-_MARKS = {".": "point", ",": "comma"}
+#: The options of each setting. A file with semicolons usually has the second.
+_OPTIONS = {"decimal": (".", ","), "date_order": ("mdy", "dmy")}
+_NAMES = {".": "a decimal point", ",": "a decimal comma"}
+_NAMES |= {"mdy": "the month first", "dmy": "the day first"}
+FEW_CELLS = 4
 _POINT_CURRENCIES = {"$", "£", "¥", "usd", "gbp"}  # $1,234 has no three decimals
-_ORDERS = {"dmy": "the day first", "mdy": "the month first"}
 
 
-def readings(
-    table: ParsedTable, name: str, column: Column, marks: tuple[str, ...]
-) -> list[Reading]:
-    """Settle how to read the table's column `name` as a model's `column`, in each source."""
-    found = []
-    for origin in range(len(table.origins)):
-        seen, dates = survey_of(table, name, origin, marks), column.type == "date"
-        # A model whose unit is m learned 1.2M as 1.2, and must go on reading it so.
-        abbreviated = column.unit not in MAGNITUDES and (
-            column.scale == "abbreviated"
-            or seen.is_abbreviated
-            or (seen.unit in MAGNITUDES and is_currency(column.unit))
+class SourceColumn(NamedTuple):
+    """A column in one of a table's sources. `trained` has the model's columns, by name."""
+
+    table: ParsedTable
+    name: str
+    origin: int
+    marks: tuple[str, ...]
+    trained: Mapping[str, Column]
+
+    def reader(self, column: Column) -> NumberReader:
+        """Make the reader of this source's cells as a model's `column`."""
+        if not column.unit and (unit := self._survey(self.name).unit) not in MAGNITUDES:
+            column = replace(column, unit=unit)
+        order = self._settled("date_order", column) if column.type == "date" else None
+        return NumberReader(column, self.marks, self._settled("decimal", column), order)
+
+    def _survey(self, name: str) -> Survey:
+        return survey(self.table, name, self.marks, self.origin)
+
+    def _settled(self, setting: str, column: Column) -> Any:
+        """Give the source's convention, or None to read its cells as in training."""
+        # The training table itself stays in the conventions that were inferred from it.
+        inferred: dict[str, Any] = self.table.memo(("inferred", self.name, self.origin), dict)
+        if setting in inferred:
+            return inferred[setting]
+        option = getattr(self.table.settings, setting) or self._proved(setting, column)
+        if column.span:
+            return option or self._by_size(setting, column)
+        return inferred.setdefault(setting, option or self._assumed(setting, column))
+
+    def _usual(self, setting: str) -> str:
+        return _OPTIONS[setting][self.table.origins[self.origin].delimiter == ";"]
+
+    def _presumed(self, setting: str, column: Column) -> str | None:
+        """Give the convention of training, or the one that the cells' form makes all but sure."""
+        seen, delimiter = self._survey(self.name), self.table.origins[self.origin].delimiter
+        if trained := getattr(column, setting):
+            return trained
+        if setting == "date_order":
+            return "dmy" if "dotted" in seen.times else None
+        if "," not in seen.cited.get(setting, ""):
+            return "." if delimiter in (",", None) else None  # as any program writes 1.234
+        is_money = sum(map(seen.tally("symbol").__getitem__, _POINT_CURRENCIES))
+        return "." if delimiter != ";" and is_money == seen.cells[NUMBER] else None
+
+    def _evidence(self, setting: str, column: Column) -> Iterator[Survey]:
+        """Yield the column's survey, and then that of all columns that were written like it."""
+        yield self._survey(self.name)
+        like = [
+            n for n, c in self.trained.items() if getattr(c, setting) == getattr(column, setting)
+        ]
+        surveys = map(self._survey, like or self.table.parsed)
+        yield self.table.memo(
+            ("evidence", self.origin, self.marks, *like),
+            lambda: sum((seen for seen in surveys if not seen.strays), Survey()),
         )
-        reading = Reading(
-            dates,
-            decimal=_decimal(table, name, origin, seen, marks),
-            order=_order(table, name, origin, seen, column) if dates else "mdy",
-            fraction=column.scale == "fraction" and "%" in seen.signs,
-            marks=marks,
-            unit=column.unit or seen.unit,
-            abbreviated=abbreviated and column.type != "date",
-            bounds=column.type != "category",
-            durations=column.scale == "duration",
-            local=bool(column.zones),
-            unix=column.scale == "unix",
-        )
-        found.append(reading)
-    return found
 
-
-def _proved(proofs: Counter[str], options: dict[str, str]) -> str | None:
-    best = max(options, key=lambda option: proofs[option])
-    return best if proofs[best] else None
-
-
-def _file_proves(
-    table: ParsedTable, origin: int, options: dict[str, str], marks: tuple[str, ...]
-) -> str | None:
-    """Find the option that the file's columns of numbers and dates agree on, if they show one."""
-
-    def agreed() -> str | None:
-        surveys = (survey_of(table, name, origin, marks) for name in table.parsed)
-        proved = {_proved(seen.proofs, options) for seen in surveys if not seen.strays} - {None}
-        return proved.pop() if len(proved) == 1 else None
-
-    return table.memo(("proves", origin, *options, marks), agreed)
-
-
-def _decimal(
-    table: ParsedTable, name: str, origin: int, seen: Survey, marks: tuple[str, ...]
-) -> str:
-    if settled := table.settings.decimal or _proved(seen.proofs, _MARKS):
-        return settled
-    if (cell := seen.doubts.get("decimal")) is None:
-        return "."
-    source = table.origins[origin]
-    assumed, other = ",." if source.delimiter == ";" else ".,"
-    example = f"{shown(cell)} (column {shown(name)})"
-    if settled := _file_proves(table, origin, _MARKS, marks):
-        if settled != assumed and settled not in cell:
-            notice(
-                f"{source.name}: other columns have a decimal {_MARKS[settled]}, so the mark in "
-                f"{example} separates thousands. If not, pass --decimal '{assumed}'."
+    def _proved(self, setting: str, column: Column) -> str | None:
+        """Find the convention that the cells show, if they show one."""
+        seen, usual = self._survey(self.name), self._usual(setting)
+        ambiguous, cell = seen.proofs[setting], seen.cited.get(setting, "")
+        if column.span and not ambiguous:
+            return None
+        # It takes a third of the cells that matter to overturn a presumption, and else a few.
+        expected = self._presumed(setting, column)
+        needed = ambiguous / 2 if expected else min(10, ambiguous / 20)
+        is_open = ambiguous <= FEW_CELLS and not (expected or column.span)
+        if not (expected or column.span or (setting == "decimal" and "." in cell)):
+            expected = usual
+        against: list[tuple[str, str]] = []
+        for evidence in self._evidence(setting, column):
+            proved = sorted(
+                filter(evidence.proofs.get, _OPTIONS[setting]), key=evidence.proofs.__getitem__
             )
-        return settled
-    if "," not in cell and source.delimiter in (",", None):
-        return "."  # as any program writes 1.234
-    if "," in cell and assumed == "." and seen.signs <= _POINT_CURRENCIES:
-        return "."
-    example = table.memo(("doubt", origin), lambda: example)  # one warning for each file
-    warn(
-        f"{source.name}: nothing shows whether the mark in {example} "
-        f"is decimal or separates thousands. Assuming a decimal {_MARKS[assumed]} throughout; "
-        f"pass --decimal '{assumed}' to confirm that, or --decimal '{other}'."
-    )
-    return assumed
-
-
-def _order(table: ParsedTable, name: str, origin: int, seen: Survey, column: Column) -> DateOrder:
-    settled = table.settings.date_order or _proved(seen.proofs, _ORDERS)
-    cell, source = seen.doubts.get("date_order"), table.origins[origin]
-    if not settled and cell is not None:
-        settled = _file_proves(table, origin, _ORDERS, ())
-    if not settled and cell is not None:
-        start = (
-            f"{source.name}: nothing shows whether {shown(cell)} (column {shown(name)}) has the "
-            "day or the month first."
+            if proved and not ambiguous:
+                return proved[-1]
+            if len(proved) == 1:
+                # One cell is enough only beside a few, with the delimiter or nothing against it.
+                is_backed = is_open or (ambiguous <= FEW_CELLS and proved[0] == usual == ",")
+                least = max(needed, 1 if is_backed else 2)
+                if proved[0] == expected or evidence.proofs[proved[0]] >= least:
+                    return proved[0]
+            if len(proved) == 1 or (proved and evidence is seen):
+                against.append((proved[0], evidence.cited.get(proved[0], "")))
+        if not against:
+            return None
+        option, witness = against[0]
+        raise DataError(
+            f"{self._place(witness)}: {shown(witness) if witness else 'some cell'} has "
+            f"{_NAMES[option]}, which is too little to show that {shown(cell)} and "
+            f"{counted(ambiguous - 1, 'more cell')} of column {shown(self.name)} have it too.",
+            hint=f"Correct the cell, or say how to read those: {_flags(setting)}.",
         )
-        if "dotted" in seen.traits:
-            settled = "dmy"
-        elif column.date_order:
-            settled = column.date_order
-            notice(f"{start} Taking {_ORDERS[settled]}, as in training; --date-order decides.")
-        else:
-            settled = "dmy" if source.delimiter == ";" else "mdy"
-            warn(f"{start} Assuming {_ORDERS[settled]}; pass --date-order dmy or --date-order mdy.")
-    return "dmy" if settled == "dmy" else "mdy"
+
+    def _place(self, cell: str) -> str:
+        """Name the line on which the column has a cell, or else the source."""
+        rows = self.table.rows_where(self.name, partial(_holds, cell), self.origin)
+        return next(map(self.table.where, rows), self.table.origins[self.origin].name)
+
+    def _by_size(self, setting: str, column: Column) -> str | None:
+        """Take the mark that goes with the delimiter, where training's gives impossible sizes."""
+        seen, usual = self._survey(self.name), self._usual(setting)
+        cell, source = seen.cited.get(setting), self.table.origins[self.origin]
+        if cell is None or (trained := getattr(column, setting)) in (None, usual):
+            return None
+        if setting == "decimal" and NumberReader(column).of_text(cell) is None:
+            is_plain = source.delimiter and (seen.proofs[setting] > 1 or usual == ",")
+            return usual if is_plain else None
+        notice(f"{self._doubt(setting)} Taking {_NAMES[trained]}, as in training.")
+        return None
+
+    def _assumed(self, setting: str, column: Column) -> str | None:
+        """Choose a convention that nothing in a training file shows, aloud if it matters."""
+        presumed, usual = self._presumed(setting, column), self._usual(setting)
+        if not self._survey(self.name).proofs[setting]:
+            return presumed or (usual if setting == "decimal" else None)
+        if not presumed:
+            doubt = self.table.memo((setting, self.origin), lambda: self._doubt(setting))
+            warn(f"{doubt} Assuming {_NAMES[usual]} throughout; pass {_flags(setting)}.")
+        return presumed or usual
+
+    def _doubt(self, setting: str) -> str:
+        cell, (first, second) = self._survey(self.name).cited[setting], _OPTIONS[setting]
+        return (
+            f"{self.table.origins[self.origin].name}: nothing shows whether {shown(cell)} (column "
+            f"{shown(self.name)}) has {_NAMES[first]} or {_NAMES[second]}."
+        )
+
+
+def _flags(setting: str) -> str:
+    return " or ".join(f"{flag(setting)} {option!r}" for option in _OPTIONS[setting])
+
+
+def _holds(word: str, cells: Cells) -> Array:
+    coded = cells.coded()
+    return (arrow.index_in(coded.words, arrow.strings([word])) == 0)[coded.codes]

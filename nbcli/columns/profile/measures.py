@@ -1,168 +1,170 @@
 """Reading a whole column as numbers or dates, and saying which cell is at fault if one is."""
 
-import shlex
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from nbcli.cells import arrow
-from nbcli.cells.numbers import NumberForm
-from nbcli.cells.spellings import DATE, NUMBER, Reading, Spellings
 from nbcli.cells.storage import Cells, Numbers
+from nbcli.columns.numeric import NumberReader
 from nbcli.columns.profile.census import tallies
-from nbcli.columns.profile.conventions import readings
-from nbcli.columns.profile.extent import Extent
-from nbcli.columns.profile.survey import survey_of
+from nbcli.columns.profile.conventions import SourceColumn
+from nbcli.columns.profile.survey import survey
 from nbcli.columns.schema import Column
 from nbcli.core.arrays import Array
 from nbcli.support import limits
-from nbcli.support.errors import DataError, shown
+from nbcli.support.errors import DataError, quoted, shown
 from nbcli.tables.table import ParsedTable
 
 T = TypeVar("T")
-#: A column's values, each distinct one at least once, and whether each is a stray.
-Values: TypeAlias = Iterator[tuple[Array, Array]]
+#: A function of some values, of whether each is a stray, and of how many cells have each.
+Summary: TypeAlias = Callable[[Array, Array, Array], T]
+
+GLANCE_VALUES = 64  # a column's first values nearly always show that it has many, or fractions
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The range of some numbers. `few` are all their distinct values, if there are under three."""
+
+    low: float = np.inf
+    high: float = -np.inf
+    few: frozenset[float] = frozenset()
+    whole: bool = True
+    gaps: bool = False
+    strays: bool = False
+
+    @classmethod
+    def of(cls, values: Array, strays: Array, _: Array) -> "Extent":
+        """Find the extent of some values, of which NaN is a gap."""
+        low, high = (float(end.reduce(values, initial=np.nan)) for end in (np.fmin, np.fmax))
+        if np.isnan(low):
+            return cls(gaps=len(values) > 0, strays=bool(strays.any()))
+        few, whole = {low, high}, True
+        for part in (values[:GLANCE_VALUES], values):
+            if len(few) < 3:
+                few.update(part[(part > low) & (part < high)][:1].tolist())
+            whole = whole and not (np.floor(part) < part).any()
+        return cls(
+            low, high, frozenset(few), whole, bool(np.isnan(values).any()), bool(strays.any())
+        )
+
+    def __add__(self, other: "Extent") -> "Extent":
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        flags = self.whole and other.whole, self.gaps or other.gaps, self.strays or other.strays
+        return Extent(low, high, self.few | other.few, *flags)
 
 
 class Measure:
-    """The table's column `name`, read as a model's numeric `column`."""
+    """The table's column `name`, read as a model's `column` by one reader for each source."""
 
     def __init__(
-        self, table: ParsedTable, name: str, column: Column, marks: tuple[str, ...]
+        self,
+        table: ParsedTable,
+        name: str,
+        column: Column,
+        marks: tuple[str, ...],
+        trained: Mapping[str, Column] | None = None,
     ) -> None:
         self.table, self.name = table, name
-        self.readings = readings(table, name, column, marks)
+        self.readers = [
+            SourceColumn(table, name, origin, marks, trained or {}).reader(column)
+            for origin in range(len(table.origins))
+        ]
+        if self.readers[0].largest_fraction:
+            self._settle_percentages(column, marks)
 
-    def scan(self, function: Callable[[Values], T]) -> Iterator[T]:
-        """Yield a function of the values in each share of the column. It may run on a worker."""
-        for origin, reading in enumerate(self.readings):
-            yield from self.table.scan(self.name, partial(_scan, function, reading), origin)
+    def _settle_percentages(self, column: Column, marks: tuple[str, ...]) -> None:
+        """Read bare numbers as percentages, and not as fractions, where that is plainly so."""
+        found = survey(self.table, self.name, marks)
+        signed, limit = found.tally("symbol")["%"], self.readers[0].largest_fraction
+        trained = self.readers
+        self.readers = [replace(r, column=replace(r.column, scale="plain")) for r in trained]
+        large = self.total(partial(_count, partial(_is_past, limit)))
+        bare_large = large - signed
+        self.readers, plain = trained, self.readers
+        small = self.total(partial(_count, partial(_is_past, limit))) - large
+        if bare_large >= max(2, small / 2):
+            self.readers = plain
+        elif bare_large > 0 and small > 0:
+            raise DataError(
+                f"{self.table.name}: column {shown(self.name)} had percent signs in training. Now "
+                f"{small:,} numbers look like fractions, and {bare_large:,} like percentages.",
+                hint="Write them all in one way, or with their percent signs.",
+            )
 
-    def has(self, test: Callable[[Array, Array], Array]) -> bool:
-        """Say whether any cell passes a test of values and strays. It may run on a worker."""
-        return any(self.scan(partial(_has, test)))
-
-    def pieces(self, origin: int | None = None) -> Iterator[Array]:
-        """Yield the value of each row of one source or of all, a piece at a time."""
-        return (
-            reading.of_cells(cells)[0]
-            for index, reading in enumerate(self.readings)
-            if origin in (None, index)
-            for cells in self.table.pieces(self.name, index)
+    def total(self, summary: Summary[T]) -> T:
+        """Add up a summary of the column's values. It may run on workers."""
+        shares = (
+            share
+            for origin, reader in enumerate(self.readers)
+            for share in self.table.scan(self.name, partial(_total, summary, reader), origin)
         )
+        return reduce(operator.add, shares)
 
     def values(self, origin: int | None = None) -> Array:
         """Read the value of each row of one source or of all."""
-        return np.concatenate([np.empty(0), *self.pieces(origin)])
-
-    def extent(self, may_be_categories: bool = False) -> Extent:
-        """Find the range of the values. Every cell must be missing, or a number of a sane size."""
-
-        def scan() -> Extent:
-            extent = Extent()
-            for origin, reading in enumerate(self.readings):
-                surveyed = survey_of(self.table, self.name, origin, reading.marks).extent
-                shares: Iterable[Extent | None] = [surveyed]
-                if surveyed is None or reading.dates:
-                    shares = self.table.scan(self.name, partial(_scan, _extent, reading), origin)
-                for share in shares:
-                    if share is None:
-                        raise self._stray(may_be_categories)
-                    extent += share
-            if max(-extent.low, extent.high) > limits.MAGNITUDE:
-                where, cell = self.first(lambda values, _: np.abs(values) > limits.MAGNITUDE)
-                raise DataError(
-                    f"{where}: column {shown(self.name)} contains {shown(cell)}, which is infinite "
-                    f"or past the limit of ±{limits.MAGNITUDE:g}.",
-                    hint=f"Correct the cell, or pass {missing_flag(cell)} to leave it out.",
-                )
-            return extent
-
-        return self.table.memo(("extent", self.name, *self.readings), scan)
-
-    def fits(self) -> bool:
-        """Say whether every cell can be read, or is missing."""
-        return not self.has(_is_stray)
-
-    def first(self, test: Callable[[Array, Array], Array]) -> tuple[str, str]:
-        """Find the place and text of the first cell that passes a test of values and strays."""
-        row, _ = self._find(test)
-        return self.table.where(row), self.table.cell(self.name, row)
-
-    def _find(self, test: Callable[[Array, Array], Array]) -> tuple[int, Reading]:
-        def passes(reading: Reading, cells: Cells) -> Array:
-            return test(*reading.of_cells(cells))
-
-        return next(
-            (row, reading)
-            for origin, reading in enumerate(self.readings)
-            for row in self.table.rows_where(self.name, partial(passes, reading), origin)
+        pieces = (
+            reader.of_cells(cells)[0]
+            for index, reader in enumerate(self.readers)
+            if origin in (None, index)
+            for cells in self.table.pieces(self.name, index)
         )
+        return np.concatenate([np.empty(0), *pieces])
 
-    def _stray(self, may_be_categories: bool) -> DataError:
-        row, reading = self._find(_is_stray)
-        cell = self.table.cell(self.name, row)
-        spellings = Spellings(arrow.strings([cell]), ())
-        start = f"{self.table.where(row)}: column {shown(self.name)}"
-        kind = spellings.kinds[0]
-        exists = np.isfinite([spellings.dates("dmy"), spellings.dates("mdy")]).any()
-        hint = f"Correct it, or if that marks a missing value, pass {missing_flag(cell)}."
-        form = spellings.forms[0]
-        if reading.durations or (isinstance(form, NumberForm) and form.bound > reading.bounds):
-            holds = "durations" if reading.durations else "exact numbers"
-            message = f"{start} holds {holds} but contains {shown(cell)}."
-        elif isinstance(form, NumberForm) and form.unit not in ("", reading.unit):
-            others = f"are in {reading.unit}" if reading.unit else "have no unit"
-            message = f"{start} has {shown(cell)}, but its values {others}."
-            hint = "Write all in one unit."
-        elif kind == NUMBER and not reading.dates:
-            message = f"{start} has {shown(cell)}, but its decimal mark is '{reading.decimal}'."
-            hint = "Write its numbers in one way, or check --decimal."
-        elif kind == DATE and reading.dates and exists:
-            message = f"{start} has {shown(cell)}, but its dates are in the order {reading.order}."
-            hint = "Write its dates in one way, or check --date-order."
-        else:
-            holds = "holds dates" if reading.dates else "is numeric"
-            message = f"{start} {holds} but contains {shown(cell)}."
+    def extent(self) -> Extent:
+        """Find the range of the values."""
+        return self.table.memo(("extent", self.name, *self.readers), lambda: self.total(Extent.of))
+
+    def check(self, may_be_categories: bool = False) -> Extent:
+        """Find the range of the values. Every cell must be missing, or a number of a sane size."""
+        extent = self.extent()
+        if not extent.strays and max(-extent.low, extent.high) <= limits.MAGNITUDE:
+            return extent
+        row, reader = self._first(
+            lambda values, strays: strays | _is_past(limits.MAGNITUDE, values)
+        )
+        fault, hint = reader.fault(self.table.cell(self.name, row))
         if skipping := self.table.skipping_flag(row):
             hint += f" If the line is no data, {skipping} leaves it out."
         if may_be_categories:
             hint += f" If its values are categories, pass --categorical {quoted(self.name)}."
-        return DataError(message, hint)
+        raise DataError(f"{self.table.where(row)}: column {shown(self.name)} {fault}", hint)
+
+    def refuse(self, test: Callable[[Array], Array], fault: str, hint: str) -> None:
+        """Raise an error for the first value that passes a test. Its cell goes into `fault`."""
+        if self.total(partial(_count, test)):
+            row, _ = self._first(lambda values, _: test(values))
+            fault = fault.format(shown(self.table.cell(self.name, row)))
+            raise DataError(f"{self.table.where(row)}: column {shown(self.name)} {fault}", hint)
+
+    def _first(self, test: Callable[[Array, Array], Array]) -> tuple[int, NumberReader]:
+        def passes(reader: NumberReader, cells: Cells) -> Array:
+            return test(*reader.of_cells(cells))
+
+        return next(
+            (row, reader)
+            for origin, reader in enumerate(self.readers)
+            for row in self.table.rows_where(self.name, partial(passes, reader), origin)
+        )
 
 
-def _scan(function: Callable[[Values], T], reading: Reading, pieces: Iterator[Cells]) -> T:
-    return function(
-        reading.of_cells(part) if isinstance(part, Numbers) else reading.of_words(part.words)
+def _total(summary: Summary[T], reader: NumberReader, pieces: Iterator[Cells]) -> T:
+    parts = (
+        summary(*reader.of_cells(part), np.broadcast_to(1, len(part)))
+        if isinstance(part, Numbers)
+        else summary(*reader.of_words(part.words), part.counts)
         for part in tallies(pieces)
     )
+    return reduce(operator.add, parts, summary(np.empty(0), np.empty(0, bool), np.empty(0, int)))
 
 
-def _has(test: Callable[[Array, Array], Array], parts: Values) -> bool:
-    return any(test(values, strays).any() for values, strays in parts)
+def _count(test: Callable[[Array], Array], values: Array, _: Array, counts: Array) -> int:
+    return int(counts[test(values)].sum())
 
 
-def _is_stray(_: Array, strays: Array) -> Array:
-    return strays
-
-
-def _extent(parts: Values) -> Extent | None:
-    """Find the range of the values, or return None if there is a stray."""
-    extent = Extent()
-    for values, strays in parts:
-        if strays.any():
-            return None
-        extent = extent.including(values)
-    return extent
-
-
-def quoted(text: str) -> str:
-    """Quote a name or a cell as it would be typed after a flag."""
-    return shlex.quote(text) if text.isprintable() and len(text) <= 60 else shown(text)
-
-
-def missing_flag(cell: str) -> str:
-    """Write the flag that makes a cell a missing value."""
-    return f"--missing{'=' if cell.startswith('-') else ' '}{quoted(cell)}"
+def _is_past(limit: float, values: Array) -> Array:
+    return np.abs(values) > limit

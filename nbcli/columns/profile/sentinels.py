@@ -1,23 +1,18 @@
-"""Finding numbers such as -999 that stand for a missing value."""
+"""Finding numbers such as -999 or 99 that may stand for a missing value."""
 
 from collections import Counter
-from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
-from nbcli.cells.keys import number_text
-from nbcli.cells.spellings import Reading
-from nbcli.cells.storage import Cells
-from nbcli.columns.profile.extent import Extent
-from nbcli.columns.profile.measures import Measure, missing_flag, quoted
+from nbcli.columns.numeric import LAST_DAY, SENTINELS, NumberReader
+from nbcli.columns.profile.measures import Extent, Measure
 from nbcli.columns.schema import Column
 from nbcli.core.arrays import Array
-from nbcli.support.errors import counted, listed, shown
+from nbcli.support.errors import counted, listed, missing_flag, quoted, shown
 from nbcli.support.messages import notice, warn
 from nbcli.tables.table import ParsedTable
 
-LAST_DAY = 2_958_465  # 9999-12-31, which databases write for "never"
 MIN_SPIKE_ROWS = 5
 SPIKE_WIDTH = 0.05  # values within this share of a code are its neighbours
 
@@ -28,66 +23,56 @@ _SIZES = [
     *(nines // 9 * digit for nines in _NINES[:5] for digit in (7, 8)),
     *(float(f"{nines}.{decimals}") for nines in _NINES[:4] for decimals in (9, 99)),
 ]
-_OVERFLOWS = [2**15 - 1, -(2**15), 2**16 - 1, 2**31 - 1, -(2**31), 2**32 - 1]  # integers' ends
-_CODES = {-1, -7, -8, -9, -999.25, *_OVERFLOWS, *_SIZES, *(-size for size in _SIZES)}
+_OVERFLOWS = [2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1]  # integers' ends
+_CODES = {-1, -7, -8, -9, LAST_DAY, *SENTINELS, *_OVERFLOWS, *_SIZES, *(-size for size in _SIZES)}
 _SORTED_CODES = np.array(sorted(_CODES))
 # These are rare enough as measurements to be suspected even among other values.
 _INNER_CODES = (-999.0, -9999.0, -99999.0)
 
 
-def sentinels(
-    table: ParsedTable, name: str, column: Column, marks: tuple[str, ...]
-) -> list[tuple[str, int]]:
-    """Find the values of a numeric column that look like codes for "missing", with their rows."""
-    if column.type not in ("number", "date") or column.scale == "duration":
-        return []
-    measure = Measure(table, name, column, marks)
-    return table.memo(("sentinels", name, *measure.readings), lambda: _find(measure))
+@dataclass(frozen=True)
+class _CodeCounts:
+    """The rows of each code, the rows near each inner code, and the range of the other values."""
 
+    rows: Counter[float]
+    neighbours: Counter[float]
+    others: Extent
 
-def _find(measure: Measure) -> list[tuple[str, int]]:
-    extent = measure.extent()
-    if measure.readings[0].dates:
-        return _last_days(measure) if extent.low < LAST_DAY <= extent.high else []
-    is_at_an_end = not {extent.low, extent.high}.isdisjoint(_CODES)
-    if not is_at_an_end and extent.low > _INNER_CODES[0]:
-        return []
-    rows: Counter[float] = Counter()
-    neighbours: Counter[float] = Counter()
-    others = Extent()
-    for origin, reading in enumerate(measure.readings):
-        for share in measure.table.scan(measure.name, partial(_count_codes, reading), origin):
-            rows, neighbours, others = rows + share[0], neighbours + share[1], others + share[2]
-    if len(others.few) < 2:
-        return []
-
-    def is_spike(code: float) -> bool:
-        return code in _INNER_CODES and rows[code] >= max(MIN_SPIKE_ROWS, 2 * neighbours[code] + 1)
-
-    return [
-        (number_text(code), count)
-        for code, count in sorted(rows.items(), key=lambda item: (-item[1], item[0]))
-        if is_spike(code) or _stands_apart(code, count, others, measure.table.n_rows)
-    ]
-
-
-def _count_codes(
-    reading: Reading, pieces: Iterator[Cells]
-) -> tuple[Counter[float], Counter[float], Extent]:
-    """Count each code's rows and the rows near each inner code, and find the others' range."""
-    rows: Counter[float] = Counter()
-    neighbours: Counter[float] = Counter()
-    others = Extent()
-    for cells in pieces:
-        values, _ = reading.of_cells(cells)
+    @classmethod
+    def of(cls, values: Array, strays: Array, counts: Array) -> "_CodeCounts":
         is_code = _SORTED_CODES.take(np.searchsorted(_SORTED_CODES, values), mode="clip") == values
-        codes, counts = np.unique(values[is_code], return_counts=True)
-        rows.update(dict(zip(codes.tolist(), counts.tolist())))
-        rest: Array = values[~is_code]
-        others = others.including(rest)
-        for code in _INNER_CODES:
-            neighbours[code] += int(np.count_nonzero(np.abs(rest - code) < SPIKE_WIDTH * -code))
-    return rows, neighbours, others
+        codes, index = np.unique(values[is_code], return_inverse=True)
+        rows = zip(codes.tolist(), np.bincount(index, counts[is_code]).astype(int).tolist())
+        rest = np.where(is_code, np.nan, values)
+        near = {x: int(counts[np.abs(rest - x) < SPIKE_WIDTH * -x].sum()) for x in _INNER_CODES}
+        return cls(Counter(dict(rows)), Counter(near), Extent.of(rest, strays, counts))
+
+    def __add__(self, other: "_CodeCounts") -> "_CodeCounts":
+        neighbours = self.neighbours + other.neighbours
+        return _CodeCounts(self.rows + other.rows, neighbours, self.others + other.others)
+
+    def is_spike(self, code: float) -> bool:
+        least = max(MIN_SPIKE_ROWS, 2 * self.neighbours[code] + 1)
+        return code in _INNER_CODES and self.rows[code] >= least
+
+
+def sentinels(table: ParsedTable, name: str) -> dict[float, int]:
+    """Give the codes for "missing" that inference found in a column, with the rows of each."""
+    return table.memo(("sentinels", name), dict)
+
+
+def find_sentinels(measure: Measure) -> dict[float, int]:
+    """Count the values of a column that look like codes for "missing"."""
+    extent, codes = measure.extent(), sentinels(measure.table, measure.name)
+    if extent.low <= _INNER_CODES[0] or not _CODES.isdisjoint({extent.low, extent.high}):
+        found, n_rows = measure.total(_CodeCounts.of), measure.table.n_rows
+        codes |= {
+            code: count
+            for code, count in found.rows.most_common()
+            if len(found.others.few) > 1
+            and (found.is_spike(code) or _stands_apart(code, count, found.others, n_rows))
+        }
+    return codes
 
 
 def _stands_apart(code: float, count: int, others: Extent, n_rows: int) -> bool:
@@ -102,18 +87,15 @@ def _stands_apart(code: float, count: int, others: Extent, n_rows: int) -> bool:
     return distance > (span if count > 1 else 3 * span)
 
 
-def _last_days(measure: Measure) -> list[tuple[str, int]]:
-    _, cell = measure.first(lambda values, _: values >= LAST_DAY)
-    return [(cell, sum(int((values >= LAST_DAY).sum()) for values in measure.pieces()))]
-
-
-def warn_of_sentinels(
-    table: ParsedTable, name: str, column: Column, marks: tuple[str, ...], declared: bool = False
-) -> None:
-    """Name the flag that makes such codes missing. A `declared` column gets only a notice."""
-    if found := sentinels(table, name, column, marks):
-        cells = listed([f"{text} ({counted(rows, 'row')})" for text, rows in found], 4)
-        flags = " ".join(missing_flag(text) for text, _ in found[:4])
+def warn_of_sentinels(table: ParsedTable, column: Column, declared: bool) -> None:
+    """Name the flag that makes doubtful codes missing. A `declared` column gets only a notice."""
+    reader, name = NumberReader(column), column.name
+    found = sentinels(table, name).items()
+    if doubtful := {
+        x: rows for x, rows in found if column.type == "number" and x not in reader.missing_numbers
+    }:
+        cells = listed([f"{column.show(x)} ({counted(n, 'row')})" for x, n in doubtful.items()], 4)
+        flags = " ".join(missing_flag(column.show(x)) for x in list(doubtful)[:4])
         otherwise = "" if declared else f"; if not, --continuous {quoted(name)} confirms it"
         (notice if declared else warn)(
             f"Column {shown(name)} has {cells}, unlike its other values, and is learned as it "

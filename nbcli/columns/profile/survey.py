@@ -2,80 +2,60 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from nbcli.cells import arrow
 from nbcli.cells.dates import DateForm
 from nbcli.cells.durations import UNIT_SECONDS, DurationForm
+from nbcli.cells.keys import is_gap
 from nbcli.cells.numbers import MAGNITUDES, NumberForm
-from nbcli.cells.spellings import DATE, GAP, NUMBER, WORD, Reading, Spellings
+from nbcli.cells.spellings import DATE, GAP, NUMBER, WORD, Spellings, meaning
 from nbcli.cells.storage import Cells, Numbers
 from nbcli.columns.profile.census import SpellingTally, tallies
-from nbcli.columns.profile.extent import Extent
 from nbcli.core.arrays import Array
 from nbcli.tables.table import ParsedTable
 
 MAX_EXAMPLES = 32
 FIRST_LOOK_WORDS = 2048  # distinct cells; if most are words, the rest need no look
-
-_MAY_BE_UNITS = {"m", "mm", "b", "t"}  # metres and tonnes, or millions and trillions
-
-Trait = Literal[
-    "padded",  # a whole number starts with a zero
-    "long",  # a whole number has too many digits for a float
-    "measured",  # a number has a mark, a percent sign or a currency
-    "abbreviated",  # a suffix can only be a power of ten, as in 5K or €1.2M
-    "capital M",  # a number ends in M, which is seldom metres
-    "dr",  # an amount is marked as a debit
-    "dotted",  # a date is written as 03.04.2025
-    "dated",  # a time has a date
-    "duration",  # a time cannot be a time of day
-    "h:mm",  # a time with no date has two parts
-    "h:mm:ss",  # a time with no date has three parts
-]
+BOUND = -1  # the key of the examples that are limits, such as <0.5
 
 
 @dataclass
 class Survey:
-    """Counts of cells, and a few distinct examples, by kind.
+    """Counts of a column's cells, by kind and by the shape of their numbers.
 
-    `proofs` counts the cells that can be read under only one decimal mark or order of day and
-    month. `doubts` has a cell that can be read under either, by the name of the setting.
-    `signs` has each currency, "%", and "" for a bare number. `traits` are those of any cell.
+    `proofs` counts the cells that can be read under only one decimal mark or one order of day and
+    month, and under "decimal" and "date_order" the ambiguous ones. `cited` has one of each.
+    `times` are the traits of any date or time, which `_time_traits` lists.
     """
 
     cells: Counter[int] = field(default_factory=Counter)
-    examples: dict[int, set[object]] = field(
-        default_factory=lambda: {kind: set() for kind in (GAP, NUMBER, DATE, WORD)}
-    )
+    shapes: Counter[str] = field(default_factory=Counter)
     proofs: Counter[str] = field(default_factory=Counter)
-    doubts: dict[str, str] = field(default_factory=dict)
-    signs: set[str] = field(default_factory=set)
-    traits: set[Trait] = field(default_factory=set)
-    suffixes: Counter[str] = field(default_factory=Counter)  # cells with each, such as kg or k
-    bounds: set[str] = field(default_factory=set)  # a few of the cells such as <0.5
-    zones: set[int] = field(default_factory=set)  # the minutes that times are ahead of UTC
-    credits: int = 0  # the cells that are marked Cr
-    extent: Extent | None = field(default_factory=Extent)  # if all cells came as plain floats
+    cited: dict[str, str] = field(default_factory=dict)
+    seen: set[tuple[int, object]] = field(default_factory=set)  # a few cells, each after its kind
+    times: set[str] = field(default_factory=set)
+    instants: set[tuple[float, int]] = field(default_factory=set)  # a few, each with its offset
 
     def __add__(self, other: "Survey") -> "Survey":
-        return Survey(
-            self.cells + other.cells,
-            {kind: cells | other.examples[kind] for kind, cells in self.examples.items()},
-            self.proofs + other.proofs,
-            other.doubts | self.doubts,
-            self.signs | other.signs,
-            self.traits | other.traits,
-            self.suffixes + other.suffixes,
-            self.bounds | other.bounds,
-            self.zones | other.zones,
-            self.credits + other.credits,
-            self.extent and other.extent and self.extent + other.extent,
-        )
+        pairs = ((getattr(self, part.name), getattr(other, part.name)) for part in fields(self))
+        return Survey(*(a + b if isinstance(a, Counter) else b | a for a, b in pairs))
+
+    def examples(self, kind: int) -> set[Any]:
+        """Give a few distinct cells of one kind."""
+        return {cell for found, cell in self.seen if found == kind}
+
+    def tally(self, trait: str) -> Counter[Any]:
+        """Count the numbers by a field of their `NumberForm`, where that is not empty."""
+        found: Counter[Any] = Counter()
+        for shape, count in self.shapes.items():
+            if value := getattr(meaning(shape)[1], trait):
+                found[value] += count
+        return found
 
     @property
     def main(self) -> int:
@@ -86,25 +66,25 @@ class Survey:
     @property
     def has_durations(self) -> bool:
         """Whether the column's times are lengths of time."""
-        return "duration" in self.traits and "dated" not in self.traits
+        return "duration" in self.times and "dated" not in self.times
 
     @property
     def _lone_durations(self) -> int:
         """The number of cells such as 45 min that stand among durations."""
-        return sum(self.suffixes[unit] for unit in UNIT_SECONDS) if self.has_durations else 0
+        return sum(map(self.tally("unit").__getitem__, UNIT_SECONDS)) if self.has_durations else 0
 
     @property
     def is_abbreviated(self) -> bool:
         """Whether suffixes such as M stand for powers of ten, and not for units."""
-        beside_bare = "capital M" in self.traits and self.suffixes.total() < self.cells[NUMBER]
-        return "abbreviated" in self.traits or beside_bare or self.suffixes.keys() >= {"m", "b"}
+        suffixes = self.tally("unit")
+        beside_bare = self.tally("capital_m") and suffixes.total() < self.cells[NUMBER]
+        return bool(self.tally("abbreviated") or beside_bare or suffixes.keys() >= {"m", "b"})
 
     @property
     def units(self) -> Counter[str]:
         """The number of cells with each unit."""
-        if not self.is_abbreviated:
-            return self.suffixes
-        return Counter({unit: n for unit, n in self.suffixes.items() if unit not in MAGNITUDES})
+        powers = MAGNITUDES if self.is_abbreviated else ()
+        return Counter({unit: n for unit, n in self.tally("unit").items() if unit not in powers})
 
     @property
     def unit(self) -> str:
@@ -120,109 +100,89 @@ class Survey:
 
     def add_floats(self, cells: Numbers, marks: tuple[str, ...]) -> None:
         """Count cells that are floats already."""
-        extent = None if cells.dates else self.extent
         if cells.gaps:
             words, counts = zip(*cells.gaps)
             self.add_words(SpellingTally(arrow.strings(words), np.array(counts)), marks)
-        values = Reading(marks=marks).unmarked(cells.values)
-        self.extent = extent and extent.including(values)
-        kind, missing = DATE if cells.dates or cells.durations else NUMBER, np.isnan(values)
-        self.cells[kind] += (count := len(values) - int(np.count_nonzero(missing)))
-        for sample in (values[: 2 * MAX_EXAMPLES], values):
-            if len(self.examples[kind]) < MAX_EXAMPLES:
-                self.examples[kind].update(_distinct(sample[~np.isnan(sample)])[:MAX_EXAMPLES])
-        if count:
-            self.signs.add("")
-            if kind == DATE:
-                self.traits.add("duration" if cells.durations else "dated")
-            if cells.offsets is not None:
-                self.zones.update(_distinct(cells.offsets[~missing]))
-            if cells.decimal:
-                self.proofs[cells.decimal] += count
+        kind, present = DATE if cells.dates or cells.durations else NUMBER, ~np.isnan(cells.values)
+        self.cells[kind] += (count := int(np.count_nonzero(present)))
+        for sample in (cells.values[: 2 * MAX_EXAMPLES], cells.values):
+            if len(self.examples(kind)) < MAX_EXAMPLES:
+                distinct = np.unique(sample[~np.isnan(sample)], return_counts=True)[0]
+                self.seen.update((kind, value) for value in distinct[:MAX_EXAMPLES].tolist())
+        if count and kind == DATE:
+            self.times.add("duration" if cells.durations else "dated")
+        if cells.offsets is not None:
+            self._add_instants(cells.values[present], cells.offsets[present])
+        self.proofs[cells.decimal] += count
 
     def add_words(self, tally: SpellingTally, marks: tuple[str, ...]) -> None:
         """Count cells of text."""
-        spellings, self.extent = Spellings(tally.words, marks), None
-        if (spellings.kinds == DATE).any():
-            self._add_dates(tally, spellings)
-        kinds, index = spellings.kinds, spellings.shapes.index
+        spellings = Spellings(tally.words, marks)
+        kinds, shapes = spellings.kinds, spellings.shapes
+        times = [isinstance(form, DateForm | DurationForm) for form in spellings.forms]
+        for form, members, digits in spellings.groups(times):
+            assert not isinstance(form, NumberForm)
+            if (is_time := kinds[members] == DATE).any():
+                members = members[is_time]
+                kinds[members[~self._add_times(form, digits[is_time], tally, members)]] = WORD
         for kind, count in enumerate(np.bincount(kinds, tally.counts).tolist()):
             self.cells[kind] += int(count)
-            if count and kind in self.examples and len(self.examples[kind]) < MAX_EXAMPLES:
-                chosen = np.flatnonzero(kinds == kind)[:MAX_EXAMPLES]
-                self.examples[kind].update(arrow.take(tally.words, chosen).to_pylist())
-        counts = np.bincount(index, tally.counts * (kinds == NUMBER))
+            if count and kind >= GAP:
+                self._add_examples(kind, tally, kinds == kind)
+        counts = np.bincount(shapes.index, tally.counts * (kinds == NUMBER))
         for shape in np.flatnonzero(counts).tolist():
-            form = spellings.forms[shape]
-            assert isinstance(form, NumberForm)
-            self.signs.add("%" if form.percent else form.currency)
-            if form.evidence:
-                self.proofs[form.evidence] += int(counts[shape])
-            elif form.doubtful:
-                self._doubt("decimal", tally, (index == shape) & (kinds == NUMBER))
-            if form.unit:
-                self.suffixes[form.unit] += int(counts[shape])
-            self.credits += int(counts[shape]) * (form.side == "cr")
-            if form.bound and len(self.bounds) < MAX_EXAMPLES:
-                chosen = np.flatnonzero((index == shape) & (kinds == NUMBER))[:MAX_EXAMPLES]
-                self.bounds.update(arrow.take(tally.words, chosen).to_pylist())
-            self.traits.update(_number_traits(form, spellings.shapes.texts[shape]))
+            number = spellings.forms[shape]
+            assert isinstance(number, NumberForm)
+            self.shapes[shapes.texts[shape]] += int(counts[shape])
+            if number.evidence or number.bound:
+                chosen = (shapes.index == shape) & (kinds == NUMBER)
+                self._add_proofs(number.evidence, tally, np.flatnonzero(chosen))
+                if number.bound:
+                    self._add_examples(BOUND, tally, chosen)
 
-    def _add_dates(self, tally: SpellingTally, spellings: Spellings) -> None:
-        day_first = month_first = spellings.dates("dmy")
-        if any(isinstance(form, DateForm) and form.ordered for form in spellings.forms):
-            month_first = spellings.dates("mdy")
-        is_dmy, is_mdy = ~np.isnan(day_first), ~np.isnan(month_first)
-        spellings.kinds[(spellings.kinds == DATE) & ~is_dmy & ~is_mdy] = WORD
-        for form, members, digits in spellings.times():
-            if not (readable := spellings.kinds[members] == DATE).any():
-                continue
+    def _add_times(
+        self, form: DateForm | DurationForm, digits: Array, tally: SpellingTally, members: Array
+    ) -> Array:
+        """Count the times of one shape, and say which of them the calendar has."""
+        days = form.values(digits) if isinstance(form, DurationForm) else form.values(digits, "dmy")
+        if isinstance(form, DateForm) and form.ordered:
+            other = form.values(digits, "mdy")
+            self._add_proofs("dmy", tally, members[np.isnan(other) & ~np.isnan(days)])
+            self._add_proofs("mdy", tally, members[np.isnan(days) & ~np.isnan(other)])
+            self._add_proofs("date_order", tally, members[np.abs(days - other) > 0])
+            days = np.fmin(days, other)
+        if (exists := ~np.isnan(days)).any():
+            self.times.update(_time_traits(form, days[exists]))
             if isinstance(form, DateForm) and form.zoned:
-                self.zones.update(_distinct(form.offsets(digits[readable])))
-            self.traits.update(_time_traits(form, day_first[members[readable]]))
-        self.proofs += Counter(
-            dmy=int(tally.counts[is_dmy & ~is_mdy].sum()),
-            mdy=int(tally.counts[is_mdy & ~is_dmy].sum()),
-        )
-        self._doubt("date_order", tally, is_dmy & is_mdy & (day_first != month_first))
+                self._add_instants(days[exists], form.offsets(digits[exists]))
+        return exists
 
-    def _doubt(self, setting: str, tally: SpellingTally, doubtful: Array) -> None:
-        if doubtful.any():
-            cell = tally.words[int(doubtful.argmax())].as_py()
-            if setting not in self.doubts or ("," in cell and "," not in self.doubts[setting]):
-                self.doubts[setting] = cell
+    def _add_examples(self, kind: int, tally: SpellingTally, chosen: Array) -> None:
+        if len(self.examples(kind)) < MAX_EXAMPLES:
+            words = arrow.take(tally.words, np.flatnonzero(chosen)[:MAX_EXAMPLES])
+            self.seen.update((kind, word) for word in words.to_pylist())
 
+    def _add_proofs(self, option: str, tally: SpellingTally, members: Array) -> None:
+        if len(members):
+            self.proofs[option] += int(tally.counts[members].sum())
+            cell = tally.words[int(members[0])].as_py()
+            if "," not in self.cited.get(option, "") and ("," in cell or option not in self.cited):
+                self.cited[option] = cell
 
-def _distinct(values: Array) -> list[Any]:
-    # Plain np.unique imports numpy.ma, which would slow the start of every command.
-    return np.unique(values, return_counts=True)[0].tolist()
-
-
-def _number_traits(form: NumberForm, shape: str) -> list[Trait]:
-    is_measured = bool(form.evidence or form.doubtful or form.percent or form.currency)
-    is_power = form.unit in MAGNITUDES and (bool(form.currency) or form.unit not in _MAY_BE_UNITS)
-    traits: dict[Trait, bool] = {
-        "padded": form.padded,
-        "measured": is_measured,
-        "long": not is_measured and form.digits > 15,
-        "abbreviated": is_power,
-        "capital M": form.unit == "m" and shape.endswith(("9M", "0M")),
-        "dr": form.side == "dr",
-    }
-    return [trait for trait, holds in traits.items() if holds]
+    def _add_instants(self, days: Array, offsets: Array) -> None:
+        firsts = np.unique(offsets, return_index=True)[1]
+        chosen = np.append(firsts, np.arange(0, len(days), len(days) // 256 + 1))
+        self.instants.update(zip(days[chosen].tolist(), offsets[chosen].tolist()))
 
 
-def _time_traits(form: DateForm | DurationForm, days: Array) -> list[Trait]:
+def _time_traits(form: DateForm | DurationForm, days: Array) -> list[str]:
+    """Describe some times: dated, dotted, of a short year, a duration, h:mm or h:mm:ss."""
     if isinstance(form, DurationForm):
-        is_duration, clock = True, form.clock
-    elif "year" in form.fields:
-        return ["dated", "dotted"] if form.ordered and form.dotted else ["dated"]
-    else:
-        is_duration, clock = days.max() > 1, "h:mm:ss" if "second" in form.fields else "h:mm"
-    traits: dict[Trait, bool] = {
-        "duration": is_duration, "h:mm": clock == "h:mm", "h:mm:ss": clock == "h:mm:ss",
-    }  # fmt: skip
-    return [trait for trait, holds in traits.items() if holds]
+        return ["duration", form.clock]
+    if "year" not in form.fields:
+        return ["duration" * bool(days.max() > 1), "h:mm:ss" if "second" in form.fields else "h:mm"]
+    is_dotted, is_short = form.ordered and form.dotted, form.width("year") == 2
+    return ["dated", "dotted" * is_dotted, "short year" * is_short]
 
 
 def _look(marks: tuple[str, ...], pieces: Iterator[Cells]) -> Survey:
@@ -241,18 +201,14 @@ def _look(marks: tuple[str, ...], pieces: Iterator[Cells]) -> Survey:
     return found
 
 
-def survey_of(table: ParsedTable, name: str, origin: int, marks: tuple[str, ...]) -> Survey:
-    """Survey a column in one of the table's sources."""
-
-    def look() -> Survey:
-        shares = table.scan(name, partial(_look, marks), origin)
-        first = next(shares, None) or Survey()
-        return sum(shares, first)
-
-    return table.memo(("survey", name, origin, marks), look)
-
-
-def survey(table: ParsedTable, name: str, marks: tuple[str, ...]) -> Survey:
-    """Survey a column in all sources."""
-    first, *others = (survey_of(table, name, i, marks) for i in range(len(table.origins)))
-    return sum(others, first)
+def survey(
+    table: ParsedTable, name: str, marks: tuple[str, ...], origin: int | None = None
+) -> Survey:
+    """Survey a column in one of the table's sources, or in all."""
+    if origin is None:
+        return sum((survey(table, name, marks, i) for i in range(len(table.origins))), Survey())
+    marks = tuple(mark for mark in marks if not is_gap(mark))  # those are gaps in any case
+    return table.memo(
+        ("survey", name, origin, marks),
+        lambda: sum(table.scan(name, partial(_look, marks), origin), Survey()),
+    )

@@ -8,7 +8,7 @@ old one. A step may also put today's dataclasses into it.
 from collections.abc import Callable
 from typing import Any
 
-from nbcli.store.migrations import auto, drift
+from nbcli.store.migrations import auto, columns, drift
 
 Step = Callable[[dict[str, Any]], None]
 
@@ -16,6 +16,7 @@ Step = Callable[[dict[str, Any]], None]
 STEPS: list[Step] = [
     drift.upgrade,
     auto.upgrade,
+    columns.upgrade,
 ]
 
 

@@ -1,0 +1,43 @@
+"""Scoring one record at a time, with the estimator's own labels."""
+
+from typing import Any
+
+import numpy as np
+
+from nbcli.classifier.fitting import EstimatorState
+from nbcli.columns.encode.records import Record, RecordReader
+from nbcli.core.decision import Outcome
+from nbcli.learning.policy import Policy
+from nbcli.settings import Settings
+from nbcli.support.errors import NbcliError
+
+
+class RecordScorer:
+    """All that scoring a record needs, worked out once. Threads can share it."""
+
+    def __init__(self, state: EstimatorState, settings: Settings, policy: Policy) -> None:
+        self.model, self.policy = state.model, policy
+        if any(column.matrix for column in self.model.schema.features):
+            message = "A model of a sparse matrix has no named columns, so it takes no records."
+            raise NbcliError(message, "Pass a matrix of one row to predict_proba.")
+        self.reader = RecordReader(self.model.schema, settings)
+        labels = state.label_type.labels(policy.classes)
+        self.order = np.argsort(labels)
+        self.classes = _plain(labels[self.order])
+        self.decisions = _plain(state.label_type.decisions(policy))
+
+    def posteriors(self, record: Record) -> dict[Any, float]:
+        """Give each class's posterior, in the order of `classes_`."""
+        return dict(zip(self.classes, self._outcome(record).posteriors[0, self.order].tolist()))
+
+    def decision(self, record: Record) -> Any:
+        """Give the likeliest class, or the decision under costs or a threshold."""
+        return self.decisions[self._outcome(record).decisions[0]]
+
+    def _outcome(self, record: Record) -> Outcome:
+        scores = self.model.scores(self.reader.one(record))
+        return self.policy.decide(scores, self.model.network.log_prior)
+
+
+def _plain(labels: Any) -> list[Any]:
+    return list(labels) if labels.dtype.kind in "mM" else labels.tolist()

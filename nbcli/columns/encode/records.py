@@ -1,0 +1,136 @@
+"""From records, which are dicts of cells, to a model's codes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from decimal import Decimal
+from functools import lru_cache
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from nbcli.cells import arrow
+from nbcli.cells.keys import NameIndex
+from nbcli.cells.storage import from_arrow, ticks_text
+from nbcli.columns.categorical import CategoryReader
+from nbcli.columns.detect.matching import tokenizer_for
+from nbcli.columns.encode.readers import NEGATIVE_COUNT, absent_value
+from nbcli.columns.numeric import NumberReader
+from nbcli.columns.schema import Column, Schema
+from nbcli.core.arrays import code_type
+from nbcli.core.rows import MISSING, Bag, Rows
+from nbcli.settings import Settings
+from nbcli.support import limits
+from nbcli.support.errors import DataError, listed, shown
+
+Record = Mapping[Any, Any]
+CACHED_CELLS = 1024  # of each column, with their values
+
+
+class RecordReader:
+    """A reader of records, as the rows of a table would be read. Threads may share one.
+
+    A cell is a string as typed, a number, a date or None. `settings` may give marks of a missing
+    value, the decimal mark and the order of dates.
+    """
+
+    def __init__(self, schema: Schema, settings: Settings | None = None) -> None:
+        self.schema, self.settings = schema, settings or Settings()
+        self._readers = [self._reader(column) for column in schema.features]
+        self._types = [
+            code_type(c.size) if c.type == "category" else float for c in schema.features
+        ]
+        self._keys = lru_cache(maxsize=64)(self._find_keys)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RecordReader, (self.schema, self.settings)
+
+    def values(self, record: Record, where: str = "The record") -> list[Any]:
+        """Give each feature's code (-1 if missing or unseen), number (NaN if missing) or bag."""
+        found = []
+        try:
+            for column, name, read in zip(
+                self.schema.features, self._keys(tuple(record)), self._readers
+            ):
+                found.append(absent_value(column) if name is None else read(record[name]))
+        except DataError as error:
+            raise DataError(f"{where}{error.message}", error.hint) from None
+        return found
+
+    def one(self, record: Record) -> Rows:
+        """Encode one record."""
+        values = zip(self.values(record), self._types)
+        columns = (x if isinstance(x, Bag) else np.array([x], kind) for x, kind in values)
+        return Rows(tuple(columns), np.array([MISSING], np.int8))
+
+    def many(self, records: Sequence[Record], where: str = "") -> Rows:
+        """Encode one or more records. An error names the row, unless `where` names them all."""
+        rows = [self.values(record, where or f"Row {i + 1}") for i, record in enumerate(records)]
+        columns = (
+            Bag.joined(cells) if isinstance(cells[0], Bag) else np.array(cells, kind)
+            for cells, kind in zip(zip(*rows), self._types)
+        )
+        return Rows(tuple(columns), np.full(len(rows), MISSING, np.int8))
+
+    def _find_keys(self, keys: tuple[Any, ...]) -> list[Any]:
+        """Find each feature's key among a record's, or None for one that it may lack."""
+        schema, by_name = self.schema, {" ".join(str(name).split()): name for name in keys}
+        known = list(dict.fromkeys((*schema.columns, *schema.names)))
+        found = NameIndex(list(by_name), schema.case_sensitive).pair(known)
+        if absent := [
+            shown(c.name) for c in schema.features if c.is_needed and c.name not in found
+        ]:
+            message = f" has no column {listed(absent, 5)}, which the model needs."
+            raise DataError(message, "Add it; if it is empty or null, it counts as missing.")
+        return [by_name.get(found.get(name, "\0")) for name in schema.names]
+
+    def _reader(self, column: Column) -> Callable[[Any], Any]:
+        settings, marks = self.settings, self.schema.marks_of(column, self.settings.missing)
+        if column.type == "text":
+            return self._text_reader(column, marks)
+        numbers = NumberReader(column, marks, settings.decimal, settings.date_order)
+        if column.type == "category":
+            code = lru_cache(CACHED_CELLS)(
+                CategoryReader(column, marks, self.schema.case_sensitive, numbers).code
+            )
+            return lambda cell: max(code(_text(cell)), MISSING)
+        of_text = lru_cache(CACHED_CELLS)(numbers.of_text)
+
+        def read(cell: Any) -> float:
+            if type(cell) is float or (type(cell) is int and abs(cell) < 2**53):
+                value = numbers.of_number(float(cell))
+            elif isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
+                value = numbers.of_number(float(str(cell)))  # a float32 by its digits
+            else:
+                value = of_text(_text(cell))
+            if value is None or abs(value) > limits.MAGNITUDE:
+                fault, hint = numbers.fault(_text(cell))
+            elif value < 0 and column.type == "count":
+                fault, hint = NEGATIVE_COUNT[0].format(shown(_text(cell))), NEGATIVE_COUNT[1]
+            else:
+                return value
+            raise DataError(f": column {shown(column.name)} {fault}", hint)
+
+        return read
+
+    def _text_reader(self, column: Column, marks: tuple[str, ...]) -> Callable[[Any], Bag]:
+        tokenizer = tokenizer_for(self.schema, marks, column)
+        codes = {word: code for code, word in enumerate(column.values)}
+
+        def read(cell: Any) -> Bag:
+            tokens = tokenizer(from_arrow(arrow.strings([_text(cell)])))
+            found = [codes.get(word, MISSING) for word in tokens.words.to_pylist()]
+            return tokens.bag.renumbered(np.array(found, np.int32))
+
+        return read
+
+
+def _text(cell: Any) -> str:
+    """Write a cell as a file would have it."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if cell is None or (text := str(cell)) in ("nan", "NaN", "NaT", "<NA>"):
+        return ""
+    if isinstance(cell, timedelta):
+        return ticks_text(cell // timedelta(microseconds=1), 10**6)
+    return text.removesuffix(".0" if isinstance(cell, Real) else " 00:00:00")
