@@ -15,8 +15,7 @@ from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, slices
 from nbcli.core.rows import Domain, Rows, concatenate
 from nbcli.core.statistics import CountingPlan, Statistics
-from nbcli.support.errors import DataError
-from nbcli.support.messages import progress, warn
+from nbcli.support.messages import progress
 from nbcli.support.parallel import Kept, Workers
 from nbcli.tables.table import ParsedTable
 
@@ -157,14 +156,10 @@ class Dataset:
 
 
 def _keys_of(table: ParsedTable) -> dict[str, Any]:
-    """Read each row's group and time, if the settings name such columns and they have no gaps."""
-    group, time = table.settings.group_column, table.settings.time_column
-    try:
-        keys = {} if group is None else {"groups": group_codes(table, group)}
-        return keys if time is None else keys | {"times": time_values(table, time)}
-    except DataError as error:
-        warn(f"{error.message} So training holds rows out at random.")
-        return {}
+    """Read each row's group and time, if the settings name such columns."""
+    group, time = table.settings.grouping, table.settings.time_column
+    keys = {} if group is None else {"groups": group_codes(table, group, gaps_allowed=True)}
+    return keys if time is None else keys | {"times": time_values(table, time, gaps_allowed=True)}
 
 
 def _by_share(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:

@@ -207,7 +207,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     fold_column: Annotated[str | None, _doc(COMPARE, "COL",
         "A column that assigns the folds.")] = None
     group_column: Annotated[str | None, _doc(COMPARE, "COL",
-        "Rows that share this column's value stay in one fold.")] = None
+        "Rows that share this column's value stay in one fold. Default: a column that is found to "
+        "name entities. none says that new rows come from the same entities.")] = None
     time_column: Annotated[str | None, _doc(COMPARE, "COL",
         "Fold in this column's order, always training on the past.")] = None
     metric: Annotated[str | None, _doc(COMPARE, "NAME",
@@ -220,6 +221,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     fail_over: Annotated[Names, _doc(GATES, "METRIC=N",
         "Exit with status 3 if the metric is above this, "
         "such as log_loss=0.4, or psi=0.25 for drift.")] = ()
+
+    @property
+    def grouping(self) -> str | None:
+        """The column that `group_column` names, which the word none does not."""
+        return None if (self.group_column or "").lower() == "none" else self.group_column
 # fmt: on
 
 

@@ -41,7 +41,8 @@ def detect(
     kept = table.match(settings.keep, "keep")
     aside |= dict.fromkeys(kept, "kept")
     for setting, role in _SINGLE_ROLES.items():
-        if (given := getattr(settings, setting)) is not None:
+        given = settings.grouping if role == "groups" else getattr(settings, setting)
+        if given is not None:
             aside[table.find(given, setting)] = role
     target_name = _target_name(table, settings, aside)
     aside.pop(target_name or "", None)

@@ -14,12 +14,13 @@ from nbcli.columns.encode.readers import Reader, Repeated, absent_value, reader_
 from nbcli.columns.schema import Schema
 from nbcli.core.rows import MISSING, Rows
 from nbcli.support.errors import counted, listed, shown
-from nbcli.support.messages import warn
+from nbcli.support.messages import notice, warn
 from nbcli.tables.batch import CellBatch
 from nbcli.tables.table import ParsedTable
 
 Purpose = Literal["train", "evaluate", "describe", "predict"]
 MAX_UNSEEN_WARNINGS = 5  # the columns after these share one warning
+MAX_HARMLESS_SHARE = 0.05  # of an evaluation's rows, with a new value in one column
 
 
 class Encoder:
@@ -46,7 +47,7 @@ class Encoder:
         self.weights: readers.Floats | None = None
         if purpose != "predict" and (name := weight_column(schema, table, purpose == "train")):
             self.weights = readers.weights(table, name, marks_for(schema, table))
-        _warn_unseen(table, {name: new for name, new in unseen.items() if new})
+        _warn_unseen(table, {name: new for name, new in unseen.items() if new}, purpose)
 
     def __call__(self, batch: CellBatch) -> Rows:
         """Encode the rows of a batch."""
@@ -54,15 +55,19 @@ class Encoder:
         return Rows(tuple(read(batch) for read in self.features), self.labels(batch), weights)
 
 
-def _warn_unseen(table: ParsedTable, unseen: dict[str, Counter[str]]) -> None:
-    for name, new in list(unseen.items())[:MAX_UNSEEN_WARNINGS]:
+def _warn_unseen(table: ParsedTable, unseen: dict[str, Counter[str]], purpose: Purpose) -> None:
+    """Warn of new values. In an evaluation a few hardly move a metric, so those get a notice."""
+    few = max(MAX_HARMLESS_SHARE * table.n_rows, 1) if purpose == "evaluate" else 0
+    by_count = sorted(unseen.items(), key=lambda item: item[1].total() <= few)
+    for name, new in by_count[:MAX_UNSEEN_WARNINGS]:
         ranked = sorted(new.items(), key=lambda item: (-item[1], item[0]))
         examples = [f"{shown(word, 30)} ({count:,})" for word, count in ranked if word]
         more = f"{listed(examples[:3])} and many more" if "" in new else listed(examples, 3)
-        warn(
+        (warn if new.total() > few else notice)(
             f"{table.name}: column {shown(name)} has values not seen in training, which count as "
             f"missing, in {counted(new.total(), 'row')}: {more}."
         )
-    if rest := list(unseen.items())[MAX_UNSEEN_WARNINGS:]:
+    if rest := by_count[MAX_UNSEEN_WARNINGS:]:
         names = listed([f"{shown(name)} ({counted(new.total(), 'row')})" for name, new in rest])
-        warn(f"{table.name}: more columns have values not seen in training: {names}.")
+        say = warn if rest[0][1].total() > few else notice
+        say(f"{table.name}: more columns have values not seen in training: {names}.")
