@@ -71,7 +71,7 @@ def test_a_row_of_gaps_is_not_said_to_get_the_prior_alone_where_gaps_are_evidenc
     frame = categories(gaps=0.2)
     cli(f"train {saved(frame)}")
     err = cli("predict model.joblib", saved(frame[:1].assign(f0="?", f1="?", f2="?", f3="?"))).err
-    assert "only the prior and what gaps meant" in " ".join(err.split())
+    assert "and from which cells are missing" in " ".join(err.split())
 
 
 @pytest.mark.parametrize("first", [["shop"], ["shop", "web"], ["shop", "web", None]])

@@ -391,7 +391,7 @@ class TestBatches:
         model = BayesClassifier("nb", priors={0: 3, 1: 1}).fit(SKY, [0, 0, 1, 1])
         with pytest.warns(NbcliWarning, match="share of the rows"):
             model.partial_fit(SKY[:1], [2])
-        with pytest.warns(NbcliWarning, match="only the prior"):
+        with pytest.warns(NbcliWarning, match="no usable values"):
             found = copy.copy(model).predict_proba(pd.DataFrame({"sky": [None]}))
         assert found == close([[0.6, 0.2, 0.2]])
 

@@ -106,7 +106,7 @@ def test_quiet_drops_notices_and_strict_makes_warnings_errors(cli):
     unseen = "Outlook,Temperature,Humidity,Wind\nFoggy,,,\n"
     err = cli("predict model.joblib - --quiet", stdin=unseen).err
     assert "'Foggy'" in err
-    assert "only the prior" in err
+    assert "no usable values" in err
     cli("predict model.joblib - --strict -o out.csv", stdin=unseen.replace("Foggy", "?"), code=1)
     assert not Path("out.csv").exists()
 

@@ -66,14 +66,3 @@ def duration_form(folded: str) -> DurationForm | None:
             runs.append((run, -size if sign == "-" else size))
     clock = ("", "h:mm", "h:mm:ss")[folded.count(":")]
     return DurationForm(tuple(runs), clock) if runs else None
-
-
-def duration_text(days: float) -> str:
-    """Write a duration as hours, minutes and seconds.
-
-    >>> duration_text(-1.5), duration_text(0.25 / 86_400)
-    ('-36:00:00', '0:00:00.25')
-    """
-    minutes, milliseconds = divmod(round(abs(days) * DAY_SECONDS * 1000), 60_000)
-    seconds = f"{milliseconds / 1000:06.3f}".rstrip("0").removesuffix(".")
-    return f"{'-' * (days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds}"

@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 
 from nbcli.cells.dates import CENTURY, DateOrder
-from nbcli.cells.durations import duration_text
 from nbcli.cells.keys import (
     NameIndex,
     key,
@@ -17,6 +16,7 @@ from nbcli.cells.keys import (
     plain_number,
     without_zeros,
 )
+from nbcli.cells.storage import DAY_SECONDS, ticks_text
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Domain, Kind
 from nbcli.settings import flag
@@ -78,7 +78,7 @@ class Column:
         ('2025-03-04 12:00', '0.333333')
         """
         if self.scale == "duration" and abs(number) < 1e6:
-            return duration_text(number)
+            return ticks_text(round(number * DAY_SECONDS * 1000), 1000)
         if self.type == "date" and -693_593 <= number < 2_958_465.99999:  # the years 1 to 9999
             moment = EPOCH + timedelta(seconds=round(number * 86_400))
             text = moment.isoformat(" ", "seconds" if moment.second else "minutes")

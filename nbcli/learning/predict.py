@@ -57,7 +57,7 @@ class _RowSet:
 
 @dataclass(frozen=True)
 class Findings:
-    """The scored rows that got only the prior, for want of values or of a possible class."""
+    """The rows that have no usable value, and those that are impossible in every class."""
 
     blank: _RowSet = _RowSet()
     impossible: _RowSet = _RowSet()
@@ -83,15 +83,15 @@ class Findings:
     def say(self, model: TrainedModel) -> None:
         """Warn of each kind of row that was found."""
         if self.blank.size:
-            reads_gaps = model.family.reads_gaps(model.learned)
-            gaps = " and what gaps meant in training" if reads_gaps else ""
+            gaps = " and from which cells are missing" * model.family.reads_gaps(model.learned)
             warn(
-                f"{self.blank} got only the prior{gaps}: every value is missing or was never seen."
+                f"{self.blank} had no usable values, since all are missing or were never seen. "
+                f"Such a row is scored from the class frequencies{gaps}."
             )
         if self.impossible.size:
             warn(
-                f"{self.impossible} got the prior, being impossible under every class. "
-                "An --alpha above 0 avoids that."
+                f"{self.impossible} came out as impossible in every class. Such a row is scored "
+                "from the class frequencies. An --alpha above 0 avoids that."
             )
 
 

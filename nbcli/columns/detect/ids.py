@@ -53,9 +53,9 @@ def is_code(name: str, tally: SpellingTally, n_rows: int) -> bool:
     return count >= 8 and len(tally) >= 0.99 * count
 
 
-def is_counter(found: Survey, measure: Measure) -> bool:
+def is_counter(found: Survey, extent: Extent, measure: Measure) -> bool:
     """Say whether a column of numbers only numbers the rows."""
-    table, extent, count = measure.table, measure.check(), found.cells[NUMBER]
+    table, count = measure.table, found.cells[NUMBER]
     if (
         not extent.whole
         or found.tally("symbol")

@@ -11,20 +11,17 @@ from nbcli.cells.dates import COMPACT_DATES
 from nbcli.cells.keys import key, natural_order, number_text
 from nbcli.cells.spellings import DATE, GAP, NUMBER, WORD, marked
 from nbcli.cells.synonyms import merged_truths
-from nbcli.cells.zones import place_of
 from nbcli.columns.detect import ids
-from nbcli.columns.detect.notices import examples, say_how_read
-from nbcli.columns.numeric import LAST_DAY, SENTINELS
+from nbcli.columns.detect.numbers import frozen, numeric_column
 from nbcli.columns.profile.categories import counted_values, say_of_gaps
 from nbcli.columns.profile.census import TALLY_BYTES, SpellingTally, census
 from nbcli.columns.profile.matrix import MATRIX_COLUMN, MatrixCells
-from nbcli.columns.profile.measures import Measure
-from nbcli.columns.profile.sentinels import find_sentinels
+from nbcli.columns.profile.measures import Extent, Measure
 from nbcli.columns.profile.survey import BOUND, Survey, survey
 from nbcli.columns.profile.tokens import Tokenizer, vocabulary
-from nbcli.columns.schema import EPOCH, Column, ColumnType, Matching, Scale
+from nbcli.columns.schema import Column, Matching
 from nbcli.settings import Settings
-from nbcli.support.errors import quoted, shown
+from nbcli.support.errors import listed, quoted, shown
 from nbcli.support.messages import notice, warn
 from nbcli.tables.table import ParsedTable
 
@@ -63,7 +60,7 @@ class Detector(NamedTuple):
             return replace(self.text(name), matrix=True)
         found = survey(self.table, name, self.marks)
         if self._is_unix_time(name, found):
-            return self._frozen(Column(name, "date", scale="unix"), found)[0]
+            return frozen(self.table, Column(name, "date", scale="unix"), self.marks)[0]
         is_code = bool(found.tally("code")) and not found.tally("measured")
         if not is_code and _is_numeric(found):
             return self._numeric(name, found)
@@ -94,17 +91,16 @@ class Detector(NamedTuple):
 
     def _numeric(self, name: str, found: Survey) -> Column | None:
         """Type a column of numbers or dates, or return None if it counts the rows."""
-        column, measure = self.measured(name, detected=True)
+        column, extent = self.measured(name, detected=True)
         if found.main == DATE:
             return column
-        extent, is_named = measure.check(), ids.is_named_like_code(name)
-        few, dates = extent.few, Column(name, "date")
-        is_compact = (
-            extent.whole and COMPACT_DATES[0] <= extent.low <= extent.high < COMPACT_DATES[1]
-        )
-        if self.finds_ids and len(few) > 2 and not is_named and is_compact and self._fits(dates):
-            return self._frozen(dates, found)[0]
-        if self.finds_ids and ids.is_counter(found, measure):
+        few, is_named, dates = extent.few, ids.is_named_like_code(name), Column(name, "date")
+        is_compact = extent.whole and extent.low >= COMPACT_DATES[0] and len(few) > 2
+        if self.finds_ids and not is_named and is_compact and self._fits(dates):
+            return frozen(self.table, dates, self.marks)[0]
+        if self.finds_ids and ids.is_counter(
+            found, extent, Measure(self.table, name, column, self.marks)
+        ):
             return None
         if column.type == "number" and len(few) == 2:
             values = tuple(natural_order(map(number_text, few)))
@@ -160,64 +156,10 @@ class Detector(NamedTuple):
             )
         return self.text(name, separator)
 
-    def measured(self, name: str, detected: bool) -> tuple[Column, Measure]:
+    def measured(self, name: str, detected: bool) -> tuple[Column, Extent]:
         """Read a column as numbers, counts, dates or durations. A stray word is an error."""
-        found = survey(self.table, name, self.marks)
-        if found.main == NUMBER:
-            symbols = found.tally("symbol")
-            unit = found.unit or next((s for s, _ in symbols.most_common() if s != "%"), "")
-            scale: Scale = "abbreviated" if found.is_abbreviated else "fraction"
-            if scale == "fraction" and symbols["%"] == found.cells[NUMBER] > 0:
-                scale = "percent"
-            kind: ColumnType = "count" if self.learner.reads_counts else "number"
-            column = Column(name, kind, scale=scale, unit=unit)
-        elif found.has_durations:
-            column = Column(name, "number", scale="duration")
-        else:
-            zones = tuple(sorted({offset for _, offset in found.instants}))
-            zones = zones if self.learner.reads_clock and any(zones) else ()
-            place = place_of(found.instants) if len(zones) > 1 else ""
-            column = Column(name, "date", zones=zones, place=place)
-        return self._frozen(column, found, detected)
-
-    def _frozen(
-        self, column: Column, found: Survey, detected: bool = True
-    ) -> tuple[Column, Measure]:
-        """Check a column's cells, and give it their conventions and their range."""
-        measure = Measure(self.table, column.name, column, self.marks)
-        extent = measure.check(detected)
-        is_endless = column.type == "date" and extent.high >= LAST_DAY - 1
-        if column.scale != "duration" and (column.type == "number" or is_endless):
-            find_sentinels(measure)
-        if detected and (is_endless or extent.low in SENTINELS):
-            without = Measure(self.table, column.name, replace(column, span=(0, 0)), self.marks)
-            if len((others := without.extent()).few) > 1:
-                column = replace(column, span=(others.low, others.high))
-                measure = Measure(self.table, column.name, column, self.marks)
-                code, extent = extent.high if is_endless else extent.low, measure.check()
-                if not extent.low <= code <= extent.high:
-                    notice(
-                        f"Column {shown(column.name)}: {column.show(code)} lies far from its other "
-                        "values, so it is read as missing. To learn it as it stands, pass "
-                        f"--continuous {quoted(column.name)}."
-                    )
-        if column.scale == "fraction" and max(-extent.low, extent.high) > 1:
-            column = replace(column, scale="plain")
-            if found.tally("symbol")["%"]:
-                extent = Measure(self.table, column.name, column, self.marks).check()
-        span = column.span or ((extent.low, extent.high) if extent.few else (0, 0))
-        if column.type == "date" and "short year" not in found.times:
-            # Two digits stand for the hundred years that lie around those of training.
-            first, last = (EPOCH.year + int(day // 365.25) for day in span)
-            column = replace(column, century=max((first + last) // 2 - 50, last - 95))
-        reader = measure.readers[0]
-        constant = len(extent.few) == 1 and not extent.gaps
-        column = replace(
-            column, decimal=reader.decimal, date_order=reader.order, span=span, constant=constant
-        )
-        say_how_read(measure, found)
-        self.table.memo("inferred", set).add(column)
-        return column, measure
+        column = numeric_column(name, survey(self.table, name, self.marks), *self.learner)
+        return frozen(self.table, column, self.marks, detected)
 
     def _present(self, tally: SpellingTally) -> SpellingTally:
         missing = marked(tally.words, ("", "?", *self.marks))
@@ -299,7 +241,9 @@ def _is_doubtful(found: Survey) -> bool:
 
 def _point_out_mixture(name: str, found: Survey) -> None:
     kind = "dates" if found.main == DATE and found.cells[WORD] else "numbers"
-    words = examples(found.examples(WORD)) or ("several units" if found.units else "dates")
+    words = listed(sorted(map(shown, found.examples(WORD))), 3) or (
+        "several units" if found.units else "dates"
+    )
     say = notice if _is_scale(found) else warn
     say(
         f"Column {shown(name)} is read as categories, since it has {words} among its {kind}. "

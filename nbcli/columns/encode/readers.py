@@ -14,7 +14,7 @@ from nbcli.cells.storage import Cells, DictionaryCells, Numbers
 from nbcli.cells.synonyms import stem
 from nbcli.columns.categorical import UNSEEN, CategoryReader, label_synonyms
 from nbcli.columns.detect.matching import marks_for, tokenizer_for
-from nbcli.columns.detect.notices import say_how_read
+from nbcli.columns.detect.numbers import inferred_columns, say_how_read
 from nbcli.columns.numeric import NumberReader
 from nbcli.columns.profile.categories import gap_labels, say_merged
 from nbcli.columns.profile.census import spellings
@@ -35,7 +35,6 @@ NEGATIVE_COUNT = (
     "Negative values in data need a model for measurements, such as nb, or one that is trained "
     "with the column in --ignore.",
 )
-Reader: TypeAlias = Callable[[CellBatch], Array | Bag]
 
 
 def absent_value(column: Column) -> float:
@@ -120,6 +119,9 @@ class Texts(NamedTuple):
         return codes[index]
 
 
+Reader: TypeAlias = Repeated | Categories | Floats | Texts
+
+
 def reader_for(
     schema: Schema,
     table: ParsedTable,
@@ -142,7 +144,7 @@ def reader_for(
             table, name, column, category_reader(schema, table, name, column).code, unseen
         )
     measure = Measure(table, name, column, marks, trained)
-    if column not in table.memo("inferred", set):  # or else detection has done this
+    if column not in inferred_columns(table):  # or else detection has done this
         measure.check()
         say_how_read(measure, survey(table, name, marks))
     if column.type == "count":

@@ -2,12 +2,14 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from nbcli.cells.spellings import NUMBER
 from nbcli.cells.storage import Cells, Numbers
 from nbcli.columns.numeric import NumberReader
 from nbcli.columns.profile.census import tallies
@@ -74,27 +76,30 @@ class Measure:
             SourceColumn(table, name, origin, marks, trained or {}).reader(column)
             for origin in range(len(table.origins))
         ]
-        if self.readers[0].largest_fraction:
-            self._settle_percentages(column, marks)
+        if self.readers[0].largest_fraction and self._has_bare_percentages(marks):
+            self.readers = self.under(scale="plain").readers
 
-    def _settle_percentages(self, column: Column, marks: tuple[str, ...]) -> None:
-        """Read bare numbers as percentages, and not as fractions, where that is plainly so."""
+    def under(self, **changes: Any) -> "Measure":
+        """Copy the measure, with changes to its column."""
+        other = copy(self)
+        other.readers = [replace(r, column=replace(r.column, **changes)) for r in self.readers]
+        return other
+
+    def _has_bare_percentages(self, marks: tuple[str, ...]) -> bool:
+        """Say whether bare numbers are plainly percentages, where they might be fractions."""
         found = survey(self.table, self.name, marks)
-        signed, limit = found.tally("symbol")["%"], self.readers[0].largest_fraction
-        trained = self.readers
-        self.readers = [replace(r, column=replace(r.column, scale="plain")) for r in trained]
-        large = self.total(partial(_count, partial(_is_past, limit)))
-        bare_large = large - signed
-        self.readers, plain = trained, self.readers
-        small = self.total(partial(_count, partial(_is_past, limit))) - large
-        if bare_large >= max(2, small / 2):
-            self.readers = plain
-        elif bare_large > 0 and small > 0:
+        if (signed := found.tally("symbol")["%"]) == found.cells[NUMBER]:
+            return False
+        count_large = partial(_count, partial(_is_past, self.readers[0].largest_fraction))
+        large = self.under(scale="plain").total(count_large)
+        fractions, percentages = self.total(count_large) - large, large - signed
+        if fractions and 0 < percentages < max(2, fractions / 2):
             raise DataError(
                 f"{self.table.name}: column {shown(self.name)} had percent signs in training. Now "
-                f"{small:,} numbers look like fractions, and {bare_large:,} like percentages.",
+                f"{fractions:,} numbers look like fractions, and {percentages:,} like percentages.",
                 hint="Write them all in one way, or with their percent signs.",
             )
+        return percentages > 0
 
     def total(self, summary: Summary[T]) -> T:
         """Add up a summary of the column's values. It may run on workers."""
