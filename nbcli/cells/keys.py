@@ -90,14 +90,22 @@ class NameIndex:
 
     def __init__(self, names: Sequence[str], case_sensitive: bool) -> None:
         self.case_sensitive = case_sensitive
-        self._by_key = {key(name, case_sensitive): name for name in names}
+        self._names = set(names)
+        counts = Counter(key(name, case_sensitive) for name in dict.fromkeys(names))
+        self._clashing = {folded for folded, count in counts.items() if count > 1}
+        self._by_key = {self._key(name): name for name in names}
         self._by_letters: dict[str, list[str]] = {}
         for folded, name in self._by_key.items():
             self._by_letters.setdefault(_letters(folded), []).append(name)
 
+    def _key(self, name: str) -> str:
+        """Letter case counts in the names that differ in nothing else, such as `b` and `B`."""
+        folded = key(name, self.case_sensitive)
+        return key(name, True) if folded in self._clashing else folded
+
     def find(self, name: str) -> str | None:
         """Find the column of this name, else the only one that differs in spaces or underscores."""
-        folded = key(name, self.case_sensitive)
+        folded = self._key(name)
         if folded in self._by_key:
             return self._by_key[folded]
         close = self._by_letters.get(_letters(folded), [])
@@ -108,7 +116,8 @@ class NameIndex:
         if (name := self.find(pattern)) is not None:
             return [name]
         folded = key(pattern, self.case_sensitive)
-        found = [name for known, name in self._by_key.items() if fnmatchcase(known, folded)]
+        names = self._by_key.values()
+        found = [name for name in names if fnmatchcase(key(name, self.case_sensitive), folded)]
         if not found and "," in pattern:
             parts = [self.match(part) for part in pattern.split(",")]
             return [name for part in parts for name in part] if all(parts) else []
@@ -116,7 +125,7 @@ class NameIndex:
 
     def pair(self, others: Sequence[str]) -> dict[str, str]:
         """Pair each of another table's names with its column here. None is given out twice."""
-        pairs: dict[str, str] = {}
+        pairs = {other: other for other in others if other in self._names}
         for find in (self._exact, self.find, self._rewritten):
             taken = set(pairs.values())
             found = {other: find(other) for other in others if other not in pairs}
@@ -126,7 +135,7 @@ class NameIndex:
         return pairs
 
     def _exact(self, name: str) -> str | None:
-        return self._by_key.get(key(name, self.case_sensitive))
+        return self._by_key.get(self._key(name))
 
     def _rewritten(self, name: str) -> str | None:
         """Find the column whose name R or a warehouse made of this one, or the other way round."""

@@ -150,6 +150,8 @@ def from_arrow(array: Any) -> Cells:
         if kind == pa.float32():
             return Numbers(values)
         if kind.scale > 0 or not (np.abs(values) >= EXACT_BELOW).any():
+            if kind.bit_width < 128:  # Arrow has few functions for the narrow ones
+                array = arrow.cast(array, pa.decimal128(kind.precision, kind.scale))
             return Numbers(values, original=array)
     elif types.is_floating(kind) or types.is_integer(kind):
         with suppress(pa.ArrowInvalid):  # an ID with more digits than a float holds

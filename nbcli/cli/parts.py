@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from nbcli.cli.output import write
 from nbcli.learning.predict import Scored
-from nbcli.support.files import replacing
+from nbcli.support.files import is_stream, replacing
 from nbcli.support.parallel import Workers
 
 Finish = Callable[[Scored], Any]
@@ -31,7 +31,7 @@ def write_in_parts(
 
     `pieces` may change what the first batch gives and add bytes, but must pass the rest on.
     """
-    if workers.client is None or path is None or (path.exists() and not path.is_file()):
+    if workers.client is None or path is None or is_stream(path):
         write(pieces(finish), path)
         return
     with replacing(path) as stream:

@@ -111,7 +111,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         "Default: the first that holds a table.")] = None
     skip_rows: Annotated[Names, _doc(FILE, "LINES",
         "Lines to leave out, counted from 1 as an editor shows them, "
-        "such as 1 or 2-3 or 1,4.")] = ()
+        "such as 1 or 2-3 or 1,4. With none, no row is taken for units, totals or a footer.")] = ()
     skip_footer: Annotated[Annotated[int, Meta(ge=0, le=1_000_000)], _doc(FILE, "N",
         "How many lines that are not empty to leave out at the end.")] = 0
     decimal: Annotated[Literal[".", ","] | None, _doc(FILE, "MARK",

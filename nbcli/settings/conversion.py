@@ -77,7 +77,7 @@ def line_ranges(skip_rows: Names) -> list[range]:
     >>> line_ranges(("1", "4-5"))
     [range(1, 2), range(4, 6)]
     """
-    ends = (part.split("-") for part in skip_rows)
+    ends = (part.split("-") for part in skip_rows if part != "none")
     return [range(int(pair[0]), int(pair[-1]) + 1) for pair in ends]
 
 
@@ -160,6 +160,8 @@ def _line_numbers(value: Any) -> Any:
     """
     text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
     parts = text.replace(" ", "").split(",") if text else []
+    if parts == ["none"]:
+        return parts
     if not all(re.fullmatch(r"[0-9]{1,15}(-[0-9]{1,15})?", part) for part in parts):
         return _INVALID
     return parts if all(lines and lines[0] for lines in line_ranges(tuple(parts))) else _INVALID

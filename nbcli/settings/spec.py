@@ -11,7 +11,7 @@ from nbcli.settings import GATES, Names, Settings, declared, in_groups, spec_key
 from nbcli.settings.conversion import parse
 from nbcli.support import limits
 from nbcli.support.errors import SpecError, shown
-from nbcli.support.files import is_url
+from nbcli.support.urls import is_url
 
 DEFAULT_SPEC = Path("nbcli.yaml")
 

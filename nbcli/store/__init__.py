@@ -20,7 +20,8 @@ from nbcli.settings import replaced
 from nbcli.store.payload import Saved, damaged, pack, unpack
 from nbcli.support import limits
 from nbcli.support.errors import ModelFileError
-from nbcli.support.files import Stamp, is_url, refuse_url, relative, replacing
+from nbcli.support.files import Stamp, refuse_url, relative, replacing
+from nbcli.support.urls import is_url
 
 __all__ = ["Saved", "read", "restore", "save", "training_files"]
 

@@ -1,9 +1,11 @@
 """Writing a file so that a failure, or another command, loses nothing."""
 
+import errno
 import glob
 import os
 import re
 import shutil
+import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,9 +13,21 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from nbcli.support.errors import NbcliError, UsageError
+from nbcli.support.urls import SCHEME, is_url, without_secrets
 
-_SCHEME = r"[A-Za-z][A-Za-z0-9+.-]+:"  # a drive has only one letter
-_MISLEADING_SUFFIXES = (".gz", ".parquet", ".feather", ".ods", ".xls", ".xlsx")
+_MAX_LINKS = 40
+_MISLEADING_SUFFIXES = (
+    ".gz",
+    ".bz2",
+    ".xz",
+    ".zst",
+    ".zip",
+    ".parquet",
+    ".feather",
+    ".ods",
+    ".xls",
+    ".xlsx",
+)
 
 
 class Stamp(NamedTuple):
@@ -33,32 +47,15 @@ class Stamp(NamedTuple):
         return cls(status.st_size, status.st_mtime_ns, status.st_ino)
 
 
-def is_url(name: str) -> bool:
-    """Tell a URL such as s3://bucket/key from a path."""
-    return re.match(f"{_SCHEME}//", name) is not None
-
-
 def refuse_url(path: Path, what: str) -> None:
     """Refuse a URL where only a local file will do. As a `Path` it has lost one of its slashes."""
     scheme, *rest = path.parts or ("",)
-    if rest and re.fullmatch(_SCHEME, scheme) and not Path(scheme).exists():
+    if rest and re.fullmatch(SCHEME, scheme) and not Path(scheme).exists():
         url = without_secrets(f"{scheme}//{'/'.join(rest)}")
         raise UsageError(
             f"{what} must be a local file, and {url} is a URL.",
             hint="Only data can be read from a URL. Use a local name, and copy the file yourself.",
         )
-
-
-def without_secrets(url: str) -> str:
-    """Take the credentials and the query, which may be a signature, out of a URL.
-
-    >>> without_secrets("https://me:secret@example.org/a.csv?key=1")
-    'https://example.org/a.csv'
-    """
-    address = url.partition("?")[0]
-    if address.lower().startswith(("abfs", "wasb")):  # Azure has the container before the @
-        return re.sub(r"(?<=://)[^/]*:[^/]*@", "", address)
-    return re.sub(r"(?<=://)[^/]*@", "", address)
 
 
 def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> None:
@@ -73,10 +70,13 @@ def check_output(output: Path | None, inputs: Iterable[str | Path | None]) -> No
             f"nbcli writes no {output.suffix} files, so {output} would mislead.",
             "Name it otherwise.",
         )
-    if output.is_dir():
-        raise NbcliError(f"The output {output} is a folder.", "Name a file inside it.")
-    if not output.parent.is_dir():
-        raise NbcliError(f"Cannot write {output}: there is no folder {output.parent}.")
+    with _writing(output):
+        if output.is_dir():
+            raise NbcliError(f"The output {output} is a folder.", "Name a file inside it.")
+        if not output.parent.is_dir():
+            raise NbcliError(f"Cannot write {output}: there is no folder {output.parent}.")
+        if not is_stream(output):  # permission bits do not tell of quotas, mounts or root
+            tempfile.TemporaryFile(dir=Path(os.path.realpath(output)).parent).close()
     for source in filter(None, inputs):
         if _is_same(output, source):
             raise NbcliError(
@@ -112,9 +112,14 @@ def replacing(path: Path, read_as: Stamp | None = None) -> Iterator[BinaryIO]:
 
     With `read_as`, the file is replaced only if it is still the version with that stamp.
     """
-    try:
-        if path.exists() and not path.is_file():  # a device or a pipe cannot be replaced
-            with path.open("wb") as stream:
+    with _writing(path):
+        if is_stream(path):
+            descriptor = _descriptor(path)  # opening it anew would erase what >> should add to
+            with (
+                path.open("wb")
+                if descriptor is None
+                else os.fdopen(os.dup(descriptor), "wb") as stream
+            ):
                 yield stream
             return
         target = path.resolve()  # write through a link, not over it
@@ -131,6 +136,28 @@ def replacing(path: Path, read_as: Stamp | None = None) -> Iterator[BinaryIO]:
                     hint="The other's work is kept. Run this command again.",
                 )
             draft.replace(target)
+
+
+def is_stream(path: Path) -> bool:
+    """Say whether a path is a device, a pipe or an open descriptor, which cannot be replaced."""
+    return _descriptor(path) is not None or (path.exists() and not path.is_file())
+
+
+def _descriptor(path: Path) -> int | None:
+    """Find the descriptor that a path such as /dev/stdout or /dev/fd/3 leads to, if any."""
+    for _ in range(_MAX_LINKS):
+        if path.name.isdecimal() and path.parent.resolve() == Path("/dev/fd").resolve():
+            return int(path.name)
+        if not path.is_symlink():
+            return None
+        path = path.parent / path.readlink()
+    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:

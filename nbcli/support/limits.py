@@ -12,7 +12,7 @@ WORDS = 3_000_000  # in one column's vocabulary
 TABLE_CELLS = 100_000_000
 MAGNITUDE = 1e150  # its square still fits in a float
 
-WORKBOOK_BYTES = 512 << 20  # unpacked
+UNPACKED_BYTES = 512 << 20  # of a workbook, or of a packed file that cannot be streamed
 SHEET_CELLS = 20_000_000  # from A1 to the last cell that is filled
 
 SPEC_BYTES = 256 << 10

@@ -21,15 +21,22 @@ _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^]]*\]|[_*].')
 _CODE = re.compile(r"0[-0 ]*0")
 
 
+Span = tuple[tuple[int, int], tuple[int, int]]
+
+
 class SheetTooLargeError(Exception):
     """A sheet spans more cells than the limit."""
 
 
 @dataclass
 class Formats:
-    """By row and column from 0, the cells that are an ERROR, a PERCENT or a code such as 00000."""
+    """By row and column from 0, the cells that are an ERROR, a PERCENT or a code such as 00000.
+
+    `merged` has the first and the last cell of each merged range.
+    """
 
     cells: dict[tuple[int, int], str] = field(default_factory=dict)
+    merged: list[Span] = field(default_factory=list)
     height: int = 0
     width: int = 0
 
@@ -137,6 +144,10 @@ def of_ods(archive: ZipFile) -> dict[str, Formats]:
         elif tag in ("table-cell", "covered-table-cell"):
             count = int(attributes.get("table:number-columns-repeated", 1))
             columns, cell = range(columns.stop, columns.stop + count), attributes
+            spans = [int(cell.get(f"table:number-{way}-spanned", 1)) for way in ("rows", "columns")]
+            if max(spans) > 1:
+                last = rows[0] + spans[0] - 1, columns[0] + spans[1] - 1
+                found.merged.append(((rows[0], columns[0]), last))
             if cell.get("calcext:value-type") == "error":
                 add(ERROR)
             elif kind := cell.get("office:value-type"):

@@ -1,13 +1,14 @@
 """Reading tables whose columns have types: Parquet, Feather and other Arrow record batches."""
 
 import base64
-import itertools
+import io
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from nbcli.cells.storage import Cells, DictionaryCells, from_arrow
@@ -19,6 +20,8 @@ from nbcli.tables.request import ReadRequest
 
 CHUNK_CELLS = 1 << 21
 MAX_CHUNK_ROWS = 1 << 16
+PARQUET_BUFFER_BYTES = 1 << 20  # for each column
+FEATHER_READ_BYTES = 4 << 20  # a larger batch is read a few columns at a time
 
 
 @dataclass(frozen=True)
@@ -48,20 +51,23 @@ class BatchConverter:
         """The largest number of rows in a chunk."""
         return min(CHUNK_CELLS // (len(self.chosen) + 1) + 1, MAX_CHUNK_ROWS)
 
-    def chunks(self, batches: Iterable[Any]) -> Iterator[Chunk]:
-        """Convert the wanted columns of some batches, whose rows are numbered from 1."""
-        start = 1
+    def chunks(self, batches: Iterable[Any], start: int = 1) -> Iterator[Chunk]:
+        """Convert the wanted columns of some batches, whose rows are numbered from `start`."""
         for batch in batches:
-            for part in (batch[rows] for rows in slices(batch.num_rows, self.chunk_rows)):
-                columns = {name: self._cells(part, field) for field, name in self.chosen.items()}
-                yield Chunk.of(range(start, start := start + part.num_rows), columns)
+            fields = [field for field in batch.schema.names if field in self.chosen]
+            for rows in slices(batch.num_rows, self.chunk_rows):
+                lines = range(start, start + batch.num_rows)[rows]
+                yield Chunk.of(lines, {self.chosen[f]: self._cells(batch, f, rows) for f in fields})
+            start += batch.num_rows
 
     def parquet_chunks(self, parquet: Any, row_groups: list[int] | None = None) -> Iterator[Chunk]:
         """Read some row groups of a Parquet file, or all."""
         return self.chunks(parquet.iter_batches(self.chunk_rows, row_groups, list(self.chosen)))
 
-    def _cells(self, batch: Any, field: str) -> Cells:
+    def _cells(self, batch: Any, field: str, rows: slice) -> Cells:
         array = batch.column(field)
+        if len(array) > self.chunk_rows:  # a slice would keep, and be pickled with, all the rows
+            array = pa.concat_arrays([array[rows]])
         if (frequency := _period_frequency(batch.schema.field(field))) is not None:
             from nbcli.tables.frames import from_periods
 
@@ -75,11 +81,14 @@ class BatchConverter:
             raise DataError(message, "Leave it out with --ignore.") from error
 
 
-def batch_chunks(batches: Iterator[Any], origin: Origin, request: ReadRequest) -> Iterator[Chunk]:
-    """Read record batches, of which the first names the columns."""
-    if (first := next(batches, None)) is not None:
-        converter = BatchConverter.of(first.schema, origin, request)
-        yield from converter.chunks(itertools.chain([first], batches))
+def batch_chunks(batches: Iterable[Any], origin: Origin, request: ReadRequest) -> Iterator[Chunk]:
+    """Read record batches. A later one may have more columns, which the earlier rows lack."""
+    fields, start = None, 1
+    for batch in batches:
+        if batch.schema.names != fields:
+            fields, converter = batch.schema.names, BatchConverter.of(batch.schema, origin, request)
+        yield from converter.chunks([batch], start)
+        start += batch.num_rows
 
 
 def file_chunks(file: OpenFile, origin: Origin, request: ReadRequest) -> Iterator[Chunk]:
@@ -88,19 +97,35 @@ def file_chunks(file: OpenFile, origin: Origin, request: ReadRequest) -> Iterato
         if file.format == "Parquet":
             parquet, schema = open_parquet(file)
             yield from BatchConverter.of(schema, origin, request).parquet_chunks(parquet)
+        elif file.format == "Feather":
+            yield from _feather_chunks(file.seekable(), origin, request)
         else:
-            yield from batch_chunks(_ipc_batches(file), origin, request)
+            yield from batch_chunks(map(_checked, pa.ipc.open_stream(file.stream)), origin, request)
 
 
-def _ipc_batches(file: OpenFile) -> Iterator[Any]:
-    if file.format == "Arrow":
-        batches = pa.ipc.open_stream(file.stream)
-    else:
-        feather = pa.ipc.open_file(file.seekable())
-        batches = map(feather.get_batch, range(feather.num_record_batches))
-    for batch in batches:
-        batch.validate(full=True)  # Arrow takes the file's offsets on trust
-        yield batch
+def _feather_chunks(stream: Any, origin: Origin, request: ReadRequest) -> Iterator[Chunk]:
+    """Read each batch in groups of columns, since one batch may be the whole of a large file."""
+    whole = pa.ipc.open_file(stream)
+    converter = BatchConverter.of(whole.schema, origin, request)
+    fields = [i for i, field in enumerate(whole.schema.names) if field in converter.chosen] or [0]
+    batch_bytes = stream.seek(0, io.SEEK_END) // max(whole.num_record_batches, 1)
+    groups = np.array_split(fields, min(batch_bytes // FEATHER_READ_BYTES + 1, len(fields)))
+    options = (pa.ipc.IpcReadOptions(included_fields=group.tolist()) for group in groups)
+    readers, start = [pa.ipc.open_file(stream, options=each) for each in options], 1
+    for index in range(whole.num_record_batches):
+        parts = [
+            [c.spooled(origin.spool) for c in converter.chunks([_checked(batch)], start)]
+            for batch in (reader.get_batch(index) for reader in readers)
+        ]
+        for row in zip(*parts):
+            columns = {name: ticket for part in row for name, ticket in part.columns.items()}
+            yield replace(row[0], columns=columns, nbytes=sum(part.nbytes for part in row))
+            start += len(row[0].lines)
+
+
+def _checked(batch: Any) -> Any:
+    batch.validate(full=True)  # Arrow takes the file's offsets on trust
+    return batch
 
 
 @contextmanager
@@ -120,7 +145,13 @@ def open_parquet(file: OpenFile) -> tuple[Any, Any]:
     """Open a Parquet file. Also find the schema that it was saved from, which has dictionaries."""
     from pyarrow.parquet import ParquetFile
 
-    parquet = ParquetFile(file.seekable(), page_checksum_verification=True)
+    parquet = ParquetFile(
+        file.seekable(),
+        page_checksum_verification=True,
+        pre_buffer=False,  # which keeps every row group that has been read
+        buffer_size=PARQUET_BUFFER_BYTES,
+        coerce_int96_timestamp_unit="us",  # nanoseconds end in the year 2262
+    )
     schema = parquet.schema_arrow
     with suppress(KeyError, TypeError, ValueError):
         saved = base64.b64decode(parquet.metadata.metadata[b"ARROW:schema"])

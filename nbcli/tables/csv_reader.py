@@ -4,20 +4,21 @@ import io
 import itertools
 import unicodedata
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
-from typing import BinaryIO
 
 from nbcli.support import limits
 from nbcli.support.errors import DataError, counted, shown
 from nbcli.support.messages import notice, warn
-from nbcli.tables import non_data_rows
 from nbcli.tables.blocks import blocks, too_long
 from nbcli.tables.decoding import decoded
-from nbcli.tables.dialect import Dialect
-from nbcli.tables.layout import find_layout, is_numeral
+from nbcli.tables.dialect import Dialect, has_single_quotes
+from nbcli.tables.first_rows import description_rows, header_is_data
+from nbcli.tables.layout import Layout, find_layout, is_numeral
 from nbcli.tables.origin import Chunk, Origin
 from nbcli.tables.parsing import ParseForm, ParsePlan, form_of, is_filled, parse, too_many_cells
 from nbcli.tables.request import ReadRequest
+from nbcli.tables.row_checks import check_rows
 from nbcli.tables.trimming import Ending, without_footer, without_lines
 
 BLOCK_BYTES = 2 << 20
@@ -39,39 +40,67 @@ class CsvReader:
         pieces = without_footer(pieces, settings.skip_footer, self.ending)
         self.head, read, is_large = _head(pieces, name)
         self._pieces = itertools.chain(read, pieces)
-        has_header = not settings.no_header
-        layout = find_layout(self.head, name, dialect.delimiter, has_header, request.is_known)
-        self._layout, self._dialect = layout, dialect
+        self._dialect = dialect
+        self._layout = layout = self._find_layout()
         if layout.titles:
             title = shown(" ".join(filter(None, dialect.restored(layout.titles[0].cells))), 40)
             notice(
                 f"{name}: the table starts on {origin.unit} {layout.first_line}. "
                 f"Skipped {counted(len(layout.titles), 'row')} above it: {title}."
             )
-        header = self._header_names() if has_header else self._numbered_names()
+        header = self._header_names() if layout.header else self._numbered_names()
         self._header = header + [""] * (layout.width - len(header))
         origin.names = request.names(self._header, origin.where(layout.first_line))
         origin.delimiter = layout.delimiter
         origin.ids = frozenset(origin.names[: layout.row_names])
+        if layout.header and not settings.skip_rows:
+            described = description_rows(origin, layout, request.model is not None)
+            self._layout = layout.without(described)
         self.plan = self._plan(is_large)
         origin.parsed = frozenset(self.plan.forms)
-        non_data_rows.warn_of_descriptions(origin, layout)
 
     @classmethod
     def of_stream(
-        cls, stream: BinaryIO, origin: Origin, request: ReadRequest, piece_bytes: int | None = None
+        cls,
+        stream: io.BufferedReader,
+        origin: Origin,
+        request: ReadRequest,
+        piece_bytes: int | None = None,
     ) -> "CsvReader":
         """Start on a CSV file."""
         dialect, origin.unit = Dialect.of(request.settings), "line"
+        start = stream.peek().replace(b"\0", b"").decode("ascii", "ignore")
+        if dialect.quote == '"' and has_single_quotes(start):
+            notice(f"{origin.name}: the cells are in single quotes. --quote none keeps the quotes.")
+            dialect = replace(dialect, quote="'")
         raw = iter(partial(stream.read, piece_bytes or BLOCK_BYTES), b"")
         text = decoded(raw, origin.name, request.settings.encoding)
         return cls(dialect.ordinary(text), origin, request, dialect)
+
+    def _find_layout(self) -> Layout:
+        """Find the layout. The first row is the header, unless it is plainly data."""
+        request, name, model = self.request, self.origin.name, self.request.model
+        find = partial(find_layout, self.head, name, self._dialect.delimiter)
+        layout = find(not request.settings.no_header, request.is_known)
+        if not layout.header or request.keeps_all_rows or request.asked_for(layout.header.cells):
+            return layout
+        if model is None:
+            is_data = not layout.titles and header_is_data(layout.header, layout.body)
+        else:
+            is_data = all(known == f"column_{i}" for i, known in enumerate(model.columns, 1))
+        if not is_data or (model and not model.columns):
+            return layout
+        notice(
+            f"{name}: the first row is data, so the columns are numbered, as with --no-header. "
+            "If it is the header, pass --skip-rows none."
+        )
+        return find(False)
 
     def _header_names(self) -> list[str]:
         """List the name that the header gives each column, or ""."""
         name, layout, header = self.origin.name, self._layout, self._layout.header
         assert header is not None
-        if layout.underline:
+        if layout.below_header:
             notice(f"{name}: skipped the row of dashes below the header.")
         text = "".join(self.head[header.line - 1 : header.last_line]).encode()
         list(blocks([text], name, layout.delimiter, header.line))  # refuses an unclosed quote
@@ -138,7 +167,7 @@ class CsvReader:
     def finish(self) -> None:
         """Check the rows as a whole, once the origin has them all."""
         self._drop_empty_unnamed_columns()
-        non_data_rows.check_rows(self.origin, self.request, self.ending)
+        check_rows(self.origin, self.request, self.ending)
 
     def _drop_empty_unnamed_columns(self) -> None:
         """Also refuse a few cells past the last name, which are rows with too many cells."""

@@ -19,6 +19,9 @@ _DELIMITER_NAMES = {
     "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " ",
 }  # fmt: skip
 _FIRST_STAND_IN = 0x0E  # the next dozen control characters are not white space
+_SINGLE_QUOTED_OR_BARE = re.compile(
+    r" *+(?:('(?:[^'\n]|'')*+') *+(?![^,;\t|\r\n])|([^,;\t|\r\n]++))"
+)
 _SPARE_SPACES = re.compile(rb'((?<![^ \n])"(?:[^"\n]|"")*+")|(?<![^ \n]) ++| ++(?=\n)')
 
 
@@ -82,6 +85,20 @@ class Dialect:
             options = arrow.kernels.ReplaceSubstringOptions(old, new)
             words = arrow.call("replace_substring", words, options=options)
         return words
+
+
+def has_single_quotes(text: str) -> bool:
+    """Say whether most words at the start of a text are in single quotes, and none in double.
+
+    >>> has_single_quotes("'a, b',1\\n'c',2\\n"), has_single_quotes("'s-Gravenhage,1\\n")
+    (True, False)
+    """
+    if "'" not in text:
+        return False
+    cells = _SINGLE_QUOTED_OR_BARE.findall(text[: text.rfind("\n")])
+    words = [bare for _, bare in cells if re.search("[A-Za-z]|^[\"']", bare)]
+    n_quoted = sum(bool(quoted) for quoted, _ in cells)
+    return n_quoted > len(words) and not any(word.startswith(("'", '"')) for word in words)
 
 
 def delimiter_named(setting: str) -> str:

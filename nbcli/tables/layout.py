@@ -50,7 +50,7 @@ class Layout(NamedTuple):
 
     `header` is None where there is none. Rows have `width` cells, which is more than the header
     has if all end in a delimiter. `titles` are the rows above the header, and `body` some below.
-    An `underline` is a row of dashes below the header, as from a database's shell or in Markdown.
+    `below_header` is the last row before the data, such as the dashes that Markdown has there.
     With `row_names`, each row starts with a cell that the header has no name for.
     """
 
@@ -59,7 +59,7 @@ class Layout(NamedTuple):
     width: int
     titles: list[Record]
     body: list[Record]
-    underline: Record | None = None
+    below_header: Record | None = None
     row_names: bool = False
 
     @property
@@ -70,8 +70,12 @@ class Layout(NamedTuple):
     @property
     def lines_above(self) -> int:
         """The number of lines before the data."""
-        last = self.underline or self.header
+        last = self.below_header or self.header
         return last.last_line if last else self.first_line - 1
+
+    def without(self, rows: Sequence[Record]) -> "Layout":
+        """Leave out the first rows of the body."""
+        return self._replace(body=self.body[len(rows) :], below_header=rows[-1]) if rows else self
 
 
 def check_width(width: int, name: str) -> None:

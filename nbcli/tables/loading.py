@@ -74,4 +74,11 @@ def _chunks(file: OpenFile, origin: Origin, request: ReadRequest) -> Iterator[Ch
         from nbcli.tables.workbooks import sheet_reader
 
         return sheet_reader(file, origin, request).chunks()
-    return columnar.file_chunks(file, origin, request)
+    if file.format in ("Parquet", "Feather", "Arrow"):
+        return columnar.file_chunks(file, origin, request)
+    from nbcli.tables.records import arff_batches, json_batches
+    from nbcli.tables.statistical import statistical_batches
+
+    read = {"JSON": json_batches, "ARFF": arff_batches}.get(file.format, statistical_batches)
+    batches = read(file, origin.name, request.settings.encoding)
+    return columnar.batch_chunks(batches, origin, request)

@@ -1,6 +1,7 @@
 """The parsed rows of one source, in chunks."""
 
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -48,6 +49,7 @@ class Chunk:
     irregular: Mapping[str, LineCount]
     share: Kept | None = None
     index: int = 0
+    is_cut: bool = False  # whether the cells go on past the last of the lines
 
     @classmethod
     def of(
@@ -56,6 +58,10 @@ class Chunk:
         """Make a chunk of cells. Text takes more memory later, as floats or bags of words."""
         sizes = (c.nbytes * (4 if isinstance(c, DictionaryCells) else 1) for c in columns.values())
         return cls(lines, columns, sum(sizes), irregular)
+
+    def spooled(self, spool: Spool) -> "Chunk":
+        """Hand the cells to a spool, and keep their tickets."""
+        return replace(self, columns={name: spool.put(c) for name, c in self.columns.items()})
 
 
 @dataclass
@@ -94,17 +100,28 @@ class Origin:
                 lines = range(lines.start + offset, lines.stop + offset)
             else:
                 lines = lines + offset
-            tickets = {name: self.spool.put(cells) for name, cells in chunk.columns.items()}
-            self.chunks.append(replace(chunk, lines=lines, columns=tickets))
+            self.chunks.append(replace(chunk.spooled(self.spool), lines=lines))
+
+    def drop_last(self, n_rows: int) -> None:
+        """Leave out the last rows."""
+        while n_rows >= len(self.chunks[-1].lines):
+            n_rows -= len(self.chunks.pop().lines)
+        if n_rows:
+            last = self.chunks[-1]
+            self.chunks[-1] = replace(last, lines=last.lines[:-n_rows], is_cut=True)
 
     def ticket(self, chunk: Chunk, name: str) -> Any:
         """Give the ticket for a chunk's piece of a column. A column that it lacks is empty."""
-        if name not in self.parsed:
+        if name not in (chunk.columns if chunk.share is None else self.parsed):
             cell = self.constants.get(name, "")
             return Deferred(DictionaryCells.repeated, (cell, len(chunk.lines)), chunk.share)
         if chunk.share is None:
-            return chunk.columns[name]
-        return Deferred(_cells_in_share, (chunk.share, chunk.index, name), chunk.share)
+            ticket = chunk.columns[name]
+        else:
+            ticket = Deferred(_cells_in_share, (chunk.share, chunk.index, name), chunk.share)
+        if chunk.is_cut:
+            return Deferred(operator.getitem, (ticket, slice(len(chunk.lines))), chunk.share)
+        return ticket
 
     def scan(self, name: str, function: Callable[[Iterator[Cells]], Any]) -> Iterator[Any]:
         """Yield a function of a column's pieces: of all, or of each share that a worker holds."""

@@ -159,15 +159,23 @@ def _blank(text: Array, ends: Array, delimiter: str) -> Array:
 
 
 def _evened(plan: ParsePlan, text: Array, lines: Array) -> tuple[Array, LineCount]:
-    """Pad every row to full width. Also count the rows that lacked named cells."""
+    """Pad short rows, and drop empty cells past the last column. Also count the short rows."""
     quotes = np.flatnonzero(text == QUOTE)
     ends = outside_quotes(text, NEWLINE, quotes)
     marks = outside_quotes(text, ord(plan.delimiter), quotes)
     widths = np.diff(np.searchsorted(marks, ends), prepend=0) + 1
     lacking = len(plan.names) - widths
-    if (lacking < 0).any():
-        row = int(np.argmax(lacking < 0))
-        raise too_many_cells(f"{plan.name}, line {lines[row]}", int(widths[row]), plan.named)
+    if len(long := np.flatnonzero(lacking < 0)):
+        cuts = marks[np.searchsorted(marks, ends[long]) + lacking[long]]
+        spans = np.stack([cuts, ends[long]], 1).ravel()
+        is_extra = np.repeat(np.arange(len(spans) + 1) % 2 == 1, np.diff([0, *spans, len(text)]))
+        is_tail = is_extra.copy()
+        is_tail[ends[long]] = True
+        is_empty = _blank(text[is_tail], np.cumsum(ends[long] - cuts + 1) - 1, plan.delimiter)
+        if not is_empty.all():
+            row = long[np.argmin(is_empty)]
+            raise too_many_cells(f"{plan.name}, line {lines[row]}", int(widths[row]), plan.named)
+        return _evened(plan, text[~is_extra], lines)
     if lacking.sum() > limits.PADDING_CELLS:
         row = int(np.argmax(lacking))
         raise DataError(

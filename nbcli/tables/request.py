@@ -48,6 +48,11 @@ class ReadRequest(NamedTuple):
         return line_ranges(self.settings.skip_rows)
 
     @property
+    def keeps_all_rows(self) -> bool:
+        """Whether `--skip-rows none` says that no row is totals, units or a footer."""
+        return self.settings.skip_rows == ("none",)
+
+    @property
     def is_known(self) -> Callable[[str], bool] | None:
         """A test of whether a cell is the name of one of the model's columns."""
         if self.model is None:
@@ -61,14 +66,12 @@ class ReadRequest(NamedTuple):
         names = [name or f"column_{i + 1}" for i, name in enumerate(header)]
         seen: dict[str, int] = {}
         for i, name in enumerate(names):
-            if (first := seen.setdefault(key(name, self.case_sensitive), i)) != i:
-                other = "--no-header if this row is data, or --skip-rows if it is no header"
-                if key(name, True) != key(names[first], True):
-                    other = "--case-sensitive to keep them apart"
+            if (first := seen.setdefault(key(name, case_sensitive=True), i)) != i:
                 raise DataError(
                     f"{where}: the header repeats the name {shown(name)}, "
                     f"in columns {first + 1} and {i + 1}.",
-                    hint=f"Give each column a name of its own, or pass {other}.",
+                    hint="Give each column a name of its own, or pass --no-header if this row is "
+                    "data, or --skip-rows if it is no header.",
                 )
         return names
 

@@ -11,14 +11,15 @@ from urllib.parse import unquote
 from nbcli.cells.keys import NameIndex
 from nbcli.cells.storage import Cells
 from nbcli.support.errors import DataError, counted, listed, nearest, shown
-from nbcli.support.files import is_url
 from nbcli.support.messages import notice
+from nbcli.support.urls import is_url
 from nbcli.tables.opening import label
 from nbcli.tables.origin import Origin
 from nbcli.tables.request import ReadRequest
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _DATA_FILE = re.compile(r"\.(parquet|parq|pq|feather|arrow)$|=[^/]*/|^part[-.]", re.IGNORECASE)
+_FOLDER_MARK = "_$folder$"  # ends the empty keys by which Hadoop marks folders in S3
 _HIDDEN = re.compile(r"(^|/)[._][^=/]*(/|$)")
 
 
@@ -66,16 +67,17 @@ def _on_disk(name: str) -> list[str]:
 
 
 def _at_url(url: str) -> list[str]:
-    from nbcli.tables import urls
+    from nbcli.tables import remote
 
-    if urls.is_web(url) or urls.status(url):
+    if remote.is_web(url):
         return [url]
-    if not (files := urls.files_under(url)):
+    if not (files := [file for file in remote.files_at(url) if _FOLDER_MARK not in file]):
         raise DataError(f"There is no file at {label(url)}.", "Check the address.")
-    folder = label(url).rstrip("/") + "/"
-    if not label(files[0]).startswith(folder):  # it is a pattern
+    folder = unquote(label(url)).rstrip("/") + "/"
+    paths = {unquote(label(file)): file for file in files}
+    if not all(path.startswith(folder) for path in paths):  # it is a file or a pattern
         return files
-    return _data_set_parts(label(url), {label(file).removeprefix(folder): file for file in files})
+    return _data_set_parts(label(url), {p.removeprefix(folder): file for p, file in paths.items()})
 
 
 def _matches(pattern: str) -> list[str]:
@@ -97,7 +99,7 @@ def _data_set_parts(folder: str, files: dict[str, str]) -> list[str]:
             f"{folder} is a Delta, Hudi or Iceberg table, whose folder keeps deleted rows.",
             hint="Export its current rows as Parquet.",
         )
-    visible = [path for path in files if not _HIDDEN.search(path)]
+    visible = [path for path in files if not _HIDDEN.search(path) and _FOLDER_MARK not in path]
     if not (parts := [files[path] for path in visible if _DATA_FILE.search(path)]):
         hint = f"Name a file, or a pattern such as {shown(folder.rstrip('/') + '/*.csv', 200)}."
         raise DataError(f"{folder} is a folder, and holds no Parquet or partitioned files.", hint)
@@ -113,7 +115,7 @@ def add_partition_columns(
 
     A folder above all the files tells the rows nothing, so it counts only if it is asked for.
     """
-    partitions = [_partition(file) for file in files]
+    partitions = [_partition(label(file)) for file in files]
     names = list(dict.fromkeys(name for partition in partitions for name in partition))
     asked = request.asked_for(names)
     names = [
@@ -133,7 +135,7 @@ def add_partition_columns(
 
 
 def _partition(file: str) -> dict[str, str]:
-    pairs = (folder.partition("=") for folder in re.split(r"[/\\]", file.partition("?")[0])[:-1])
+    pairs = (folder.partition("=") for folder in re.split(r"[/\\]", file)[:-1])
     return {
         unquote(name).strip(): "" if value == _NO_VALUE else unquote(value)
         for name, sign, value in pairs

@@ -48,7 +48,9 @@ class Spool:
         self._lock = threading.Lock()
 
     def put(self, item: Any) -> Any:
-        """Keep an item."""
+        """Keep an item, unless it is a ticket already."""
+        if isinstance(item, Deferred):
+            return item
         if self._held + (size := item.nbytes) <= MEMORY_BYTES:
             self._held += size
             return item

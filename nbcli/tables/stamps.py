@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nbcli.support.errors import DataError, NbcliError
-from nbcli.support.files import Stamp, is_url
+from nbcli.support.files import Stamp
 from nbcli.support.messages import notice
 from nbcli.support.parallel import Workers
+from nbcli.support.urls import is_url
 from nbcli.tables.opening import OpenFile, label, open_raw, opened, status
 
 PROBES = 8

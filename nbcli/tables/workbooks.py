@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import itertools
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,7 @@ from nbcli.tables import cell_formats
 from nbcli.tables.cell_formats import ERROR, PERCENT, Formats
 from nbcli.tables.csv_reader import CsvReader
 from nbcli.tables.dialect import Dialect
+from nbcli.tables.layout import MAX_TITLE_ROWS
 from nbcli.tables.opening import OpenFile
 from nbcli.tables.origin import Origin
 from nbcli.tables.parsing import MAY_BE_GROUPED
@@ -56,7 +58,7 @@ class _Workbook:
     """A workbook. Each sheet is measured first, since calamine lays out its empty cells too."""
 
     def __init__(self, file: OpenFile, name: str) -> None:
-        self.name, self._content = name, file.stream.read(limits.WORKBOOK_BYTES + 1)
+        self.name, self._content = name, file.stream.read(limits.UNPACKED_BYTES + 1)
         self._check_size(len(self._content))
         self._archive = None
         self._ods: dict[str, Formats] | None = None
@@ -65,11 +67,6 @@ class _Workbook:
             self._check_size(sum(entry.file_size for entry in self._archive.infolist()))
             if "content.xml" in self._archive.namelist():
                 self._ods = cell_formats.of_ods(self._archive)
-            elif "xl/workbook.xml" not in self._archive.namelist():
-                raise DataError(
-                    f"{name} is a zip archive, but no .xlsx or .ods workbook.",
-                    hint="Unpack it first, or save it as .xlsx. Only gzip is read directly.",
-                )
         self._book = CalamineWorkbook.from_filelike(io.BytesIO(self._content))
         self.sheets = [
             sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet
@@ -77,8 +74,8 @@ class _Workbook:
         self._read: dict[str, tuple[list[list[Any]], Formats]] = {}
 
     def _check_size(self, nbytes: int) -> None:
-        if nbytes > limits.WORKBOOK_BYTES:
-            limit = f"{limits.WORKBOOK_BYTES >> 20} MB"
+        if nbytes > limits.UNPACKED_BYTES:
+            limit = f"{limits.UNPACKED_BYTES >> 20} MB"
             message = f"{self.name} unpacks to more than the limit for a workbook, {limit}."
             raise DataError(message, _SAVE_AS_CSV)
 
@@ -91,7 +88,11 @@ class _Workbook:
                 found = cell_formats.of_xlsx(self._archive, sheet)
             else:
                 found = cell_formats.of_xls(self._content, sheet)
-            self._read[sheet] = self._book.get_sheet_by_name(sheet).to_python(False), found
+            loaded = self._book.get_sheet_by_name(sheet)
+            found.merged += loaded.merged_cell_ranges or []
+            rows = loaded.to_python(False)
+            _fill_merged(rows, found)
+            self._read[sheet] = rows, found
         return self._read[sheet]
 
     def named(self, given: str) -> str:
@@ -117,6 +118,35 @@ class _Workbook:
                 f"{others}; --sheet chooses."
             )
         return (tables or sorted(names, key=lambda name: -len(self.read(name)[0])))[0]
+
+
+def _fill_merged(rows: list[list[Any]], found: Formats) -> None:
+    """Give each cell of a merged range of data its value. Titles, names and notes stay single."""
+    height, width = len(rows), max(map(len, rows), default=0)
+    ranges = [
+        (range(top, min(bottom + 1, height)), range(left, min(right + 1, width)))
+        for (top, left), (bottom, right) in found.merged
+        if top < height and left < width
+    ]
+    if not ranges:
+        return
+    if sum(len(down) * len(across) for down, across in ranges) > height * width:
+        raise ValueError("its merged cells overlap")
+    filled = [len(row) - row.count("") for row in rows[:MAX_TITLE_ROWS]]
+    for down, across in ranges:
+        for i in range(down.start + 1, min(down.stop, len(filled))):
+            filled[i] += rows[down.start][across.start] != ""
+    header = filled.index(max(filled))
+    for down, across in sorted(ranges, key=lambda pair: pair[0].start):
+        top, left = down.start, across.start
+        value, kind = rows[top][left], found.cells.get((top, left))
+        if header in down:
+            rows[top][left], rows[header][left] = "", value
+        elif top > header and (len(across) < max(filled) or len(across) == 1):
+            for i, j in itertools.product(down, across):
+                if j == left or rows[header][j] != "":
+                    rows[i][j] = value
+                    found.cells.update({(i, j): kind} if kind else {})
 
 
 def _holds_table(rows: Sequence[Row]) -> bool:

@@ -174,11 +174,6 @@ def test_a_named_delimiter(write):
         read(write(text), delimiter="::")
 
 
-def test_rows_of_totals_and_of_units_get_a_warning(write):
-    assert "line 42 looks like a row of totals" in read(write(CLEAN + "Total,,,9,\n")).warnings
-    assert "line 2 looks like a row of units" in read(write("x,y\n(kg),\n1,a\n2,b\n")).warnings
-
-
 def test_several_files_match_by_name_and_keep_their_own_conventions(write, tmp_path, any_size):
     write(saved(change=lambda rows: rows[:21]), "part-1.csv")
     turned = saved(

@@ -53,12 +53,9 @@ def test_a_letter_of_several_lines_gets_no_warning(write):
     assert not read(write(csv_of([letter, "Hi"] * 3))).warnings
 
 
-@pytest.mark.parametrize(
-    ("text", "what"), [('{"x": 1, "y": "a"}\n' * 3, "JSON"), ("<html><table>\n", "a web page")]
-)
-def test_other_formats_of_text_are_named(text, what, write):
-    with pytest.raises(DataError, match=rf"table\.csv is {what}, not a CSV table"):
-        read(write(text))
+def test_a_web_page_is_named(write):
+    with pytest.raises(DataError, match=r"table\.csv is a web page, not a table"):
+        read(write("<html><table>\n"))
 
 
 def test_labelled_texts_with_no_header_get_a_notice(write):

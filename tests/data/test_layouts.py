@@ -35,8 +35,6 @@ def advised(cli, file, flag):
     [
         (HEADER + "How large?,Which kind?,Did it work?\n" + ROWS, 0),
         (HEADER + 'How large?,"Which kind?\nPick one.",Why?\n{id1},{id2},{id3}\n' + ROWS, 0),
-        ("Export\n\n" + HEADER + "[kg],,\n" + ROWS, 0),
-        (HEADER + "continuous,discrete,discrete\n" + ROWS, 0),
         ("Q1,Q2,Q3\n" + HEADER + ROWS, 1),
         (HEADER + ROWS[: ROWS.index("25.0,")] + HEADER + ROWS[ROWS.index("25.0,") :], 0),
     ],
@@ -47,10 +45,105 @@ def test_the_advised_skip_rows_gives_the_table(text, choice, cli, write, any_siz
     assert "empty row" not in found.notices
 
 
-def test_questions_above_words_alone_get_a_warning(write):
+def test_questions_above_words_alone_are_refused_unless_they_are_called_data(write):
     rows = "".join(f"{'ab'[i % 2]},{'uvw'[i % 3]},{'xy'[i % 5 < 2]}\n" for i in range(20))
-    assert "--skip-rows 2," in read(write("p,q,y\nWho?,What?,Why?\n" + rows)).warnings
+    with pytest.raises(DataError, match=r"--skip-rows 2,.*--skip-rows none"):
+        read(file := write("p,q,y\nWho?,What?,Why?\n" + rows))
+    assert read(file, skip_rows="none").labels[0] == "Why?"
     assert not read(write("p,q,y\na,rare,x\n" + rows)).warnings
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "[kg],,",
+        "kg,-,-",
+        "(mmol/L),(code),",
+        "years,,",
+        "continuous,discrete,discrete\n,,class",
+        "float64,object,object",
+        "<dbl>,<chr>,<fct>",
+        '"DECIMAL(8,2)",VARCHAR(10),TEXT\nEUR,,',
+    ],
+)
+def test_rows_of_units_and_types_are_left_out(lines, write, any_size):
+    found = read(write(f"Export\n\n{HEADER}{lines}\n{ROWS}"))
+    assert_is_the_table(found)
+    assert "line 4: skipped a row of" in found.notices
+
+
+@pytest.mark.parametrize("values", [["[0-9]", "[10-19]", "[20-29]"], ["text", "date", "number"]])
+def test_values_that_look_like_units_or_types_stay(values, write):
+    rows = [f"{values[0]},{values[0]}"] + [
+        f"{values[1 + i % 2]},{values[1 + i % 2]}" for i in range(20)
+    ]
+    assert len(read(write("\n".join(["x,y", *rows, ""]))).labels) == 21
+
+
+# The sizes add up to 1.25 * (0 + 1 + ... + 39) = 975.
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "975,,Total\n",
+        "975.00,All kinds,Grand total\n",
+        "Total,,\n",
+        "Total rows,40,\n",
+        "Closing balance:,12,\n",
+        "975,Summe,\nAverage,,\n",
+        "\nClosing balance,1204.10\nItems,40\n\n",
+        ",,\nExported by finance,,\nPage 1,,\n,,\n",
+        "975,,Total\n\nSource: finance\n",
+    ],
+)
+def test_plain_totals_and_notes_are_left_out(footer, write, any_size):
+    found = read(file := write(HEADER + ROWS + footer))
+    assert_is_the_table(found)
+    assert "skipped the" in found.notices
+    assert_is_the_table(read(file, schema=found.schema, purpose="evaluate"))
+
+
+def test_totals_with_no_word_are_told_by_their_sums(write, any_size):
+    rows = "".join(f"{i},5;{i % 7};{'ab'[i % 2]}\n" for i in range(42))  # 861 + 21, and 6 * 21
+    assert len(read(write(f"x;z;y\n{rows}882,0;126;\n")).labels) == 42
+    assert len(read(write(f"x;z;y\n{rows}883,0;127;\n")).labels) == 43
+
+
+def test_a_brand_called_total_is_data(write):
+    rows = "".join(f"{['Esso', 'Shell'][i % 2]},{i},{'ab'[i % 2]}\n" for i in range(20))
+    assert read(write(f"brand,x,y\n{rows}Total,7,a\n")).columns["brand"][-1] == "Total"
+    with pytest.raises(DataError, match=r"line 22 looks like a row of totals.*--skip-footer 1"):
+        read(file := write(f"brand,x,y\n{rows}Esso,7,a\n".replace("Esso,7,a", ",7,Total")))
+    assert read(file, skip_rows="none").labels[-1] == "Total"
+
+
+def test_empty_cells_past_the_last_column_are_dropped(write, any_size):
+    rows = ROWS.replace("yes\n", "yes,\n", 1).replace("never\n", 'never,"", ,\n', 7)
+    assert_is_the_table(read(write(HEADER + rows)))
+
+
+@pytest.mark.parametrize("header", [HEADER, ""])
+def test_single_quotes_and_a_missing_header_are_found(header, write, any_size):
+    quoted = "".join(f"'{line}'\n".replace(",", "','") for line in (header + ROWS).split())
+    found = read(file := write(quoted))
+    assert (list(found.columns.values()), found.labels) in (
+        ([SIZES, KINDS], LABELS),
+        ([KINDS, SIZES], LABELS),
+    )
+    assert read(file, schema=found.schema).columns == found.columns
+
+
+def test_a_column_may_be_named_after_one_of_its_values(write):
+    rows = "".join(f"see you at {i},{['spam', 'ham'][i % 2]}\n" for i in range(20))
+    assert read(write("text,spam\n" + rows)).schema.columns == ("text", "spam")
+    assert len(read(write(rows)).labels) == 20
+
+
+def test_names_that_differ_only_in_case_are_two_columns(write):
+    found = read(write("b,B,y\n1.5,u,p\n2.5,v,q\n"), continuous="b")
+    assert found.columns == {"b": [1.5, 2.5], "B": ["u", "v"]}
+    assert read(write("B,b\nv,7\n"), schema=found.schema).columns == {"b": [7], "B": ["v"]}
+    with pytest.raises(DataError, match="no column 'b'"):
+        read(write("B\nv\n"), schema=found.schema)
 
 
 def test_skipped_lines_keep_the_numbers_of_the_others(write, any_size):
@@ -74,20 +167,13 @@ def test_a_count_of_rows_is_skipped(footer, write, any_size):
     assert "skipped the footer" in found.notices
 
 
-def test_a_count_that_is_not_the_number_of_rows_gets_a_warning(write):
-    assert "counts 41 rows, but 40 were read" in read(write(HEADER + ROWS + "(41 rows)")).warnings
+def test_a_count_above_the_number_of_rows_is_an_error(write):
+    with pytest.raises(DataError, match="counts 41 rows, but 40 are there"):
+        read(file := write(HEADER + ROWS + "(41 rows)"))
+    assert "counts 41 rows, but 40 were read" in read(file, skip_rows="none").warnings
 
 
-@pytest.mark.parametrize(
-    "footer",
-    [
-        "\nClosing balance,1204.10\nItems,40\n\n",
-        "End of report",
-        ",,\nExported by finance,,\nPage 1,,\n,,\n",
-        "Total,,\n",
-        "Closing balance:,12,\n",
-    ],
-)
+@pytest.mark.parametrize("footer", ["End of report", "12.5,u\n", "975,,\n"])
 def test_the_advised_skip_footer_gives_the_table(footer, cli, write, any_size):
     file = write(HEADER + ROWS + footer)
     assert_is_the_table(read(file, **advised(cli, file, "skip-footer")[0]))
@@ -174,9 +260,9 @@ def test_row_names_that_may_be_a_stray_comma_get_a_warning(write):
 
 
 @pytest.mark.parametrize("last", ["9,u,ye", "9,u,N", '9,u,"nev"'])
-def test_a_file_cut_off_in_its_last_label_fails_under_strict(last, cli, write, any_size):
+def test_a_file_cut_off_in_its_last_label_is_refused(last, cli, write, any_size):
     file = write(HEADER + ROWS + last)
-    assert "line 42: the file ends in" in cli("train --model nb --strict", file, code=1).err
+    assert "line 42: the file ends in" in cli("train --model nb", file, code=1).err
 
 
 @pytest.mark.parametrize("last", ["9,u,yes", "9,u,maybe", "9,u,ye\n"])
@@ -186,7 +272,8 @@ def test_a_whole_last_label_gets_no_warning(last, write):
 
 def test_a_cut_number_is_noticed_only_as_a_label(write):
     text = "y,x\n" + "a,12\nb,20\n" * 9 + "a,1"
-    assert "cut off" in read(write(text)).warnings
+    with pytest.raises(DataError, match="cut off"):
+        read(write(text))
     assert not read(write(text), target="y").warnings
 
 
@@ -205,7 +292,7 @@ def test_what_only_arrow_takes_for_a_gap_is_an_error_at_any_size(write, any_size
         read(write(csv_of([*(i + 0.25 for i in range(300)), "nan(1)"])))
 
 
-@pytest.mark.parametrize("footer", ["Total rows,40,\n", "TRAILER,40,x\n1,2,yes\n"])
+@pytest.mark.parametrize("footer", ["Rows,40,\n", "TRAILER,40,x\n1,2,yes\n"])
 def test_a_word_among_the_last_numbers_names_the_flag_that_skips_it(footer, write):
     file, count = write(HEADER + ROWS + footer), footer.count("\n")
     with pytest.raises(DataError, match=f"--skip-footer {count} leaves it out"):

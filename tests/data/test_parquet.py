@@ -3,6 +3,7 @@
 import datetime
 import subprocess
 import sys
+import tracemalloc
 import uuid
 from decimal import Decimal
 
@@ -13,10 +14,11 @@ import pytest
 from pyarrow import feather, parquet
 
 from nbcli.support.errors import DataError
+from nbcli.tables import columnar, spool
 from nbcli.tables.frames import from_frame
 from nbcli.tables.sources import BatchSource
 
-from .reading import read
+from .reading import opened, read
 
 COLUMNS = {"x": [1.5, 2.5, 4.0, 8.0], "y": list("abab")}
 
@@ -58,6 +60,8 @@ MOMENT = datetime.datetime(2025, 3, 4, 5, 6, 7, 123456, datetime.UTC)
 KEPT = [
     (Decimal("123456789012345678"), pa.decimal128(18), "123456789012345678"),
     (Decimal("12345678901234567.10"), pa.decimal128(20, 2), "12345678901234567.10"),
+    (Decimal("12.50"), pa.decimal32(5, 2), "12.50"),
+    (Decimal("-0.125"), pa.decimal64(12, 3), "-0.125"),
     (2**63 + 1, pa.uint64(), "9223372036854775809"),
     (KEY.bytes, pa.binary(16), str(KEY)),
     (KEY.bytes, getattr(pa, "uuid", lambda: pa.binary(16))(), str(KEY)),
@@ -74,6 +78,43 @@ KEPT = [
 def test_a_kept_value_is_as_it_was(value, kind, text, saved, any_size):
     file = saved({"key": pa.array([value, None] * 2, kind)} | COLUMNS)
     assert read(file, keep="key").carried == {"key": [text, ""] * 2}
+
+
+def test_sparks_timestamps_reach_the_year_9999(tmp_path):
+    moments = [datetime.datetime(9999, 12, 31, 23, 59, 59), datetime.datetime(1, 1, 2, 3)] * 2
+    table, path = pa.table({"until": moments} | COLUMNS), tmp_path / "spark.parquet"
+    parquet.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read(path, keep="until").carried == {"until": list(map(str, moments))}
+
+
+@pytest.mark.parametrize("kind", ["parquet", "feather"])
+def test_memory_does_not_grow_with_the_file(kind, tmp_path, monkeypatch):
+    rng, n_rows = np.random.default_rng(0), 200_000
+    moments = pa.array(np.arange(n_rows), pa.timestamp("us"))
+    table = pa.table({f"x{i}": rng.random(n_rows) for i in range(19)} | {"at": moments})
+    if kind == "parquet":
+        parquet.write_table(table, tmp_path / kind, n_rows // 40, use_dictionary=False)
+    else:
+        feather.write_feather(table, tmp_path / kind, chunksize=n_rows)
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(columnar, "MAX_CHUNK_ROWS", 5_000)
+    held, put = [], spool.Spool.put
+
+    def watched(self, item):
+        held.append(tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes() - before)
+        return put(self, item)
+
+    monkeypatch.setattr(spool.Spool, "put", watched)
+    before = pa.total_allocated_bytes()
+    tracemalloc.start()
+    try:
+        with opened(tmp_path / kind) as found:
+            spooled = found.origins[0].spool._file.seek(0, 2)
+            assert found.cell("x7", n_rows - 1) == repr(table["x7"][-1].as_py())
+    finally:
+        tracemalloc.stop()
+    assert max(held) < table.nbytes / 2
+    assert spooled < 1.2 * table.nbytes
 
 
 def test_long_decimal_keys_are_ids_to_the_last_digit(saved):

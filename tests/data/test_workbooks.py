@@ -191,21 +191,73 @@ def test_a_workbook_past_a_limit_is_refused_unread(tmp_path, monkeypatch):
     for name in ("far.xlsx", "repeated.ods"):
         with pytest.raises(DataError, match=r"limit of 20,000,000 cells.*CSV"):
             read(tmp_path / name)
-    monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1 << 20)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1 << 20)
     with zipfile.ZipFile(tmp_path / "far.xlsx", "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", bytes(2 << 20))
     with pytest.raises(DataError, match=r"limit for a workbook, 1 MB.*CSV"):
         read(tmp_path / "far.xlsx")
 
 
-def test_a_cut_workbook_and_a_zip_archive_are_named(book, write, tmp_path):
+def test_a_cut_workbook_is_named(book, write, tmp_path):
     book(Cases=SMALL)
-    with pytest.raises(DataError, match="damaged workbook"):
+    with pytest.raises(DataError, match="damaged"):
         read(write((tmp_path / "book").read_bytes()[:700]))
-    with zipfile.ZipFile(tmp_path / "table.zip", "w") as archive:
-        archive.writestr("table.csv", "x,y\n")
-    with pytest.raises(DataError, match=r"a zip archive.*Unpack"):
-        read(tmp_path / "table.zip")
+
+
+MERGED = [
+    ["Sales by region"],
+    ["region", "Prices", None, "label"],
+    [None, "low", "high", None],
+    *(
+        [["north", "south"][i // 5] if i % 5 == 0 else None, i + 0.5, i + 2.5, "ab"[i % 2]]
+        for i in range(10)
+    ),
+]
+# Each has its first and last row, and its first and last column.
+RANGES = [
+    (0, 0, 0, 3),
+    (1, 2, 0, 0),
+    (1, 1, 1, 2),
+    (1, 2, 3, 3),
+    (3, 7, 0, 0),
+    (8, 12, 0, 0),
+    (4, 4, 1, 2),
+]
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "xls", "ods"])
+def test_each_merged_cell_has_the_value(kind, tmp_path):
+    path = tmp_path / f"book.{kind}"
+    if kind == "xlsx":
+        save_xlsx(path, {"Cases": MERGED})
+        book = pytest.importorskip("openpyxl").load_workbook(path)
+        for top, bottom, left, right in RANGES:
+            book["Cases"].merge_cells(None, top + 1, left + 1, bottom + 1, right + 1)
+    elif kind == "xls":
+        sheet = (book := pytest.importorskip("xlwt").Workbook()).add_sheet("Cases", True)
+        for i, row in enumerate(MERGED):
+            for j, cell in enumerate(row):
+                sheet.write(i, j, cell)
+        for span in RANGES:
+            sheet.write_merge(*span, MERGED[span[0]][span[2]])
+    else:
+        table, text = (pytest.importorskip(f"odf.{name}") for name in ("table", "text"))
+        book = pytest.importorskip("odf.opendocument").OpenDocumentSpreadsheet()
+        book.spreadsheet.addElement(sheet := table.Table(name="Cases"))
+        spans = {(a, c): (b - a + 1, d - c + 1) for a, b, c, d in RANGES}
+        for i, row in enumerate(MERGED):
+            sheet.addElement(line := table.TableRow())
+            for j, value in enumerate(row):
+                down, across = spans.get((i, j), (1, 1))
+                cell = table.TableCell(numberrowsspanned=down, numbercolumnsspanned=across)
+                if value is not None:
+                    cell.setAttribute("valuetype", "string")
+                    cell.addElement(text.P(text=str(value)))
+                line.addElement(cell)
+    book.save(str(path))
+    found = read(path)
+    assert found.columns["region"] == ["north"] * 5 + ["south"] * 5
+    assert (found.columns["high"][:3], found.labels) == ([2.5, 1.5, 4.5], list("ab") * 5)
 
 
 def test_every_command_takes_a_sheet(cli, tmp_path):

@@ -1,0 +1,198 @@
+"""Telling whether a text's last rows are data: totals, and notes below an empty line."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from nbcli.cells import arrow
+from nbcli.cells.keys import key
+from nbcli.cells.storage import Cells, DictionaryCells, texts
+from nbcli.core.arrays import Array
+from nbcli.support import limits
+from nbcli.support.errors import DataError, shown
+from nbcli.support.messages import notice
+from nbcli.tables.first_rows import KEEP_ALL, MIN_DATA_ROWS, is_gap
+from nbcli.tables.layout import is_numeral
+from nbcli.tables.origin import Origin
+
+MAX_FOOTER_ROWS = 8
+MAX_SUMMARY_ROWS = 3
+MAX_INSPECTED_COLUMNS = 48  # enough to recognise such a row, however wide the table
+_TOTAL = re.compile(
+    r"((grand|overall|sub|net)[ -]?)?(totals?|sum)\b.{0,20}|(closing|ending) balance:?"
+    r"|(gesamt|summe|gesamtsumme|totale?|totaal|totaux|suma|soma|итого|всего|合计|总计|合計):?"
+)
+_AVERAGE = re.compile(r"(average|avg|mean|all|overall|mittelwert|moyenne|平均)[.:]?")
+
+
+def inspected(origin: Origin) -> list[str]:
+    """List the parsed columns that are looked at: in a wide table, the first and the last ones."""
+    names = [name for name in origin.names if name in origin.parsed]
+    half = MAX_INSPECTED_COLUMNS // 2
+    return names[:half] + names[half:][-half:]
+
+
+def last_cells(origin: Origin, names: Sequence[str], count: int) -> list[tuple[str, ...]]:
+    """Give the texts of the last rows."""
+    rows: list[tuple[str, ...]] = []
+    for chunk in reversed(origin.chunks):
+        if len(rows) >= count:
+            break
+        tickets = [origin.ticket(chunk, name) for name in names]
+        rows[:0] = zip(*next(origin.spool.scan(tickets, partial(_last_texts, count))))
+    return rows[-count:]
+
+
+def _last_texts(count: int, columns: Iterable[Cells]) -> list[list[str]]:
+    return [texts(cells[-count:]).to_pylist() for cells in columns]
+
+
+def is_equal(text: str, cells: Cells) -> Array:
+    """Mark the cells that are this text."""
+    if not isinstance(cells, DictionaryCells):
+        return np.zeros(len(cells), bool)
+    found = arrow.index_in(cells.words, arrow.strings([text])) >= 0
+    return found[cells.codes] if found.any() else np.zeros(len(cells), bool)
+
+
+def drop_footer(origin: Origin, skip_footer: int, for_model: bool) -> None:
+    """Leave out last rows that are plainly no data. Refuse those that may be totals."""
+    names = inspected(origin)
+    if origin.n_rows < 3 or len(names) < 2:
+        return
+    rows = last_cells(origin, names, MAX_FOOTER_ROWS + MIN_DATA_ROWS)
+    lines = [int(n) for chunk in origin.chunks[-len(rows) :] for n in chunk.lines[-len(rows) :]]
+    lines, ending = lines[-len(rows) :], _Ending(origin, names, rows, for_model)
+    n_notes = next((n for n in range(1, len(lines)) if lines[-n] > lines[-n - 1] + 1), 0)
+    if not (0 < n_notes <= min(MAX_FOOTER_ROWS, origin.n_rows // 2) and ending.are_notes(n_notes)):
+        n_notes = 0
+    count, what = n_notes, "the footer"
+    for back in range(n_notes + 1, min(n_notes + MAX_SUMMARY_ROWS, len(rows) - 2) + 1):
+        if (is_summary := ending.is_summary(back)) is False:
+            continue
+        if is_summary is None or back > count + 1:
+            raise DataError(
+                f"{origin.where(lines[-back])} looks like a row of totals ({ending.shown(back)}).",
+                hint=f"To leave it out, pass --skip-footer {skip_footer + back}. {KEEP_ALL}",
+            )
+        count, what = back, "the totals"
+    if count:
+        notice(f"{origin.where(lines[-count])}: skipped {what}, from {ending.shown(count)} on.")
+        origin.drop_last(count)
+
+
+class _Ending:
+    """The last rows of a table, which are counted `back` from its end, from 1."""
+
+    def __init__(
+        self, origin: Origin, names: list[str], rows: list[tuple[str, ...]], for_model: bool
+    ) -> None:
+        self._origin, self._names, self._rows, self._for_model = origin, names, rows, for_model
+
+    def shown(self, back: int) -> str:
+        """Quote a row's first word, or else its first number."""
+        return shown(min(self._rows[-back], key=lambda cell: (not cell, is_numeral(cell))), 40)
+
+    def are_notes(self, count: int) -> bool:
+        """Say whether the last rows are mostly empty, and start with a word that is new."""
+        rows = self._rows[-count:]
+        if not all(2 * sum(map(bool, row)) <= len(row) + 1 and not row[-1] for row in rows):
+            return False
+        return bool(rows[0][0]) and self._is_new_word(0, rows[0][0])
+
+    def _is_new_word(self, index: int, cell: str) -> bool:
+        if is_gap(cell) or is_numeral(cell):
+            return False
+        return self._origin.find(self._names[index], partial(is_equal, cell)).count == 1
+
+    def is_summary(self, back: int) -> bool | None:
+        """Say whether a row holds the totals or the means of those above it, or None if unclear."""
+        row, above = self._rows[-back], self._rows[:-back][-MIN_DATA_ROWS:]
+        cells = {i: cell for i, cell in enumerate(row) if not is_gap(cell)}
+        numbers = {i: cell for i, cell in cells.items() if is_numeral(cell)}
+        words = {i: cell for i, cell in cells.items() if i not in numbers}
+        if not words:
+            return self._is_bare_total(back, numbers, above)
+        titles = [i for i in words if _TOTAL.fullmatch(key(words[i]))]
+        means = [i for i in words if _AVERAGE.fullmatch(key(words[i]))]
+        if not any(self._is_new_word(i, words[i]) for i in titles + means):
+            return False
+        if titles and any(self._is_sum(back, i, cell) for i, cell in numbers.items()):
+            return True
+        if len(words) > len(titles) + len(means):  # it has values, as a row of data does
+            return False
+        if any(all(is_numeral(other[i]) for other in above) for i in words):
+            return True  # the word stands where a number should
+        if not titles:
+            return len(numbers) > 1 and all(self._is_mean(back, *pair) for pair in numbers.items())
+        return True if not self._for_model and not row[-1] else None
+
+    def _is_bare_total(
+        self, back: int, numbers: dict[int, str], above: Sequence[tuple[str, ...]]
+    ) -> bool | None:
+        """Say the same of a row with no word, which only its sums can tell from data."""
+        if len(above) < MIN_DATA_ROWS:
+            return False
+        # Few rows are larger than those above them, which saves summing most tables.
+        large = (i for i in numbers if _size(numbers[i]) > 2 * max(_size(row[i]) for row in above))
+        if not any(self._is_sum(back, i, numbers[i]) for i in large):
+            return False
+        n_sums = sum(self._is_sum(back, i, cell) for i, cell in numbers.items())
+        if n_sums == len(numbers) > 1:
+            return True
+        return None if 2 * n_sums >= len(numbers) else False
+
+    def _is_sum(self, back: int, index: int, cell: str) -> bool:
+        """Say whether a cell is the sum of those above it, which may each have been rounded."""
+        for mark in ".,":
+            value, total, count = self._sums(back, index, mark)
+            slack = _last_digit(cell, mark) * count**0.5 if mark in cell else 0
+            if value and abs(total - value) <= slack + 1e-12 * abs(value):
+                return True
+        return False
+
+    def _is_mean(self, back: int, index: int, cell: str) -> bool:
+        sums = ((mark, *self._sums(back, index, mark)) for mark in ".,")
+        return any(abs(total - x * n) <= _last_digit(cell, mark) * n for mark, x, total, n in sums)
+
+    def _sums(self, back: int, index: int, mark: str) -> tuple[float, float, float]:
+        """Give a cell's value, and the sum and the count of the numbers above it."""
+        total, count = sum(self._origin.scan(self._names[index], partial(_sum_and_count, mark)))
+        below = _values(arrow.strings([row[index] for row in self._rows[-back:]]), mark)
+        return below[0], total - np.nansum(below), count - np.isfinite(below).sum()
+
+
+def _last_digit(cell: str, mark: str) -> float:
+    """Give the worth of a number's last digit, such as 0.01 for 12.50."""
+    return 10.0 ** -len(re.sub(r"\D", "", cell.partition(mark)[2]))
+
+
+def _size(cell: str) -> float:
+    """Give roughly the magnitude of a number: that of its digits before a last mark."""
+    whole = re.sub(r"\D", "", re.sub(r"[.,](\d{1,2}|\d{4,})\D*$", "", cell))
+    return float(whole or 0) if is_numeral(cell) else 0
+
+
+def _values(words: arrow.Strings, mark: str) -> Array:
+    """Read numbers with this decimal mark, whatever surrounds their digits. Others are NaN."""
+    words = arrow.replaced(arrow.replaced(words, r"^\(", "-"), rf"[^-\d{mark}]", "")
+    words = arrow.replaced(words, ",", ".")
+    pattern = arrow.kernels.MatchSubstringOptions(r"^-?(\d{1,30}(\.\d*)?|\.\d+)$")
+    is_number = arrow.call("match_substring_regex", words, options=pattern)
+    words = arrow.call("if_else", is_number, words, arrow.text_scalar("nan"))
+    return arrow.to_numpy(arrow.cast(words, pa.float64()))
+
+
+def _sum_and_count(mark: str, pieces: Iterable[Cells]) -> Array:
+    found = np.zeros(2)
+    for cells in pieces:
+        if isinstance(cells, DictionaryCells):
+            values = _values(cells.words, mark)[cells.codes]
+        else:
+            values = cells.values
+        values = values[np.abs(values) <= limits.MAGNITUDE]
+        found += values.sum(), len(values)
+    return found
