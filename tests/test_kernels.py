@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import os
 import pkgutil
 import subprocess
 import sys
@@ -76,3 +77,58 @@ def test_a_small_job_does_not_load_the_compiler(cli, command):
     arguments = [sys.executable, "-X", "importtime", "-m", "nbcli", *command.split()]
     imported = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
     assert "numpy" in imported and "numba" not in imported
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """Run a small module with a kernel, in a process of its own. It says which twin ran."""
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/loops.py").write_text(
+        "from nbcli.core.compiled import Kernel\n"
+        "def loop(x):\n    return x + 1\n"
+        "kernel = Kernel(loop, lambda x: -(x + 1), lambda x: 9.0)\n"
+        "found = kernel(1)\n"
+        "hits = sum(kernel.compiled.stats.cache_hits.values()) if found > 0 else 0\n"
+        "print('numpy' if found == -2 else 'cached' if hits else 'compiled')\n"
+    )
+
+    def run(**variables):
+        paths = os.pathsep.join([str(tmp_path / "site"), *sys.path])
+        kept = {name: value for name, value in os.environ.items() if "NUMBA" not in name}
+        environment = kept | {"PYTHONPATH": paths, "TMPDIR": str(tmp_path)} | variables
+        command = [sys.executable, "-m", "loops"]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout.strip()
+
+    return run
+
+
+def test_a_damaged_cache_is_written_again_or_done_without(installed, tmp_path):
+    assert installed() == "compiled"
+    (index,), (code,) = (list(tmp_path.rglob(f"*.{ending}")) for ending in ("nbi", "nbc"))
+    index.write_bytes(b"")
+    assert installed() == "compiled"
+    code.write_bytes(b"")
+    assert (installed(), installed()) == ("compiled", "cached")
+    code.unlink()
+    code.mkdir()  # so that it cannot be written, whoever runs the tests
+    assert installed() == "compiled"
+    index.unlink()
+    index.mkdir()
+    assert installed() == "numpy"
+
+
+def test_numpy_stands_in_where_numba_will_not_import(installed, tmp_path):
+    (tmp_path / "site/numba.py").write_text("raise OSError('no LLVM')")
+    assert installed() == "numpy"
+
+
+def test_an_install_with_nowhere_to_cache_compiles_once(installed, tmp_path):
+    blocked = tmp_path / "site/__pycache__"
+    blocked.write_text("a file, so that no folder can be made")
+    homeless = {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked)}
+    assert (installed(**homeless), installed(**homeless)) == ("compiled", "cached")
+    (folder,) = tmp_path.glob("nbcli-numba-*")
+    folder.chmod(0o777)  # others could now put code there
+    assert installed(**homeless) == "numpy"

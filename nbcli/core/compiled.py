@@ -1,20 +1,28 @@
 """Loops that Numba compiles, each beside a NumPy function that gives the same result.
 
 Importing Numba and loading its cache takes about half a second, so a kernel runs its NumPy twin
-until the work that the twins have been given would have repaid that.
+until the work that the twins have been given would have repaid that. The twin also runs
+where Numba does not.
 """
 
+import importlib
 import os
+import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 LOADING_SECONDS = 0.5
+ATTEMPTS = 3  # with the cache as it is, with it emptied, and with what could not be written to it
 SWITCH = "NBCLI_NUMBA"  # an environment variable: 0 never compiles, and 1 always does
 
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
 _lock = threading.Lock()
 _forgone_seconds = 0.0
 
@@ -41,26 +49,69 @@ class Kernel(Generic[P, R]):
     ) -> None:  # fmt: skip
         self.loop, self.plain, self.saving, self.inner = loop, plain, saving, inner or {}
         self._compiled: Any = None
+        self._is_broken = False
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        chosen = self.compiled if expect(self.saving(*args, **kwargs)) else self.plain
-        return chosen(*args, **kwargs)
+        if expect(self.saving(*args, **kwargs)) and not self._is_broken:
+            for _ in range(ATTEMPTS):
+                try:
+                    return self.compiled(*args, **kwargs)
+                except MemoryError:
+                    raise
+                except Exception:  # a loop raises nothing else, so it has not started
+                    with suppress(Exception):
+                        self._dispatcher().recompile()  # which empties a damaged cache
+            self._is_broken = True
+        return self.plain(*args, **kwargs)
 
     @property
     def compiled(self) -> Callable[P, R]:
         """The compiled loop. It releases the interpreter's lock, so threads can share the work."""
         with _lock:
             if self._compiled is None:
-                import numba
-
-                options = {"nogil": True, "error_model": "numpy"}
                 for called, loop in self.inner.items():
-                    numba.extending.overload(called, options, strict=False)(_always(loop))
-                try:
-                    self._compiled = numba.njit(self.loop, cache=True, **options)
-                except RuntimeError:  # neither the package nor the user has a folder to cache in
-                    self._compiled = numba.njit(self.loop, **options)
+                    _numba().extending.overload(called, _OPTIONS, strict=False)(_always(loop))
+                self._compiled = self._dispatcher()
         return self._compiled
+
+    def _dispatcher(self) -> Any:
+        try:
+            return _numba().njit(self.loop, cache=True, **_OPTIONS)
+        except RuntimeError:  # neither the package nor the user has a folder to cache in
+            _numba().config.CACHE_DIR = str(_private_folder())
+            return _numba().njit(self.loop, cache=True, **_OPTIONS)
+
+
+@cache
+def _numba() -> Any:
+    """Import Numba, without the third of a second that it spends on asking SciPy for BLAS.
+
+    Only its convolutions would gain by the answer. Its linear algebra asks again when used.
+    """
+    import numba.extending
+
+    def refuse() -> None:
+        raise ImportError
+
+    with suppress(ImportError, AttributeError):  # these names are not promised
+        linalg: Any = importlib.import_module("numba.np.linalg")
+        ask, linalg.ensure_blas = linalg.ensure_blas, refuse
+        try:
+            importlib.import_module("numba.np.arraymath")
+        finally:
+            linalg.ensure_blas = ask
+    return numba
+
+
+def _private_folder() -> Path:
+    """Make a temporary folder that lasts between runs. It holds code, so none else may write it."""
+    user = os.getuid() if os.name == "posix" else 0  # elsewhere each user has a temporary folder
+    folder = Path(tempfile.gettempdir(), f"nbcli-numba-{user}")
+    folder.mkdir(0o700, exist_ok=True)
+    status = folder.lstat()
+    if os.name == "posix" and (status.st_uid != user or status.st_mode & 0o077):
+        raise PermissionError(folder)
+    return folder
 
 
 def _always(loop: Any) -> Callable[..., Any]:

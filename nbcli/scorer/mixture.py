@@ -1,5 +1,6 @@
 """The log-sum-exp: the mean of networks in each of which one feature is the parent of the rest."""
 
+import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ MIN_ROWS_PER_CODE = (
     16  # and per value of the parent; with fewer, a packed table costs more than it saves
 )
 GATHERED_CELLS = 4 * CACHE_CELLS
+SECONDS_SAVED = 1.5e-9  # by the compiled loop, for each cell that it looks up
 
 
 class Layout(NamedTuple):
@@ -83,6 +85,12 @@ class Mixture(Factor):
             lines += self._offsets.take(some)[:, None]
             yield part, self.usable.take(some), self._logs.take(lines, axis=0)
 
+    def prepare(self, n_rows: int) -> None:
+        k, lines = self._logs.shape[1], np.zeros((0, 1), np.int32)
+        if expect(n_rows * len(self.layout.features) ** 2 * k * SECONDS_SAVED / 2):
+            nothing = np.zeros((1, 1, k)), lines, lines.ravel(), True, np.zeros((0, k))
+            threading.Thread(target=_join, args=nothing).start()  # which loads Numba
+
     def total(self, rows: Rows) -> Array:
         n_features, k = len(self.layout.features), self._logs.shape[1]
         if len(rows) * n_features * k <= CACHE_CELLS:
@@ -113,7 +121,7 @@ class Mixture(Factor):
         for pack, start in zip(packs, starts):
             of_members = layout.numbered(pack.values, np.array(pack.members))
             numbers[: len(of_members), start : start + pack.size] = of_members
-        expect(codes.size * len(columns) * k * 1e-9)
+        expect(codes.size * len(columns) * k * SECONDS_SAVED)
         total = np.full((len(rows), k), 0.0 if multiplies else -np.inf)
         n_used = np.zeros(len(rows), np.int32)
         for position, (column, start, line_of) in enumerate(

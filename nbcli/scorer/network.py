@@ -55,6 +55,10 @@ class Factor(ABC):
         """For each text, give what one use of each word adds to its term, (words, classes)."""
         return {}
 
+    def prepare(self, n_rows: int) -> None:
+        """Get ready to score about so many rows, while they are still being read."""
+        return
+
 
 @dataclass(frozen=True)
 class Network:
@@ -78,6 +82,11 @@ class Network:
                 total = factor.total(block)
                 scores[part] += total if self.scale == 1 else total * self.scale
         return scores
+
+    def prepare(self, n_rows: int) -> None:
+        """Get ready to score about so many rows, while they are still being read."""
+        for factor in self.factors:
+            factor.prepare(n_rows)
 
     def terms(self, rows: Rows) -> list[Term]:
         """Give the prior, then one term for each source. They add up to `scores`."""
