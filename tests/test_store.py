@@ -23,6 +23,7 @@ import pytest
 from tables import mixed, saved
 
 from nbcli import NbcliError, api, load, store
+from nbcli.models import FAMILIES
 from nbcli.support import limits
 from nbcli.support.files import Stamp, replacing
 
@@ -342,3 +343,34 @@ def test_a_closed_pipe_ends_quietly(trained):
         run = nbcli(*command, stdout=writing)
         assert (run.returncode, run.stderr) == (0, "")
     os.close(writing)
+
+
+def many_classes(path, first=0, n_rows=124_000):
+    """62,000 categories and 1,990 classes, which are 123 million cells."""
+    lines = (f"v{i // 2},{'ab'[i % 2]},c{i % 1990}" for i in range(first, first + n_rows))
+    Path(path).write_text("\n".join(["x,z,y", *lines]))
+
+
+def test_too_many_values_and_classes_are_refused_under_a_cap_on_memory(cli):
+    many_classes("many.csv")
+    for model in ("auto", "nb"):
+        arguments = f"train many.csv --target y --categorical x --model {model}".split()
+        run = nbcli(*arguments, limit=(resource.RLIMIT_DATA, 1 << 30))
+        assert (run.returncode, "the limit is 100,000,000" in run.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("model", sorted(FAMILIES.keys() - {"majority"}))
+def test_every_model_keeps_the_limit_on_cells(cli, monkeypatch, model):
+    many_classes("many.csv", n_rows=200)
+    monkeypatch.setattr(limits, "TABLE_CELLS", 100 * 200)
+    error = cli(f"train many.csv --target y --categorical x --model {model}", code=1).err
+    assert "102 values and words in each of 200 classes" in error
+
+
+def test_adding_rows_or_models_keeps_the_limit_on_cells(cli, monkeypatch):
+    monkeypatch.setattr(limits, "TABLE_CELLS", 100 * 200)
+    for name, first in (("a", 0), ("b", 100)):
+        many_classes(f"{name}.csv", first, 100)
+        cli(f"train {name}.csv --target y --categorical x --model nb -o {name}.joblib")
+    for command in ("update a.joblib b.csv", "merge a.joblib b.joblib -o c.joblib"):
+        assert "the limit is 20,000" in cli(command, code=1).err

@@ -11,9 +11,10 @@ from nbcli.core.arrays import Array, by_class, ranking, ratio, xlogx
 from nbcli.core.histogram import Histogram
 from nbcli.core.joint import Joint
 from nbcli.core.moments import Moments
-from nbcli.core.pairs import Pairs
+from nbcli.core.pairs import Pairs, pair_cells
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Bag, Domain, Rows
+from nbcli.support import limits
 
 Features = tuple[int, ...]
 
@@ -116,8 +117,18 @@ class Statistics:
         """Count the labelled rows."""
         rows, k = rows.labelled(), domain.n_classes
         classed = rows.labels.astype(np.intp), k, rows.weights
+        n_lines = sum(domain.sizes[j] for j in plan.singles + plan.tallies)
+        _check_size(n_lines, k)
+
+        def within_limit(part: Any) -> Any:
+            nonlocal n_lines
+            _check_size(n_lines := n_lines + len(part.counts), k)
+            return part
+
         histograms = {j: Histogram.distinct(rows.array(j)) for j in plan.distinct}
-        histograms |= {j: Histogram.by_class(rows.array(j), *classed) for j in plan.histograms}
+        histograms |= {
+            j: within_limit(Histogram.by_class(rows.array(j), *classed)) for j in plan.histograms
+        }
         return cls(
             n_rows=len(rows),
             classes=np.bincount(rows.labels, rows.weights, k).astype(float),
@@ -127,7 +138,7 @@ class Statistics:
             histograms=histograms,
             scatter=Moments.of_pairs(rows, plan.scatter, k) if plan.scatter else None,
             pairs=Pairs.count(rows, plan.pairs, domain) if plan.pairs else None,
-            joints={family[0]: Joint.count(rows, family, domain) for family in plan.families},
+            joints={f[0]: within_limit(Joint.count(rows, f, domain)) for f in plan.families},
         )
 
     @property
@@ -145,7 +156,21 @@ class Statistics:
         )
 
     def __add__(self, other: "Statistics") -> "Statistics":
-        return self._combined(other, operator.add)
+        total = self._combined(other, operator.add)
+        total._check_size(Recoding(None, {}))
+        return total
+
+    def _check_size(self, recoding: Recoding) -> None:
+        """Refuse statistics that would be past the limit on cells under these codes."""
+        sizes = {j: len(tally.totals) for j, tally in self.tallies.items()}
+        sizes |= {j: len(counts) for j, counts in self.singles.items()}
+        sizes |= {j: change.size for j, change in recoding.features.items()}
+        sparse = (part.counts for part in (*self.histograms.values(), *self.joints.values()))
+        k = len(self.classes) if recoding.classes is None else recoding.classes.size
+        _check_size(sum(sizes.values()) + sum(len(n) for n in sparse if n is not None), k)
+        if self.pairs is not None:
+            cells = pair_cells([sizes.get(j, 0) for j in self.pairs.features], k)
+            limits.check_cells(cells, "The pairs of columns", "Train afresh, with fewer columns.")
 
     def __sub__(self, other: "Statistics") -> "Statistics":
         return self._combined(other, operator.sub)
@@ -169,6 +194,7 @@ class Statistics:
         """The same statistics under new codes."""
         if not recoding:
             return self
+        self._check_size(recoding)
         return Statistics(
             n_rows=self.n_rows,
             classes=recoding.of_classes(self.classes),
@@ -187,6 +213,14 @@ class Statistics:
             return self.joints[child].dense()
         assert self.pairs is not None
         return self.pairs.table(child, parent)
+
+
+def _check_size(n_lines: int, n_classes: int) -> None:
+    limits.check_cells(
+        n_lines * n_classes,
+        f"Counting {n_lines:,} values and words in each of {n_classes:,} classes",
+        hint="Check --target, or leave out the columns with the most values with --ignore.",
+    )
 
 
 def information(counts: Array) -> Array:
