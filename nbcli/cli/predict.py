@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from nbcli.cli.output import show, write
 from nbcli.settings import DECISION, LISTING, READING, RUN, in_groups
 from nbcli.support.messages import warn
 
+BYTES_PER_CELL = 8  # in a file, roughly, by which its rows are estimated before it is read
 EXAMPLES = (
     "nbcli predict model.joblib new.csv",
     "nbcli predict model.joblib new.csv --scores -o predictions.csv",
@@ -60,6 +62,9 @@ def predict(
     if "class_" in job.flags and not (request.top or request.n_reasons):
         warn("--class has no effect without --top or --reasons.")
     reading = as_typed(settings, model.schema) if request.n_reasons else settings
+    with suppress(OSError):  # a URL or standard input has no size
+        n_bytes = sum(Path(name).stat().st_size for name in files)
+        model.network.prepare(n_bytes // (BYTES_PER_CELL * (1 + len(model.schema.features))))
     with job.open(files, reading, model.schema) as table:
         workers = table.workers
         request = replace(request, carried=carried(table, model.schema, settings.keep))

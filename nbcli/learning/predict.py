@@ -112,7 +112,7 @@ def predict(
     encoder = Encoder(labels or model.schema, table, purpose)
     monitor = Monitor.for_warnings(model.schema, model.learned.stats, model.baseline, table.n_rows)
     if workers.client is None:
-        _ = model.network  # estimated here, or each thread would do it
+        model.network.prepare(table.n_rows)  # estimated here, or each thread would do it
     else:
         model = replace(model)  # the counts are smaller than the tables made from them
     findings, counts = Findings(), None
