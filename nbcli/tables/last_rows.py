@@ -160,7 +160,8 @@ class _Ending:
 
     def _sums(self, back: int, index: int, mark: str) -> tuple[float, float, float]:
         """Give a cell's value, and the sum and the count of the numbers above it."""
-        total, count = sum(self._origin.scan(self._names[index], partial(_sum_and_count, mark)))
+        runs = self._origin.scan(self._names[index], partial(_sum_and_count, mark))
+        total, count = sum(runs, np.zeros(2))
         below = _values(arrow.strings([row[index] for row in self._rows[-back:]]), mark)
         return below[0], total - np.nansum(below), count - np.isfinite(below).sum()
 

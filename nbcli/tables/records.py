@@ -79,7 +79,7 @@ def _merged(names: list[str], keys: list[str]) -> list[str]:
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    row = {}
+    row: dict[str, Any] = {}
     for key, value in record.items():
         row |= (
             _flattened(value, f"{prefix}{key}.") if type(value) is dict else {prefix + key: value}

@@ -205,6 +205,16 @@ def test_sas_transport_files_and_dates(tmp_path, any_batches):
     assert_is_the_table(found)
 
 
+def test_sas_takes_its_value_labels_from_the_catalog_beside_it(write, any_batches):
+    pytest.importorskip("pyreadstat")
+    # ReadStat's C library wrote these two from the table above, with its labels coded 1 and 2.
+    fixtures = Path(__file__).parents[1] / "fixtures" / "sas"
+    file = write((fixtures / "loans.sas7bdat.gz").read_bytes())
+    assert read(file).labels == ["1", "2"] * 15
+    write(gzip.decompress((fixtures / "formats.sas7bcat.gz").read_bytes()), "formats.sas7bcat")
+    assert_is_the_table(read(file))
+
+
 def test_a_missing_extra_is_named_with_its_install_line(write, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(NbcliError, match=r"SPSS.*pip install .*\[formats\]"):
