@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from tables import categories, mixed, posteriors, saved, stories
-from test_auto_oracle import encoded, path_of
+from test_auto_oracle import encoded, keep_every_member, path_of, tree_bins
 
 from nbcli import store
-from nbcli.models.auto import sample, training
-from nbcli.models.auto.members import MEMBERS, networks
+from nbcli.models.auto import params, training
+from nbcli.models.auto.members import MEMBERS
 
 
 @pytest.mark.parametrize("columns", [6, 40])
@@ -132,10 +132,8 @@ def test_a_rare_class_that_is_oversampled_is_weighted_too(cli):
     frame = frame[(frame.y != "c0") | (frame.groupby("y").cumcount() < 12)]
     weights = np.where(frame.y == "c0", 3, 1)
     expected = posteriors(cli, frame.assign(w=weights), frame, "--weight w")
-    assert "copies" not in cli("compare train.csv --target y --weight w --models nb --cv 2").err
     found = posteriors(cli, frame.loc[frame.index.repeat(weights)], frame, "")
     assert found == pytest.approx(expected, abs=1e-6)
-    assert "copies" in cli("compare train.csv --models nb --cv 2").err
 
 
 def test_a_small_class_is_not_smoothed_out_of_a_large_vocabulary(cli, monkeypatch):
@@ -217,12 +215,12 @@ def test_no_context_is_a_single_row(cli):
 
 def test_no_node_of_a_tree_is_a_single_row(cli, monkeypatch):
     # Shares would put a training row into other bins here than when the trees were grown.
-    monkeypatch.setattr("nbcli.models.auto.boosting.sources.screened_sources", lambda *_: [])
+    monkeypatch.setattr("nbcli.models.auto.features.candidates.screened", lambda *_: [])
     frame = bent()
     cli(f"train {saved(frame)}")
     model, trees = store.read(Path("model.joblib")).model, members_of()["Trees"]
     batch = model.learned.own.basis(model.learned.stats, model.task).batch(encoded(model))
-    bins, forest = trees.axes.bins(batch), trees.forest
+    bins, forest = tree_bins(trees, batch), trees.forest
     fewest = []
     for tree in range(0, len(forest), len(forest) // 12):
         paths = [path_of(forest, tree, column) for column in bins.T]
@@ -238,21 +236,22 @@ def test_no_node_of_a_tree_is_a_single_row(cli, monkeypatch):
 
 
 def test_rows_beyond_the_sample_are_counted_within_the_budget(cli, monkeypatch):
-    monkeypatch.setattr(training, "STRUCTURE_ROWS", 300)
-    monkeypatch.setattr(networks, "MAX_CELLS", 10_000)
+    monkeypatch.setattr(params, "STRUCTURE_ROWS", 300)
+    monkeypatch.setattr(params, "NETWORK_CELLS", 10_000)
     cli(f"train {saved(categories(2000))}")
     tables = members_of()["Networks"].tables
-    assert set(tables.sizes[: len(tables.children)]) == {2000}
+    assert set(tables.sizes[: len(tables.strengths)]) == {2000}
     assert tables.counts.size <= 10_000
 
 
-def test_an_update_with_the_same_rows_doubles_every_count(cli):
+def test_an_update_with_the_same_rows_doubles_every_count(cli, monkeypatch):
+    keep_every_member(monkeypatch)
     cli(f"train {saved(mixed(gaps=0.1))}")
     before = members_of()
     cli("update model.joblib train.csv")
     after = members_of()
     assert np.array_equal(after["Networks"].tables.counts, 2 * before["Networks"].tables.counts)
-    for old, new in zip(before["Mixtures"].parts, after["Mixtures"].parts, strict=True):
+    for old, new in zip(before["Densities"].parts, after["Densities"].parts, strict=True):
         assert new.squares == pytest.approx(2 * old.squares)
 
 
@@ -317,8 +316,8 @@ def test_a_time_column_holds_out_the_latest_rows_first(cli, monkeypatch):
     monkeypatch.setattr(training, "train", lambda *given: seen.append(given[1]) or train(*given))
     frame = mixed(200).assign(day=np.random.default_rng(0).permutation(200))
     cli(f"train {saved(frame)} --target y --time-column day")
-    assert (np.diff(seen[0].rows.keys) < 0).all()
-    assert seen[0].folds.tolist() == np.arange(sample.FOLDS).repeat(20).tolist()
+    assert (np.diff(seen[0].rows.times) < 0).all()
+    assert seen[0].folds.tolist() == np.arange(params.N_FOLDS).repeat(20).tolist()
 
 
 ODD_TABLES = {
@@ -346,10 +345,12 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("kind", DAMAGE)
-def test_a_member_whose_arrays_do_not_fit_is_refused(cli, kind):
+def test_a_member_whose_arrays_do_not_fit_is_refused(cli, monkeypatch, kind):
+    keep_every_member(monkeypatch)
     cli(f"train {saved(bent())}")
     model = store.read(Path("model.joblib")).model
     broken = replace(model.learned.own, members=(DAMAGE[kind](members_of()[kind]),))
-    model.learned.own.check(model.task.domain)
-    with pytest.raises(ValueError, match=r"counts|trees"):
-        broken.check(model.task.domain)
+    basis = broken.basis(model.learned.stats, model.task)
+    model.learned.own.compile(basis)
+    with pytest.raises(ValueError, match=r"shape|trees"):
+        broken.compile(basis)

@@ -1,7 +1,6 @@
 """`auto` against a plain, slow version, which recounts the training rows for every score."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +14,13 @@ from tables import saved, stories
 from nbcli import store
 from nbcli.core.rows import Rows
 from nbcli.learning.dataset import Dataset
+from nbcli.models.auto import params
 from nbcli.models.auto.members import MEMBERS
 from nbcli.models.auto.members.naive import Naive
 from nbcli.models.auto.sample import Sample, generator
-from nbcli.models.auto.weights import fit_weights
+from nbcli.models.auto.stacking import fit_weights
+from nbcli.scorer.formulas import Program
+from nbcli.scorer.student import points_of
 from nbcli.support.parallel import Workers
 from nbcli.tables.table import open_table
 
@@ -62,8 +64,8 @@ def by_class(training, marked):
 
 def networks_score(member, training, counted, codes):
     tables, score = member.tables, 0
-    views, n_networks = tables.contexts.views, len(tables.children) // len(codes)
-    for number, child in enumerate(tables.children):
+    views, n_networks = tables.contexts.views, len(tables.contexts.children) // len(codes)
+    for number, child in enumerate(tables.contexts.children):
         axis = views.axes[child]
         bins = views.bins[child][training.codes[axis]]
         same = bins == views.bins[child][codes[axis]]
@@ -79,7 +81,7 @@ def networks_score(member, training, counted, codes):
 def chains_score(member, training, counted, codes):
     tables, doubt = member.tables, 0.01 / training.n_classes
     prior, scores = by_class(training, 1) / training.rows.mass.sum(), []
-    for number in range(len(tables.children)):
+    for number in range(len(tables.contexts.children)):
         posterior = prior
         for shared in list(contexts_of(tables, number, training, counted, codes))[1:]:
             counts = by_class(training, shared)
@@ -112,8 +114,10 @@ def student_scores(density, points, labels, mass, counted, point):
 def densities_score(member, training, counted, codes):
     rows, scores = training.rows, []
     for part in member.parts:
-        points, point = part.points(training.codes).T, part.points(codes[:, None])[:, 0]
-        scores.append(student_scores(part, points, rows.labels, rows.mass, counted, point))
+        points, point = (
+            points_of(part.scores, c[part.axes]).T for c in (training.codes, codes[:, None])
+        )
+        scores.append(student_scores(part, points, rows.labels, rows.mass, counted, point[0]))
     return member.weights[0] * np.mean(scores, axis=0)
 
 
@@ -139,32 +143,42 @@ def trees_score(member, bins):
     return member.weights[0] * np.sum(leaves, axis=0, dtype=float) / member.n_runs
 
 
+def tree_bins(member, batch):
+    return Program(member.axes.formulas(batch.basis))(batch.rows)
+
+
+def keep_every_member(monkeypatch):
+    """Keep members whatever they save, with a weight above 0."""
+    monkeypatch.setattr(params, "MIN_NATS", -1000)
+    monkeypatch.setattr(params, "MIN_NATS_LEFT", 0)
+    monkeypatch.setattr(params, "MEMBER_PRICE", -1000)
+    monkeypatch.setattr(params, "MEMBER_PENALTY", 1e6)
+
+
 def member_score(member, training, counted, batch, row):
     kind = type(member).__name__
     if kind == "Trees":
-        return trees_score(member, member.axes.bins(batch)[:, row])
+        return trees_score(member, tree_bins(member, batch)[:, row])
     if kind == "Naive":
         return category_score(member, training, counted, batch.rows.array(member.feature)[row])
     plain = {"Networks": networks_score, "Chains": chains_score}.get(kind, densities_score)
     return plain(member, training, counted, batch.codes[:, row])
 
 
-@pytest.mark.parametrize("n_new", [6, 3000])  # few rows and many are scored in different ways
+@pytest.mark.parametrize("n_new", [1, 6])  # one row and several are scored in different ways
 def test_the_assembled_score_equals_the_plain_one(cli, monkeypatch, n_new):
-    monkeypatch.setattr("nbcli.models.auto.members.base.Member.is_needed", True)
-    monkeypatch.setattr("nbcli.models.auto.boosting.training.NATS_LEFT", -1000)
-    monkeypatch.setattr("nbcli.models.auto.training.MIN_NATS", -1000)
+    keep_every_member(monkeypatch)
     frame = table(700)
     cli(f"train {saved(frame)}")
     found = cli("predict model.joblib", saved(table(n_new, seed=1), "new.csv")).posteriors
     model = store.read(Path("model.joblib")).model
     ensemble, everyone = model.learned.own, np.ones(700, bool)
     basis = ensemble.basis(model.learned.stats, model.task)
-    training, new = basis.batch(encoded(model)), basis.batch(encoded(model, "new.csv"))[:6]
+    training, new = basis.batch(encoded(model)), basis.batch(encoded(model, "new.csv"))
     assert {type(member) for member in ensemble.members} >= set(MEMBERS)
 
     prior = np.log((np.bincount(frame.y) + 1) / 703)
-    for row in range(6):
+    for row in range(n_new):
         scores = [member_score(m, training, everyone, new, row) for m in ensemble.members]
         assert found[row] == pytest.approx(
             softmax(prior + ensemble.offsets + sum(scores)), abs=1e-5
@@ -184,23 +198,26 @@ def drawn(cli, monkeypatch):
     return train
 
 
-@pytest.mark.parametrize("kind", [kind for kind in MEMBERS if not kind.corrects_others])
+@pytest.mark.parametrize("kind", [kind for kind in MEMBERS if kind.counts_rows])
 @pytest.mark.parametrize("flags", ["--ignore w", "--weight w"])
-def test_a_left_out_rows_score_equals_a_recount_without_it(drawn, kind, flags):
+def test_a_left_out_rows_score_equals_a_recount_without_it(drawn, monkeypatch, kind, flags):
     weights = np.random.default_rng(0).uniform(0.9, 1.1, 200)
     sample = drawn(table(200).assign(w=weights), flags)
-    member = next(kind.draw(sample, generator(0, "test"))).member
-    batch = replace(sample.batch, lots=None)
-    found = member.channels(batch).sum(axis=0)
-    for row in range(0, 200, 40):
-        expected = member_score(member, batch, np.arange(200) != row, batch, row)
-        assert found[row] - found[row, 0] == pytest.approx(expected - expected[0], abs=1e-4)
+    batch, members = sample.batch, [d.member for d in kind.draw(sample, generator(0, "test"))]
+    # Every part of a member then judges every row, and so counts twice if there are several.
+    monkeypatch.setattr(type(batch), "half", lambda self, _: np.zeros(len(self), bool))
+    for member in members:
+        is_halved = kind.__name__ == "Chains" or len(getattr(member, "parts", ())) > 1
+        found = member.left_out(batch).sum(axis=0) / (1 + is_halved)
+        for row in range(0, 200, 40):
+            expected = member_score(member, batch, np.arange(200) != row, batch, row)
+            assert found[row] - found[row, 0] == pytest.approx(expected - expected[0], abs=1e-4)
 
 
 def test_a_left_out_texts_score_equals_a_recount_without_it(drawn):
     frame = stories(40)
     sample = drawn(frame, "--text story")
-    found = Naive(weights=np.ones(1), feature=0, strength=1.0).channels(sample.batch)[0]
+    found = Naive(weights=np.ones(1), feature=0, strength=1.0).left_out(sample.batch)[0]
 
     vocabulary, expected = set(" ".join(frame.story).split()), np.zeros((40, 2))
     for row, story in enumerate(frame.story):

@@ -11,7 +11,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from tables import saved
-from test_auto_oracle import table
+from test_auto_oracle import keep_every_member, table
 
 import nbcli
 from nbcli.core.compiled import Kernel
@@ -53,8 +53,7 @@ def test_every_kernel_agrees_with_its_twin(cli, monkeypatch):
     monkeypatch.setattr(Kernel, "__call__", both)
     monkeypatch.setenv("NBCLI_NUMBA", "1")
     three, many = table(800), saved(table(3000, seed=1), "many.csv")
-    monkeypatch.setattr("nbcli.models.auto.boosting.training.NATS_LEFT", -1000)
-    monkeypatch.setattr("nbcli.models.auto.training.MIN_NATS", -1000)
+    keep_every_member(monkeypatch)
     for frame in (three, three.assign(y=three.y == 1)):
         for model in ("auto", "aode", "spode"):
             predict = f"predict model.joblib {many}"
@@ -62,6 +61,7 @@ def test_every_kernel_agrees_with_its_twin(cli, monkeypatch):
                 f"train {saved(frame)} --model {model}",
                 predict,
                 f"{predict} --reasons 1",
+                f"predict model.joblib {saved(table(1), 'one.csv')}",
             ):
                 calls.clear()
                 cli(f"{command} --jobs 1")

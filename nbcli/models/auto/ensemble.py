@@ -1,28 +1,22 @@
-"""What a model file keeps of `auto`, and the factor that scores rows by it."""
+"""What a model file keeps of `auto`, and how that compiles to the scorer's operations."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nbcli.core.arrays import Array, slices
+from nbcli.core.arrays import Array
 from nbcli.core.recoding import Recoding
-from nbcli.core.rows import Domain, Rows
+from nbcli.core.rows import Domain
 from nbcli.core.statistics import Statistics
-from nbcli.models.auto.batch import Basis, Batch
-from nbcli.models.auto.grid import GAP, Axis, are_finite
+from nbcli.models.auto import params
+from nbcli.models.auto.batch import Basis
+from nbcli.models.auto.binning import Axis, gap_flag
 from nbcli.models.auto.members import AnyMember
-from nbcli.models.auto.members.naive import category_term
-from nbcli.scorer.network import Factor, Term
+from nbcli.models.auto.members.naive import category_lookup
+from nbcli.models.base import Task
+from nbcli.scorer.formulas import CODES, GAP, BinnedFactor, BinnedSum, Offsets
+from nbcli.scorer.network import Factor
 from nbcli.support.errors import require
-
-if TYPE_CHECKING:
-    from nbcli.models.base import Task
-
-SLICE_ROWS = 32_768  # few enough that their bins stay in the processor's cache
-UNPLACED_STRENGTH = 4.0  # no rows are at hand to choose it on, so a value's first few count little
 
 
 @dataclass(frozen=True)
@@ -41,9 +35,18 @@ class Ensemble:
     dependences: tuple[tuple[int, int, float], ...]
     n_fit: int
 
-    def basis(self, stats: Statistics, task: "Task") -> Basis:
+    def basis(self, stats: Statistics, task: Task) -> Basis:
         """Gather what the members share."""
         return Basis(self.axes, self.unit, stats, task)
+
+    def check(self, domain: Domain) -> None:
+        """Raise ValueError unless the features fit the model. Compiling checks the members."""
+        paired = {j for pair in self.dependences for j in pair[:2]}
+        require(paired.union(self.shares) <= set(range(len(domain.kinds))), "features")
+        require(self.offsets.shape == (domain.n_classes,) and self.unit > 0, "weights")
+        for axis in self.axes:
+            kind, size = domain.kinds[axis.feature], domain.sizes[axis.feature]
+            require(kind == "number" if axis.places is None else len(axis.places) == size, "axes")
 
     @property
     def reads_gaps(self) -> bool:
@@ -60,68 +63,30 @@ class Ensemble:
             offsets=recoding.of_classes(self.offsets),
         )
 
-    def check(self, domain: Domain) -> None:
-        """Raise ValueError unless the arrays fit the model and each other."""
-        features = set(range(len(domain.kinds)))
-        require(are_finite(self.offsets, domain.n_classes) and self.unit > 0, "weights")
-        require(features >= {j for pair in self.dependences for j in pair[:2]}, "pairs")
-        require(features >= self.shares.keys(), "shares of the offsets")
-        for axis in self.axes:
-            axis.check(domain)
-        for member in self.members:
-            member.check(domain, len(self.axes))
+    def compile(self, basis: Basis) -> list[Factor]:
+        """Give the factors of the offsets, the members, and the values that updates have added."""
+        factors = [factor for member in self.members for factor in member.compile(basis)]
+        factors += [self._offsets(basis), *self._new_values(basis)]
+        binned = BinnedSum.of([factor for factor in factors if isinstance(factor, BinnedFactor)])
+        return [binned, *(factor for factor in factors if not isinstance(factor, BinnedFactor))]
 
+    def _offsets(self, basis: Basis) -> Offsets:
+        inputs = {j: gap_flag(j, basis.task.domain) for j in self.shares}
+        for axis, formula in zip(self.axes, basis.inputs):
+            inputs[axis.feature] = (
+                formula.then("take", np.zeros(CODES)) if axis.has_gaps else formula
+            )
+        logs = np.outer(list(self.shares.values()), self.offsets)
+        return Offsets([inputs[j] for j in self.shares], list(self.shares), logs)
 
-@dataclass(frozen=True)
-class EnsembleFactor(Factor):
-    """The sum of the members, with one term for each feature."""
-
-    ensemble: Ensemble
-    basis: Basis
-
-    @cached_property
-    def _unplaced(self) -> dict[int, Array]:
-        """By category, which values no member reads, since they came after the structure."""
-        domain, members = self.basis.task.domain, self.ensemble.members
-        places = {axis.feature: axis.places for axis in self.basis.axes if axis.places is not None}
-        found = {
+    def _new_values(self, basis: Basis) -> list[Factor]:
+        """Give naive terms to the values of categories that came after the members' structure."""
+        domain = basis.task.domain
+        places = {axis.feature: axis.places for axis in self.axes if axis.places is not None}
+        are_new = {
             j: places.get(j, np.full(domain.sizes[j], GAP)) == GAP
             for j in domain.varying(domain.of_kind("discrete"))
-            if not any(member.scores_every_value(j) for member in members)
+            if not any(member.scores_every_value(j) for member in self.members)
         }
-        return {j: values for j, values in found.items() if values.any()}
-
-    def _unplaced_terms(self, batch: Batch) -> Iterator[Term]:
-        for j, values in self._unplaced.items():
-            is_unplaced = values.take(batch.rows.array(j))[:, None]
-            yield Term(j, category_term(batch, j, UNPLACED_STRENGTH) * is_unplaced)
-
-    def _offset_shares(self, batch: Batch) -> Iterator[tuple[int, Array]]:
-        """Yield each feature with the share of the offsets that it carries in each row."""
-        known = dict(zip(self.basis.features, batch.known))
-        for j, share in self.ensemble.shares.items():
-            yield j, share * (known[j] if j in known else batch.rows.observed(j))
-
-    def terms(self, rows: Rows) -> Iterator[Term]:
-        batch = self.basis.batch(rows)
-        for j, shares in self._offset_shares(batch):
-            yield Term(j, shares[:, None] * self.ensemble.offsets)
-        yield from self._unplaced_terms(batch)
-        for member in self.ensemble.members:
-            yield from member.terms(batch)
-
-    def total(self, rows: Rows) -> Array:
-        scores = np.empty((len(rows), len(self.ensemble.offsets)))
-        for part in slices(len(rows), SLICE_ROWS):
-            batch = self.basis.batch(rows[part])
-            shares = sum((shares for _, shares in self._offset_shares(batch)), np.zeros(len(batch)))
-            scores[part] = shares[:, None] * self.ensemble.offsets
-            for term in self._unplaced_terms(batch):
-                scores[part] += term.log
-            for member in self.ensemble.members:
-                scores[part] += member.total(batch)
-        return scores
-
-    def word_weights(self) -> dict[int, Array]:
-        by_member = (member.word_weights(self.basis) for member in self.ensemble.members)
-        return {j: weights for found in by_member for j, weights in found.items()}
+        strength = params.NEW_VALUE_STRENGTH
+        return [category_lookup(basis, j, strength, new) for j, new in are_new.items() if new.any()]

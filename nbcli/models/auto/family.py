@@ -7,13 +7,13 @@ import numpy as np
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
 from nbcli.core.statistics import Statistics
+from nbcli.models.auto import params
 from nbcli.models.base import Data, FamilyState, StructureSummary, Task
 from nbcli.models.nb import NaiveBayes
 from nbcli.scorer.network import Factor
 from nbcli.settings import changed, flag
 from nbcli.support.errors import counted
 
-MIN_ROWS = 30
 KEPT_VALUES = 65  # of a number's distinct values, in the model file
 
 
@@ -27,10 +27,12 @@ class Auto(NaiveBayes):
     is_joint = False
     learns_by_em = False
     reads_clock = True
+    holds_rows_out = True
 
     def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
-        if stats.n_rows < MIN_ROWS:
-            return _naive(stats, f"only {counted(stats.n_rows, 'row')}, fewer than {MIN_ROWS}")
+        if stats.n_rows < params.MIN_ROWS:
+            rows = counted(stats.n_rows, "row")
+            return _naive(stats, f"only {rows}, fewer than {params.MIN_ROWS}")
         if np.count_nonzero(stats.classes) < 2:
             return _naive(stats, "only one class")
         from nbcli.models.auto.sample import Sample
@@ -45,9 +47,7 @@ class Auto(NaiveBayes):
     def factors(self, learned: FamilyState, task: Task) -> list[Factor]:
         if (ensemble := learned.own) is None:
             return super().factors(learned, task)
-        from nbcli.models.auto.ensemble import EnsembleFactor
-
-        return [EnsembleFactor(ensemble, ensemble.basis(learned.stats, task))]
+        return ensemble.compile(ensemble.basis(learned.stats, task))
 
     def summary(self, learned: FamilyState, task: Task) -> StructureSummary:
         if (ensemble := learned.own) is None:
@@ -99,9 +99,10 @@ class Auto(NaiveBayes):
         found = super().updated(learned, recoding, data, task)
         if (ensemble := learned.own) is None:
             return found
-        from nbcli.models.auto.updating import updated
+        from nbcli.models.auto.training import updated
 
-        ensemble = updated(ensemble.recoded(recoding), learned.stats.recoded(recoding), data, task)
+        ensemble = ensemble.recoded(recoding)
+        ensemble = updated(ensemble, ensemble.basis(learned.stats.recoded(recoding), task), data)
         return replace(found, stats=_thinned(found.stats), own=ensemble)
 
 

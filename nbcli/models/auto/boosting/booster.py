@@ -6,99 +6,90 @@ from typing import Any
 
 import numpy as np
 
-from nbcli.core.arrays import Array, logsumexp
-from nbcli.core.compiled import Kernel
+from nbcli.core.arrays import Array, logsumexp, softmax, sum_by
 from nbcli.core.rows import Rows
-from nbcli.models.auto.boosting.grower import grow, node_values
-from nbcli.models.auto.boosting.histogram import Gradients
-from nbcli.models.auto.boosting.predictor import DEPTH, N_SPLITS, Forest, as_scores, descend
+from nbcli.models.auto import params
+from nbcli.models.auto.boosting.grower import gradients, grow
+from nbcli.scorer.forest import DEPTH, N_LEAVES, N_NODES, Forest, as_scores
+from nbcli.scorer.formulas import CODES
 from nbcli.support.messages import progress
 
-ROW_SHARE = 0.5  # of the rows that one tree sees
-AXIS_SHARE = 0.5
-MAX_TREE_ROWS = 60_000
-MAX_TREE_AXES = 32
-MAX_JUDGING_ROWS = 20_000  # of a run, that say when to stop
-FIRST_MIN_GAIN = 6.0
-FEW_AXES = 8  # a wary tree sees all of so few, since half would often lack the only strong one
-ROUND = 10  # trees between two looks at the held-out loss
-ROUND_PRICE = 5e-5  # in log loss by row
-PATIENCE = 3  # rounds with no gain
+MAX_SCORE = 60.0  # its exponential is still a 32-bit float
 
 
-def summed_loss(outputs: Array, labels: Array, mass: Array) -> float:
-    """Add up the rows' log losses."""
+def as_outputs(scores: Array) -> Array:
+    """Turn log scores into what the trees fit: the log odds of two classes, or a score for each."""
+    if scores.shape[1] == 2:
+        return (scores[:, 1:] - scores[:, :1]).astype(np.float32)
+    return (scores - scores.max(axis=1, keepdims=True)).astype(np.float32, order="C")
+
+
+def losses(outputs: Array, labels: Array) -> Array:
+    """Give each row's log loss."""
     scores = as_scores(outputs)
-    return float((logsumexp(scores) - scores[np.arange(len(labels)), labels]) @ mass)
+    return logsumexp(scores) - scores[np.arange(len(labels)), labels]
 
 
-def _add_values_loop(values: Array, leaves: Array, scores: Array) -> None:
-    if scores.shape[1] == 1:
-        flat, flat_values = scores.reshape(-1), values.reshape(-1)
-        for row in range(len(leaves)):
-            flat[row] += flat_values[leaves[row]]
-    else:
-        for row in range(len(leaves)):
-            for c in range(scores.shape[1]):
-                scores[row, c] += values[leaves[row], c]
-
-
-def _add_values_plain(values: Array, leaves: Array, scores: Array) -> None:
-    """Add the value of each row's leaf to its scores."""
-    scores += values.take(leaves, axis=0)
-
-
-add_values = Kernel(_add_values_loop, _add_values_plain, lambda *args: args[2].size * 2e-9)
+def errors(outputs: Array, rows: Rows) -> tuple[Array, Array]:
+    """Give the rows' weighted gradients and curvatures, each (rows, outputs)."""
+    shares, first = softmax(as_scores(outputs)), int(outputs.shape[1] == 1)
+    found = (rows.labels[:, None] == np.arange(shares.shape[1])) - shares, shares * (1 - shares)
+    return found[0][:, first:] * rows.mass[:, None], found[1][:, first:] * rows.mass[:, None]
 
 
 class Run:
     """One sequence of trees. It never learns from the `held_out` rows, and keeps every row's
-    `scores`, which begin at `start`.
-
-    Its first `n_wary` trees make no split that chance would explain. So where a few strong effects
-    are all there is, the run ends before it has leaned on noise.
-    """
+    `outputs`, which begin at `start`. Its first `n_with_min_gain` trees make only clear splits."""
 
     def __init__(
         self, bins: Array, widths: Array, rows: Rows, start: Array, held_out: slice,
-        rate: float, rng: "np.random.Generator", n_wary: int = 0,
+        rate: float, rng: "np.random.Generator", n_with_min_gain: int = 0,
     ) -> None:  # fmt: skip
-        self.bins, self.widths, self.held_out = bins, widths, held_out
-        self.rate, self.rng, self.n_wary = rate, rng, n_wary
-        self.labels, self.mass, self.scores = rows.labels, rows.mass, start.copy()
-        self.judging = slice(held_out.start, min(held_out.stop, held_out.start + MAX_JUDGING_ROWS))
-        self.trees: list[Forest] = []
-        self.n_rows = len(rows) - (held_out.stop - held_out.start)
-        # A tree's rows are the marked ones in a window of these places, which is quick to draw.
-        share = min(ROW_SHARE, MAX_TREE_ROWS / self.n_rows)
-        self.marked = np.flatnonzero(rng.random(2 * self.n_rows + 1024) < share).astype(np.uint32)
+        self.bins, self.widths, self.rate, self.rng = bins, widths, rate, rng
+        self.held_out, self.n_with_min_gain = held_out, n_with_min_gain
+        self.judging = np.arange(held_out.start, held_out.stop)[: params.STOPPING_ROWS]
+        self.judged_mass, self.mass = rows.mass[self.judging], rows.mass.astype(np.float32)
+        self.mass[held_out] = 0
+        self.labels, self.outputs, self.trees = rows.labels, start.copy(), list[Forest]()
+        self.gap_sides = 1 + (bins.max(axis=1) == widths - 1)
+        self.draws = rng.random(2 * len(rows) + 1024, np.float32)  # each tree takes a window
 
-    def _drawn_rows(self) -> Array:
-        offset = self.rng.integers(self.n_rows + 1024)
-        edges = np.array([0, self.held_out.start, self.n_rows], np.uint32) + np.uint32(offset)
-        low, middle, high = self.marked.searchsorted(edges)
-        rows = self.marked[low:high] - np.uint32(offset)
-        rows[middle - low :] += np.uint32(self.held_out.stop - self.held_out.start)
-        return rows
+    def _groups(self) -> Array:
+        """Join neighbouring bins at random, where an axis has more than a tree may cut between."""
+        widths, codes = self.widths[:, None], np.arange(CODES)
+        steps = np.minimum((params.SPLIT_BINS - 1) / np.maximum(widths - 2, 1), 1)
+        groups = (np.minimum(codes, widths - 2) * steps + self.rng.random(steps.shape)).astype(int)
+        return (groups + (codes >= widths - 1)).astype(np.uint8)
 
     def advance(self) -> float:
         """Grow one round of trees, and return the held-out loss."""
-        n_axes = min(max(round(len(self.widths) * AXIS_SHARE), 2), MAX_TREE_AXES)
-        min_gain = FIRST_MIN_GAIN * (len(self.trees) < self.n_wary)
-        if min_gain and len(self.widths) <= FEW_AXES:
-            n_axes = len(self.widths)
-        for _ in range(ROUND):
-            gradients = Gradients.of(self.scores, self.labels, self.mass, self._drawn_rows())
-            axes = self.rng.permutation(len(self.widths))[:n_axes]
-            tree, leaves = grow(self.bins, self.widths, axes, gradients, min_gain)
-            self.trees.append(replace(tree, values=(tree.values * self.rate).astype(np.float32)))
-            add_values(self.trees[-1].values[0, N_SPLITS:], leaves, self.scores)
+        n_rows, groups, mass = len(self.mass), self._groups(), float(self.mass.sum(dtype=float))
+        n_axes = min(max(round(len(groups) * params.AXIS_SHARE), 2), params.MAX_TREE_AXES)
+        min_gain = params.MIN_SPLIT_GAIN * (len(self.trees) < self.n_with_min_gain)
+        n_axes = len(groups) if min_gain and len(groups) <= params.FEW_AXES else n_axes
+        share, some = min(params.ROW_SHARE, params.MAX_TREE_ROWS / mass), slice(-2_000, None)
+        error = 1.001 - np.exp(-losses(self.outputs[some], self.labels[some])).mean()
+        chances = share * (1 - params.ERROR_SAMPLING), share * params.ERROR_SAMPLING / error
+        unit = 2.0**28 / (share * mass)  # one row's weight in the words
+        odds = np.empty_like(self.outputs)
+        for offset in self.rng.integers(n_rows + 1024, size=params.ROUND_TREES).tolist():
+            np.exp(self.outputs.clip(-MAX_SCORE, MAX_SCORE, out=odds), out=odds)
+            draws = self.draws[offset : offset + n_rows]
+            rows, words, most = gradients(
+                odds, self.labels, self.mass, draws, *chances, unit * share
+            )
+            axes = self.rng.permutation(len(groups))[:n_axes]
+            *splits, values = grow(
+                self.bins, axes, groups, self.gap_sides, rows, words,
+                params.L2_STRENGTH * unit, most, min_gain * unit,
+            )  # fmt: skip
+            self.trees.append(Forest(*splits, (values * self.rate).astype(np.float32)))
+            self.trees[-1].add_leaves(self.bins, self.outputs)
         return self.loss()
 
     def loss(self) -> float:
         """Add up the log losses of the held-out rows."""
-        some = self.judging
-        return summed_loss(self.scores[some], self.labels[some], self.mass[some])
+        return losses(self.outputs[self.judging], self.labels[self.judging]) @ self.judged_mass
 
 
 def boost(
@@ -107,24 +98,33 @@ def boost(
 ) -> int:  # fmt: skip
     """Advance the runs together until their held-out loss stops falling, and return how many trees
     of each to keep. A round is kept if it saves its price."""
-    price = ROUND_PRICE * sum(float(run.mass[run.judging].sum()) for run in runs)
+    price, n = params.ROUND_PRICE * sum(run.judged_mass.sum() for run in runs), params.ROUND_TREES
     costs = [sum(run.loss() for run in runs)]
     with progress("Growing trees", None, "trees") as advance:
-        while len(costs) * ROUND <= max_trees and len(costs) - np.argmin(costs) <= patience:
+        while len(costs) * n <= max_trees and len(costs) - np.argmin(costs) <= patience:
             costs.append(sum(side_by_side(Run.advance, runs)) + price * len(costs))
-            advance(ROUND * len(runs))
-    return int(np.argmin(costs)) * ROUND
+            advance(n * len(runs))
+    return int(np.argmin(costs)) * n
 
 
-def fitted_again(forest: Forest, bins: Array, rows: Rows, start: Array, rate: float) -> Array:
+def refitted(forest: Forest, bins: Array, rows: Rows, start: Array, rate: float) -> Array:
     """Boost from `start` on all these rows with the trees' splits fixed, and return the values."""
-    scores, values = start.copy(), np.empty(forest.values.shape, np.float32)
-    everyone, mass = np.arange(len(rows), dtype=np.uint32), rows.mass
-    for tree, (axes, lows, spans) in enumerate(zip(forest.axes, forest.lows, forest.spans)):
-        leaves = np.zeros(len(rows), np.uint8)
-        for level in range(DEPTH):
-            here = slice((1 << level) - 1, (2 << level) - 1)
-            descend(bins, axes[here], lows[here], spans[here], leaves)
-        values[tree] = rate * node_values(leaves, Gradients.of(scores, rows.labels, mass, everyone))
-        add_values(values[tree, N_SPLITS:], leaves, scores)
+    outputs, values, strength = start.copy(), np.zeros(forest.values.shape), params.L2_STRENGTH
+    nodes = np.arange(N_NODES, dtype=np.float32).reshape(1, -1, 1)
+    for i, tree in enumerate(values):
+        walker = replace(forest[i : i + 1], values=nodes)
+        leaves = walker.add_leaves(bins, np.zeros((len(rows), 1)))[:, 0].astype(np.intp)
+        found = errors(outputs, rows)
+        sums = np.array([sum_by(leaves, part, N_NODES)[-N_LEAVES:] for part in found])
+        for width in 1 << np.arange(DEPTH):
+            top, bottom = sums.reshape(2, width, 2, -1, tree.shape[1]).sum(axis=3)
+            above = tree[width - 1 : 2 * width - 1, None]
+            # Children keep their parent's value unless both have more than a single row can.
+            moves = bottom.sum(axis=2).min(axis=1) > found[1].sum(axis=1).max() * (1 + 1e-6)
+            below = np.where(
+                moves[:, None, None], (top + strength * above) / (bottom + strength), above
+            )
+            tree[2 * width - 1 : 4 * width - 1] = below.reshape(2 * width, -1)
+        tree *= rate
+        outputs += tree[leaves]
     return values

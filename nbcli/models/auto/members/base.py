@@ -1,19 +1,16 @@
 """What `auto` asks of each of its members."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from nbcli.core.arrays import Array, ranking
 from nbcli.core.recoding import Recoding
-from nbcli.core.rows import Domain
 from nbcli.models.auto.batch import Basis, Batch
-from nbcli.scorer.network import Term
-
-if TYPE_CHECKING:
-    from nbcli.models.auto.sample import Sample
+from nbcli.models.auto.sample import Sample
+from nbcli.scorer.network import Factor
 
 
 class Draft(NamedTuple):
@@ -32,33 +29,29 @@ class Member(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, tag
 
     weights: Array
 
-    # Whether it is drawn after the others have been weighed, to improve on their scores.
+    # Whether it is made of counts, which add up and can leave a row out. Otherwise it is fitted to
+    # the whole sample, and gives the held-out scores with its draft.
+    counts_rows: ClassVar[bool] = True
+    # Whether it is drawn after the others have been stacked, to improve on their scores.
     corrects_others: ClassVar[bool] = False
 
     @classmethod
-    def draw(cls, sample: "Sample", rng: "np.random.Generator") -> Iterator[Draft]:
-        """Yield the members of this kind that suit the sample, counted on its rows."""
+    def draw(cls, sample: Sample, rng: "np.random.Generator") -> Iterator[Draft]:
+        """Yield the members of this kind that suit the sample, learned from its rows."""
         raise NotImplementedError
 
     def label(self, basis: Basis) -> str:
         """Say what the member is, in a few words."""
         raise NotImplementedError
 
-    def channels(self, batch: Batch) -> Array:
-        """Score the rows without the weights, (channels, rows, classes). Training rows are scored
-        only by the parts that were chosen without them, and left out if the batch says so."""
+    def compile(self, basis: Basis) -> list[Factor]:
+        """Give the operations of the weighted score. Raise ValueError if the fields, which may come
+        from a file, would lead a compiled loop out of its arrays."""
         raise NotImplementedError
 
-    def terms(self, batch: Batch) -> Iterator[Term]:
-        """Yield the weighted score by feature. A feature may come more than once."""
-        raise NotImplementedError
-
-    def total(self, batch: Batch) -> Array:
-        """Add up the terms, (rows, classes)."""
-        return np.einsum("h,hrc->rc", self.weights, self.channels(batch))
-
-    def check(self, domain: Domain, n_axes: int) -> None:
-        """Raise ValueError unless the fields, which come from a file, fit the model."""
+    def left_out(self, batch: Batch) -> Array:
+        """Score training rows without the weights, (channels, rows, classes), each by the counts
+        without it and by the parts that were chosen without it."""
         raise NotImplementedError
 
     def counted(self, batch: Batch) -> Self:
@@ -72,27 +65,18 @@ class Member(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, tag
         """Return the member under new codes of classes and values."""
         return self
 
-    def refitted(self, batch: Batch, others: Array) -> Self:
-        """Learn from new rows whatever does not add up as counts do. `others` are the log scores
-        that the rest of the model gave to those rows before it counted them."""
+    def refitted(self, batch: Batch, scores: Array) -> Self:
+        """Learn from new rows whatever does not add up as counts do. `scores` are the log scores
+        that the whole model gave to those rows before it learned from them."""
         return self
 
     def feature_weights(self, basis: Basis) -> dict[int, float]:
         """Name the weight of each feature that has one of its own."""
         return {}
 
-    def word_weights(self, basis: Basis) -> dict[int, Array]:
-        """For each text, give what one use of each word adds to its term, (words, classes)."""
-        return {}
-
     def scores_every_value(self, feature: int) -> bool:
         """Whether a value that an update adds to this category gets a term from this member."""
         return False
-
-    @property
-    def is_needed(self) -> bool:
-        """Whether the member adds anything to a score."""
-        return bool(self.weights.any())
 
     @property
     def reads_gaps(self) -> bool:
@@ -104,14 +88,14 @@ class Member(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False, tag
         return msgspec.structs.replace(self, **fields)
 
 
-def dealt(shape: tuple[int, ...], n_parts: int, rng: "np.random.Generator") -> Array:
-    """Deal evenly spaced fractions to a member's parts at random, (parts, *shape). The parts' mean
-    then depends less on the seed than with independent draws."""
-    middles = rng.uniform(0.499, 0.501, (*shape, n_parts))  # so that ties fall either way
-    return np.moveaxis(rng.permuted((np.arange(n_parts) + middles) / n_parts, axis=-1), -1, 0)
+def stratified_fractions(shape: tuple[int, ...], n: int, rng: "np.random.Generator") -> Array:
+    """Give evenly spaced fractions to a member's `n` parts at random, (parts, *shape). The parts'
+    mean then depends less on the seed than with independent draws."""
+    middles = rng.uniform(0.499, 0.501, (*shape, n))  # so that ties fall either way
+    return np.moveaxis(rng.permuted((np.arange(n) + middles) / n, axis=-1), -1, 0)
 
 
-def drawn(logs: Array, fractions: Array) -> Array:
+def weighted_order(logs: Array, fractions: Array) -> Array:
     """Order the last axis's indices as if drawn without replacement, by odds of exp(logs). The
-    `fractions` are uniform, and have the chance in them."""
+    uniform `fractions` supply the randomness."""
     return ranking(logs - np.log(-np.log(fractions)))

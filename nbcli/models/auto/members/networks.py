@@ -1,10 +1,8 @@
 """Randomised k-dependence networks (Sahami, 1996), with their log terms averaged by feature."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,27 +11,16 @@ from nbcli.core.pairs import Pairs, pair_cells
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
 from nbcli.core.smoothing import STRENGTHS
+from nbcli.models.auto import params
 from nbcli.models.auto.batch import Basis, Batch
-from nbcli.models.auto.counts import CountTables, Level, backed_off
-from nbcli.models.auto.grid import Views, are_finite, are_indices, bins_at
-from nbcli.models.auto.members.base import Draft, Member, dealt, drawn
-from nbcli.scorer.network import Term
-from nbcli.support.errors import require
+from nbcli.models.auto.binning import bins_at
+from nbcli.models.auto.members.base import Draft, Member, stratified_fractions, weighted_order
+from nbcli.models.auto.members.count_tables import CountTables, backed_off
+from nbcli.models.auto.sample import Sample
+from nbcli.scorer.contexts import BLOCK_CELLS, Contexts, ContextSum, Views
+from nbcli.scorer.formulas import GAP
+from nbcli.scorer.network import Factor
 
-if TYPE_CHECKING:
-    from nbcli.models.auto.sample import Sample
-
-NETWORKS, LARGE_TABLE_NETWORKS = 16, 4
-STEADY_NETWORKS, STEADY_TABLES = 64, 640  # the most of each that are drawn for steadiness alone
-MAX_TABLES = 1024  # in all networks, unless one alone has more
-MAX_CELLS = 3_000_000
-PARENTS = 4
-BINS = 6
-HUBS = 128  # the most informative axes, which alone can be parents
-PAIR_ROWS, PAIR_CELLS = 5_000, 1 << 23
-TUNING_ROWS = 1_000
-MAX_CHANNELS = 256  # the axes past these share the last weight
-BLOCK_CELLS = 1 << 18
 TINY = np.float32(1e-30)
 
 
@@ -45,74 +32,43 @@ class Networks(Member, frozen=True, kw_only=True, tag="networks"):
     slots: Array
 
     @classmethod
-    def draw(cls, sample: "Sample", rng: "np.random.Generator") -> Iterator[Draft]:
+    def draw(cls, sample: Sample, rng: "np.random.Generator") -> Iterator[Draft]:
         if not sample.n_axes:
             return
         views, paths = _structures(sample, rng)
-        tables = CountTables.grow(views, paths, np.arange(len(paths)), sample.batch, MAX_CELLS)
-        slots = np.argsort(ranking(sample.information)).clip(max=MAX_CHANNELS - 1)
+        children, batch = np.arange(len(paths)), sample.batch[: params.TUNING_ROWS]
+        tables = CountTables.grow(views, paths, children, sample.batch, params.NETWORK_CELLS)
+        slots = np.argsort(ranking(sample.information)).clip(max=params.MAX_CHANNELS - 1)
         member = cls(weights=np.ones(slots.max() + 1), tables=tables, slots=slots)
-        batch = sample.batch[:TUNING_ROWS]
-        yield Draft(member, member._estimated(batch, slots, partial(_tune, tables, batch)))
+        yield Draft(member, member.left_out(batch, tunes=True))
 
     def label(self, basis: Basis) -> str:
-        return f"networks of up to {PARENTS} parents (mean weight)"
+        return f"networks of up to {params.N_PARENTS} parents (mean weight)"
 
-    @property
-    def _n_networks(self) -> int:
-        return len(self.tables.children) // len(self.slots)
+    def compile(self, basis: Basis) -> list[Factor]:
+        contexts: Contexts = self.tables.contexts
+        contexts.check(len(basis.axes))
+        axes = contexts.views.axes[contexts.children][contexts.tables]
+        weights = self.weights[self.slots] * len(self.slots) / len(contexts.paths)
+        scales = weights[axes].astype(np.float32).repeat(contexts.heights)
+        scales[contexts.firsts[1:] - 1] *= basis.has_gaps[axes]  # a context's last line is a gap's
+        logs = np.log(self.tables.smoothed() + TINY) * scales[:, None]
+        return [ContextSum(basis.inputs, basis.features, contexts, logs, is_chain=False)]
 
-    def _estimated(
-        self, batch: Batch, targets: Array, choose: Callable[[Level], Array] | None = None
-    ) -> Array:
-        """Add each axis's mean log P(x | c, parents) to its target, (targets, rows, classes)."""
-        n_networks, shape = self._n_networks, (len(batch), batch.n_classes)
-        sums, everyone = np.zeros((targets.max() + 1, *shape)), np.arange(len(self.tables.children))
-        for axes in slices(len(self.slots), BLOCK_CELLS // max(n_networks * math.prod(shape), 1)):
-            tables = everyone[axes.start * n_networks : axes.stop * n_networks]
-            *_, estimates = self.tables.estimates(batch, tables, choose)
-            estimates += TINY
-            logs = np.log(estimates, out=estimates).reshape(
-                len(tables) // n_networks, n_networks, *shape
-            )
-            means = logs.sum(axis=1, dtype=float) * (batch.known[axes, :, None] / n_networks)
-            for target, mean in zip(targets[axes], means):
-                sums[target] += mean
+    def left_out(self, batch: Batch, tunes: bool = False) -> Array:
+        """Give each channel its axes' mean log P(x | c, parents). With `tunes`, the rows first
+        choose the tables' strengths."""
+        sums = np.zeros((len(self.weights), len(batch), batch.n_classes))
+        by_axis = np.arange(len(self.tables.strengths)).reshape(len(self.slots), -1)
+        known = (batch.codes != GAP) | batch.basis.has_gaps[:, None]
+        for axes in slices(len(by_axis), BLOCK_CELLS // max(by_axis.shape[1] * sums[0].size, 1)):
+            tables = by_axis[axes].ravel()
+            strengths = _tune(self.tables, batch, tables) if tunes else None
+            logs = np.log(self.tables.left_out(batch, tables, strengths) + TINY)
+            means = logs.reshape(*by_axis[axes].shape, *sums[0].shape).mean(axis=1)
+            for slot, mean in zip(self.slots[axes], means * known[axes, :, None]):
+                sums[slot] += mean
         return sums
-
-    @cached_property
-    def _logs(self) -> Array:
-        return np.log(self.tables.smoothed() + TINY)
-
-    def _weighted(self, batch: Batch, by_axis: bool) -> Array:
-        """Weigh the mean log terms, and keep them by axis or add them up, (…, rows, classes)."""
-        axes, weights = np.arange(len(self.slots)), self.weights[self.slots]
-        if not self.tables.repays_smoothing(batch):
-            terms = self._estimated(batch, axes) * weights[:, None, None]
-            return terms if by_axis else terms.sum(axis=0, keepdims=True)
-        sums = np.zeros((len(axes) if by_axis else 1, len(batch), batch.n_classes))
-        n_networks, contexts = self._n_networks, self.tables.contexts
-        for axis in np.flatnonzero(weights):
-            tables = axis * n_networks + np.arange(n_networks)
-            current = contexts.narrowest(batch.codes, tables)
-            shares, targets = (
-                np.full(n_networks, weights[axis] / n_networks),
-                np.full(n_networks, axis * by_axis),
-            )
-            unknown = np.flatnonzero(~batch.known[axis])
-            before = sums[targets[0], unknown]
-            self.tables.add_lines(batch, tables, current, 0, self._logs, shares, targets, sums)
-            sums[targets[0], unknown] = before
-        return sums
-
-    def channels(self, batch: Batch) -> Array:
-        return self._estimated(batch, self.slots)
-
-    def terms(self, batch: Batch) -> Iterator[Term]:
-        return map(Term, batch.basis.features, self._weighted(batch, by_axis=True))
-
-    def total(self, batch: Batch) -> Array:
-        return self._weighted(batch, by_axis=False)[0]
 
     def feature_weights(self, basis: Basis) -> dict[int, float]:
         return dict(zip(basis.features, self.weights[self.slots].tolist()))
@@ -124,24 +80,14 @@ class Networks(Member, frozen=True, kw_only=True, tag="networks"):
         return self.changed(tables=self.tables + other.tables)
 
     def recoded(self, recoding: Recoding) -> Self:
-        return self.changed(tables=self.tables.recoded(recoding, MAX_CELLS))
-
-    def check(self, domain: Domain, n_axes: int) -> None:
-        self.tables.check(n_axes, domain.n_classes)
-        require(
-            are_finite(self.weights, self.weights.size) and len(self.slots) == n_axes, "weights"
-        )
-        require(are_indices(self.slots, len(self.weights)), "weights")
-        require(
-            len(self.tables.children) % n_axes == 0 and not self.tables.is_posterior, "networks"
-        )
+        return self.changed(tables=self.tables.recoded(recoding, params.NETWORK_CELLS))
 
 
-def dependence(sample: "Sample") -> tuple[Array, Array]:
+def dependence(sample: Sample) -> tuple[Array, Array]:
     """Find the hubs, in rising order, and I(X_i; X_j | C) among them."""
-    hubs, sizes = ranking(sample.information)[:HUBS], sample.coarse.sizes.tolist()
-    batch = sample.batch.spread(PAIR_ROWS)
-    while pair_cells([sizes[i] for i in hubs], batch.n_classes) > PAIR_CELLS:
+    hubs, sizes = ranking(sample.information)[: params.N_HUBS], sample.coarse.sizes.tolist()
+    batch = sample.batch.spread(params.PAIR_ROWS)
+    while pair_cells([sizes[i] for i in hubs], batch.n_classes) > params.PAIR_CELLS:
         hubs = hubs[:-1]
     hubs = np.sort(hubs)
     domain = Domain(batch.n_classes, tuple("discrete" for _ in sizes), tuple(sizes))
@@ -149,64 +95,59 @@ def dependence(sample: "Sample") -> tuple[Array, Array]:
     return hubs, Pairs.count(rows, hubs.tolist(), domain).dependence
 
 
-def _n_networks(sample: "Sample") -> int:
-    """Decide how many networks to draw. A few predict as well, but many steady the reasons."""
-    wanted = LARGE_TABLE_NETWORKS if sample.is_of_large_table else NETWORKS
-    if sample.wants_steadiness:
-        wanted = min(max(STEADY_TABLES // sample.n_axes, NETWORKS), STEADY_NETWORKS)
-    return max(min(wanted, MAX_TABLES // sample.n_axes), 1)
-
-
-def _structures(sample: "Sample", rng: "np.random.Generator") -> tuple[Views, Array]:
+def _structures(sample: Sample, rng: "np.random.Generator") -> tuple[Views, Array]:
     """Draw each table's view of its child, and its path of parents among those views.
 
     A network shifts the bins of every number, orders the axes by their information, and gives
-    each the earlier ones that it depends on most as its parents, all with some chance.
+    each the earlier ones that it depends on most as its parents, all with some randomness.
     """
     n_axes, merit, (hubs, nats) = sample.n_axes, np.log(sample.information), dependence(sample)
-    n_networks = _n_networks(sample)
+    n = sample.n_draws(params.NETWORK_WORK, params.NETWORKS)
+    n = max(min(n, params.NETWORK_TABLES // n_axes), 1)
     affinity = np.tile(merit[hubs] / 2, (n_axes, 1))
     affinity[hubs] += np.log(np.maximum(nats, 1e-9))
-    paths = np.full((n_axes, n_networks, PARENTS), -1)
-    chances = zip(dealt(merit.shape, n_networks, rng), dealt(affinity.shape, n_networks, rng))
-    for network, (of_order, of_parents) in enumerate(chances):
-        position = np.argsort(drawn(merit, of_order))
+    paths = np.full((n_axes, n, params.N_PARENTS), -1)
+    fractions = (stratified_fractions(logs.shape, n, rng) for logs in (merit, affinity))
+    for network, (of_order, of_parents) in enumerate(zip(*fractions)):
+        position = np.argsort(weighted_order(merit, of_order))
         is_earlier = position[hubs] < position[:, None]
-        chosen = drawn(np.where(is_earlier, affinity, -np.inf), of_parents)[:, :PARENTS]
+        chosen = weighted_order(np.where(is_earlier, affinity, -np.inf), of_parents)
+        chosen = chosen[:, : params.N_PARENTS]
         parents = np.where(
-            np.take_along_axis(is_earlier, chosen, 1), hubs[chosen] * n_networks + network, -1
+            np.take_along_axis(is_earlier, chosen, 1), hubs[chosen] * n + network, -1
         )
         paths[:, network, : parents.shape[1]] = parents
-    shifts = dealt((n_axes,), n_networks, rng).T
-    bins = [bins_at(sample.places(i, BINS, shift)) for i in range(n_axes) for shift in shifts[i]]
-    return Views(np.arange(n_axes).repeat(n_networks), np.array(bins)), paths.reshape(-1, PARENTS)
+    shifts = np.ndenumerate(stratified_fractions((n_axes,), n, rng).T)
+    bins = [bins_at(sample.places(axis, params.NETWORK_BINS, shift)) for (axis, _), shift in shifts]
+    return Views(np.arange(n_axes).repeat(n), np.array(bins)), paths.reshape(n_axes * n, -1)
 
 
-def _tune(tables: CountTables, batch: Batch, level: Level) -> Array:
-    """Give a level's tables the strengths that predict the left-out rows best. Return what each
-    strength would be without each row, (tables, rows).
+def _tune(counted: CountTables, batch: Batch, tables: Array) -> Array:
+    """Give each level of these tables the strength that predicts the left-out rows best. Return
+    what each strength would be without each row, (tables, levels, rows).
 
     A row counts twice in the choice, to first order: it is predicted, and it predicts others.
     Over hundreds of tables, that small say in its own favour would pass for a signal.
     """
     labels, mass, k = batch.rows.labels, batch.rows.mass.astype(np.float32), batch.n_classes
-    reached = level.contexts >= tables.contexts.starts[level.number]
-    reached &= (level.number == 0) | (tables.sizes.take(level.contexts) - mass >= batch.min_mass)
-    cells = tables.lines(batch, level.tables, level.contexts) * np.intp(k) + labels
-    count = np.maximum(tables.counts.take(cells) - mass, 0) * reached
-    total = np.maximum(tables.totals.take(level.contexts * np.intp(k) + labels) - mass, 0) * reached
-    wider = level.estimates.reshape(len(cells), -1).take(
-        np.arange(len(labels)) * k + labels, axis=1
-    )
-    grid = STRENGTHS.astype(np.float32)
-    fits = np.log(backed_off(count, total, wider, grid[:, None, None]) + TINY)
-    fits *= 2 * mass
-    sums = fits.sum(axis=2, dtype=float) / 2
-    best = len(grid) - 1 - sums[::-1].round(4).argmax(axis=0)
-    tables.strengths[level.tables, level.number] = grid[best]
-    fits -= (sums - sums.max(axis=0)).astype(np.float32)[..., None]
-    chosen, lowest = np.full(count.shape, grid[-1]), fits[-1]
-    for strength, lost in zip(grid[-2::-1], fits[-2::-1]):
-        np.copyto(chosen, strength, where=lost < lowest)
-        lowest = np.minimum(lowest, lost)
+    contexts, grid = counted.contexts, STRENGTHS.astype(np.float32)
+    path = contexts.climb(contexts.lines(batch.codes, tables))
+    chosen = np.full((len(tables), len(path), len(batch)), grid[-1])
+    estimates = counted.base[path[0], labels]
+    for level, lines in enumerate(path):
+        owners = counted.owners.take(lines)
+        reached = owners >= contexts.starts[level]
+        reached &= (level == 0) | (counted.sizes.take(owners) - mass >= batch.min_mass)
+        count = np.maximum(counted.counts.take(lines * np.intp(k) + labels) - mass, 0) * reached
+        total = np.maximum(counted.totals.take(owners * np.intp(k) + labels) - mass, 0) * reached
+        fits = np.log(backed_off(count, total, estimates, grid[:, None, None]) + TINY)
+        fits *= 2 * mass
+        sums = fits.sum(axis=2, dtype=float) / 2
+        counted.strengths[tables, level] = grid[::-1][sums[::-1].round(4).argmax(axis=0)]
+        fits -= (sums - sums.max(axis=0)).astype(np.float32)[..., None]
+        lowest = fits[-1]
+        for strength, lost in zip(grid[-2::-1], fits[-2::-1]):
+            np.copyto(chosen[:, level], strength, where=lost < lowest)
+            lowest = np.minimum(lowest, lost)
+        estimates = backed_off(count, total, estimates, chosen[:, level])
     return chosen

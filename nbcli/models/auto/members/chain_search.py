@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from nbcli.core.arrays import Array, ratio
+from nbcli.core.binning import quantile_places
 from nbcli.core.compiled import Kernel
-from nbcli.models.auto.batch import HALVES, Batch
-from nbcli.models.auto.grid import GAP, MAX_VALUES, Views, bins_at, nearest_places
+from nbcli.models.auto import params
+from nbcli.models.auto.batch import Batch
+from nbcli.models.auto.binning import bins_at
 from nbcli.models.auto.sample import Sample
+from nbcli.scorer.contexts import Views
+from nbcli.scorer.formulas import GAP
 
-LINKS = 16
-CANDIDATES = 16  # for each link
-THRESHOLDS = 16  # that a number's sharp cuts compete with
-SEARCH_ROWS = 3_000  # each chain sees half of them
-WIDTH = MAX_VALUES + 2  # the bins of a category: its values, missing, and unknown
+WIDTH = params.MAX_VALUES + 2  # the bins of a category: its values, missing, and unknown
 
 
 class _Groups(NamedTuple):
@@ -80,24 +80,23 @@ def _try_plain(
     return bins, (others(with_class) + posteriors) / (others(contexts) + np.float32(1))
 
 
-try_links = Kernel(_try_loop, _try_plain, lambda *args: len(args[3]) * CANDIDATES * 3e-8)
+try_links = Kernel(_try_loop, _try_plain, lambda *args: len(args[3]) * 5e-7)
 
 
-def search(sample: Sample, chains_per_half: int, rng: np.random.Generator) -> tuple[Views, Array]:
+def search(sample: Sample, chains_per_half: int, rng: "np.random.Generator") -> tuple[Views, Array]:
     """Choose some chains on each half of the rows. Return their links' views, and their paths.
 
     Later chains attend more to the rows that earlier ones miss.
     """
-    batch = sample.batch.spread(SEARCH_ROWS)
+    batch = sample.batch.spread(params.SEARCH_ROWS)
     hits, tries = np.zeros((2, len(batch)))
     cuts, n_cuts = _thresholds(sample)
     links: dict[tuple[int, int], int] = {}
-    paths = np.full((HALVES, chains_per_half, LINKS), -1)
+    paths = np.full((params.N_HALVES, chains_per_half, params.N_LINKS), -1)
+    shape = params.N_LINKS, chains_per_half, params.LINK_CANDIDATES
     for half, information in enumerate(sample.half_information):
         rows, chances = np.flatnonzero(batch.half(half)), np.sqrt(information)
-        axes = rng.choice(
-            len(chances), (LINKS, chains_per_half, CANDIDATES), p=chances / chances.sum()
-        )
+        axes = rng.choice(len(chances), shape, p=chances / chances.sum())
         thresholds = cuts[axes, rng.integers(n_cuts[axes])]
         attention = (np.sqrt((1 - ratio(hits, tries)).clip(0)) + 0.02) * batch.rows.mass
         chosen, posteriors = _best_links(batch, rows, attention, axes, thresholds)
@@ -107,18 +106,17 @@ def search(sample: Sample, chains_per_half: int, rng: np.random.Generator) -> tu
             path[: len(chain)] = [links.setdefault(link, len(links)) for link in chain]
     links = links or {(0, 0): 0}
     bins = [bins_at(np.array([cut]) if cut else sample.places(axis, 2)) for axis, cut in links]
-    return Views(np.array([axis for axis, _ in links]), np.array(bins)), paths.reshape(-1, LINKS)
+    return Views(np.array([axis for axis, _ in links]), np.array(bins)), np.concatenate(paths)
 
 
 def _thresholds(sample: Sample) -> tuple[Array, Array]:
     """List the codes that each number may be cut at, and how many there are. A category has 0."""
     cuts, n_cuts = np.zeros((sample.n_axes, 1024), np.uint8), np.ones(sample.n_axes, np.intp)
-    shares = (np.arange(4 * THRESHOLDS) + 0.5) / (4 * THRESHOLDS)
     for axis in filter(sample.is_ordered, range(sample.n_axes)):
-        weights = sample.weights[axis]
-        is_few = len(weights) <= THRESHOLDS
-        even = np.arange(1, len(weights)).repeat(4) if is_few else nearest_places(weights, shares)
-        places = np.append(even, sample.sharp[axis].repeat(4))
+        even = quantile_places(sample.weights[axis], params.N_THRESHOLDS)
+        places = np.append(
+            even.repeat(params.N_THRESHOLDS // len(even)), sample.sharp[axis].repeat(4)
+        )
         cuts[axis, : len(places)], n_cuts[axis] = places, len(places)
     return cuts, n_cuts
 

@@ -1,13 +1,15 @@
-"""Grown trees, and the walk of rows down them."""
+"""The sum of decision trees. A tree's term for an input is the change in value at its splits."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from nbcli.core.arrays import Array, slices
+from nbcli.core.arrays import Array, are_indices, slices, softmax
 from nbcli.core.compiled import Kernel
-from nbcli.models.auto.grid import are_finite, are_indices
+from nbcli.scorer.formulas import GAP, BinnedFactor
+from nbcli.scorer.network import Term
 from nbcli.support.errors import require
 
 DEPTH = 6
@@ -16,25 +18,20 @@ N_SPLITS = N_LEAVES - 1
 N_NODES = N_SPLITS + N_LEAVES
 BLOCK_ROWS = 2048  # whose bins stay in the processor's cache
 PLAIN_CELLS = 1 << 17  # trees times rows that plain code walks at once
-
-
-def as_outputs(scores: Array) -> Array:
-    """Turn log scores into what the trees fit: the log odds of two classes, or a score for each."""
-    if scores.shape[1] == 2:
-        return (scores[:, 1:] - scores[:, :1]).astype(np.float32)
-    return (scores - scores.max(axis=1, keepdims=True)).astype(np.float32, order="C")
+SIGNS = np.array([-0.5, 0.5])  # of the log odds, in the scores of two classes
 
 
 def as_scores(outputs: Array) -> Array:
-    """Turn the trees' outputs, on the last axis, into a log score for each class."""
-    return outputs * np.array([-0.5, 0.5]) if outputs.shape[-1] == 1 else outputs.astype(float)
+    """Turn the trees' outputs, on the last axis, into a log score for each class. One output is
+    the log odds of the second class."""
+    return outputs * SIGNS if outputs.shape[-1] == 1 else outputs.astype(float)
 
 
 @dataclass(frozen=True)
 class Forest:
     """Full binary trees, in which node i has the children 2i + 1 and 2i + 2.
 
-    `axes`, `lows` and `spans` are (trees, splits): a row goes right if its bin on that axis is
+    `axes`, `lows` and `spans` are (trees, splits): a row goes right if its bin on that input is
     among so many from that one on. `values` are (trees, nodes, outputs), and 0 at a root.
     """
 
@@ -55,68 +52,108 @@ class Forest:
     def __getitem__(self, trees: slice) -> "Forest":
         return Forest(self.axes[trees], self.lows[trees], self.spans[trees], self.values[trees])
 
-    def stored(self, values: Array) -> "Forest":
-        """Return the same trees with these values, as short floats, which halves the file."""
-        return replace(self, values=values.astype(np.float16))
-
     @cached_property
-    def _values(self) -> Array:
-        return self.values.astype(np.float32)
+    def _arrays(self) -> tuple[Array, ...]:
+        return self.axes, self.lows, self.spans, self.values.astype(np.float32, copy=False)
 
-    def add_leaves(self, bins: Array, scores: Array) -> None:
-        """Add the values of the rows' leaves to their scores, (rows, outputs)."""
-        add_leaves(bins, self.axes, self.lows, self.spans, self._values, scores)
+    def add_leaves(self, bins: Array, outputs: Array) -> Array:
+        """Add the values of the rows' leaves to their outputs, (rows, outputs), and return them."""
+        _add_leaves(bins, *self._arrays, outputs)
+        return outputs
 
     def steps(self, bins: Array, targets: Array) -> Array:
-        """Add up the changes in value at the splits on each axis, by that axis's target.
+        """Add up the changes in value at the splits on each input, by that input's target.
 
-        `targets` are (axes, rows) or (axes, 1), and the result is (targets, rows, outputs).
+        `targets` are (inputs, rows), and the result is (targets, rows, outputs).
         """
         sums = np.zeros((targets.max(initial=0) + 1, bins.shape[1], self.values.shape[2]))
-        targets = np.ascontiguousarray(np.broadcast_to(targets.astype(np.uint16), bins.shape))
-        add_steps(bins, self.axes, self.lows, self.spans, self._values, targets, sums)
+        _add_steps(bins, *self._arrays, np.ascontiguousarray(targets, np.uint16), sums)
         return sums
 
-    def check(self, n_axes: int, n_outputs: int) -> None:
-        """Raise ValueError unless every walk stays within the arrays."""
+    def check(self, n_inputs: int) -> None:
+        """Raise ValueError unless every step of a compiled loop stays within the arrays."""
         shape = len(self), N_SPLITS
         require(self.axes.shape == self.lows.shape == self.spans.shape == shape, "trees")
-        require(self.axes.dtype == np.uint16 and are_indices(self.axes.ravel(), n_axes), "trees")
-        require(self.lows.dtype == self.spans.dtype == np.uint8, "splits")
-        require(are_finite(self._values, len(self), N_NODES, n_outputs), "values of the trees")
-        require(not self.values[:, 0].any(), "values of the trees")
+        require(are_indices(self.axes.ravel(), n_inputs), "trees")
+        require(self.values.shape[:2] == (len(self), N_NODES), "values of the trees")
 
 
-def _descend_loop(bins: Array, axes: Array, lows: Array, spans: Array, nodes: Array) -> None:
-    moves = np.empty(BLOCK_ROWS, np.uint8)
-    for start in range(0, len(nodes), BLOCK_ROWS):
-        block = nodes[start : start + BLOCK_ROWS]
-        moves[:] = 0
-        for node in range(len(axes)):
-            column = bins[axes[node], start : start + BLOCK_ROWS]
-            low, span, here = lows[node], spans[node], np.uint8(node)
-            for row in range(len(block) if span else 0):
-                moves[row] |= (block[row] == here) & (np.uint8(column[row] - low) < span)
-        for row in range(len(block)):
-            block[row] = 2 * block[row] + moves[row]
+@dataclass(frozen=True)
+class ForestSum(BinnedFactor):
+    """The sum of a forest's leaves, averaged over `n_runs` sequences of trees, times a `weight`.
 
+    Each input has `sources`: the features that share its term equally, and its name if it is
+    derived from them. Where its byte is GAP it is no evidence: the row takes the branches of its
+    bin in `middles`, without their change in value.
 
-def _descend_plain(bins: Array, axes: Array, lows: Array, spans: Array, nodes: Array) -> None:
-    """Move each row from its node of one level, counted from the left, to its node of the next."""
-    found = bins[axes.take(nodes), np.arange(len(nodes))]
-    nodes[:] = 2 * nodes + (found - lows.take(nodes) < spans.take(nodes))
+    The outputs are for the `classes` that the trees know. Any other class takes the scores of those
+    that the trees and the `log_prior` favour, so that other factors decide for or against it.
+    """
+
+    forest: Forest
+    n_runs: int
+    weight: float
+    middles: Array
+    sources: Sequence[tuple[tuple[int, ...], str]]
+    classes: Array
+    log_prior: Array
+
+    def _routed(self, codes: Array) -> Array:
+        return np.where(codes == GAP, self.middles[:, None].astype(np.uint8), codes)
+
+    def _outputs(self, codes: Array) -> Array:
+        """Add up the trees, (rows, outputs)."""
+        outputs = np.zeros((codes.shape[1], self.forest.values.shape[2]))
+        self.forest.add_leaves(codes, outputs)
+        if codes.max(initial=0) == GAP:
+            partial = np.flatnonzero(codes.max(axis=0) == GAP)
+            some = codes.take(partial, axis=1)
+            outputs[partial] = self.forest.steps(self._routed(some), some == GAP)[0]
+        return outputs
+
+    def _scores(self, outputs: Array, whole: Array) -> Array:
+        scores = as_scores(outputs) * (self.weight / self.n_runs)
+        if len(self.classes) == len(self.log_prior):
+            return scores.take(self.classes.argsort(), axis=-1)
+        favoured = softmax(as_scores(whole) / self.n_runs + self.log_prior[self.classes])
+        others = np.einsum("...rc,rc->...r", scores, favoured)
+        found = others[..., None].repeat(len(self.log_prior), -1)
+        found[..., self.classes] = scores
+        return found
+
+    def total_of(self, codes: Array) -> Array:
+        outputs = self._outputs(codes)
+        return self._scores(outputs, outputs)
+
+    def terms_of(self, codes: Array) -> Iterator[Term]:
+        numbers = {source: number for number, source in enumerate(dict.fromkeys(self.sources), 1)}
+        targets = np.array([numbers[source] for source in self.sources], np.uint16)[:, None]
+        steps = self.forest.steps(self._routed(codes), targets * (codes != GAP))[1:]
+        for (features, name), logs in zip(numbers, self._scores(steps, steps.sum(axis=0))):
+            part = logs / len(features)
+            yield from (Term(j, part, parts={name: part} if name else {}) for j in features)
 
 
 def _add_leaves_loop(
     bins: Array, axes: Array, lows: Array, spans: Array, values: Array, scores: Array
 ) -> None:
-    # Every row meets every split. That is more work than a walk, but it is done 32 rows at a time.
     nodes, n_outputs = np.empty(BLOCK_ROWS, np.uint8), values.shape[2]
+    if len(scores) == 1:  # all trees take each step together, so that their reads overlap
+        walked = np.zeros(len(axes), np.uint8)
+        for _ in range(DEPTH):
+            for tree, at in enumerate(walked):
+                is_right = np.uint8(bins[axes[tree, at], 0] - lows[tree, at]) < spans[tree, at]
+                walked[tree] = 2 * at + 1 + is_right
+        for tree, at in enumerate(walked):
+            for c in range(n_outputs):
+                scores[0, c] += values[tree, at, c]
+        return
+    # Every row meets every split. That is more work than a walk, but it is done 32 rows at a time.
     for start in range(0, len(scores), BLOCK_ROWS):
         block = scores[start : start + BLOCK_ROWS]
         flat = block.reshape(-1)
         for tree in range(len(axes)):
-            nodes[:] = 0
+            nodes[: len(block)] = 0
             for node in range(N_SPLITS):
                 column = bins[axes[tree, node], start : start + BLOCK_ROWS]
                 low, span = lows[tree, node], spans[tree, node]
@@ -196,8 +233,7 @@ def _add_steps_plain(
             before = after
 
 
-descend = Kernel(_descend_loop, _descend_plain, lambda *args: len(args[-1]) * 1e-8)
-add_leaves = Kernel(
-    _add_leaves_loop, _add_leaves_plain, lambda b, a, *_: b.shape[1] * len(a) * 6e-8
+_add_leaves = Kernel(
+    _add_leaves_loop, _add_leaves_plain, lambda b, a, *_: b.shape[1] * len(a) * 6e-8 + 1e-4
 )
-add_steps = Kernel(_add_steps_loop, _add_steps_plain, lambda b, a, *_: b.shape[1] * len(a) * 2e-7)
+_add_steps = Kernel(_add_steps_loop, _add_steps_plain, lambda b, a, *_: b.shape[1] * len(a) * 2e-7)

@@ -1,4 +1,4 @@
-"""The weights that give the least log loss to a sum of held-out scores."""
+"""Stacking: the weights that give the least log loss to a sum of held-out scores."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,14 +7,12 @@ import numpy as np
 
 from nbcli.core.arrays import Array, logsumexp, slices, softmax
 from nbcli.core.rows import Rows
+from nbcli.models.auto import params
 
 STEPS = 40
-MEMBER_PENALTY = 3.0
-CHANNEL_PENALTY = 20.0  # on a channel's weight differing from its member's
-OFFSET_PENALTY = 1.0
 
 
-class Weighing(NamedTuple):
+class Stack(NamedTuple):
     """The weights of each member's channels, an offset for each class, and the summed log loss."""
 
     weights: list[Array]
@@ -22,9 +20,9 @@ class Weighing(NamedTuple):
     loss: float
 
 
-def weigh(
+def stack(
     channels: Sequence[Array], log_prior: Array, rows: Rows, usual: Sequence[float] | None = None
-) -> Weighing:
+) -> Stack:
     """Weigh the members by their scores, each (channels, rows, classes).
 
     First each member gets one weight, near its `usual` one unless the rows say otherwise. Then the
@@ -35,17 +33,32 @@ def weigh(
         n, len(log_prior), len(rows)
     )
     start = np.full(n, 0.5 / max(n, 1)) if usual is None else np.array(usual)
-    penalties, is_last = np.full(n, MEMBER_PENALTY), sizes.sum() == n
+    penalties, is_last = np.full(n, params.MEMBER_PENALTY), sizes.sum() == n
     weights, offsets = fit_weights(terms, log_prior, rows, start, penalties, offsets=is_last)
     if not is_last:
         terms = np.empty((sizes.sum(), len(log_prior), len(rows)))
         np.concatenate([scores.swapaxes(1, 2) for scores in channels], out=terms)
-        penalties = np.where(sizes > 1, CHANNEL_PENALTY, MEMBER_PENALTY).repeat(sizes)
+        penalties = np.where(sizes > 1, params.CHANNEL_PENALTY, params.MEMBER_PENALTY).repeat(sizes)
         weights, offsets = fit_weights(
             terms, log_prior, rows, weights.repeat(sizes), penalties, True
         )
     scores = np.tensordot(weights, terms, 1) + (log_prior + offsets)[:, None]
-    return Weighing(np.split(weights, sizes.cumsum()[:-1]), offsets, _loss(scores, rows))
+    return Stack(np.split(weights, sizes.cumsum()[:-1]), offsets, _loss(scores, rows))
+
+
+def worthwhile(totals: list[Array], start: Array, rows: Rows, price: float) -> tuple[Array, Array]:
+    """Drop the weighted members that save less than this share of the loss, the weakest first.
+    Return a factor on each one's weights, which is 0 for those, and a change in the offsets."""
+    scales, offsets = np.array([float(total.any()) for total in totals]), np.zeros(len(start))
+    best = _loss(sum(totals, np.tile(start, (len(rows), 1))).T, rows)
+    for weakest in np.argsort([np.std(total - total[:, :1]) for total in totals], kind="stable"):
+        others = [i for i in np.flatnonzero(scales) if i != weakest]
+        if others and scales[weakest]:
+            fewer = stack([totals[i][None] for i in others], start, rows, [1.0] * len(others))
+            if fewer.loss < best * (1 + price):
+                scales[weakest], scales[others] = 0, np.concatenate(fewer.weights)
+                offsets, best = fewer.offsets, fewer.loss
+    return scales, offsets
 
 
 def _loss(scores: Array, rows: Rows) -> float:
@@ -66,7 +79,7 @@ def fit_weights(
     truth, mass = (rows.labels, np.arange(len(rows))), rows.mass
     flat, extra = terms.reshape(n, k * len(rows)), k if offsets else 0
     usual = np.append(usual, np.zeros(extra))
-    penalties = np.append(penalties, np.full(extra, OFFSET_PENALTY))
+    penalties = np.append(penalties, np.full(extra, params.OFFSET_PENALTY))
     lowest = np.append(np.zeros(n), np.full(extra, -np.inf))
 
     def evaluated(point: Array) -> tuple[float, Array]:

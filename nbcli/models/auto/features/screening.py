@@ -6,21 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.core.arrays import Array, ranking, slices
-from nbcli.models.auto.boosting.quantities import DATE_PARTS, PAIR_NAMES, Quantity, combined
-from nbcli.models.auto.boosting.target_encoding import STRENGTH, standard_scores
+from nbcli.core.arrays import Array, ranking
+from nbcli.core.binning import quantile_cuts, to_bins
+from nbcli.core.rows import Domain, Rows
+from nbcli.models.auto import params
+from nbcli.models.auto.features.quantities import DATE_PARTS, PAIR_NAMES, Quantity
+from nbcli.models.auto.features.target_encoding import standard_score
 from nbcli.models.auto.sample import Sample
-
-MIN_Z = 4.0  # standard errors by which a candidate must beat chance
-MAX_CHOSEN = 12  # of each sort of candidate
-SHORTLIST = 48  # candidates that are judged again after each choice
-NUMBER_BINS, CUTTING_ROWS = 32, 256
-NUMBER_CELLS, STEADY_CELLS = 1 << 23, 1 << 24  # candidates times the rows that they are judged on
-MIN_NUMBER_ROWS = 4_000
-MAX_PAIRS = 120  # of numbers: as many by their information, and half as many by their correlation
-MAX_KEYS = 16  # that are tried in pairs
-COARSE_CELLS = 32  # the most values of a key whose cells count as large
-MAX_SLOPES = 6  # numbers that are tried as slopes
+from nbcli.scorer.formulas import MIXER
 
 
 class Key(NamedTuple):
@@ -31,11 +24,11 @@ class Key(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, quantity: Quantity, sample: Sample, n_rows: int) -> "Key":
-        """Number the values that the sample's first rows have."""
-        values = np.nan_to_num(quantity.values(sample.rows[:n_rows]), nan=-1)
+    def of(cls, quantity: Quantity, rows: Rows, domain: Domain) -> "Key":
+        """Number the values that these rows have."""
+        values = np.nan_to_num(quantity.formula(domain).values(rows), nan=-1)
         low, high = values.min(), values.max()
-        if high - low < 4 * n_rows and (values % 1 == 0).all():
+        if high - low < 4 * len(rows) and (values % 1 == 0).all():
             return cls(quantity, *_numbered((values - low).astype(np.intp)))
         distinct, cells = np.unique(values, return_inverse=True)
         return cls(quantity, cells, len(distinct))
@@ -59,7 +52,7 @@ class Residuals:
     def __init__(self, errors: Array) -> None:
         self.errors = errors.copy()
         self.squares = np.einsum("cr,cr->r", errors, errors)
-        self.strength = STRENGTH * float(self.squares.mean()) + 1e-12
+        self.strength = params.ENCODING_STRENGTH * float(self.squares.mean()) + 1e-12
 
     def _sums(self, candidate: Candidate) -> tuple[Array, Array, Array, Array]:
         cells, sizes = candidate.cells().astype(np.intp, copy=False), candidate.sizes
@@ -79,7 +72,7 @@ class Residuals:
         if gain <= 0:
             return 0.0
         variance = 2 * ((totals**2 - np.bincount(cells, squares**2)) / divisors**2).sum()
-        return gain * (gain**2 > MIN_Z**2 * variance / max(len(sums) - 1, 1))
+        return gain * (gain**2 > params.MIN_Z**2 * variance / max(len(sums) - 1, 1))
 
     def absorb(self, candidate: Candidate) -> None:
         """Take from the residuals what a candidate explains."""
@@ -89,9 +82,9 @@ class Residuals:
 
     def choose(self, candidates: list[Candidate], gains: Array) -> list[Candidate]:
         """Take the best candidate, and then the best for what it leaves, and so on."""
-        shortlist = [candidates[i] for i in ranking(gains)[:SHORTLIST] if gains[i] > 0]
+        shortlist = [candidates[i] for i in ranking(gains)[: params.SHORTLIST] if gains[i] > 0]
         chosen: list[Candidate] = []
-        while shortlist and len(chosen) < MAX_CHOSEN:
+        while shortlist and len(chosen) < params.MAX_CHOSEN:
             chosen.append(shortlist[0])
             self.absorb(shortlist[0])
             gains = np.array([self.gain(candidate) for candidate in shortlist[1:]])
@@ -104,22 +97,16 @@ def best_combinations(sample: Sample, errors: Array) -> list[Quantity]:
     quantities = list(_combinations(sample))
     if not quantities:
         return []
-    n_cells = STEADY_CELLS if sample.wants_steadiness else NUMBER_CELLS
-    n_rows = min(errors.shape[1], max(n_cells // len(quantities), MIN_NUMBER_ROWS))
-    rows, residuals = sample.rows[:n_rows], Residuals(errors[:, :n_rows])
+    n_rows = max(params.SCREENING_CELLS // len(quantities), params.MIN_SCREENING_ROWS)
+    rows, domain = sample.rows[: min(n_rows, errors.shape[1])], sample.basis.task.domain
 
-    def judged(part: slice) -> list[tuple[Candidate, float]]:
-        lines = [
-            combined(q.kind, rows.array(q.features[0]), rows.array(q.features[1]), q.constants)
-            for q in quantities[part]
-        ]
-        binned = zip(quantities[part], _quantile_bins(np.array(lines)))
-        candidates = [Candidate((quantity,), cells.view) for quantity, cells in binned]
-        return [(candidate, residuals.gain(candidate)) for candidate in candidates]
+    def binned(quantity: Quantity) -> Candidate:
+        values = quantity.formula(domain).values(rows)
+        cells = to_bins(values, quantile_cuts(values[:256], params.SCREENING_BINS)) + 1
+        return Candidate((quantity,), cells.view)
 
-    blocks = sample.side_by_side(judged, slices(len(quantities), (1 << 16) // n_rows))
-    candidates, gains = zip(*(pair for block in blocks for pair in block))
-    return [chosen.parts[0] for chosen in residuals.choose(list(candidates), np.array(gains))]
+    chosen = _best(sample, errors[:, : len(rows)], sample.side_by_side(binned, quantities))
+    return [candidate.parts[0] for candidate in chosen]
 
 
 def best_keys(sample: Sample, errors: Array, keys: list[Key]) -> list[Candidate]:
@@ -136,12 +123,12 @@ def best_interactions(sample: Sample, errors: Array, keys: list[Key]) -> list[Ca
             candidates.append(
                 Candidate((first.quantity, second.quantity), _Crossing(first, second).cells)
             )
-    for j in _numbers(sample)[:MAX_SLOPES]:
-        sizes = standard_scores(sample.rows.array(j)[: errors.shape[1]], *standard(sample, j))
+    for j in _numbers(sample)[: params.N_SLOPES]:
+        sizes = standard_score(j, standard(sample, j)).values(sample.rows[: errors.shape[1]])
         others = (key for key in keys if j not in key.quantity.features)
         candidates += [Candidate((key.quantity,), key.cells.view, j, sizes) for key in others]
     # Absorbing a key with small cells biases what is left, so the others go again, finest first.
-    coarse = [key for key in keys if key.size <= COARSE_CELLS]
+    coarse = [key for key in keys if key.size <= params.MAX_VALUES]
     for sweep in (keys, sorted(coarse, key=lambda key: -key.size)):
         errors = _without_each(errors, sweep)
     return _best(sample, errors, candidates)
@@ -178,7 +165,7 @@ class _Crossing(NamedTuple):
         if self.first.size * self.second.size <= 32 * len(cells):
             return _numbered(cells)[0]
         # A few cells collide, which costs less than a sort would.
-        mixed = cells.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = cells.astype(np.uint64) * MIXER
         return _numbered(mixed >> np.uint64(64 - (16 * len(cells)).bit_length()))[0]
 
 
@@ -197,24 +184,24 @@ def _best(sample: Sample, errors: Array, candidates: list[Candidate]) -> list[Ca
 
 def _numbers(sample: Sample) -> list[int]:
     """List the features that are numbers with more than two values, the most informative first."""
-    axes = filter(sample.is_ordered, ranking(sample.information).tolist() if sample.n_axes else [])
-    return [sample.batch.basis.features[axis] for axis in axes]
+    axes = filter(sample.is_ordered, ranking(sample.information).tolist())
+    return [sample.basis.features[axis] for axis in axes]
 
 
 def _combinations(sample: Sample) -> Iterator[Quantity]:
     """Yield the quantities of pairs of numbers that are informative, or that move together."""
-    numbers, dates = _numbers(sample)[:256], sample.batch.basis.task.dates
+    numbers, dates = _numbers(sample)[:256], sample.basis.task.dates
     if len(numbers) < 2:
         return
-    standards = [standard(sample, j) for j in numbers]
-    scores = [standard_scores(sample.rows.array(j)[:2_000], *s) for j, s in zip(numbers, standards)]
+    standards, some = [standard(sample, j) for j in numbers], sample.rows[:2_000]
+    scores = [standard_score(j, s).values(some) for j, s in zip(numbers, standards)]
     scores = np.array(scores) - np.mean(scores, axis=1, keepdims=True)
     scores /= np.linalg.norm(scores, axis=1, keepdims=True).clip(1e-9)
     firsts, seconds = np.triu_indices(len(numbers), 1)
     is_date = np.isin(numbers, list(dates))
     closeness = np.abs(scores @ scores.T)[firsts, seconds] + is_date[firsts] * is_date[seconds]
-    informative = np.argsort((firsts + 1) * (seconds + 1), kind="stable")[:MAX_PAIRS]
-    for pair in np.union1d(informative, ranking(closeness)[: MAX_PAIRS // 2]).tolist():
+    informative = np.argsort((firsts + 1) * (seconds + 1), kind="stable")[: params.NUMBER_PAIRS]
+    for pair in np.union1d(informative, ranking(closeness)[: params.NUMBER_PAIRS // 2]).tolist():
         a, b = sorted((firsts[pair], seconds[pair]), key=lambda i: -standards[i][0])
         features, deviations = (
             (numbers[a], numbers[b]),
@@ -225,14 +212,3 @@ def _combinations(sample: Sample) -> Iterator[Quantity]:
         elif not (is_date[a] or is_date[b]):
             for kind in PAIR_NAMES:
                 yield Quantity(kind, features, deviations[: 2 * (kind in ("sum", "contrast"))])
-
-
-def _quantile_bins(values: Array) -> Array:
-    """Cut each line of values at the quantiles of its first few. NaN gets a bin of its own."""
-    with np.errstate(over="ignore"):
-        values = values.astype(np.float32)
-    first = np.sort(values[:, :CUTTING_ROWS], axis=1)
-    bins = np.isnan(values).astype(np.uint8) * np.uint8(NUMBER_BINS)
-    for cut in first[:, np.arange(1, NUMBER_BINS) * first.shape[1] // NUMBER_BINS].T:
-        bins += values > cut[:, None]
-    return bins

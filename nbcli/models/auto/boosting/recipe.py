@@ -1,0 +1,115 @@
+"""The recipe of the boosted member: a quick pilot, the choice of axes, and several runs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.core import compiled
+from nbcli.core.arrays import Array
+from nbcli.models.auto import params
+from nbcli.models.auto.boosting.booster import Run, as_outputs, boost, errors, losses
+from nbcli.models.auto.features import candidates
+from nbcli.models.auto.features.tree_axes import TreeAxes
+from nbcli.models.auto.sample import Sample
+from nbcli.models.auto.stacking import stack
+from nbcli.scorer.forest import N_NODES, Forest, as_scores
+from nbcli.support.messages import progress
+
+
+class Grown(NamedTuple):
+    """The trees of all runs, each axis's middle bin, and the scores of the sample's first rows,
+    each from the run that held it out."""
+
+    axes: TreeAxes
+    middles: Array
+    forest: Forest
+    n_runs: int
+    rate: float
+    held_out: Array
+
+
+def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
+    """Fit the trees, if the other members leave them enough to learn."""
+    k, rows, log_prior = sample.batch.n_classes, sample.rows, sample.basis.log_prior
+    some, n_outputs = rows[: params.MIN_PILOT_ROWS // 2], 1 if k == 2 else k
+    left = losses(as_outputs(log_prior + sample.evidence(len(some))), some.labels)
+    loss = float(np.average(left, weights=some.mass))
+    if loss * rows.mass.sum() < params.MIN_NATS_LEFT or k > params.MAX_TREE_CLASSES:
+        return None
+    compiled.expect(len(rows) * n_outputs * 2e-4)
+    with progress("Choosing the trees' axes", None, ""):
+        if (axes := _chosen_axes(sample, loss, rng)) is None:
+            return None
+        evidence, binned = as_outputs(sample.evidence(len(rows))), axes.training_bins(sample)
+    ends = np.unique(sample.folds.searchsorted(np.arange(params.N_FOLDS + 1))).tolist()
+    n_runs = min(
+        2 * sample.n_draws(params.RUN_WORK / n_outputs / 2, params.RUN_PAIRS), len(ends) - 1
+    )
+    prior, rate = as_outputs(log_prior[None]), _learning_rate(sample, loss) * (k - 1) / k
+    weights, rngs = np.arange(n_runs) % 2 * params.INIT_SCORE_WEIGHT, rng.spawn(n_runs)
+
+    def prepared(i: int) -> Run:
+        held_out, start = slice(ends[i], ends[i + 1]), prior + np.float32(weights[i]) * evidence
+        bins, n_clear = binned(held_out, rngs[i]), params.N_TREES_WITH_MIN_GAIN
+        return Run(bins, axes.widths, rows, start, held_out, rate, rngs[i], n_clear)
+
+    runs = sample.side_by_side(prepared, range(n_runs))
+    max_trees = min(params.MAX_TREES, params.MAX_TREE_VALUES // (N_NODES * n_outputs * n_runs))
+    if not (n_trees := boost(runs, max_trees, params.PATIENCE, sample.side_by_side)):
+        return None
+    forests = [Forest.joined(run.trees[:n_trees]) for run in runs]
+    # The runs' mean starts from the mean of those weights, so each run's scores are made to.
+    held_out = [
+        forest.add_leaves(run.bins[:, run.held_out].copy(), weight * evidence[run.held_out])
+        for run, forest, weight in zip(runs, forests, weights - weights.mean())
+    ]
+    middles = np.median(runs[0].bins[:, :: len(rows) // 1_000 + 1], axis=1).astype(np.intp)
+    scores = as_scores(np.concatenate(held_out))
+    return Grown(axes, middles, Forest.joined(forests), n_runs, rate, scores)
+
+
+def _learning_rate(sample: Sample, loss: float) -> float:
+    """Long steps are safe where the labels have little noise, or the rows are many."""
+    entropy = -float(np.exp(sample.basis.log_prior) @ sample.basis.log_prior)
+    by_noise = params.CLEAN_LOSS_SHARE * entropy / max(loss, 1e-9)
+    by_rows = 1 + sample.price(2.0, params.RATE_DOUBLING_ROWS)
+    return min(params.LEARNING_RATE * max(by_noise, by_rows), params.MAX_LEARNING_RATE)
+
+
+def _chosen_axes(sample: Sample, loss: float, rng: "np.random.Generator") -> TreeAxes | None:
+    """Choose the axes by a pilot's residuals, unless the trees would not save their price."""
+    price = sample.price(params.TREE_PRICE, params.TREE_HALF_PRICE_ROWS)
+    needed = (price - params.PILOT_SHORTFALL) * loss
+    usual = TreeAxes(candidates.views(sample), tuple(candidates.usual(sample)))
+    if not len(usual.widths):
+        return None
+    residuals, saving = _pilot(sample, usual, rng)
+    screened = tuple(candidates.screened(sample, residuals))
+    axes = TreeAxes(usual.views, usual.derived + screened)
+    if saving < needed and screened:
+        _, saving = _pilot(sample, axes, rng)
+    return axes if saving >= needed else None
+
+
+def _pilot(sample: Sample, axes: TreeAxes, rng: "np.random.Generator") -> tuple[Array, float]:
+    """Boost a few quick trees on the sample's first rows, from the other members' scores.
+
+    Return the residuals, (outputs, rows), and the saving in mean log loss on held-out rows.
+    """
+    k, log_prior, weight = sample.batch.n_classes, sample.basis.log_prior, params.INIT_SCORE_WEIGHT
+    n_rows = min(
+        len(sample), max(params.PILOT_CELLS // (1 if k == 2 else k), params.MIN_PILOT_ROWS)
+    )
+    held_out, rows = slice(0, int(n_rows * params.PILOT_HELD_OUT)), sample.rows[:n_rows]
+    bins = axes.training_bins(sample.head(params.PILOT_CELLS))(held_out, rng)[:, :n_rows].copy()
+    evidence = sample.evidence(n_rows)
+    start = as_outputs(log_prior + weight * evidence)
+    run = Run(bins, axes.widths, rows, start, held_out, params.PILOT_RATE * (k - 1) / k, rng)
+    added = np.zeros(start.shape)
+    if n_trees := boost([run], params.PILOT_TREES, 1, sample.side_by_side):
+        Forest.joined(run.trees[:n_trees]).add_leaves(bins, added)
+    judged = [evidence[None, held_out], as_scores(added[None, held_out])]
+    before = stack(judged[:1], log_prior, rows[held_out], [1.0]).loss
+    saving = before - stack(judged, log_prior, rows[held_out], [weight, 1.0]).loss
+    residuals = np.ascontiguousarray(errors(start + added, rows)[0].T)
+    return residuals, max(saving - params.MIN_NATS / 2, 0) / float(rows.mass[held_out].sum())

@@ -1,0 +1,1 @@
+"""The axes that the trees split on: the columns, and what is derived from them."""

@@ -1,0 +1,86 @@
+"""The members' scores of the training rows, each as if that row were new."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nbcli.core.arrays import Array, slices
+from nbcli.core.statistics import CountingPlan, Statistics
+from nbcli.models.auto.batch import Batch
+from nbcli.models.auto.members.base import Draft, Member
+from nbcli.models.auto.sample import Sample
+
+SCORING_CELLS = 1 << 16  # rows times classes that are scored at once
+
+
+def held_out_scores(
+    draft: Draft, sample: Sample, start: int, stop: int, is_weighted: bool = False
+) -> Array:
+    """Score a range of the sample's rows, (channels, rows, classes), or in one weighted channel.
+
+    Where rows have groups or times, two whole folds at a time are left out of the counts.
+    """
+    member, parts, k = draft.member, list[Array](), sample.batch.n_classes
+
+    def add(scores: Array) -> None:
+        parts.append(np.tensordot(member.weights, scores, 1)[None] if is_weighted else scores)
+
+    if draft.held_out is not None and not (member.counts_rows and sample.rows.has_keys):
+        add(draft.held_out[:, start:stop])
+        start += parts[0].shape[1]
+    blocks = sample.folds // (2 if sample.folds[-1] > 4 else 1) * sample.rows.has_keys
+    for block in np.unique(blocks[start:stop]):
+        low, high = blocks.searchsorted([block, block + 1]).clip(start, stop)
+        counted, batch = member, sample.batch[low:high]
+        if sample.rows.has_keys and blocks[-1]:
+            counted, batch = _recounted(
+                member, batch, sample.batch[np.flatnonzero(blocks != block)]
+            )
+        for part in slices(len(batch), SCORING_CELLS // k):
+            add(counted.left_out(batch[part]))
+    return np.hstack(parts)
+
+
+def _recounted(member: Member, batch: Batch, others: Batch) -> tuple[Member, Batch]:
+    """Give a member and a batch that know only the counts of the `others`."""
+    basis = batch.basis
+    rows = replace(others.rows, weights=others.rows.mass * basis.unit)
+    plan = CountingPlan(singles=tuple(basis.stats.singles), tallies=tuple(basis.stats.tallies))
+    basis = replace(basis, stats=Statistics.count(rows, basis.task.domain, plan))
+    return member.counted(others), replace(batch, basis=basis, are_counted=False, min_mass=-1.0)
+
+
+@dataclass
+class HeldOut:
+    """Weighted members, with their `totals` for the sample's first rows, each (rows, classes)."""
+
+    sample: Sample
+    drafts: list[Draft]
+    totals: list[Array]
+    offsets: Array
+
+    @property
+    def members(self) -> list[Member]:
+        """The members, with their weights."""
+        return [draft.member for draft in self.drafts]
+
+    def first(self, n_rows: int) -> list[Array]:
+        """Give each member's total for so many rows, and work out those that are not yet known."""
+        if self.totals and n_rows > (known := len(self.totals[0])):
+            more = self.sample.side_by_side(
+                lambda draft: held_out_scores(draft, self.sample, known, n_rows, True)[0],
+                self.drafts,
+            )
+            self.totals = [np.concatenate(parts) for parts in zip(self.totals, more)]
+        return [total[:n_rows] for total in self.totals]
+
+    def evidence(self, n_rows: int) -> Array:
+        """Add up the members' totals and the offsets."""
+        return sum(self.first(n_rows), np.tile(self.offsets, (n_rows, 1)))
+
+    def scaled(self, scales: Array, offsets: Array) -> "HeldOut":
+        """Multiply each member's weights, drop those that become 0, and add to the offsets."""
+        kept = [(draft, total, s) for draft, total, s in zip(self.drafts, self.totals, scales) if s]
+        drafts = [Draft(m.changed(weights=m.weights * s), scores) for (m, scores), _, s in kept]
+        totals = [total * s for _, total, s in kept]
+        return HeldOut(self.sample, drafts, totals, self.offsets + offsets)

@@ -1,0 +1,124 @@
+"""The parameters of `auto`. One recipe serves every table: none of these switches it by size.
+
+Work is in rows times draws. A table gets as many random draws of a member as its work allows,
+within the stated range, since the more rows there are, the less another draw adds.
+"""
+
+import numpy as np
+
+# The rows
+
+MIN_ROWS = 30  # fewer cannot choose the members' weights, so auto is naive Bayes
+SAMPLE_ROWS = 1_000_000  # that the trees learn from; the counts come from all rows
+SAMPLE_CELLS = 1 << 23  # the sample's rows times its features, or four times its classes
+STRUCTURE_ROWS = 50_000  # that choose the bins, and the structure of the counting members
+N_FOLDS = 10
+N_SPLITS = 4  # the ways in which the rows are split into a half that chooses and one that judges
+N_HALVES = 2 * N_SPLITS
+MIN_CELL_ROWS = 2  # of a stored context or key: with one, it would be a copy of that row
+
+# Binning
+
+MAX_VALUES = 32  # of a category on its axis; the rarest values share the last code
+MAX_MDL_CUTS, MDL_CANDIDATES = 64, 1024  # cuts where the class changes, and the places tried
+_TAIL = np.geomspace(0.0007, 0.05, 26)[:-1]  # ever finer steps, since rare values tell a lot
+QUANTILES = np.concatenate([_TAIL, np.linspace(0.05, 0.95, 136), 1 - _TAIL[::-1]])
+INFORMATION_BINS = 5  # of a number, when its information is measured
+
+# Networks
+
+NETWORK_WORK, NETWORKS = 320_000, (4, 16)
+NETWORK_TABLES, NETWORK_CELLS = 1024, 3_000_000  # at most; the rarest contexts go first
+N_PARENTS, NETWORK_BINS = 4, 6
+N_HUBS = 128  # the most informative axes, which alone can be parents
+PAIR_ROWS, PAIR_CELLS = 5_000, 1 << 23  # that measure the dependence among those
+TUNING_ROWS = 1_000  # that choose the strengths of back-off
+MAX_CHANNELS = 256  # the axes past these share one weight
+
+# Chains
+
+CHAIN_WORK, CHAINS_PER_HALF = 80_000, (2, 8)
+CHAIN_CELLS = 2_000_000
+N_LINKS, LINK_CANDIDATES = 16, 16
+N_THRESHOLDS = 64  # the quantiles of a number that a link may cut at, beside its MDL cuts
+SEARCH_ROWS = 3_000  # each chain is chosen on half of them
+POSTERIOR_FLOOR = 0.01  # added to a chain's posteriors, over all classes, so that none has a veto
+
+# Densities, each as (dimensions, classes times dimensions squared, ridge on the variances)
+
+DENSITIES = {
+    "linear": (256, 2_000_000, 0.01),
+    "quadratic": (128, 250_000, 0.01),
+    "mixtures": (32, 220_000, 0.02),
+}
+CLASS_POOLING = 0.03  # the share of the pooled scatter that is added to a class's own
+COMPONENT_POOLING_ROWS = 20  # the same for a mixture's component, as a number of rows
+N_MIXTURES, MIXTURE_NUMBER_SHARE = 4, 0.7  # each reads that share of the numbers
+MAX_COMPONENTS, COMPONENT_ROWS = 8, 15  # of a class, and the rows that each needs
+CLUSTERING_ROWS = 2_000  # of a class
+
+# Naive terms
+
+TEXT_STRENGTHS = 4.0 ** -np.arange(5)  # what the words' pseudo-counts may be multiplied by
+NAIVE_TUNING_CELLS = 1 << 15  # rows times classes that choose a strength
+NEW_VALUE_STRENGTH = 4.0  # for a value that an update adds, so that its first few rows count little
+
+# Stacking
+
+STACKING_ROWS, STACKING_CELLS = (250, 20_000), 1 << 17  # rows, and rows times classes
+MEMBER_PENALTY = 3.0  # on the square of a member's weight less its usual one
+CHANNEL_PENALTY = 20.0  # on that of a channel's weight less its member's
+OFFSET_PENALTY = 1.0
+# A member must save a share of the loss that rises with the rows towards this, and is half of it
+# at so many rows. Its time grows with them, and its gain is measured more surely.
+MEMBER_PRICE, HALF_PRICE_ROWS = 0.002, 20_000
+MIN_NATS = 5.0  # that a correcting member must save over its held-out rows, to beat chance
+
+# The trees' axes
+
+TREE_AXES, ENCODED_CATEGORIES = 512, 32  # the most informative that the trees read, and encode
+TREE_BINS, BIN_ROWS = (32, 254), 40  # of a number, and the rows that make one more
+ENCODED_BINS, CUTTING_ROWS = 64, 8_000
+ENCODED_CLASSES = 4  # the commonest classes, whose target encodings get axes
+ENCODING_STRENGTH = 10.0  # the rows that the classes' overall shares count for
+MAX_KEYS = 100_000  # of one target encoding
+N_WORDS, MIN_WORD_ROWS = 16, 10  # of each text: so many of the commonest and the most telling
+MIN_CODES, MIN_CODE_ROWS = 8, 3  # the values of a number that may be a code, and the rows of each
+N_BANDS = 4  # of a number in a pair of keys
+MAX_SLOPE_SCORE = 2.0  # standard deviations, past which a slope is flat
+
+# Screening derived axes by a pilot's residuals
+
+MIN_Z = 4.0  # standard errors by which a candidate must beat chance
+MAX_CHOSEN, SHORTLIST = 12, 48  # of each sort, and those that are judged again after each choice
+NUMBER_PAIRS = 120  # chosen by their information, and half as many by their correlation
+SCREENING_BINS = 32
+SCREENING_CELLS, MIN_SCREENING_ROWS = 1 << 23, 4_000  # candidates times rows, and rows
+PAIRED_KEYS, N_SLOPES = 16, 6  # the keys that are tried in pairs, and the numbers as their slopes
+PILOT_RATE, PILOT_TREES = 0.3, 60
+PILOT_CELLS, MIN_PILOT_ROWS = 80_000, 10_000  # rows times outputs, and rows
+PILOT_HELD_OUT = 0.2
+
+# Boosting
+
+MAX_TREE_CLASSES = 64
+MIN_NATS_LEFT = 150.0  # the loss over all rows that the other members must leave for trees to try
+TREE_PRICE, TREE_HALF_PRICE_ROWS = 0.01, 100_000  # as a member's price, for the pilot to save
+PILOT_SHORTFALL = 0.005  # the share of the loss that full runs save beyond any pilot
+RUN_WORK, RUN_PAIRS = 200_000, (1, 5)  # the work is in rows times outputs times runs
+LEARNING_RATE, MAX_LEARNING_RATE = 0.08, 0.32
+RATE_DOUBLING_ROWS = 200_000  # the rate is twice as high with so many rows
+CLEAN_LOSS_SHARE = 0.12  # of the prior's loss: the rate rises as the others leave less than this
+INIT_SCORE_WEIGHT = 0.6  # of the other members' scores in those that every second run starts from
+L2_STRENGTH = 10.0  # the curvature that a parent's value counts for in its child's
+ROW_SHARE, MAX_TREE_ROWS = 0.5, 60_000  # that one tree sees
+ERROR_SAMPLING = 0.0  # the part of those rows that is drawn in proportion to their errors
+AXIS_SHARE, MAX_TREE_AXES = 0.5, 32
+SPLIT_BINS = 255  # a round of trees may cut an axis at so many places, drawn at random
+# The first trees make no split that chance would explain, and see all axes if these are few. So
+# where a few strong effects are all there is, a run ends before it has fitted noise.
+MIN_SPLIT_GAIN, N_TREES_WITH_MIN_GAIN, FEW_AXES = 6.0, 80, 8
+ROUND_TREES, PATIENCE = 10, 3  # between two looks at the held-out loss, and rounds with no gain
+ROUND_PRICE = 5e-5  # the mean log loss that a round must save
+STOPPING_ROWS = 20_000  # of a run, that say when to stop
+MAX_TREES, MAX_TREE_VALUES = 1_500, 1 << 22  # in a run, and the nodes' values in all runs
