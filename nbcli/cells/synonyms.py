@@ -9,7 +9,7 @@ from nbcli.cells.keys import GAP_WORDS, key, plain_number, without_zeros
 # Spreadsheets write true and false in the user's language.
 _TRUE = "1 t y yes true wahr vrai verdadero vero verdadeiro waar"
 _FALSE = "0 f n no false falsch faux falso onwaar"
-_TRUTHS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+TRUTHS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
 _DECIMAL = r"(?a)[-+]?\d{1,30}(?:[.,](\d{1,6}))?"
 
 
@@ -28,7 +28,7 @@ def stem(text: str, case_sensitive: bool = False) -> str:
 @lru_cache(maxsize=4096)
 def truth(text: str) -> bool | None:
     """Say whether a spelling means true or false, or return None if it means neither."""
-    return _TRUTHS.get(stem(text))
+    return TRUTHS.get(stem(text))
 
 
 def matched_labels(
@@ -74,9 +74,9 @@ def truth_synonyms(new: Sequence[str], known: Sequence[str]) -> dict[str, str]:
     if not any(truth(value) is not None for value in new):
         return {}
     pair = sorted(
-        (stem(value) for value in known if truth(value) is not None), key=_TRUTHS.__getitem__
+        (stem(value) for value in known if truth(value) is not None), key=TRUTHS.__getitem__
     )
-    if [_TRUTHS[value] for value in pair] != [False, True] or pair in (["n", "t"], ["f", "y"]):
+    if [TRUTHS[value] for value in pair] != [False, True] or pair in (["n", "t"], ["f", "y"]):
         return {}
     if any(truth(value) is None and plain_number(value) is not None for value in (*new, *known)):
         return {}

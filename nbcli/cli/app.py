@@ -20,6 +20,7 @@ COMMANDS = (
     "check",
     "update",
     "merge",
+    "export",
     "init",
     "schema",
 )

@@ -1,0 +1,1 @@
+"""Using a model elsewhere: a stream, a server and exports."""

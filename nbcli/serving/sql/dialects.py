@@ -1,0 +1,228 @@
+"""What differs between DuckDB, PostgreSQL and SQLite. sqlglot quotes every name and text."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import sqlglot
+from sqlglot import exp
+
+from nbcli.core.arrays import Array
+from nbcli.support.errors import UsageError, shown
+
+#: Stands for the log of zero, which SQL cannot write. Sums of it stay finite.
+LOWEST = -1e290
+
+
+def number(value: float) -> str:
+    """Write a float in full. Its exponent makes it a double rather than a decimal.
+
+    >>> number(0.25), number(-1e-7), number(-np.inf)
+    ('0.25e0', '(-1e-07)', '(-1e+290)')
+    """
+    text = repr(max(float(value), LOWEST) + 0.0)
+    text = text if "e" in text else f"{text}e0"
+    return f"({text})" if text[0] == "-" else text
+
+
+def _digits(values: Array) -> list[str]:
+    return list(map(repr, (values.clip(LOWEST) if values.dtype.kind == "f" else values).tolist()))
+
+
+class DuckDB:
+    """The SQL of DuckDB, from which the others differ."""
+
+    name = "duckdb"
+    title = "DuckDB"
+    barrier = ""  # ends a step, so that the engine does not copy its expressions into later ones
+    most_columns = 5_000
+
+    def identifier(self, name: str) -> str:
+        """Quote the name of a column."""
+        return exp.to_identifier(name, quoted=True).sql(self.name)
+
+    def string(self, text: str) -> str:
+        """Quote a text."""
+        return exp.Literal.string(text).sql(self.name)
+
+    def table(self, name: str) -> str:
+        """Write a table's name, which may have a schema. What is no such name is quoted whole."""
+        try:
+            table = sqlglot.parse_one(name, into=exp.Table, dialect=self.name)
+        except sqlglot.errors.SqlglotError:
+            table = None
+        parts = [] if table is None else table.parts
+        is_name = all(isinstance(part, exp.Identifier) for part in parts)
+        if not is_name or ".".join(part.sql(self.name, comments=False) for part in parts) != name:
+            parts = [exp.Identifier(this=name, quoted=True)]
+        if not name or "\0" in name:
+            raise UsageError(f"--table cannot be {shown(name)}.", "Name the table of new rows.")
+        return ".".join(self.identifier(self._folded(part)) for part in parts)
+
+    def _folded(self, part: exp.Expression) -> str:
+        return part.name
+
+    def double(self, value: str) -> str:
+        """Make a value a double."""
+        return f"CAST({value} AS DOUBLE)"
+
+    def greatest(self, values: Iterable[str]) -> str:
+        """Take the highest of some values."""
+        first, *rest = values
+        return f"GREATEST({', '.join([first, *rest])})" if rest else first
+
+    def item(self, values: Array, index: str) -> str:
+        """Look up a constant array of floats at an index that starts from 0."""
+        return f"CAST('[{','.join(_digits(values))}]' AS DOUBLE[])[{index} + 1]"
+
+    def position(self, keys: Array, key: str) -> str:
+        """Find an integer's place among constant keys, from 1, or 0 if it is not there."""
+        keys_sql = f"CAST('[{','.join(_digits(keys))}]' AS BIGINT[])"
+        return f"COALESCE(LIST_POSITION({keys_sql}, {key}), 0)"
+
+    def has_other(self, text: str, characters: str) -> str:
+        """Test whether a text has any character outside a class such as a-z."""
+        return f"REGEXP_MATCHES({text}, '[^{characters}]')"
+
+    def has_digit(self, text: str) -> str:
+        """Test whether a text has a digit."""
+        return f"REGEXP_MATCHES({text}, '[0-9]')"
+
+    def read_text(self, cell: str) -> str:
+        """Read a cell of any type as text."""
+        return f"CAST({cell} AS TEXT)"
+
+    def read_number(self, cell: str, from_text: bool) -> str:
+        """Read a numeric cell, as NULL if it is missing and as 1e300 if it is unreadable.
+
+        A 32-bit float is read by its digits. With `from_text`, so is a text that is a number.
+        """
+        text = f"TRY_CAST(NULLIF(CAST({cell} AS TEXT), '') AS DOUBLE)"
+        of_text = f"COALESCE({text}, 1e300)" if from_text else "1e300"
+        return (
+            f"NULLIF(CASE WHEN TYPEOF({cell}) = 'FLOAT' THEN {text} "
+            f"WHEN TYPEOF({cell}) <> 'VARCHAR' THEN CAST({cell} AS DOUBLE) "
+            f"WHEN CAST({cell} AS TEXT) <> '' THEN {of_text} END, CAST('NaN' AS DOUBLE))"
+        )
+
+    def read_seconds(self, cell: str, refuses_zones: bool) -> str:
+        """Read a date as seconds since 1970, or a time of day or a duration as seconds, with NULL
+        and 1e300 as in `read_number`. One with a time zone is in UTC, or else unreadable."""
+        return self._seconds(cell, f"EPOCH({cell})", f"TYPEOF({cell})", refuses_zones)
+
+    def _seconds(self, cell: str, seconds: str, kind: str, refuses_zones: bool) -> str:
+        is_read = f"{seconds} IS NOT NULL"
+        if refuses_zones:
+            is_read += f" AND LOWER({kind}) NOT LIKE '%with time zone'"
+        return f"CASE WHEN {is_read} THEN {seconds} WHEN {cell} IS NOT NULL THEN 1e300 END"
+
+
+class PostgreSQL(DuckDB):
+    """The SQL of PostgreSQL 12 and later."""
+
+    name = "postgres"
+    title = "PostgreSQL"
+    barrier = "OFFSET 0"
+    most_columns = 1_600
+
+    def _folded(self, part: exp.Expression) -> str:
+        return part.name if part.args.get("quoted") else part.name.lower()
+
+    def double(self, value: str) -> str:
+        return f"CAST({value} AS DOUBLE PRECISION)"
+
+    def item(self, values: Array, index: str) -> str:
+        return f"(CAST('{{{','.join(_digits(values))}}}' AS DOUBLE PRECISION[]))[{index} + 1]"
+
+    def position(self, keys: Array, key: str) -> str:
+        keys_sql = f"CAST('{{{','.join(_digits(keys))}}}' AS BIGINT[])"
+        return f"COALESCE(ARRAY_POSITION({keys_sql}, {key}), 0)"
+
+    def has_other(self, text: str, characters: str) -> str:
+        return f"{text} ~ '[^{characters}]'"
+
+    def has_digit(self, text: str) -> str:
+        return f"{text} ~ '[0-9]'"
+
+    def read_text(self, cell: str) -> str:
+        return f'CAST({cell} AS TEXT) COLLATE "C"'
+
+    def read_number(self, cell: str, from_text: bool) -> str:
+        text = f"CAST({cell} AS TEXT)"
+        is_text = f"CAST(PG_TYPEOF({cell}) AS TEXT) ~ 'text|character'"
+        return (
+            f"CASE WHEN {text} IN ('', 'NaN') THEN NULL "
+            + ("" if from_text else f"WHEN {is_text} AND {cell} IS NOT NULL THEN 1e300 ")
+            + f"WHEN {text} !~ '^-?[0-9]+([.][0-9]+)?([eE][-+]?[0-9][0-9]?)?$' THEN 1e300 "
+            f"ELSE {self.double(text)} END"
+        )
+
+    def read_seconds(self, cell: str, refuses_zones: bool) -> str:
+        seconds = self.double(f"EXTRACT(EPOCH FROM {cell})")
+        return self._seconds(cell, seconds, f"CAST(PG_TYPEOF({cell}) AS TEXT)", refuses_zones)
+
+
+class SQLite(DuckDB):
+    """The SQL of SQLite 3.35 and later, with its mathematical functions.
+
+    It has no arrays, so a constant one is a string of bytes with fields of equal width.
+    """
+
+    name = "sqlite"
+    title = "SQLite"
+    barrier = "LIMIT -1 OFFSET 0"
+    most_columns = 2_000
+
+    def double(self, value: str) -> str:
+        return f"CAST({value} AS REAL)"
+
+    def greatest(self, values: Iterable[str]) -> str:
+        found = list(values)
+        while len(found) > 1:  # a function takes at most 127 arguments
+            parts = [found[start : start + 100] for start in range(0, len(found), 100)]
+            found = [f"MAX({', '.join(part)})" if part[1:] else part[0] for part in parts]
+        return found[0]
+
+    def item(self, values: Array, index: str) -> str:
+        width = max(map(len, digits := _digits(values))) + 1
+        fields = "".join(text.ljust(width) for text in digits)
+        step = f"{width} * LENGTH(CAST(' ' AS BLOB))"  # a database may hold its texts as UTF-16
+        return self.double(f"SUBSTR(CAST('{fields}' AS BLOB), ({index}) * {step} + 1, {step})")
+
+    def position(self, keys: Array, key: str) -> str:
+        width = max(map(len, digits := _digits(keys)), default=1)
+        fields = "".join(f",{text:>{width}}" for text in digits)
+        return f"((INSTR('{fields},', PRINTF(',%{width}d,', {key})) + {width}) / {width + 1})"
+
+    def has_other(self, text: str, characters: str) -> str:
+        return f"{text} GLOB '*[^{characters}]*'"
+
+    def has_digit(self, text: str) -> str:
+        return f"{text} GLOB '*[0-9]*'"
+
+    def read_text(self, cell: str) -> str:
+        return f"CAST({cell} AS TEXT) COLLATE BINARY"
+
+    def read_number(self, cell: str, from_text: bool) -> str:
+        is_number = f"TYPEOF({cell}) IN ('integer', 'real')"
+        if from_text:  # the comparison converts a text only if all of it is a number
+            is_number = f"{cell} = CAST({cell} AS NUMERIC)"
+        return f"CASE WHEN {is_number} THEN {self.double(cell)} WHEN {cell} <> '' THEN 1e300 END"
+
+    def read_seconds(self, cell: str, refuses_zones: bool) -> str:
+        def fraction(start: int) -> str:
+            return f"CASE SUBSTR({cell}, {start}, 1) WHEN '.' THEN SUBSTR({cell}, {start}) + 0 ELSE 0 END"
+
+        whole = f"STRFTIME('%s', REPLACE({cell}, '.', '.000'))"  # so that it is never rounded up
+        is_date = f"{cell} GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
+        if refuses_zones:
+            is_date += f" AND SUBSTR({cell}, 11) NOT GLOB '*[-+Zz]*'"
+        is_time = f"{cell} GLOB '[0-9][0-9]:[0-9][0-9]*' AND {cell} NOT GLOB '*[-+Zz]*'"
+        return (
+            f"CASE WHEN {is_date} THEN COALESCE({whole} + {fraction(20)}, 1e300) "
+            f"WHEN {is_time} THEN COALESCE({whole} - 946684800 + {fraction(9)}, 1e300) "
+            f"WHEN {cell} <> '' THEN 1e300 END"
+        )
+
+
+Dialect = DuckDB
+DIALECTS: dict[str, Dialect] = {"duckdb": DuckDB(), "postgresql": PostgreSQL(), "sqlite": SQLite()}
