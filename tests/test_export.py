@@ -32,9 +32,8 @@ def run(request, cli):
 
 
 def predicted(cli, columns, flags=""):
-    out = cli(
-        f"predict model.joblib {saved(pd.DataFrame(columns, dtype=object).assign(so_no_row_is_blank=1), 'new.csv')} {flags}"
-    )
+    saved(pd.DataFrame(columns, dtype=object).assign(so_no_row_is_blank=1), "new.csv")
+    out = cli(f"predict model.joblib new.csv {flags}")
     return pd.read_csv(io.StringIO(out.out), dtype={"prediction": str}, keep_default_na=False)
 
 

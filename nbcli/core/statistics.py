@@ -165,7 +165,8 @@ class Statistics:
         sizes = {j: len(tally.totals) for j, tally in self.tallies.items()}
         sizes |= {j: len(counts) for j, counts in self.singles.items()}
         sizes |= {j: change.size for j, change in recoding.features.items()}
-        sparse = (part.counts for part in (*self.histograms.values(), *self.joints.values()))
+        sparse = [histogram.counts for histogram in self.histograms.values()]
+        sparse += [joint.counts for joint in self.joints.values()]
         k = len(self.classes) if recoding.classes is None else recoding.classes.size
         _check_size(sum(sizes.values()) + sum(len(n) for n in sparse if n is not None), k)
         if self.pairs is not None:

@@ -121,7 +121,7 @@ def table_factors(
         for j, above in parents.items()
     )
     everyone = {j: parents.get(j, ()) for j in stats.singles if j not in without}
-    dense = everyone if is_forest else {j: () for j in everyone if j not in parents}
+    dense: Parents = everyone if is_forest else {j: () for j in everyone if j not in parents}
     order = (j for j, entering in walk(dense) if entering)
     tables = [estimates.table(stats, j, dense[j], task.smoothing) for j in order]
     if is_forest and parents:

@@ -77,7 +77,7 @@ class Mixture(Factor):
         all terms, (members, features, rows, classes)."""
         codes = rows.matrix(self.layout.features).T
         numbers = self.layout.numbered(codes)
-        for position in self._pending.take(numbers).any(axis=1).nonzero()[0].tolist():
+        for position in np.flatnonzero(self._pending.take(numbers).any(axis=1)).tolist():
             self.table(position, codes[position])
         for part in slices(len(rows), GATHERED_CELLS // (len(codes) ** 2 * self._logs.shape[1])):
             some = numbers[:, part]
@@ -175,7 +175,7 @@ class Mixture(Factor):
             means[-1, part] = -xlogx(shares).sum(axis=0) - np.log(divisors)
         if (alone := np.flatnonzero(n_used == 0)).size:
             means[:-1, alone] = [term.log for term in self.fallback.terms(rows[alone])]
-        return map(Term, (*features, "mixture"), means)
+        return iter([*map(Term, features, means), Term("mixture", means[-1])])
 
 
 def _join_loop(table: Array, lines: Array, parents: Array, multiplies: bool, total: Array) -> None:

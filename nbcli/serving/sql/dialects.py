@@ -1,8 +1,8 @@
 """What differs between DuckDB, PostgreSQL and SQLite. sqlglot quotes every name and text."""
 
 from collections.abc import Iterable
+from typing import Any
 
-import numpy as np
 import sqlglot
 from sqlglot import exp
 
@@ -58,7 +58,7 @@ class DuckDB:
             raise UsageError(f"--table cannot be {shown(name)}.", "Name the table of new rows.")
         return ".".join(self.identifier(self._folded(part)) for part in parts)
 
-    def _folded(self, part: exp.Expression) -> str:
+    def _folded(self, part: Any) -> str:
         return part.name
 
     def double(self, value: str) -> str:
@@ -124,7 +124,7 @@ class PostgreSQL(DuckDB):
     barrier = "OFFSET 0"
     most_columns = 1_600
 
-    def _folded(self, part: exp.Expression) -> str:
+    def _folded(self, part: Any) -> str:
         return part.name if part.args.get("quoted") else part.name.lower()
 
     def double(self, value: str) -> str:
@@ -210,7 +210,8 @@ class SQLite(DuckDB):
 
     def read_seconds(self, cell: str, refuses_zones: bool) -> str:
         def fraction(start: int) -> str:
-            return f"CASE SUBSTR({cell}, {start}, 1) WHEN '.' THEN SUBSTR({cell}, {start}) + 0 ELSE 0 END"
+            rest = f"SUBSTR({cell}, {start})"
+            return f"CASE WHEN {rest} LIKE '.%' THEN {rest} + 0 ELSE 0 END"
 
         whole = f"STRFTIME('%s', REPLACE({cell}, '.', '.000'))"  # so that it is never rounded up
         is_date = f"{cell} GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"

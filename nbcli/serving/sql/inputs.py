@@ -8,10 +8,10 @@ from functools import cache
 
 import numpy as np
 
-from nbcli.cells.dates import UNIX_DAY, UNIX_SECONDS
+from nbcli.cells.dates import UNIX_SECONDS
 from nbcli.cells.keys import GAP_SIGNS, GAP_WORDS, key, number_text, plain_number
 from nbcli.cells.numbers import without_float32_noise
-from nbcli.cells.storage import DAY_SECONDS
+from nbcli.cells.storage import DAY_SECONDS, UNIX_DAY
 from nbcli.cells.synonyms import TRUTHS
 from nbcli.columns.categorical import UNSEEN, CategoryReader
 from nbcli.columns.numeric import LAST_DAY, NumberReader
@@ -24,7 +24,10 @@ from nbcli.serving.sql.query import Query
 LARGEST = 1e100  # past this, a Gaussian's term could be taken for the log of zero
 #: Characters that nbcli changes only as LOWER and TRIM do: printable ASCII, small Latin, Greek
 #: and Cyrillic letters, kana, Han and Hangul.
-PLAIN = " -~\u00e0-\u00f6\u00f8-\u00ff\u03b1-\u03c1\u03c3-\u03c9\u0430-\u045f\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3"
+PLAIN = (
+    " -~\u00e0-\u00f6\u00f8-\u00ff\u03b1-\u03c1\u03c3-\u03c9\u0430-\u045f"
+    "\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3"
+)
 
 
 class Inputs:
@@ -86,13 +89,14 @@ class Inputs:
         """
         dialect, size = self.dialect, f"LTRIM({text}, '-')"
         digits = f"RTRIM({size}, '0123456789')"
-        is_usual = (
-            f"NOT {dialect.has_other(size, '0-9.')} AND {size} NOT LIKE '%.%.%' "
-            f"AND {size} NOT LIKE '.%' AND {size} NOT LIKE '%.' "
-            f"AND ({size} NOT LIKE '0%' OR {size} LIKE '0.%' OR {size} = '0') "
-            f"AND ({digits} = '' AND LENGTH({size}) < 16 OR {size} LIKE '%.0' AND LENGTH({size}) < 16 "
-            f"OR LENGTH({size}) < 8 AND LENGTH({size}) - LENGTH({digits}) < 3)"
-        )
+        n_decimals = f"LENGTH({size}) - LENGTH({digits})"
+        is_usual = " AND ".join([
+            f"NOT {dialect.has_other(size, '0-9.')}",
+            *(f"{size} NOT LIKE '{odd}'" for odd in ("%.%.%", ".%", "%.")),
+            f"({size} NOT LIKE '0%' OR {size} LIKE '0.%' OR {size} = '0')",
+            f"CASE WHEN {digits} = '' OR {size} LIKE '%.0' THEN LENGTH({size}) < 16 "
+            f"ELSE LENGTH({size}) < 8 AND {n_decimals} < 3 END",
+        ])  # fmt: skip
         if may_be_gap:  # such as #DIV/0!
             return f"NOT ({is_usual})"
         is_numeric = dialect.has_digit(text)
