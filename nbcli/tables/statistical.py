@@ -1,5 +1,6 @@
 """Reading Stata, SPSS and SAS files, with their value labels, as Arrow record batches."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ def statistical_batches(file: OpenFile, name: str, encoding: str) -> Iterator[An
     """Read a file of one of the `READERS`' formats. A labelled value becomes its label."""
     pyreadstat = import_extra("pyreadstat", "formats", f"Reading {file.format} files")
     stream = file.seekable()
+    if file.format == "SAS transport" and stream.seek(0, io.SEEK_END) % 80:  # it counts no rows
+        raise EOFError("its last record of 80 bytes is not whole")
 
     def read(**options: Any) -> tuple[dict[str, Any], Any]:
         stream.seek(0)
@@ -49,7 +52,12 @@ def statistical_batches(file: OpenFile, name: str, encoding: str) -> Iterator[An
             start += batch.num_rows
         if start < (about.number_rows or 0):
             raise EOFError(f"it has {start:,} of its {about.number_rows:,} rows")
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+    except (
+        pyreadstat.ReadstatError,
+        pyreadstat.PyreadstatError,
+        UnicodeError,
+        OverflowError,
+    ) as error:
         message = f"{name} cannot be read as a {file.format} file: {shown(str(error), 100)}."
         raise DataError(message, "Copy or export it again, or name its --encoding.") from error
 

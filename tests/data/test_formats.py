@@ -196,13 +196,15 @@ def test_stata_and_spss_give_their_value_labels(writer, tmp_path, write, any_bat
         read(write(path.read_bytes()[: path.stat().st_size * 4 // 5]))
 
 
-def test_sas_transport_files_and_dates(tmp_path, any_batches):
+def test_sas_transport_files_and_dates(tmp_path, write, any_batches):
     days = [datetime.date(2025, 3, i + 1) for i in range(30)]
     frame = FRAME.assign(seen=days)[["seen", *FRAME.columns]]
     pytest.importorskip("pyreadstat").write_xport(frame, tmp_path / "table")
     found = read(tmp_path / "table")
     assert found.columns.pop("seen") == [day(2025, 3, i + 1) for i in range(30)]
     assert_is_the_table(found)
+    with pytest.raises(DataError, match="cut short"):
+        read(write((tmp_path / "table").read_bytes()[:-100]))
 
 
 def test_sas_takes_its_value_labels_from_the_catalog_beside_it(write, any_batches):
