@@ -55,7 +55,7 @@ def train(
     if settings.holdout is not None:
         from nbcli.evaluation.holdout import hold_out
 
-        held = hold_out(trained.data, model.settings)
+        held = hold_out(trained.data, model.settings, trained.entity)
     return _with_records(trained._replace(model=model), sample), held
 
 

@@ -28,6 +28,15 @@ def around_the_mean(values):
     return list(stats.norm.interval(0.95, np.mean(values), stats.sem(values)))
 
 
+def with_skew(values):
+    """Johnson's correction of the upper end."""
+    low, high = around_the_mean(values)
+    return [
+        low,
+        high + stats.skew(values) / len(values) ** 0.5 * (2 * Z**2 + 1) / 6 * stats.sem(values),
+    ]
+
+
 def delong(positive, *scores):
     """The interval of one model's AUC, or of two models' difference, from all pairs of rows."""
     wins = [(np.sign(s[positive, None] - s[~positive]) + 1) / 2 for s in scores]
@@ -74,9 +83,9 @@ def test_intervals_are_wilsons_delongs_and_the_standard_errors(cli, rows):
     is_second, chosen = (rows.y == "c1").to_numpy(), posteriors[:, 1] > 0.4
     expected = {
         "accuracy": wilson(chosen == is_second),
-        "log_loss": around_the_mean(-np.log(posteriors[range(405), is_second.astype(int)])),
-        "brier": around_the_mean((posteriors[:, 1] - is_second) ** 2),
-        "cost": around_the_mean((chosen != is_second) * np.where(is_second, 1.5, 1)),
+        "log_loss": with_skew(-np.log(posteriors[range(405), is_second.astype(int)])),
+        "brier": with_skew((posteriors[:, 1] - is_second) ** 2),
+        "cost": with_skew((chosen != is_second) * np.where(is_second, 1.5, 1)),
     }
     for name, ends in expected.items():
         assert found["intervals"][name] == pytest.approx(ends), name
@@ -88,7 +97,7 @@ def test_intervals_are_wilsons_delongs_and_the_standard_errors(cli, rows):
     assert found["class_intervals"]["c1"]["recall"] == pytest.approx(wilson(chosen[is_second]))
     assert found["class_intervals"]["c1"]["precision"] == pytest.approx(wilson(is_second[chosen]))
     others = "balanced_accuracy", "macro_f1", "calibration_error", "coverage", "decided_accuracy"
-    assert found["intervals"].keys() == {*expected, *others}
+    assert found["intervals"].keys() == {*expected, *others, "ks", "gini"}
 
 
 def test_means_over_classes_agree_with_resampling_the_rows():
@@ -201,7 +210,9 @@ def test_a_difference_is_paired_by_row(cli, rows):
     for flags, ends in expected.items():
         command = f"evaluate model.joblib test.csv --against other.joblib --format json {flags}"
         found = cli(command).json["against"]
-        assert [found["low"], found["high"]] == pytest.approx(ends)
+        assert [found["low"], found["high"]] == pytest.approx(
+            ends, abs=1e-3 if "auc" in flags else None
+        )
         assert found["difference"] == pytest.approx(np.mean(ends))
 
 

@@ -16,6 +16,7 @@ from nbcli.core.folds import Plan, plan_folds
 from nbcli.core.rows import Rows
 from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
+from nbcli.learning.entities import find_entity, grouped
 from nbcli.learning.leaks import find_leaks
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.settings import Settings, replaced
@@ -38,6 +39,8 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
     warn_of_unused([(given, schema)])
     data = Dataset.of_table(table, schema, workers)
     data = data.held() if workers.client is None else data
+    data = grouped(data, table, find_entity(table, data, settings), settings)
+    schema = data.schema
     first = data.select(np.arange(1)).rows()
     chunks = data.map(partial(_summarise, first), "Checking")
     labels, hashes, varies = map(np.concatenate, zip(*chunks))

@@ -46,6 +46,13 @@ class Plan:
         numbers = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)
         return replace(self, folds=numbers.astype(self.folds.dtype)[self.folds])
 
+    def within(self, groups: Array) -> "Plan":
+        """Test only the rows that share one of these groups with their fold's training rows."""
+        folds = self.folds.copy()
+        for train, test in map(self.split, range(self.n_folds)):
+            folds[test[~np.isin(groups[test], groups[train])]] = -1
+        return replace(self, folds=folds).keeping(np.bincount(folds + 1)[1:] > 0)
+
     def last(self, n_rows: int) -> "Plan":
         """Keep as few of the last folds as test this many rows."""
         sizes = np.bincount(self.folds + 1)[1:]

@@ -5,7 +5,8 @@ import math
 import operator
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
@@ -15,12 +16,13 @@ from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, ratio, softmax
 from nbcli.evaluation.entries import BASELINE, entries
 from nbcli.evaluation.gates import Gate, gates, metric_named
-from nbcli.evaluation.metrics import Predictions, Sums, described, pooled
+from nbcli.evaluation.metrics import FAIRNESS_METRICS, Predictions, Sums, described, pooled
 from nbcli.evaluation.promises import choose_operating_point, predictions_of
-from nbcli.evaluation.schemes import STRATIFIED, Scheme, scheme_of, warn_of_counts
+from nbcli.evaluation.schemes import STRATIFIED, Scheme, known_scheme, scheme_of, warn_of_counts
 from nbcli.evaluation.significance import Lead, corrected_test
 from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
+from nbcli.learning.entities import find_entity, grouped
 from nbcli.learning.folds import SAMPLE_ROWS, Fold, cross_validate
 from nbcli.learning.leaks import warn_of_leaks
 from nbcli.learning.options import applied, warn_of_unused
@@ -90,6 +92,8 @@ class Comparison:
     lead: Lead | None
     unranked: str | None = None  # the baseline, where the others keep a promise that it cannot
     verdicts: tuple[Gate, ...] = ()
+    entity: str | None = None  # the column that was found to name entities, and made the folds
+    known: dict[str, Result] = field(default_factory=dict)  # on further rows of known entities
 
     @property
     def best(self) -> Result:
@@ -129,20 +133,27 @@ def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Compari
     metric = settings.metric or _default_metric(settings)
     metric = metric_named(metric, "--metric", has_costs, data.schema)
     limits = gates(settings, has_costs, data.schema)
+    if unfit := [gate.metric for gate in limits if gate.metric in FAIRNESS_METRICS]:
+        raise SpecError(f"Only nbcli evaluate --by measures {unfit[0]}.", "Give it that gate.")
     of_classes = tuple(name for name in (metric, *(gate.metric for gate in limits)) if ":" in name)
     warn_of_unused([(entry.given, entry.data.schema) for entry in running.values()])
-    scheme, sample = scheme_of(table, data, settings), data.sample(SAMPLE_ROWS, settings.seed)
+    entity = find_entity(table, data, settings)
+    if entity is not None:
+        running = _grouped(running, table, entity)
+        data = grouped(data, table, entity, first.settings)
+    scheme, sample = (
+        scheme_of(table, data, settings, entity),
+        data.sample(SAMPLE_ROWS, settings.seed),
+    )
     warn_of_counts(sample)
     warn_of_leaks(data.schema, sample)
     measure = partial(
         pooled, of_classes=of_classes, in_steps=data.n_rows >= MIN_ROWS_FOR_STEPPED_AUC
     )
-    done = _run(running, failures, scheme, measure)
-    threads = Workers(workers.jobs if workers.client is None else 1)
-    measured = threads.map(
-        lambda name: _result(name, running[name], done[name], scheme, measure), running
-    )
-    results, lead = sorted(measured, key=lambda result: _rank(metric, result)), None
+    measured = _run(running, failures, scheme, measure)
+    for name, error in failures.items():
+        warn(f"{name} is left out. {error}")
+    results, lead = sorted(measured.values(), key=lambda result: _rank(metric, result)), None
     aside = BASELINE if BASELINE in running and changed(settings, in_groups(PROMISE)) else None
     results.sort(key=lambda result: result.name == aside)
     if len(results) > 1 and results[1].name != aside:
@@ -153,6 +164,13 @@ def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Compari
     skipped = {name: str(error) for name, error in failures.items()}
     found = Comparison(data.schema, first.policy, scheme, metric, results, skipped, lead, aside)
     verdicts = tuple(gate.judged(found.best.metrics[gate.metric]) for gate in limits)
+    if entity is not None and settings.fold_column is None:
+        known = known_scheme(data, settings, found.n_folds)
+        with suppress(NbcliError):  # every model may fail on these folds, as a promise can
+            found = replace(
+                found, known=_run(running, {}, known, measure) if known.plans[0].n_folds else {}
+            )
+        found = replace(found, entity=entity)
     return replace(found, verdicts=verdicts)
 
 
@@ -193,10 +211,20 @@ def _prepare(
     return ready, failures
 
 
+def _grouped(running: dict[str, _Entry], table: ParsedTable, entity: str) -> dict[str, _Entry]:
+    """Group every entry's rows by an entity. Entries that read the table alike still share them."""
+    found: dict[str, _Entry] = {}
+    for name, entry in running.items():
+        data = grouped(entry.data, table, entity, entry.settings)
+        shared = (other.data for other in found.values() if other.data.schema == data.schema)
+        found[name] = entry._replace(data=next(shared, data))
+    return found
+
+
 def _run(
     running: dict[str, _Entry], failures: dict[str, NbcliError], scheme: Scheme, measure: Measure
-) -> dict[str, list[_FoldResult]]:
-    """Give each entry's result on each fold. One that fails moves from `running` to `failures`."""
+) -> dict[str, Result]:
+    """Give each entry's result. One that fails moves from `running` to `failures`."""
     done: dict[str, list[_FoldResult]] = {name: [] for name in running}
     datasets = {id(entry.data): entry.data for entry in running.values()}.values()
 
@@ -223,9 +251,11 @@ def _run(
     for name in running:
         for note in done[name][0].notes:
             notice(f"{shown(name)}: {note}")
-    for name, error in failures.items():
-        warn(f"{name} is left out. {error}")
-    return done
+    threads = Workers(data.workers.jobs if data.workers.client is None else 1)
+    results = threads.map(
+        lambda name: _result(name, running[name], done[name], scheme, measure), running
+    )
+    return dict(zip(running, results))
 
 
 def _test(entry: _Entry, fold: Fold, measure: Measure) -> _FoldResult:

@@ -32,6 +32,10 @@ def contrast(
     )
     value = measure(rows, policy, [its_metric] if ":" in its_metric else [])[its_metric]
     difference, reach = result.metrics[metric] - value, Z_95 * standard_error(ours - theirs)
+    if metric.startswith(("auc", "f1", "macro_f1", "balanced", "precision", "recall")):
+        # A small class shows too little variance. The metric's own interval allows for that.
+        widest = np.abs(np.subtract(result.intervals[metric], result.metrics[metric])).max()
+        reach = math.hypot(reach, max(widest - Z_95 * standard_error(ours), 0.0))
     low, high = difference - reach, difference + reach
     below, above = high < -1e-12, low > 1e-12
     worse, better = (below, above) if described(metric).more_is_better else (above, below)

@@ -13,16 +13,16 @@ from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.evaluation.contrast import contrast, with_same_costs, worse_verdict
 from nbcli.evaluation.gates import Gate, gates, metric_named
-from nbcli.evaluation.groups import Grouping, groups
+from nbcli.evaluation.groups import Grouping, group_fairness, groups
 from nbcli.evaluation.measured import Contrast, Evaluation
-from nbcli.evaluation.metrics import Predictions
+from nbcli.evaluation.metrics import FAIRNESS_METRICS, Predictions
 from nbcli.learning.fingerprints import RowHasher, learned_share
 from nbcli.learning.model import TrainedModel, code_of
 from nbcli.learning.policy import Policy
 from nbcli.learning.predict import Scored, predict
 from nbcli.settings import Settings, replaced
 from nbcli.support.errors import DataError, SpecError, shown
-from nbcli.support.messages import notice, warn
+from nbcli.support.messages import held_warnings, notice, warn
 from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
 
@@ -52,9 +52,12 @@ class Request:
         """Check the classes and metrics that the settings name."""
         schema, has_costs = candidate.model.schema, candidate.policy.losses is not None
         sought = None
-        if settings.class_ is not None:
-            sought = code_of(schema, schema.target, settings.class_, "--class")
+        if (label := settings.class_ or candidate.model.settings.class_) is not None:
+            sought = code_of(schema, schema.target, label, "--class")
         request = cls(candidate, settings, gates(settings, has_costs, schema), sought)
+        for gate in request.gates:
+            if gate.metric in FAIRNESS_METRICS and not settings.by:
+                raise SpecError(f"{gate.metric} compares groups.", "Name their column with --by.")
         if other is None:
             return request
         if not schema.is_target(other.model.schema.target.name):
@@ -96,8 +99,14 @@ def evaluate(request: Request, table: ParsedTable, workers: Workers) -> Evaluati
     columns = table.match(settings.by, "by")
     groupings = [Grouping.of(table, column, model.schema) for column in columns]
     start = time.perf_counter()
-    predicted = _predict(request.candidate, table, workers)
+    with held_warnings() as warned:
+        predicted = _predict(request.candidate, table, workers)
     seconds = time.perf_counter() - start
+    theirs, warned_of_other = None, warned
+    if request.other is not None:
+        with held_warnings() as warned_of_other:
+            theirs = _predict(request.other, table, workers)
+    _warn_once(request, warned, warned_of_other)
     measured = (predicted.rows.labels >= 0) & (predicted.rows.weights > 0)
     if not measured.any():
         raise DataError(
@@ -118,14 +127,35 @@ def evaluate(request: Request, table: ParsedTable, workers: Workers) -> Evaluati
         point=point if point is not None and point.threshold == policy.threshold else None,
         learned_share=predicted.learned_share,
     )
-    verdicts = [gate.judged(result.metrics[gate.metric]) for gate in request.gates]
-    against = None
-    if request.other is not None:
-        theirs = _predict(request.other, table, workers)
+    result = replace(
+        result,
+        groups=tuple(group for by in groupings for group in groups(result, by, measured)),
+        fairness=tuple(group_fairness(result, by, measured) for by in groupings),
+        top_rows=None if settings.top is None else min(settings.top, len(rows)),
+    )
+    verdicts, against = [each for gate in request.gates for each in _judged(gate, result)], None
+    if request.other is not None and theirs is not None:
         against = _against(request, request.other, result, theirs, measured)
         verdicts += [worse_verdict(against)] if settings.fail_if_worse else []
-    found = tuple(group for by in groupings for group in groups(result, by, measured))
-    return replace(result, groups=found, contrast=against, verdicts=tuple(verdicts))
+    return replace(result, contrast=against, verdicts=tuple(verdicts))
+
+
+def _judged(gate: Gate, result: Evaluation) -> list[Gate]:
+    """Judge a gate. One on fairness is judged for each column of groups."""
+    if gate.metric not in FAIRNESS_METRICS:
+        return [gate.judged(result.metrics[gate.metric])]
+    return [
+        replace(gate, column=by.column).judged(by.metrics[gate.metric]) for by in result.fairness
+    ]
+
+
+def _warn_once(request: Request, ours: list[str], theirs: list[str]) -> None:
+    """Give each warning once. Where two models are compared, it names those that it is about."""
+    sides = (request.candidate, ours), (request.other, theirs)
+    for message in dict.fromkeys([*ours, *theirs]):
+        names = [side.name for side, warned in sides if side and message in warned]
+        is_named = request.other is None or message.startswith(tuple(names))
+        warn(message if is_named else f"{' and '.join(names)}: {message}")
 
 
 def _against(

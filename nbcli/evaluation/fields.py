@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nbcli.evaluation.fairness import Fairness
 from nbcli.evaluation.measured import Evaluation, Group
 from nbcli.evaluation.metrics import CLASS_METRICS, METRICS, by_class
 from nbcli.evaluation.proportions import Interval
@@ -28,10 +29,15 @@ def evaluation_fields(result: Evaluation) -> dict[str, Any]:
         "by_class": {
             label: dict(zip(CLASS_METRICS, row)) for label, row in zip(result.labels, figures)
         },
-        "intervals": _measured(in_order(result.intervals)),
+        "intervals": _measured(
+            in_order(result.intervals)
+            | {name: ends for name, (_, ends) in result.separation.items()}
+        ),
         "class_intervals": {label: {} for label in policy.classes},
         "lift_class": policy.classes[result.lift_class],
         "lift": [top._asdict() for top in result.lift],
+        **{name: value for name, (value, _) in result.separation.items()},
+        "bands": [band._asdict() | {"interval": list(band.interval)} for band in result.bands],
         "learned_share": result.learned_share,
         "gates": [verdict.record() for verdict in result.verdicts],
     }
@@ -44,6 +50,12 @@ def evaluation_fields(result: Evaluation) -> dict[str, Any]:
         fields["decision"] = {"class": positive, "threshold": policy.threshold}
     if result.groups:
         fields["groups"] = list(map(_group_fields, result.groups))
+        fields["fairness"] = list(map(_fairness_fields, result.fairness))
+    if (top := result.top) is not None:
+        intervals = _measured(result.ranking.top_intervals(top.rows))
+        fields["top"] = {"class": fields["lift_class"], **top._asdict(), "intervals": intervals}
+    if (entity := result.entity) is not None:
+        fields["entity"] = {"column": entity.column, "known": evaluation_fields(entity.known)}
     if result.contrast is not None:
         fields["against"] = result.contrast._asdict()
     return fields
@@ -63,6 +75,11 @@ def _group_fields(group: Group) -> dict[str, Any]:
     return {name: x for name, x in fields.items() if name != "metrics"} | group.metrics
 
 
+def _fairness_fields(found: Fairness) -> dict[str, Any]:
+    names = {"column": found.column, "class": found.label}
+    return names | found.metrics | {"intervals": _measured(found.intervals), "small": found.small}
+
+
 def evaluation_lines(result: Evaluation) -> list[dict[str, Any]]:
     """Give the lines of the CSV: the metrics of all rows, and then those of each group."""
     first = {"model": result.model, "rows": len(result.predictions), **in_order(result.metrics)}
@@ -71,11 +88,18 @@ def evaluation_lines(result: Evaluation) -> list[dict[str, Any]]:
     }
     if result.contrast is not None:
         first |= {f"against_{name}": value for name, value in result.contrast._asdict().items()}
+    first |= {name: value for name, (value, _) in result.separation.items()}
+    if (top := result.top) is not None:
+        first |= {f"top_{name}": value for name, value in top._asdict().items()}
+    if (entity := result.entity) is not None:
+        first["entity"] = entity.column
+        first |= {f"known_{name}": x for name, x in in_order(entity.known.metrics).items()}
     lines = [first | ({"passed": not result.failures} if result.verdicts else {})]
+    by_column = {found.column: found.metrics | _ends(found.intervals) for found in result.fairness}
     for group in result.groups:
         line = {"model": result.model, **dict(zip(Group._fields[:4], group)), **group.metrics}
         shares = {f"selected_{name}": share for name, share in group.selected.items()}
-        lines.append(line | _ends(group.intervals) | shares)
+        lines.append(line | _ends(group.intervals) | shares | by_column[group.column])
     return lines
 
 

@@ -2,11 +2,11 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nbcli.columns.schema import Schema
-from nbcli.evaluation.metrics import CLASS_METRICS, METRICS, described
+from nbcli.evaluation.metrics import CLASS_METRICS, FAIRNESS_METRICS, METRICS, described
 from nbcli.learning.model import code_of
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import SpecError, shown, suggestion
@@ -26,22 +26,23 @@ class Gate:
     limit: float
     value: float = math.nan
     failure: str = ""
+    column: str | None = None  # whose groups a metric of fairness compares
 
     def record(self) -> dict[str, Any]:
         """Give the fields for JSON."""
         fields = {"metric": self.metric, "limit": self.limit, "value": self.value}
-        return fields | {"passed": not self.failure, "side": self.side}
+        fields |= {"passed": not self.failure, "side": self.side}
+        return fields | ({"column": self.column} if self.column else {})
 
     def judged(self, value: float) -> "Gate":
         """Judge the metric's value. One that cannot be measured fails."""
         miss, failure = (value - self.limit) * (-1 if self.side == "under" else 1), ""
+        name = self.metric if self.column is None else f"{self.metric} by {shown(self.column)}"
         if math.isnan(value):
-            failure = f"{self.metric} cannot be measured on these rows"
+            failure = f"{name} cannot be measured on these rows"
         elif miss > 1e-12:
-            failure = (
-                f"{self.metric} is {value:.6g}, which is {miss:.3g} {self.side} {self.limit:g}"
-            )
-        return Gate(self.metric, self.side, self.limit, value, failure)
+            failure = f"{name} is {value:.6g}, which is {miss:.3g} {self.side} {self.limit:g}"
+        return replace(self, value=value, failure=failure)
 
 
 def written_gates(settings: Settings) -> list[Gate]:
@@ -72,7 +73,8 @@ def gates(settings: Settings, has_costs: bool, schema: Schema | None = None) -> 
         if gate.metric.lower() == DRIFT_METRIC:
             continue
         setting = flag(f"fail_{gate.side}")
-        metric = metric_named(gate.metric, setting, has_costs, schema)
+        if (metric := gate.metric.lower().replace("-", "_")) not in FAIRNESS_METRICS:
+            metric = metric_named(gate.metric, setting, has_costs, schema)
         if described(metric).more_is_better and gate.limit > 1:
             raise SpecError(
                 f"{setting} {gate.metric}={gate.limit:g}: {metric} is a fraction, from 0 to 1."
@@ -100,7 +102,9 @@ def metric_named(text: str, setting: str, has_costs: bool, schema: Schema | None
         message = f"{setting}: {shown(name)} is not a metric of one class."
         raise SpecError(message, suggestion(name, CLASS_METRICS))
     if metric not in METRICS:
-        hint = suggestion(name, [*METRICS, *CLASS_METRICS])
+        hint = suggestion(
+            name, [*METRICS, *CLASS_METRICS, *(FAIRNESS_METRICS if "fail" in setting else ())]
+        )
         raise SpecError(f"{setting}: {shown(text)} is not a metric.", hint)
     if metric == "cost" and not has_costs:
         raise SpecError(f"{setting} names cost, but there are no costs.", "Pass --costs.")

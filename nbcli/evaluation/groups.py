@@ -10,8 +10,9 @@ import numpy as np
 from nbcli.cells.keys import key, missing_keys, natural_order, plain_number, without_zeros
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
+from nbcli.evaluation.fairness import MIN_GROUP_ROWS, Fairness, fairness
 from nbcli.evaluation.intervals import Intervals
-from nbcli.evaluation.measured import MIN_GROUP_ROWS, Evaluation, Group
+from nbcli.evaluation.measured import Evaluation, Group
 from nbcli.evaluation.metrics import measure
 from nbcli.support.errors import DataError, shown
 from nbcli.support.messages import notice
@@ -68,6 +69,12 @@ def _bands(numbers: Array, counts: Array, words: Sequence[str]) -> tuple[Array, 
     )
     ends = ((words[order[a]], words[order[b - 1]]) for a, b in pairwise([*starts, len(order)]))
     return bands, [low if low == high else f"{low} to {high}" for low, high in ends]
+
+
+def group_fairness(result: Evaluation, grouping: Grouping, measured: Array) -> Fairness:
+    """Compare the groups' rates of the class that the result is about."""
+    code, values, codes = result.lift_class, [*grouping.values, None], grouping.codes[measured]
+    return fairness(result.predictions, code, result.labels[code], grouping.column, values, codes)
 
 
 def groups(result: Evaluation, grouping: Grouping, measured: Array) -> Iterator[Group]:

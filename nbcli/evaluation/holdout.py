@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from nbcli.core.folds import plan_holdout
-from nbcli.evaluation.measured import Evaluation
+from nbcli.core.folds import Plan, plan_holdout
+from nbcli.evaluation.measured import Evaluation, KnownEntities
 from nbcli.evaluation.promises import choose_operating_point, predictions_of
 from nbcli.evaluation.schemes import warn_of_counts
 from nbcli.learning.dataset import Dataset
@@ -18,23 +18,34 @@ from nbcli.settings import Settings
 from nbcli.support.errors import DataError
 
 
-def hold_out(data: Dataset, settings: Settings) -> Evaluation:
-    """Train without the share `holdout` of the rows, threshold and all, and measure on those."""
+def hold_out(data: Dataset, settings: Settings, entity: str | None = None) -> Evaluation:
+    """Train without the share `holdout` of the rows, threshold and all, and measure on those.
+
+    If the rows' groups are an `entity` that was found, further rows of known ones are measured too.
+    """
     share, rng = settings.holdout or 0.0, np.random.default_rng(settings.seed)
     labels, groups, times = fold_keys(data, settings)
     plan, ways = plan_holdout(labels, share, rng, groups, times), []
     if times is not None:
         ways.append(f"as the latest by {settings.time_column}")
     if groups is not None:
-        ways.append(f"in whole groups of {settings.group_column or 'copies'}")
+        ways.append(f"in whole groups of {entity or settings.grouping or 'copies'}")
     how = ", ".join(ways) or "at random from each class"
     if not plan.n_folds:
         what = "train on" if share > 0.5 or ways else "test on"
         raise DataError(f"--holdout {share:g} leaves no rows to {what}, taken {how}.")
     warn_of_counts(data.sample(SAMPLE_ROWS, settings.seed))
-    (result,) = cross_validate(data, plan, partial(_measure, settings), "Holding out")
-    clusters = None if groups is None else groups[plan.tested]
-    return replace(result, clusters=clusters, held_out=how)
+
+    def measured(plan: Plan) -> Evaluation:
+        (result,) = cross_validate(data, plan, partial(_measure, settings), "Holding out")
+        return replace(result, clusters=None if groups is None else groups[plan.tested])
+
+    result = replace(measured(plan), held_out=how)
+    if entity is not None and groups is not None:
+        known = plan_holdout(labels, share, rng, None, times).within(groups)
+        if known.n_folds:
+            return replace(result, entity=KnownEntities(entity, measured(known)))
+    return result
 
 
 def _measure(settings: Settings, fold: Fold) -> Evaluation:

@@ -7,12 +7,13 @@ over classes get Wilson's too, for the number of rows that their variance is wor
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from nbcli.core.arrays import Array
 from nbcli.evaluation.influence import RankedSample, influence, standard_error
-from nbcli.evaluation.metrics import CALIBRATION_BINS, Predictions, auc_classes
+from nbcli.evaluation.metrics import CALIBRATION_BINS, Predictions, auc_classes, by_class
 from nbcli.evaluation.proportions import (
     UNKNOWN,
     Z_95,
@@ -80,9 +81,8 @@ class Intervals:
     def _of_share(self, metric: str, value: float) -> Interval:
         name, _, label = metric.partition(":")
         code, effect = self.policy.classes.index(label) if label else 0, self._design_effect(metric)
-        if name == "f1":  # F1 / (2 - F1) is the share of right rows among those of or given a class
-            low, high = wilson(value / (2 - value), self._class_sizes[1][code] / effect)
-            return 2 * low / (1 + low), 2 * high / (1 + high)
+        if name == "f1":
+            return _f1_interval(value, self._class_sizes[1][code] / effect)
         among = {
             "precision": self._cells[:, :, code],
             "recall": self._cells[:, code],
@@ -91,19 +91,30 @@ class Intervals:
         return wilson(value, effective_size(among[0].sum(), among[1].sum()) / effect)
 
     def _of_mean(self, metric: str, value: float) -> Interval:
-        reach = Z_95 * standard_error(influence(metric, self.rows, self.policy), self.clusters)
+        """A few rows hold much of a loss, so the upper end allows for skew (Johnson, 1978)."""
+        influences = influence(metric, self.rows, self.policy)
+        error = standard_error(influences, self.clusters)
+        terms = influences if self.clusters is None else np.bincount(self.clusters, influences)
+        skew = max(terms**2 @ terms / (terms @ terms) ** 1.5, 0.0) if terms.any() else 0.0
         least = self.policy.charges(self.rows.n_labels).min() if metric == "cost" else 0.0
-        return max(value - reach, least), value + reach
+        return max(value - Z_95 * error, least), value + (
+            Z_95 + skew * (2 * Z_95**2 + 1) / 6
+        ) * error
 
     def _of_class_mean(self, metric: str, value: float) -> Interval:
-        sizes = self._class_sizes[metric == "macro_f1"]
+        sizes = self._class_sizes[is_f1 := metric == "macro_f1"]
         inverses = 1 / sizes[sizes > 0]
         error = standard_error(influence(metric, self.rows, self.policy), self.clusters)
         # A class of n rows shows only (n - 1) / n of its variance.
         shown = max(1 - inverses @ inverses / inverses.sum(), 0.25)
         n_rows = len(inverses) / inverses.mean() * shown
         low, high = _of_bounded_mean(value, error**2 / shown, n_rows)
-        return low, min(high + MAX_F1_BIAS * inverses.mean() * (metric == "macro_f1"), 1.0)
+        high += MAX_F1_BIAS * inverses.mean() * is_f1
+        # A small class that is all right or all wrong shows no variance, but has its own interval.
+        each = by_class(self._cells[0], self.rows.n_classes)[2 if is_f1 else 1][sizes > 0]
+        ends = (_f1_interval if is_f1 else wilson)(each, sizes[sizes > 0])
+        below, above = (np.abs(end - each).max() / len(each) for end in ends)
+        return min(low, value - below), min(max(high, value + above), 1.0)
 
     def _of_auc(self, metric: str, value: float) -> Interval:
         sizes, label = self._class_sizes[0], metric.partition(":")[2]
@@ -128,6 +139,12 @@ class Intervals:
         excess = np.where(np.abs(gaps) > 3 * errors, noise, np.abs(noise)).sum(axis=1)
         low, high = value - np.quantile(excess, 0.975), value + Z_95 * standard_error(errors)
         return max(float(low), 0.0), min(high, 1.0)
+
+
+def _f1_interval(f1: Any, n_rows: Any) -> tuple[Any, Any]:
+    """F1 / (2 - F1) is the share of right rows among the `n_rows` that have or got a class."""
+    low, high = wilson(f1 / (2 - f1), n_rows)
+    return 2 * low / (1 + low), 2 * high / (1 + high)
 
 
 def _of_bounded_mean(value: float, variance: float, n_rows: float) -> Interval:

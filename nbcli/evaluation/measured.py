@@ -1,7 +1,5 @@
 """A model's metrics on some labelled rows, with their intervals, the lift and the groups."""
 
-import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,25 +8,15 @@ import numpy as np
 
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
+from nbcli.evaluation.fairness import Fairness
 from nbcli.evaluation.gates import Gate
 from nbcli.evaluation.intervals import Intervals
 from nbcli.evaluation.metrics import CLASS_METRICS, Predictions, measure
 from nbcli.evaluation.proportions import Interval
+from nbcli.evaluation.ranking import Band, Ranking, TopList
 from nbcli.learning.policy import Policy
 from nbcli.learning.records.operating_point import OperatingPoint
 from nbcli.settings import Settings
-
-MIN_GROUP_ROWS = 30  # a group with fewer is marked as small
-
-
-class TopList(NamedTuple):
-    """The first `rows` by one class's posterior, of which the lowest is the `threshold`."""
-
-    rows: int
-    precision: float
-    recall: float
-    lift: float
-    threshold: float
 
 
 class Group(NamedTuple):
@@ -79,6 +67,9 @@ class Evaluation:
     point: OperatingPoint | None = None
     learned_share: float = 0.0
     groups: tuple[Group, ...] = ()
+    fairness: tuple[Fairness, ...] = ()
+    top_rows: int | None = None  # the length of the list that was asked for
+    entity: "KnownEntities | None" = None
     contrast: Contrast | None = None
     verdicts: tuple[Gate, ...] = ()
 
@@ -119,29 +110,40 @@ class Evaluation:
         return len(sizes) - 1 - int(np.where(sizes > 0, sizes, np.inf)[::-1].argmin())
 
     @cached_property
+    def ranking(self) -> Ranking:
+        """The rows by their posterior of the class `lift_class`."""
+        return Ranking.of(self.predictions, self.lift_class, self.clusters)
+
+    @cached_property
     def lift(self) -> list[TopList]:
         """The lists of the first tenth of the rows, of the first two tenths, and so on."""
-        return self.top_lists({-(-len(self.predictions) * tenth // 10) for tenth in range(1, 11)})
+        return self.ranking.top_lists({-(-len(self.predictions) * i // 10) for i in range(1, 11)})
 
-    def top_lists(self, sizes: Iterable[int]) -> list[TopList]:
-        """Measure the lists that `predict --top` gives, in which ties keep the file's order."""
-        rows, scores = self.predictions, self.predictions.posteriors[:, self.lift_class]
-        order = np.argsort(-scores, kind="stable")
-        listed, found = (
-            each[order].cumsum()
-            for each in (rows.weights, rows.weights * (rows.labels == self.lift_class))
-        )
-        last, total = np.array(sorted(sizes)) - 1, found[-1] or math.nan
-        precision = found[last] / listed[last]
-        figures = (
-            precision,
-            found[last] / total,
-            precision * listed[-1] / total,
-            scores[order[last]],
-        )
-        return list(map(TopList, *(each.tolist() for each in (last + 1, *figures))))
+    @property
+    def top(self) -> TopList | None:
+        """The list that was asked for."""
+        return None if self.top_rows is None else self.ranking.top_lists([self.top_rows])[0]
+
+    @cached_property
+    def bands(self) -> list[Band]:
+        """The predicted and the observed rate of the class `lift_class`, by band of posterior."""
+        return self.ranking.bands()
+
+    @cached_property
+    def separation(self) -> dict[str, tuple[float, Interval]]:
+        """KS and Gini of the class `lift_class` against the rest, each with its interval."""
+        area = f"auc:{self.labels[self.lift_class]}"
+        gini, low, high = (2 * x - 1 for x in (self.metrics[area], *self.intervals[area]))
+        return {"ks": self.ranking.ks(), "gini": (gini, (low, high))}
 
     @property
     def failures(self) -> list[str]:
         """The message of each gate that failed."""
         return [verdict.failure for verdict in self.verdicts if verdict.failure]
+
+
+class KnownEntities(NamedTuple):
+    """The `column` that was found to name entities, and the result on rows of `known` ones."""
+
+    column: str
+    known: Evaluation

@@ -35,6 +35,11 @@ METRICS = {
     "coverage": Metric("coverage", True),
     "decided_accuracy": Metric("decided accuracy", True),
 }
+FAIRNESS_METRICS = {
+    "selection_ratio": Metric("selection ratio", True),
+    "recall_gap": Metric("recall gap", False),
+    "false_positive_gap": Metric("false positive gap", False),
+}
 CLASS_METRICS = {"precision": "precision", "recall": "recall", "f1": "F1", "auc": "AUC"}
 REFERRAL_METRICS = ("coverage", "decided_accuracy")  # they tell nothing where all rows get a class
 
@@ -46,7 +51,11 @@ def described(metric: str) -> Metric:
     Metric(title='F1 of yes', more_is_better=True)
     """
     name, colon, label = metric.partition(":")
-    return Metric(f"{CLASS_METRICS[name]} of {label}", True) if colon else METRICS[metric]
+    return (
+        Metric(f"{CLASS_METRICS[name]} of {label}", True)
+        if colon
+        else (METRICS | FAIRNESS_METRICS)[metric]
+    )
 
 
 @dataclass(frozen=True)

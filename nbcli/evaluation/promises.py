@@ -1,19 +1,18 @@
 """Choosing the threshold that keeps a promise of precision, recall or error on new rows."""
 
-import math
-from dataclasses import dataclass
+from bisect import bisect_left
 from functools import partial
 
 import numpy as np
 
-from nbcli.core.arrays import Array, ratio
-from nbcli.core.decision import first_best, lowest_reaching
+from nbcli.core.arrays import Array
 from nbcli.core.duplicates import observations
 from nbcli.core.folds import plan_folds
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Rows
 from nbcli.evaluation.metrics import Predictions
-from nbcli.evaluation.proportions import design_effect, effective_size, share_with_interval, wilson
+from nbcli.evaluation.proportions import share_with_interval
+from nbcli.evaluation.thresholds import ScoredRows, safe_threshold
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import Fold, cross_validate, fold_keys
 from nbcli.learning.model import TrainedModel
@@ -27,55 +26,7 @@ from nbcli.support.messages import notice, warn
 FOLDS = 5
 ENOUGH_TESTED_ROWS = 200_000  # the further folds of a larger table are not run
 MAX_ROWS_CHECKED_FOR_COPIES = 100_000
-Z_90 = 1.2815515655446004  # the normal quantile of a one-sided 90% bound
-
-
-@dataclass(frozen=True)
-class _Trials:
-    """Rows as a promise sees them: the `scores` that a threshold cuts, and whether each row would
-    be one of the `hits` if it were selected."""
-
-    promise: Promise
-    scores: Array
-    hits: Array
-    weights: Array
-
-    @classmethod
-    def of(cls, promise: Promise, rows: Predictions, policy: Policy) -> "_Trials":
-        weights = rows.weights
-        if policy.priors is not None:  # the promise is about rows in these proportions
-            sizes = np.bincount(rows.labels, weights, len(policy.priors))
-            weights = weights * ratio(policy.priors * sizes.sum(), sizes)[rows.labels]
-        if policy.positive is None:
-            hits = first_best(rows.posteriors) == rows.labels
-            return cls(promise, rows.posteriors.max(axis=1), hits, weights)
-        scores = rows.posteriors[:, policy.positive]
-        return cls(promise, scores, rows.labels == policy.positive, weights)
-
-    def lower_bounds(self, thresholds: Array, inflation: float) -> Array:
-        """Bound the precision, the recall or the share of right decisions at each threshold."""
-        order = np.argsort(-self.scores)
-        reached = np.searchsorted(-self.scores[order], -lowest_reaching(thresholds), "right")
-        weights, hits = self.weights[order], self.weights[order] * self.hits[order]
-        right, mass, squares = (
-            np.append(0.0, values.cumsum())[reached] for values in (hits, weights, weights**2)
-        )
-        if self.promise == "min_recall":
-            mass, squares = hits.sum(), (hits**2).sum()
-        sizes = effective_size(mass, squares) / inflation
-        return wilson(np.minimum(ratio(right, mass), 1.0), sizes, Z_90)[0]
-
-    def shares(self, threshold: float) -> dict[str, tuple[Array, Array]]:
-        """Give the hits and the weights whose share each measure of a threshold is."""
-        selected = self.scores >= lowest_reaching(threshold)
-        if self.promise == "max_error":
-            error = ~self.hits, self.weights * selected
-            return {"error": error, "coverage": (selected, self.weights)}
-        return {
-            "precision": (self.hits, self.weights * selected),
-            "recall": (selected, self.weights * self.hits),
-            "selected": (selected, self.weights),
-        }
+OFFERED_FIGURES = (0.999, 0.99, 0.98, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
 
 
 def promise_of(settings: Settings) -> tuple[Promise, float] | None:
@@ -98,66 +49,70 @@ def choose_operating_point(
     if (asked := promise_of(settings)) is None:
         return None
     (promise, figure), policy = asked, Policy.of(data.schema, settings)
-    held_out, final, groups = _out_of_fold(fitted, data, policy)
-    trials = [_Trials.of(promise, rows, policy) for rows in (held_out, final)]
-    wanted = 1 - figure if promise == "max_error" else figure
-    threshold, best = _threshold(trials, wanted, 1.0)
-    hits, weights = trials[0].shares(threshold)[promise[4:]]
-    inflation = design_effect(weights * (hits - ratio(weights @ hits, weights.sum())), groups)
-    if inflation > 1:
-        threshold, best = _threshold(trials, wanted, inflation)
+    held_out, final = _out_of_fold(fitted, data, policy, promise)
+    threshold = safe_threshold(held_out, final, 1 - figure if promise == "max_error" else figure)
     name = None if policy.positive is None else policy.classes[policy.positive]
-    if best < wanted and not (or_best and best > 0):
-        raise _unmet(promise, figure, name, best, len(held_out))
-    if best < wanted:
+    if threshold is None:
+        offers = _offers(held_out, final)
+        if not (or_best and offers):
+            raise _unmet(figure, name, held_out, offers)
         notice(f"Without the held-out rows {flag(promise)} is out of reach, so the best is tested.")
+        threshold = offers[max(offers)]
     expected = {
-        measure: share_with_interval(hits, weights, groups)
-        for measure, (hits, weights) in trials[0].shares(threshold).items()
+        measure: share_with_interval(hits, weights, held_out.clusters)
+        for measure, (hits, weights) in held_out.shares(threshold).items()
         if weights.any()
     }
-    n_rows = fitted.model.learned.stats.n_rows
-    return OperatingPoint(promise, figure, name, threshold, expected, len(held_out), n_rows)
+    sizes = len(held_out.scores), fitted.model.learned.stats.n_rows
+    return OperatingPoint(promise, figure, name, threshold, expected, *sizes)
 
 
-def _threshold(trials: list[_Trials], wanted: float, inflation: float) -> tuple[float, float]:
-    """Give the threshold whose bound meets a figure, or else comes nearest, and the best bound.
-
-    The bound must also hold for the final model. Alike rows get a slightly different posterior in
-    each fold, so a threshold can split them there, while that model takes all of them or none.
-    """
-    promise, thresholds = trials[0].promise, np.unique(trials[0].scores)
-    bounds = np.min([each.lower_bounds(thresholds, inflation) for each in trials], axis=0)
-    met = np.flatnonzero(bounds >= min(wanted, bounds.max()))
-    place = met[-1] if promise == "min_recall" else met[0]
-    is_everything = promise == "max_error" and place == 0
-    return 0.0 if is_everything else min(float(thresholds[place]), 1.0), float(bounds.max())
+def _offers(held_out: ScoredRows, final: ScoredRows) -> dict[float, float]:
+    """Give the thresholds of the best share of hits that can be promised, and of a few lower."""
+    find, best = partial(safe_threshold, held_out, final), 0.0
+    for steps in (1_000, 10_000, 1_000_000):  # more digits are needed only close to 1
+        best = bisect_left(range(1, steps), True, key=lambda i: find(i / steps) is None) / steps
+        if best < 1 - 10 / steps:
+            break
+    shares = [best, *(share for share in OFFERED_FIGURES if share < best)][:4]
+    return {share: found for share in shares if share and (found := find(share)) is not None}
 
 
 def _unmet(
-    promise: Promise, figure: float, name: str | None, best: float, n_rows: int
+    figure: float, name: str | None, rows: ScoredRows, offers: dict[float, float]
 ) -> DataError:
-    digits = 3 if best < 0.99 else 4 if best < 0.999 else 6
-    best = math.floor(best * 10**digits) / 10**digits
-    asked = f"{figure:g}" if name is None else f"{name}={figure:g}"
-    reachable = f"{1 - best if name is None else best:.{digits}f}"
+    """Word the error of a promise that cannot be met, with what can be had and at what price."""
+    setting, n_rows = flag(rows.promise), counted(len(rows.scores), "out-of-fold row")
+    start = f"{setting} {shown(f'{figure:g}' if name is None else f'{name}={figure:g}')[1:-1]}"
+    advice = "train on more rows, or with more informative columns."
+    if not offers:
+        return DataError(
+            f"{start} cannot be met: {n_rows} can promise nothing.", advice.capitalize()
+        )
+    figures, prices = [f"{1 - x if name is None else x:.6g}" for x in offers], []
+    for text, threshold in zip(figures, offers.values()):
+        shares = {key: share_with_interval(*x)[0] for key, x in rows.shares(threshold).items()}
+        other = "precision" if rows.promise == "min_recall" else "recall"
+        if name is None:
+            prices.append(f"{text} decides {shares['coverage']:.1%} of the rows")
+        else:
+            selects = f"{text} selects {shares['selected']:.1%} of the rows"
+            prices.append(f"{selects}, with {other} {shares[other]:.1%}")
     return DataError(
-        f"{flag(promise)} {shown(asked)[1:-1]} cannot be met: the best {promise[4:]} that "
-        f"{counted(n_rows, 'out-of-fold row')} can promise is {reachable}.",
-        hint="Ask for that, or train on more rows or with more telling columns.",
+        f"{start} cannot be met: the best {rows.promise[4:]} that {n_rows} can promise is "
+        f"{figures[0]}.",
+        hint=f"A looser figure has more coverage: {'; '.join(prices)}. Or {advice}",
     )
 
 
 def _out_of_fold(
-    fitted: RecodedModel, data: Dataset, policy: Policy
-) -> tuple[Predictions, Predictions, Array | None]:
-    """Predict rows by models that never saw them, and by the final one. Also give their groups."""
+    fitted: RecodedModel, data: Dataset, policy: Policy, promise: Promise
+) -> list[ScoredRows]:
+    """Predict rows by models that never saw them, and by the final one."""
     settings = fitted.model.settings
     rng = np.random.default_rng(settings.seed)
-    if data.n_rows <= MAX_ROWS_CHECKED_FOR_COPIES and not (
-        settings.group_column or settings.time_column
-    ):
-        rows = observations(data.rows(), MAX_ROWS_CHECKED_FOR_COPIES, rng).rows
+    if data.n_rows <= MAX_ROWS_CHECKED_FOR_COPIES and not (rows := data.rows()).has_keys:
+        rows = observations(rows, MAX_ROWS_CHECKED_FOR_COPIES, rng).rows
         data = Dataset.of_rows(rows, data.schema, data.workers)
     labels, groups, times = fold_keys(data, settings)
     plan = plan_folds(labels, FOLDS, rng, groups, times).last(ENOUGH_TESTED_ROWS)
@@ -169,10 +124,11 @@ def _out_of_fold(
             predictions_of(each, policy, fold.tested) for each in (learn(fold, settings), fitted)
         ]
 
-    held_out, final = map(
-        Predictions.joined, zip(*cross_validate(data, plan, predicted, "Choosing the threshold"))
-    )
-    return held_out, final, None if groups is None else groups[plan.tested]
+    by_model = zip(*cross_validate(data, plan, predicted, "Choosing the threshold"))
+    clusters = None if groups is None else groups[plan.tested]
+    return [
+        ScoredRows.of(promise, Predictions.joined(parts), policy, clusters) for parts in by_model
+    ]
 
 
 def predictions_of(fitted: RecodedModel, policy: Policy, data: Dataset) -> Predictions:
@@ -209,8 +165,9 @@ def review_operating_point(
     )
     fitted = RecodedModel(earlier, backward)
     rows = _predictions(fitted, fitted.log_prior, policy, added.labelled())
-    hits, weights = _Trials.of(point.promise, rows, policy).shares(point.threshold)[point.measure]
-    share, low, high = share_with_interval(hits, weights)
+    scored = ScoredRows.of(point.promise, rows, policy, added.labelled().groups)
+    hits, weights = scored.shares(point.threshold)[point.measure]
+    share, low, high = share_with_interval(hits, weights, scored.clusters)
     if point.is_broken(low, high):
         warn(
             f"On the added rows, the threshold's {point.measure} was {share:.3f} ({low:.3f} to "

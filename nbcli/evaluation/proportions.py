@@ -44,9 +44,19 @@ def share_with_interval(
 def design_effect(residuals: Array, clusters: Array | None) -> float:
     """Give how many times the variance of a sum grows because a cluster's rows are alike.
 
+    An estimate from few clusters is raised, about as Student's t would raise it. Where the
+    residuals show nothing, as with a perfect score, a cluster's rows are taken to be all alike.
+
     >>> design_effect(np.repeat([1.0, -1.0], 150), np.arange(300) // 3)
     3.0
     """
-    if clusters is None or not (alone := np.square(residuals).sum()) > 1e-24:
+    if clusters is None:
         return 1.0
-    return max(float(np.square(np.bincount(clusters, residuals)).sum() / alone), 1.0)
+    sizes, alone = np.bincount(clusters), np.square(residuals).sum()
+    if not alone > 1e-24:
+        return float(sizes @ sizes / sizes.sum())
+    together, most = (
+        np.square(np.bincount(clusters, x)).sum() for x in (residuals, abs(residuals))
+    )
+    n_clusters = np.count_nonzero(np.bincount(clusters, abs(residuals)))
+    return float(np.clip(together * (1 + 4 / max(n_clusters - 1, 1)), alone, most) / alone)

@@ -10,12 +10,13 @@ from nbcli.core.folds import Plan, plan_folds, plan_given, ranks
 from nbcli.core.rows import Rows
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import fold_keys
-from nbcli.settings import FOLDING, Settings, changed, flag
+from nbcli.settings import Settings, changed
 from nbcli.support.errors import DataError, SpecError, counted, listed, shown
 from nbcli.support.messages import notice, warn
 from nbcli.tables.table import ParsedTable
 
 MAX_FOLDS = 20_000
+ENOUGH_KNOWN_ROWS = 2_000
 STRATIFIED = "stratified"
 
 
@@ -26,13 +27,14 @@ class Scheme(NamedTuple):
     plans: list[Plan]
 
 
-def scheme_of(table: ParsedTable, data: Dataset, settings: Settings) -> Scheme:
-    """Plan the folds of a table, whose encoded rows are `data`."""
+def scheme_of(table: ParsedTable, data: Dataset, settings: Settings, entity: str | None) -> Scheme:
+    """Plan the folds of a table, whose encoded rows are `data`, and may be grouped by `entity`."""
     labels, groups, times = fold_keys(data, settings)
     known, rng = labels[labels >= 0], np.random.default_rng(settings.seed)
     if settings.fold_column is not None:
-        if others := list(changed(settings, FOLDING))[1:]:
-            raise SpecError(f"--fold-column and {flag(others[0])} cannot both make the folds.")
+        if settings.grouping or settings.time_column:
+            other = "--group-column" if settings.grouping else "--time-column"
+            raise SpecError(f"--fold-column and {other} cannot both make the folds.")
         groups = group_codes(table, settings.fold_column)
         folds = ranks(groups[labels >= 0])
         n_folds = _within_limit(int(folds.max(initial=0)) + 1)
@@ -43,15 +45,14 @@ def scheme_of(table: ParsedTable, data: Dataset, settings: Settings) -> Scheme:
         )
     else:
         name, units = [], {"row": len(known)}
+        if settings.grouping is not None:
+            groups = group_codes(table, settings.grouping)  # which refuses an empty cell
         if groups is not None:
-            name.append(
-                f"grouped by {settings.group_column}"
-                if settings.group_column
-                else "with copies together"
-            )
+            column = entity or settings.grouping
+            name.append(f"grouped by {column}" if column else "with copies together")
             units["group"] = len(np.unique(groups[labels >= 0]))
         if settings.time_column is not None:
-            times = time_values(table, settings.time_column) if times is None else times
+            times = time_values(table, settings.time_column)  # which refuses an empty cell
             name.append(f"in the order of {settings.time_column}")
             units["later time"] = len(np.unique(times[labels >= 0])) - 1
         n_folds = _how_many(settings, *min(reversed(units.items()), key=lambda unit: unit[1]))
@@ -70,6 +71,14 @@ def scheme_of(table: ParsedTable, data: Dataset, settings: Settings) -> Scheme:
     if len(scheme.plans) < settings.repeats:
         warn("--repeats has no effect: these folds are not drawn at random.")
     return scheme
+
+
+def known_scheme(data: Dataset, settings: Settings, n_folds: int) -> Scheme:
+    """Plan folds of further rows of the groups that are trained on, as few as will do."""
+    labels, groups, times = fold_keys(data, settings)
+    assert groups is not None
+    plan = plan_folds(labels, n_folds, np.random.default_rng(settings.seed), None, times)
+    return Scheme("of known entities", [plan.last(ENOUGH_KNOWN_ROWS).within(groups)])
 
 
 def warn_of_counts(sample: Rows) -> None:

@@ -9,6 +9,7 @@ from nbcli.core.recoding import Recoding
 from nbcli.learning.coding import CodedDataset, Coder
 from nbcli.learning.columns import schema_for
 from nbcli.learning.dataset import Dataset
+from nbcli.learning.entities import find_entity, grouped, holds_rows_out
 from nbcli.learning.model import TrainedModel, task_of
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.learning.policy import Policy
@@ -28,6 +29,7 @@ class TrainingRun(NamedTuple):
     model: TrainedModel
     data: Dataset
     recoding: Recoding
+    entity: str | None = None  # the column that was found to name entities, and groups the rows
 
 
 def train(
@@ -39,6 +41,8 @@ def train(
     warn_of_unused([(settings, schema)])
     Policy.of(schema, used)  # a wrong class name should fail before the work, not after
     data = _dataset(table, schema, workers)
+    entity = find_entity(table, data, used) if holds_rows_out(used) else None
+    data = grouped(data, table, entity, used)
     model, recoding = learn(data, used)
     model.family.parents(model.learned, model.task)  # likewise a wrong column name
     for note in model.learned.notes:
@@ -47,7 +51,7 @@ def train(
     if partial:
         _warn_of_fallback(model)
     kept = Settings(**changed(used, KEPT_IN_MODEL))
-    return TrainingRun(model.annotated(settings=kept), data, recoding)
+    return TrainingRun(model.annotated(settings=kept), data, recoding, entity)
 
 
 def update(

@@ -12,7 +12,7 @@ from nbcli.evaluation.metrics import METRICS, REFERRAL_METRICS, described
 from nbcli.render import machine
 from nbcli.render.blocks import Block, Cell, Grid, figure
 from nbcli.render.measures import heading, shown_metrics, shown_value
-from nbcli.support.errors import counted
+from nbcli.support.errors import counted, shown
 from nbcli.tables.table import ParsedTable
 
 
@@ -26,9 +26,17 @@ def _fields(result: Result) -> dict[str, Any]:
     return fields
 
 
+def _entity_fields(found: Comparison, result: Result) -> dict[str, Any]:
+    """Name the entity, if one made the folds, with a model's metrics on rows of known ones."""
+    known = found.known.get(result.name)
+    fields = known and {"rows": sum(map(len, known.parts)), **_fields(known)}
+    return {"entity": {"column": found.entity, "known": fields}} if found.entity else {}
+
+
 def comparison_json(found: Comparison) -> bytes:
     """Give the models from best to worst, and the test of the first one's lead."""
     names = dict(zip(("leader", "runner_up"), (result.name for result in found.results)))
+    models = [_fields(result) | _entity_fields(found, result) for result in found.results]
     return machine.json_document(
         {
             "rows": found.n_rows,
@@ -36,17 +44,22 @@ def comparison_json(found: Comparison) -> bytes:
             "repeats": len(found.scheme.plans),
             "metric": found.metric,
             "best": found.best.name,
-            "models": list(map(_fields, found.results)),
+            "models": models,
             "lead": found.lead and names | found.lead._asdict(),
             "skipped": found.skipped,
             "gates": [gate.record() for gate in found.verdicts],
+            **_entity_fields(found, found.best),
         }
     )
 
 
 def comparison_csv(found: Comparison) -> bytes:
     """Give one line to each model."""
-    return machine.csv_records(list(map(_fields, found.results)))
+    lines = {result.name: _fields(result) for result in found.results}
+    for name, known in found.known.items():
+        lines[name]["entity"] = found.entity
+        lines[name] |= {f"known_{metric}": value for metric, value in known.metrics.items()}
+    return machine.csv_records(list(lines.values()))
 
 
 def comparison_title(found: Comparison) -> str:
@@ -93,6 +106,12 @@ def comparison_blocks(found: Comparison) -> Iterator[Block]:
     yield Grid(header, "t" + "n" * len(metrics), rows, title=comparison_title(found), footer=footer)
     if found.lead is not None:
         yield Cell(verdict(found))
+    if found.entity is not None and found.known:
+        known = [found.known[result.name] for result in found.results if result.name in found.known]
+        rows = [[r.name, *(shown_value(m, r.metrics[m]) for m in metrics[:-1])] for r in known]
+        footer = f"The ranking above is for rows whose {shown(found.entity)} the model never saw."
+        title = "On further rows of known entities"
+        yield Grid(header[:-1], "t" + "n" * (len(metrics) - 1), rows, title=title, footer=footer)
     yield from (Cell(f"{name} is left out. {why}") for name, why in found.skipped.items())
 
 

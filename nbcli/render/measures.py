@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
+import numpy as np
+
+from nbcli.evaluation.fairness import MIN_GROUP_ROWS
 from nbcli.evaluation.gates import Gate
-from nbcli.evaluation.measured import MIN_GROUP_ROWS, Contrast, Evaluation, Group
+from nbcli.evaluation.measured import Contrast, Evaluation, Group
 from nbcli.evaluation.metrics import METRICS, REFERRAL_METRICS, by_class, described
 from nbcli.evaluation.proportions import UNKNOWN, Interval
 from nbcli.learning.policy import Policy, probability_text
 from nbcli.render.blocks import Block, Cell, Grid, amount, brief, figure, left_out, probability
-from nbcli.support.errors import counted, shown
+from nbcli.support.errors import counted, listed, shown
 
 HEADINGS = {
     "balanced_accuracy": "bal. acc.",
@@ -19,6 +22,9 @@ HEADINGS = {
     "seconds": "time (s)",
 }
 NUMBERED_FROM = 6  # classes; the confusion matrix then has numbers for headings
+MAX_SHOWN_CLASSES = 15  # with more, only the weakest classes and the commonest mistakes are shown
+SHOWN_MISTAKES = 10
+ALL_IN_JSON = "--format json and --report give all"
 MAX_SHOWN_GROUPS = 40
 MAX_SHOWN_DECISIONS = 8  # whose shares a table of groups has room for
 
@@ -54,8 +60,10 @@ def evaluation_blocks(result: Evaluation) -> Iterator[Block]:
     """Show the metrics, each class's, the confusion matrix, the lift and whatever was asked for."""
     yield metrics_grid(result)
     yield from decision_notes(result)
-    yield from (classes_grid(result), confusion_grid(result), lift_grid(result))
-    yield from groups_grids(result)
+    yield classes_grid(result, MAX_SHOWN_CLASSES)
+    yield (mistakes_grid if len(result.labels) > MAX_SHOWN_CLASSES else confusion_grid)(result)
+    yield lift_grid(result)
+    yield from (*top_grids(result), *groups_grids(result), *fairness_grids(result))
     if result.contrast is not None:
         yield Cell(contrast_sentence(result.contrast), "bold")
     if result.verdicts:
@@ -64,16 +72,35 @@ def evaluation_blocks(result: Evaluation) -> Iterator[Block]:
 
 def metrics_grid(result: Evaluation, title: str = "") -> Grid:
     """Show each metric with its interval."""
-    rows = [
-        [
-            METRICS[name].title,
-            shown_value(name, result.metrics[name]),
-            span(result.intervals[name]) if name in result.intervals else "",
-        ]
-        for name in shown_metrics(filter(METRICS.get, result.metrics), result.policy)
-    ]
+    known, rows = result.entity and result.entity.known, []
+    for name in shown_metrics(filter(METRICS.get, result.metrics), result.policy):
+        rows.append([METRICS[name].title])
+        for each in filter(None, (result, known)):
+            rows[-1] += (
+                shown_value(name, each.metrics[name]),
+                span(each.intervals.get(name, UNKNOWN)),
+            )
+        if name == "auc" and len(result.labels) == 2 and not known:
+            titles = {"ks": "KS", "gini": "Gini"}
+            rows += [
+                [titles[key], figure(x), span(ends)] for key, (x, ends) in result.separation.items()
+            ]
+    header = (
+        ["metric", "new", "95% interval", "known", "95% interval"]
+        if known
+        else ["metric", "value", "95% interval"]
+    )
     title = title or f"{result.model} on {counted(len(result.predictions), 'row')}"
-    return Grid(["metric", "value", "95% interval"], "tnn", rows, title=title)
+    footer = "" if result.entity is None else entity_note(result.entity.column)
+    return Grid(header, "t" + "n" * (len(header) - 1), rows, title=title, footer=footer)
+
+
+def entity_note(column: str) -> str:
+    """Say what the figures for new and for known entities are."""
+    return (
+        f"New: rows whose {shown(column)} the model never saw. Known: further rows of those that "
+        "it learned from."
+    )
 
 
 def decision_notes(result: Evaluation) -> Iterator[Cell]:
@@ -103,19 +130,49 @@ def decision_notes(result: Evaluation) -> Iterator[Cell]:
         )
 
 
-def classes_grid(result: Evaluation) -> Grid:
-    """Show each label's precision, recall and F1, with their intervals beneath."""
+def classes_grid(result: Evaluation, limit: int | None = None) -> Grid:
+    """Show each label's precision, recall and F1, with their intervals beneath.
+
+    Of more labels than the `limit`, only those with the lowest F1 are shown.
+    """
     confusion, names = result.confusion, ("precision", "recall", "f1")
     known = {} if result.metrics.keys() <= METRICS.keys() else result.intervals
-    figures = zip(
-        result.labels, confusion.sum(axis=1), *by_class(confusion, len(result.policy.classes))
+    figures = list(
+        zip(result.labels, confusion.sum(axis=1), *by_class(confusion, len(result.policy.classes)))
     )
+    title = footer = ""
+    if limit is not None and len(figures) > limit:
+        figures = sorted(figures, key=lambda row: np.nan_to_num(row[-1], nan=2))[:SHOWN_MISTAKES]
+        title = "The weakest classes, by F1"
+        footer = f"{len(result.labels) - len(figures):,} more classes left out; {ALL_IN_JSON}."
     rows: list[list[Cell | str]] = []
     for label, size, *values in figures:
         ends = [known.get(f"{name}:{label}", UNKNOWN) for name in names]
         cells = [Cell(figure(value), "", span(end, 3)) for value, end in zip(values, ends)]
         rows.append([label, amount(size), *cells])
-    return Grid(["class", "rows", "precision", "recall", "F1"], "tnnnn", rows)
+    return Grid(
+        ["class", "rows", "precision", "recall", "F1"], "tnnnn", rows, title=title, footer=footer
+    )
+
+
+def mistakes_grid(result: Evaluation) -> Grid:
+    """Show the largest cells of the confusion matrix that are off its diagonal."""
+    sizes, mistakes = result.confusion.sum(axis=1), result.confusion.copy()
+    np.fill_diagonal(mistakes[: len(result.policy.classes)], 0)
+    n_cells = np.count_nonzero(mistakes)
+    largest = np.argsort(-mistakes.ravel(), kind="stable")[: min(n_cells, SHOWN_MISTAKES)]
+    rows = [
+        [
+            result.labels[i],
+            result.policy.decisions[j],
+            amount(mistakes[i, j]),
+            f"{mistakes[i, j] / sizes[i]:.1%}",
+        ]
+        for i, j in zip(*np.unravel_index(largest, mistakes.shape))
+    ]
+    header = ["true class", "prediction", "rows", "of the class"]
+    footer = left_out(n_cells - len(rows), "confusion", ALL_IN_JSON)
+    return Grid(header, "ttnn", rows, title="The commonest confusions", footer=footer)
 
 
 def confusion_grid(result: Evaluation) -> Grid:
@@ -159,6 +216,55 @@ def lift_grid(result: Evaluation) -> Grid:
         title=f"Lift: the rows likeliest to be {name}",
         footer="Lift is the precision over that of a random list. --class picks the class.",
     )
+
+
+def top_grids(result: Evaluation) -> Iterator[Grid]:
+    """Show the list that --top asks for, if it asks for one."""
+    if (top := result.top) is None:
+        return
+    ends, name = result.ranking.top_intervals(top.rows), shown(result.labels[result.lift_class])
+    rows = [[key, figure(getattr(top, key)), span(ends[key])] for key in ends]
+    rows += [["lift", figure(top.lift, 2), ""], ["threshold", probability(top.threshold), ""]]
+    title = f"The {counted(top.rows, 'row')} likeliest to be {name}"
+    yield Grid(["metric", "value", "95% interval"], "tnn", rows, title=title)
+
+
+def bands_grid(result: Evaluation) -> Grid:
+    """Show the predicted and the observed rate of one class, by band of its posterior."""
+    rows = [
+        [
+            f"{probability(band.low)} to {probability(band.high)}",
+            f"{band.rows:,}",
+            *map(figure, (band.predicted, band.observed)),
+            span(band.interval),
+        ]
+        for band in result.bands
+    ]
+    title = f"The rate of {shown(result.labels[result.lift_class])}, by band of probability"
+    header = ["probability", "rows", "predicted", "observed", "95% interval"]
+    return Grid(header, "nnnnn", rows, title=title)
+
+
+def fairness_grids(result: Evaluation) -> Iterator[Grid]:
+    """Show, for each column, the ratio and the gaps between its groups."""
+    for found in result.fairness:
+        rows = [
+            [described(name).title, figure(value), span(found.intervals[name])]
+            for name, value in found.metrics.items()
+        ]
+        notes = [
+            "The ratio is the lowest group's rate over the highest's, and a gap is the highest "
+            "less the lowest."
+        ]
+        everywhere = found.small["selection_ratio"]
+        for name, values in found.small.items():
+            what = "" if values is everywhere else f" the {described(name).title}"
+            if small := [_value_name(x) for x in values if not what or x not in everywhere]:
+                notes.append(f"Too small to judge{what}, and so left out: {listed(small)}.")
+        title = f"Fairness by {found.column}, in who is given {shown(found.label)}"
+        yield Grid(
+            ["metric", "value", "95% interval"], "tnn", rows, title=title, footer=" ".join(notes)
+        )
 
 
 def groups_grids(result: Evaluation) -> Iterator[Grid]:
@@ -207,7 +313,11 @@ def largest(groups: Sequence[Group]) -> list[Group]:
 
 def group_name(group: Group) -> str:
     """Name a group by its value."""
-    return "(missing)" if group.value is None else brief(group.value)
+    return _value_name(group.value)
+
+
+def _value_name(value: str | None) -> str:
+    return "(missing)" if value is None else brief(value)
 
 
 def contrast_sentence(found: Contrast) -> str:
@@ -226,7 +336,7 @@ def gates_grid(verdicts: Sequence[Gate]) -> Grid:
     """Show each gate and its result."""
     rows: list[list[Cell | str]] = [
         [
-            described(verdict.metric).title,
+            described(verdict.metric).title + (f" by {verdict.column}" if verdict.column else ""),
             f"{'at least' if verdict.side == 'under' else 'at most'} {verdict.limit:.6g}",
             figure(verdict.value),
             Cell("failed", "bold") if verdict.failure else "passed",

@@ -53,7 +53,7 @@ def training_blocks(model: TrainedModel, held: "Evaluation | None") -> Iterator[
 
         title = f"On {counted(len(held.predictions), 'row')}, held out {held.held_out}"
         yield measures.metrics_grid(held, title)
-        yield measures.classes_grid(held)
+        yield measures.classes_grid(held, measures.MAX_SHOWN_CLASSES)
         yield Cell("These figures are of a model without those rows. The saved one has all.", "dim")
 
 
@@ -63,7 +63,8 @@ def training_fields(model: TrainedModel, held: "Evaluation | None") -> dict[str,
     if held is not None:
         from nbcli.evaluation.fields import evaluation_fields
 
-        fields["holdout"] = evaluation_fields(held)
+        fields["holdout"] = measured = evaluation_fields(held)
+        fields |= {"entity": measured["entity"]} if held.entity else {}
     return fields
 
 
