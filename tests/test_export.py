@@ -65,10 +65,19 @@ def test_each_model_and_rule_gives_what_predict_gives(cli, run, flags):
 
 
 @pytest.mark.parametrize(
-    "flags", ["kdb", "kdb --alpha 0", "kdb --smoothing backoff", "grouped --groups f0,f1,size"]
+    "flags",
+    [
+        "kdb",
+        "kdb --alpha 0",
+        "kdb --smoothing backoff",
+        "grouped --groups f0,f1,size",
+        "tan",
+        "aode",
+    ],
 )
-def test_a_table_that_is_too_large_to_write_out_is_scored_from_counts(cli, run, monkeypatch, flags):
+def test_a_table_that_is_too_large_to_write_out_is_looked_up_sparsely(cli, run, monkeypatch, flags):
     monkeypatch.setattr(operations, "MAX_DENSE_LINES", 0)
+    monkeypatch.setattr(operations, "MAX_SPARSE_SHARE", 1)
     cli(f"train {saved(TRAIN)} --target y --model {flags}")
     assert_agree(run(cells_of(NEW))[0], predicted(cli, cells_of(NEW)))
 

@@ -14,7 +14,7 @@ from nbcli.support.errors import SpecError, listed, shown
 from nbcli.support.messages import notice
 
 EFFORTS = 1_000, 200, 40, 0  # spent on missing parents: the first that fits is taken
-_ELSEWHERE = "Train --model scorecard, which exports, or run this model with nbcli serve."
+_ELSEWHERE = "A --model scorecard can be exported, and nbcli serve runs any model."
 
 
 def to_sql(
@@ -41,7 +41,7 @@ def to_sql(
         else:
             _say_what_is_null(model, operations, dialect)
             return sql
-    hint = f"Leave columns out with --ignore. Or: {_ELSEWHERE.lower()}"
+    hint = f"Leave out the columns with the most values with --ignore. {_ELSEWHERE}"
     raise SpecError(f"The model is too large for {dialect.title}: {obstacle}.", hint)
 
 

@@ -25,7 +25,7 @@ def number(value: float) -> str:
 
 
 def _digits(values: Array) -> list[str]:
-    return list(map(repr, (values.clip(LOWEST) if values.dtype.kind == "f" else values).tolist()))
+    return list(map(repr, values.clip(LOWEST).tolist()))
 
 
 class DuckDB:
@@ -73,11 +73,6 @@ class DuckDB:
     def item(self, values: Array, index: str) -> str:
         """Look up a constant array of floats at an index that starts from 0."""
         return f"CAST('[{','.join(_digits(values))}]' AS DOUBLE[])[{index} + 1]"
-
-    def position(self, keys: Array, key: str) -> str:
-        """Find an integer's place among constant keys, from 1, or 0 if it is not there."""
-        keys_sql = f"CAST('[{','.join(_digits(keys))}]' AS BIGINT[])"
-        return f"COALESCE(LIST_POSITION({keys_sql}, {key}), 0)"
 
     def has_other(self, text: str, characters: str) -> str:
         """Test whether a text has any character outside a class such as a-z."""
@@ -133,10 +128,6 @@ class PostgreSQL(DuckDB):
     def item(self, values: Array, index: str) -> str:
         return f"(CAST('{{{','.join(_digits(values))}}}' AS DOUBLE PRECISION[]))[{index} + 1]"
 
-    def position(self, keys: Array, key: str) -> str:
-        keys_sql = f"CAST('{{{','.join(_digits(keys))}}}' AS BIGINT[])"
-        return f"COALESCE(ARRAY_POSITION({keys_sql}, {key}), 0)"
-
     def has_other(self, text: str, characters: str) -> str:
         return f"{text} ~ '[^{characters}]'"
 
@@ -188,11 +179,6 @@ class SQLite(DuckDB):
         step = f"{width} * LENGTH(CAST(' ' AS BLOB))"  # a database may hold its texts as UTF-16
         return self.double(f"SUBSTR(CAST('{fields}' AS BLOB), ({index}) * {step} + 1, {step})")
 
-    def position(self, keys: Array, key: str) -> str:
-        width = max(map(len, digits := _digits(keys)), default=1)
-        fields = "".join(f",{text:>{width}}" for text in digits)
-        return f"((INSTR('{fields},', PRINTF(',%{width}d,', {key})) + {width}) / {width + 1})"
-
     def has_other(self, text: str, characters: str) -> str:
         return f"{text} GLOB '*[^{characters}]*'"
 
@@ -213,7 +199,8 @@ class SQLite(DuckDB):
             rest = f"SUBSTR({cell}, {start})"
             return f"CASE WHEN {rest} LIKE '.%' THEN {rest} + 0 ELSE 0 END"
 
-        whole = f"STRFTIME('%s', REPLACE({cell}, '.', '.000'))"  # so that it is never rounded up
+        minutes = f"CASE WHEN {cell} GLOB '*:*[-+][0-9][0-9]' THEN ':00' ELSE '' END"  # of a zone
+        whole = f"STRFTIME('%s', REPLACE({cell}, '.', '.000') || {minutes})"  # never rounded up
         is_date = f"{cell} GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'"
         if refuses_zones:
             is_date += f" AND SUBSTR({cell}, 11) NOT GLOB '*[-+Zz]*'"

@@ -19,10 +19,11 @@ from nbcli.scorer.network import Factor
 from nbcli.scorer.quadratic import Gaussians
 from nbcli.serving.sql.dialects import LOWEST, number
 from nbcli.serving.sql.inputs import Inputs
-from nbcli.serving.sql.query import log, total
+from nbcli.serving.sql.query import TooLarge, log, total
 
 EXPORTED = Lookup, Gaussians, MissingParents, Mixture
-MAX_DENSE_LINES = 5_000  # a sparse table with no more combinations is written out whole
+MAX_DENSE_LINES = 5_000  # a table with no more combinations is written out whole
+MAX_SPARSE_SHARE = 0.25  # and so is one in which more of them occurred
 
 Terms = Iterator[tuple[int, str]]  # each with its class
 
@@ -62,7 +63,9 @@ class Operations:
                 if isinstance(table, Backoff) and key_space(table.sizes) > MAX_DENSE_LINES:
                     yield from self._sparse(table)
                 else:
-                    yield from self._dense(Table.joined(table))
+                    yield from self._dense(
+                        table if isinstance(table, Table) else Table.joined(table)
+                    )
         elif isinstance(factor, Gaussians):
             yield from self._gaussians(factor)
         elif isinstance(factor, MissingParents):
@@ -72,10 +75,23 @@ class Operations:
             yield from self._mixture(factor)
 
     def _dense(self, table: Table) -> Terms:
-        if table.logs.any():  # a constant column has no terms, so the rows need not have it
-            index = _key(list(map(self.code, table.features)), table.sizes)
-            for c in self.classes:
-                yield c, self.query.item(table.logs[..., c].ravel(), index)
+        if not table.logs.any():  # a constant column has no terms, so the rows need not have it
+            return
+        query, codes, logs = self.query, list(map(self.code, table.features)), table.logs
+        is_large = len(codes) == 2 and key_space(table.sizes) > MAX_DENSE_LINES
+        for axis in (0, 1) if is_large else ():
+            # The values that never occurred with a parent's value all have its lowest term.
+            lowest = logs.min(axis=axis, keepdims=True)
+            keys = np.flatnonzero((logs != lowest).any(axis=2))
+            if len(keys) < MAX_SPARSE_SHARE * key_space(table.sizes):
+                values = logs.reshape(-1, logs.shape[2])[keys]
+                place, found = query.sparse(keys, values, _key(codes, table.sizes, wide=True))
+                for c in self.classes:
+                    otherwise = query.item(lowest[..., c].ravel(), codes[1 - axis])
+                    yield c, f"CASE {place} WHEN 0 THEN {otherwise} ELSE {found[c]} END"
+                return
+        for c in self.classes:
+            yield c, query.item(logs[..., c].ravel(), _key(codes, table.sizes))
 
     def _gaussians(self, factor: Gaussians) -> Terms:
         for j, *of_feature in zip(factor.features, factor.means, *factor.coefficients):
@@ -104,11 +120,8 @@ class Operations:
 
         def counts(members: Sequence[int]) -> list[str]:
             keys, found = _margins(table, members, most_missing)
-            query.count(len(keys))
-            wide = [f"CAST({codes[m]} AS BIGINT)" for m in members]
-            key = _key(wide, [table.sizes[m] for m in members]) or "CAST(0 AS BIGINT)"
-            place = query.let("place", query.dialect.position(keys, key))
-            return [query.let("count", query.item(np.append(0.0, n), place)) for n in found.T]
+            key = _key([codes[m] for m in members], [table.sizes[m] for m in members], wide=True)
+            return [query.let("count", n) for n in query.sparse(keys, found, key)[1]]
 
         strength = query.dialect.double(number(table.strength))
         for i in parents if table.is_group else ():
@@ -184,9 +197,8 @@ class Operations:
         """Take the log of the mean over the members that a row can use."""
         query, (features, starts) = self.query, factor.layout
         sizes = np.diff(starts)
-        n_numbers = (int(starts[-1]) ** 2 - int(sizes @ sizes)) * len(self.classes)
-        query.count(n_numbers)  # at once, so that a refusal is quick
-        query.count(-n_numbers)
+        if len(features) * len(self.classes) > query.dialect.most_columns:
+            raise TooLarge(f"it needs more than {query.dialect.most_columns:,} columns at once")
         members, uses = list[list[str]](), []
         for position, (parent, start, size) in enumerate(zip(features, starts, sizes)):
             usable = np.append(False, factor.usable[start + 1 :][:size])
@@ -212,10 +224,11 @@ class Operations:
             yield c, f"CASE {n_used} WHEN 0 THEN {fallback[c]} ELSE {mean} END"
 
 
-def _key(codes: Sequence[str], sizes: Sequence[int]) -> str:
-    """Number a combination of codes as `keys_of` does."""
+def _key(codes: Sequence[str], sizes: Sequence[int], wide: bool = False) -> str:
+    """Number a combination of codes as `keys_of` does, in 64 bits if `wide`."""
+    codes = [f"CAST({code} AS BIGINT)" for code in codes] if wide else codes
     strides = (key_space(sizes[i + 1 :]) for i in range(len(codes)))
-    return " + ".join(code if n == 1 else f"{code} * {n}" for code, n in zip(codes, strides))
+    return " + ".join(code if n == 1 else f"{code} * {n}" for code, n in zip(codes, strides)) or "0"
 
 
 def _margins(table: Backoff, members: Sequence[int], most_missing: int) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """One SELECT, built from named values that depend on each other."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 
@@ -60,6 +61,28 @@ class Query:
             f"CASE {index} {''.join(cases)}ELSE 0 END" if values.any() else "0"
         )
 
+    def sparse(self, keys: Array, values: Array, key: str) -> tuple[str, list[str]]:
+        """Look a key up among distinct `keys`. Give its place, 0 if it is not there, and then each
+        column of its `values`, or 0.
+
+        A search would cost each row the table's length, so keys are hashed by a remainder. Those
+        that collide go on to the next, smaller table.
+        """
+        if keys.max(initial=0) >= 2**53:
+            raise TooLarge("a table has too many combinations of values")
+        key, cases, lines = self.let("key", key), [], [np.zeros((1, values.shape[1]))]
+        while len(keys):
+            size = _prime_from(3 * len(keys) // 2)
+            slots, firsts = np.unique(keys % size, return_index=True)
+            held, found = np.full(size, -1.0), np.zeros((size, values.shape[1]))
+            held[slots], found[slots] = keys[firsts], values[firsts]
+            slot, start = f"{key} % {size}", sum(map(len, lines))
+            cases.append(f"WHEN {self.item(held, slot)} = {key} THEN {slot} + {start} ")
+            lines.append(found)
+            keys, values = np.delete(keys, firsts), np.delete(values, firsts, axis=0)
+        place = self.let("place", f"CASE {''.join(cases)}ELSE 0 END" if cases else "0")
+        return place, [self.item(column, place) for column in np.concatenate(lines).T]
+
     def shares(self, logs: Sequence[str]) -> tuple[str, list[str]]:
         """Name the highest of some logs, and give each one's exp as a share of the highest's."""
         top = self.let("top", self.dialect.greatest(logs))
@@ -89,6 +112,12 @@ class Query:
         if len(lines) > self.dialect.most_columns:
             raise TooLarge(f"it needs more than {self.dialect.most_columns:,} columns at once")
         return "SELECT\n  " + ",\n  ".join(lines) + f"\nFROM {source}"
+
+
+def _prime_from(n: int) -> int:
+    while any(n % divisor == 0 for divisor in range(2, math.isqrt(n) + 1)):
+        n += 1
+    return n
 
 
 def total(terms: Iterable[str], operator: str = "+", empty: str = "0") -> str:
