@@ -13,7 +13,7 @@ from nbcli.support.messages import notice, warn
 from nbcli.tables.blocks import blocks, too_long
 from nbcli.tables.decoding import decoded
 from nbcli.tables.dialect import Dialect, has_single_quotes
-from nbcli.tables.first_rows import description_rows, header_is_data
+from nbcli.tables.first_rows import description_rows, header_is_data, is_unlike
 from nbcli.tables.layout import Layout, find_layout, is_numeral
 from nbcli.tables.origin import Chunk, Origin
 from nbcli.tables.parsing import ParseForm, ParsePlan, form_of, is_filled, parse, too_many_cells
@@ -72,7 +72,8 @@ class CsvReader:
         start = stream.peek().replace(b"\0", b"").decode("ascii", "ignore")
         if dialect.quote == '"' and has_single_quotes(start):
             notice(f"{origin.name}: the cells are in single quotes. --quote none keeps the quotes.")
-            dialect = replace(dialect, quote="'")
+            escape = dialect.escape or ("\\" if "\\'" in start else None)
+            dialect = replace(dialect, quote="'", escape=escape)
         raw = iter(partial(stream.read, piece_bytes or BLOCK_BYTES), b"")
         text = decoded(raw, origin.name, request.settings.encoding)
         return cls(dialect.ordinary(text), origin, request, dialect)
@@ -85,10 +86,11 @@ class CsvReader:
         if not layout.header or request.keeps_all_rows or request.asked_for(layout.header.cells):
             return layout
         if model is None:
-            is_data = not layout.titles and header_is_data(layout.header, layout.body)
+            is_data = header_is_data(layout.header, layout.body)
         else:
-            is_data = all(known == f"column_{i}" for i, known in enumerate(model.columns, 1))
-        if not is_data or (model and not model.columns):
+            numbered = [f"column_{i + 1}" for i in range(len(model.columns) or 1)]
+            is_data = list(model.columns) == numbered and not is_unlike(layout.header, layout.body)
+        if not is_data:
             return layout
         notice(
             f"{name}: the first row is data, so the columns are numbered, as with --no-header. "

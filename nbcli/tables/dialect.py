@@ -20,7 +20,7 @@ _DELIMITER_NAMES = {
 }  # fmt: skip
 _FIRST_STAND_IN = 0x0E  # the next dozen control characters are not white space
 _SINGLE_QUOTED_OR_BARE = re.compile(
-    r" *+(?:('(?:[^'\n]|'')*+') *+(?![^,;\t|\r\n])|([^,;\t|\r\n]++))"
+    r" *+(?:('(?:\\'|[^'\n]|'')*+') *+(?![^,;\t|\r\n])|([^,;\t|\r\n]++))"
 )
 _SPARE_SPACES = re.compile(rb'((?<![^ \n])"(?:[^"\n]|"")*+")|(?<![^ \n]) ++| ++(?=\n)')
 
@@ -88,7 +88,7 @@ class Dialect:
 
 
 def has_single_quotes(text: str) -> bool:
-    """Say whether most words at the start of a text are in single quotes, and none in double.
+    """Say whether many lines of a text have a cell in single quotes, and no cell denies it.
 
     >>> has_single_quotes("'a, b',1\\n'c',2\\n"), has_single_quotes("'s-Gravenhage,1\\n")
     (True, False)
@@ -96,9 +96,9 @@ def has_single_quotes(text: str) -> bool:
     if "'" not in text:
         return False
     cells = _SINGLE_QUOTED_OR_BARE.findall(text[: text.rfind("\n")])
-    words = [bare for _, bare in cells if re.search("[A-Za-z]|^[\"']", bare)]
     n_quoted = sum(bool(quoted) for quoted, _ in cells)
-    return n_quoted > len(words) and not any(word.startswith(("'", '"')) for word in words)
+    is_denied = any(bare.startswith(("'", '"')) for _, bare in cells)
+    return 4 * n_quoted >= max(text.count("\n"), 1) and not is_denied
 
 
 def delimiter_named(setting: str) -> str:

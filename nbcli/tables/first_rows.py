@@ -63,19 +63,20 @@ def header_is_data(header: Record, body: Sequence[Record]) -> bool:
     One such column is too few, since a column `spam` may well hold `spam` and `ham`.
     """
     body = [row for row in body if row.cells != header.cells]  # as in files that were joined
-    if len(body) < MIN_DATA_ROWS or header.cells[:3] in (["0", "1", "2"], ["1", "2", "3"]):
+    if header.cells[:3] in (["0", "1", "2"], ["1", "2", "3"]):
         return False
     recurring = similar = foreign = 0
     for cell, column in _beside(header, body):
         if not is_numeral(cell) and 2 * sum(map(is_numeral, column.cells)) > len(column.cells):
             return False
-        if column.is_repetitive and key(cell) in column.keys:
+        if key(cell) in column.keys and (column.is_repetitive or not column.is_numeric):
             recurring += 1
         elif column.is_repetitive and not column.is_numeric:
             foreign += 1
         else:
             similar += column.is_numeric or cell.count(" ") >= MIN_SENTENCE_SPACES
-    return recurring > 2 * foreign and recurring + similar > 1
+    needed = 2 if len(body) >= MIN_DATA_ROWS else max(2, 0.6 * header.filled)
+    return recurring > 2 * foreign and recurring + similar >= needed
 
 
 def description_rows(origin: Origin, layout: Layout, for_model: bool) -> list[Record]:
@@ -84,7 +85,7 @@ def description_rows(origin: Origin, layout: Layout, for_model: bool) -> list[Re
     rows = layout.body
     top = rows[: min(MAX_DESCRIPTION_ROWS, len(rows) // 2)]
     data = rows[len(top) :]
-    found = list(takewhile(lambda row: _kind(row, data) or _is_unlike(row, data), top))
+    found = list(takewhile(lambda row: _kind(row, data) or is_unlike(row, data), top))
     if unclear := [row for row in found if not _kind(row, data)]:
         first, last = found[0].line, found[-1].last_line
         hint = f"To leave it out, pass --skip-rows {first if first == last else f'{first}-{last}'}"
@@ -122,10 +123,12 @@ def _kind(row: Record, data: Sequence[Record]) -> str:
         )
         if 2 * len(matched) > len(pairs) and is_telling:
             return kind
-    return ""
+    # Words above numbers alone can be neither data nor the names of all the columns.
+    above_numbers = {cell for cell, column in pairs if column.is_numeric}
+    return "units" if 1 < len(above_numbers) == len(pairs) < len(row.cells) else ""
 
 
-def _is_unlike(row: Record, data: Sequence[Record]) -> bool:
+def is_unlike(row: Record, data: Sequence[Record]) -> bool:
     """Say whether a row has new words in nearly every column of numbers or of repeated words."""
     if len(data) < MIN_DATA_ROWS:
         return False

@@ -19,13 +19,15 @@ from nbcli.tables.layout import is_numeral
 from nbcli.tables.origin import Origin
 
 MAX_FOOTER_ROWS = 8
-MAX_SUMMARY_ROWS = 3
+MAX_SUMMARY_ROWS = 5
 MAX_INSPECTED_COLUMNS = 48  # enough to recognise such a row, however wide the table
 _TOTAL = re.compile(
-    r"((grand|overall|sub|net)[ -]?)?(totals?|sum)\b.{0,20}|(closing|ending) balance:?"
-    r"|(gesamt|summe|gesamtsumme|totale?|totaal|totaux|suma|soma|итого|всего|合计|总计|合計):?"
+    r"((grand|overall|sub|net)[ -]?)?(totals?|sum)\b.{0,20}|(closing|ending) balance"
+    r"|(gesamt|summe|gesamtsumme|totale?|totaal|totaux|suma|soma|итого|всего|合计|总计|合計)"
 )
-_AVERAGE = re.compile(r"(average|avg|mean|all|overall|mittelwert|moyenne|平均)[.:]?")
+_STATISTIC = re.compile(
+    r"(average|avg|mean|median|min(imum)?|max(imum)?|count|std|all|overall|mittelwert|moyenne|平均)"
+)
 
 
 def inspected(origin: Origin) -> list[str]:
@@ -70,15 +72,16 @@ def drop_footer(origin: Origin, skip_footer: int, for_model: bool) -> None:
     if not (0 < n_notes <= min(MAX_FOOTER_ROWS, origin.n_rows // 2) and ending.are_notes(n_notes)):
         n_notes = 0
     count, what = n_notes, "the footer"
-    for back in range(n_notes + 1, min(n_notes + MAX_SUMMARY_ROWS, len(rows) - 2) + 1):
+    for back in range(min(n_notes + MAX_SUMMARY_ROWS, len(rows) - 2), n_notes, -1):
         if (is_summary := ending.is_summary(back)) is False:
             continue
-        if is_summary is None or back > count + 1:
+        if not (is_summary and all(map(ending.titles, range(n_notes + 1, back)))):
             raise DataError(
                 f"{origin.where(lines[-back])} looks like a row of totals ({ending.shown(back)}).",
                 hint=f"To leave it out, pass --skip-footer {skip_footer + back}. {KEEP_ALL}",
             )
         count, what = back, "the totals"
+        break
     if count:
         notice(f"{origin.where(lines[-count])}: skipped {what}, from {ending.shown(count)} on.")
         origin.drop_last(count)
@@ -108,42 +111,41 @@ class _Ending:
             return False
         return self._origin.find(self._names[index], partial(is_equal, cell)).count == 1
 
+    def titles(self, back: int) -> dict[int, str]:
+        """Find a row's words such as Total and Mean, by column, if no other row has them."""
+        words = {i: key(cell).strip("*-=_#.: ") for i, cell in enumerate(self._rows[-back])}
+        return {
+            i: word
+            for i, word in words.items()
+            if (_TOTAL.fullmatch(word) or _STATISTIC.fullmatch(word))
+            and self._is_new_word(i, self._rows[-back][i])
+        }
+
     def is_summary(self, back: int) -> bool | None:
         """Say whether a row holds the totals or the means of those above it, or None if unclear."""
         row, above = self._rows[-back], self._rows[:-back][-MIN_DATA_ROWS:]
-        cells = {i: cell for i, cell in enumerate(row) if not is_gap(cell)}
-        numbers = {i: cell for i, cell in cells.items() if is_numeral(cell)}
-        words = {i: cell for i, cell in cells.items() if i not in numbers}
-        if not words:
-            return self._is_bare_total(back, numbers, above)
-        titles = [i for i in words if _TOTAL.fullmatch(key(words[i]))]
-        means = [i for i in words if _AVERAGE.fullmatch(key(words[i]))]
-        if not any(self._is_new_word(i, words[i]) for i in titles + means):
+        numbers = {i: cell for i, cell in enumerate(row) if is_numeral(cell)}
+        words = [i for i, cell in enumerate(row) if i not in numbers and not is_gap(cell)]
+        titles = self.titles(back)
+        is_total = any(map(_TOTAL.fullmatch, titles.values()))
+        # Few rows are much larger than those above them, which saves summing most tables.
+        sizes = {i: max(_size(other[i]) for other in above) for i in numbers}
+        large = [i for i, cell in numbers.items() if _size(cell) > 2 * sizes[i] > 0]
+        tried = numbers if is_total else large if len(above) == MIN_DATA_ROWS else []
+        if any(self._is_sum(back, i, row[i]) for i in tried):
+            n_sums = sum(self._is_sum(back, i, cell) for i, cell in numbers.items())
+            if titles or n_sums == len(numbers) > 1:
+                return True
+            if 2 * n_sums >= len(numbers) and all(self._is_new_word(i, row[i]) for i in words):
+                return None
+        if not titles or len(words) > len(titles):  # it has values, as a row of data does
             return False
-        if titles and any(self._is_sum(back, i, cell) for i, cell in numbers.items()):
-            return True
-        if len(words) > len(titles) + len(means):  # it has values, as a row of data does
-            return False
-        if any(all(is_numeral(other[i]) for other in above) for i in words):
+        is_amid_numbers = any(all(is_numeral(other[i]) for other in above) for i in titles)
+        if is_amid_numbers and (is_total or len(above) == MIN_DATA_ROWS):
             return True  # the word stands where a number should
-        if not titles:
+        if not is_total:
             return len(numbers) > 1 and all(self._is_mean(back, *pair) for pair in numbers.items())
         return True if not self._for_model and not row[-1] else None
-
-    def _is_bare_total(
-        self, back: int, numbers: dict[int, str], above: Sequence[tuple[str, ...]]
-    ) -> bool | None:
-        """Say the same of a row with no word, which only its sums can tell from data."""
-        if len(above) < MIN_DATA_ROWS:
-            return False
-        # Few rows are larger than those above them, which saves summing most tables.
-        large = (i for i in numbers if _size(numbers[i]) > 2 * max(_size(row[i]) for row in above))
-        if not any(self._is_sum(back, i, numbers[i]) for i in large):
-            return False
-        n_sums = sum(self._is_sum(back, i, cell) for i, cell in numbers.items())
-        if n_sums == len(numbers) > 1:
-            return True
-        return None if 2 * n_sums >= len(numbers) else False
 
     def _is_sum(self, back: int, index: int, cell: str) -> bool:
         """Say whether a cell is the sum of those above it, which may each have been rounded."""

@@ -89,6 +89,7 @@ def test_values_that_look_like_units_or_types_stay(values, write):
         "Total,,\n",
         "Total rows,40,\n",
         "Closing balance:,12,\n",
+        "975,** Total **,\n24.4,Average,\n0,Min,\n",
         "975,Summe,\nAverage,,\n",
         "\nClosing balance,1204.10\nItems,40\n\n",
         ",,\nExported by finance,,\nPage 1,,\n,,\n",
@@ -105,6 +106,7 @@ def test_plain_totals_and_notes_are_left_out(footer, write, any_size):
 def test_totals_with_no_word_are_told_by_their_sums(write, any_size):
     rows = "".join(f"{i},5;{i % 7};{'ab'[i % 2]}\n" for i in range(42))  # 861 + 21, and 6 * 21
     assert len(read(write(f"x;z;y\n{rows}882,0;126;\n")).labels) == 42
+    assert len(read(write(f"x;z;y\n{rows}882;126;Yhteensä\n")).labels) == 42
     assert len(read(write(f"x;z;y\n{rows}883,0;127;\n")).labels) == 43
 
 
@@ -130,6 +132,11 @@ def test_single_quotes_and_a_missing_header_are_found(header, write, any_size):
         ([KINDS, SIZES], LABELS),
     )
     assert read(file, schema=found.schema).columns == found.columns
+
+
+def test_a_few_rows_in_single_quotes_with_backslashes(write):
+    found = read(write("'sun','a'\n'it\\'s wet','b'\n'sun','b'\n'fog','a'\n"))
+    assert (found.columns["column_1"][:2], found.labels) == (["sun", "it's wet"], list("abba"))
 
 
 def test_a_column_may_be_named_after_one_of_its_values(write):
