@@ -10,7 +10,7 @@ from nbcli.cells.shapes import count_digits, whole_numbers
 from nbcli.cells.storage import DAY_SECONDS, UNIX_DAY
 from nbcli.core.arrays import Array
 
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 CENTURY = 1950  # the first year that two digits stand for, unless training shows another
 COMPACT_DATES = (18_000_000, 22_000_000)  # the range of dates that are written as 20250304
@@ -39,6 +39,7 @@ _ZONES = {
 _NAME = r"(?P<name>[^\W\d_]{3,10})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
+_COMPACT = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
 _ZONE = (
     rf"(?: ?(?P<zone>z|utc|gmt|{'|'.join(_ZONES)}))?"
@@ -66,8 +67,8 @@ _WHOLE_CELLS = (
     r"(?P<name>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-(?P<year>\d\d)",
     r"(?P<year>\d{4})[-/](?P<month>\d\d)",
     r"(?P<month>\d\d?)/(?P<year>\d{4})",
-    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"
-    rf"t(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d){_ZONE}",
+    rf"{_COMPACT}[-t_ :]{_DATED_CLOCK}{_ZONE}",
+    rf"{_COMPACT}[-t_ ](?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?{_ZONE}",
     rf"{_WEEKDAY}{_NAME} {_DAY} {_CLOCK}{_ZONE} (?P<year>\d{{4}})",
     rf"{_CLOCK}z?",
 )
@@ -92,15 +93,21 @@ class DateForm(NamedTuple):
     ahead: int = 1
     dotted: bool = False
     zoned: bool = False
+    compact: bool = False  # no mark stands between the year, the month and the day
 
     @property
     def ordered(self) -> bool:
         """Whether the value depends on the order of day and month."""
         return "first" in self.fields
 
+    @property
+    def may_be_year_first(self) -> bool:
+        """Whether the shape may also be a year, a month and a day, as 24/03/17 may."""
+        return self.width("first") == self.width("year") == 2
+
     def offsets(self, digits: Array) -> Array:
         """Read the minutes by which the times with these digits are ahead of UTC."""
-        minutes = 60 * self._field(digits, "zone_hour") + self._field(digits, "zone_minute")
+        minutes = 60 * self.field(digits, "zone_hour") + self.field(digits, "zone_minute")
         return 60 * self.zone + self.ahead * minutes
 
     def values(self, digits: Array, order: DateOrder, century: int = CENTURY) -> Array:
@@ -108,7 +115,7 @@ class DateForm(NamedTuple):
 
         A time with a zone becomes UTC. A year of two digits is one of the 100 from `century` on.
         """
-        field = partial(self._field, digits)
+        field = partial(self.field, digits)
         hour, minute, second = field("hour"), field("minute"), field("second")
         valid = (minute < 60) & (second <= 60)
         if self.half:
@@ -119,10 +126,12 @@ class DateForm(NamedTuple):
             day, month, year = field("day", 1), field("month", self.month), field("year")
             if self.ordered:
                 day, month = field("first"), field("other")
-                day, month = (day, month) if order == "dmy" else (month, day)
+                day, month = (month, day) if order == "mdy" else (day, month)
+                if order == "ymd":
+                    day, year, valid = year, day, valid & self.may_be_year_first
             if self.width("year") == 2:
                 year = century + (year - century) % 100
-            if not self.ordered and "day" not in self.fields:  # 1200-10 is more likely a code
+            if self.compact or not (self.ordered or "day" in self.fields):  # 1200-10 is a code
                 valid &= (year >= 1800) & (year < 2200)
             days, exists = day_numbers(year, month, day)
             valid &= exists & (hour <= 24)
@@ -130,7 +139,8 @@ class DateForm(NamedTuple):
         exact = seconds + field("part") / 10 ** self.width("part")
         return np.where(valid, exact / DAY_SECONDS, np.nan)
 
-    def _field(self, digits: Array, name: str, default: int = 0) -> Array:
+    def field(self, digits: Array, name: str, default: int = 0) -> Array:
+        """Read one field of the dates with these digits."""
         if name not in self.fields:
             return np.full(len(digits), default)
         return whole_numbers(digits[:, self.fields[name]])
@@ -152,13 +162,19 @@ def day_numbers(year: Array, month: Array, day: Array) -> tuple[Array, Array]:
 def from_serials(numbers: Array) -> Array:
     """Read the numbers that are a spreadsheet's days or spell a date, and give NaN for the rest.
 
-    >>> from_serials(np.array([45720.0, 20250304.0, 2025.0])).tolist()
-    [45720.0, 45720.0, nan]
+    >>> from_serials(np.array([45720.0, 20250304.0, 20250304120000.0, 2025.0])).tolist()
+    [45720.0, 45720.0, 45720.5, nan]
     """
-    start, end = COMPACT_DATES
-    compact = (numbers >= start) & (numbers < end) & (numbers == np.floor(numbers))
-    whole = np.where(compact, numbers, 0).astype(np.int64)
-    days, exists = day_numbers(whole // 10_000, whole // 100 % 100, whole % 100)
+    is_whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 1e15)
+    digits = np.where(is_whole, numbers, 0).astype(np.int64)
+    # With zeros for the time or for its seconds, each is written as 20250304120000.
+    digits *= np.select([digits < 10**8, digits < 10**12], [10**6, 100], 1)
+    date, time = np.divmod(digits, 10**6)
+    days, exists = day_numbers(date // 10_000, date // 100 % 100, date % 100)
+    hour, minute, second = time // 10_000, time // 100 % 100, time % 100
+    exists &= (date >= COMPACT_DATES[0]) & (date < COMPACT_DATES[1])
+    exists &= (hour < 24) & (minute < 60) & (second < 60)
+    days = (days * DAY_SECONDS + 3600 * hour + 60 * minute + second) / DAY_SECONDS
     serial = ((numbers >= 3_000) & (numbers < 110_000)) | ((numbers >= 0) & (numbers < 1))
     return np.where(exists, days, np.where(serial, numbers, np.nan))
 
@@ -221,5 +237,6 @@ def date_form(folded: str) -> DateForm | None:
                 ahead=-1 if groups.get("ahead") == "-" else 1,
                 dotted=groups.get("mark") == ".",
                 zoned="zone" in groups or "ahead" in groups,
+                compact=folded[:8].isdigit(),
             )
     return None

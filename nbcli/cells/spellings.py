@@ -1,5 +1,6 @@
 """What each of a column's distinct spellings is: a gap, a number, a date or a word."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import TypeAlias
@@ -60,6 +61,15 @@ class Spellings:
         meanings = [meaning(shape) for shape in self.shapes.texts]
         self.forms = [form for _, form in meanings]
         self.kinds = np.array([kind for kind, _ in meanings], np.int8)[self.shapes.index]
+        # Databases write 0000-00-00 for a missing date. Each number in its shape starts with a 0.
+        zeros = [
+            isinstance(form, DateForm)
+            and "year" in form.fields
+            and not re.search(r"(?<!\d)9", text)
+            for form, text in zip(self.forms, self.shapes.texts)
+        ]
+        for _, members, digits in self.groups(zeros):
+            self.kinds[members[~digits.any(axis=1)]] = GAP
         self.kinds[marked(words, marks)] = MISSING
 
     def groups(self, wanted: list[bool]) -> Iterator[tuple[Form, Array, Array]]:

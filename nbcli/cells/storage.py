@@ -1,7 +1,7 @@
 """A run of one column's cells, in the two forms that a table stores."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,6 +25,7 @@ class DictionaryCells:
     words: Strings
     codes: Array
     counts: Array
+    levels: tuple[str, ...] = field(default=(), kw_only=True)  # all values, if they have an order
 
     @classmethod
     def of(cls, words: Strings, codes: Array) -> "DictionaryCells":
@@ -38,6 +39,14 @@ class DictionaryCells:
             words, codes = arrow.take(words, used), (np.cumsum(counts > 0) - 1)[codes]
             counts = counts[used]
         return cls(words, codes.astype(np.min_scalar_type(len(words))), counts)
+
+    @classmethod
+    def categorical(cls, values: "Cells", codes: Array, ordered: bool) -> "DictionaryCells":
+        """Make the cells that are these values by their codes, of which -1 is an empty cell."""
+        known = values.coded()
+        cells = cls.of(known.words, np.append(known.codes.astype(int), -1)[codes])
+        levels = arrow.take(known.words, known.codes).to_pylist() if ordered else ()
+        return replace(cells, levels=tuple(levels))
 
     @classmethod
     def empty(cls, length: int) -> "DictionaryCells":
@@ -126,16 +135,15 @@ def from_arrow(array: Any) -> Cells:
     kind, types = array.type, pa.types
     if types.is_null(kind):
         return DictionaryCells.empty(len(array))
-    if types.is_dictionary(kind) and types.is_string(kind.value_type):
+    if types.is_dictionary(kind) and types.is_string(kind.value_type) and not kind.ordered:
         if array.dictionary.null_count:
             return from_arrow(array.dictionary_decode())
         words = arrow.call("utf8_trim_whitespace", array.dictionary)
         codes = array.indices if kind.index_type == pa.int32() else array.indices.cast(pa.int32())
         return DictionaryCells.of(words, arrow.to_numpy(codes, -1))
     if types.is_dictionary(kind):
-        known = from_arrow(array.dictionary).coded()
         indices = arrow.to_numpy(arrow.cast(array.indices, pa.int32()), -1)
-        return DictionaryCells.of(known.words, np.append(known.codes.astype(int), -1)[indices])
+        return DictionaryCells.categorical(from_arrow(array.dictionary), indices, kind.ordered)
     if isinstance(kind, pa.BaseExtensionType):
         return from_arrow(array.storage)
     if kind == pa.binary(UUID_BYTES):

@@ -2,7 +2,9 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -22,7 +24,7 @@ from nbcli.cells.numbers import (
 from nbcli.cells.spellings import GAP, NUMBER, Spellings
 from nbcli.cells.storage import DAY_SECONDS, Cells, Numbers
 from nbcli.cells.zones import offsets_in
-from nbcli.columns.schema import Column
+from nbcli.columns.schema import EPOCH, Column
 from nbcli.core.arrays import Array
 from nbcli.support import limits
 from nbcli.support.errors import missing_flag, shown
@@ -31,6 +33,7 @@ from nbcli.support.errors import missing_flag, shown
 SENTINELS = (-99, *(1 - 10**n for n in range(3, 11)), -999.9, -9999.9, -999.25, -(2**15), -(2**31))
 LAST_DAY = 2_958_465  # 9999-12-31, which databases write for "never"
 _UNAMBIGUOUS = re.compile(r"-?(?![1-9]\d{0,2}\.\d{3}$)\d{1,30}(?:\.\d{1,30})?", re.ASCII)
+_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -105,13 +108,20 @@ class NumberReader:
 
     def of_text(self, cell: str) -> float | None:
         """Read one cell as NaN if it is missing, and as None if it is a stray."""
+        if not cell:
+            return math.nan
         if _UNAMBIGUOUS.fullmatch(cell):
             return self.of_number(float(cell))
+        if self.column.type == "date" and _ISO.fullmatch(cell) and cell not in self.marks:
+            with suppress(ValueError):
+                return (datetime.fromisoformat(cell) - EPOCH).total_seconds() / DAY_SECONDS
         values, strays = self.of_words(arrow.strings([cell]))
         return None if strays[0] else float(values[0])
 
     def of_number(self, number: float) -> float | None:
         """Read one number as `of_text` does. Most are what they seem, and need no array."""
+        if math.isnan(number):
+            return number
         is_usual = self.largest_fraction < abs(number) < math.inf or number == 0
         if is_usual and self.column.type != "date" and number not in self.missing_numbers:
             bits = math.frexp(number)[0] * 2**24
@@ -134,8 +144,8 @@ class NumberReader:
                     f"{start}, which is far past the numbers of training if read as they were."
                 )
                 return message, "Name the decimal mark with --decimal '.' or --decimal ','."
-            message = f"{start}, and nothing shows whether the day or the month comes first."
-            return message, "Pass --date-order dmy or --date-order mdy."
+            message = f"{start}, and training does not show the order of its day and month."
+            return message, "Pass --date-order dmy, mdy or ymd."
         holds = "holds dates" if column.type == "date" else "is numeric"
         if column.scale == "duration":
             holds = "holds durations"
@@ -183,8 +193,10 @@ class NumberReader:
         if isinstance(form, DurationForm):
             return form.values(digits)
         order = self.order or column.date_order or ("dmy" if form.dotted else None)
+        if order == "ymd" and not form.may_be_year_first:
+            order = None
         days = form.values(digits, order or "dmy", column.century)
-        if form.ordered:
+        if form.ordered and order != "ymd":
             other = form.values(digits, "dmy" if order == "mdy" else "mdy", column.century)
             is_ambiguous = (order is None) & (np.abs(days - other) > 0)
             days = np.where(is_ambiguous, np.nan, np.where(np.isnan(days), other, days))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -47,6 +47,9 @@ class Column:
     type: ColumnType
     values: tuple[str, ...] = ()  # the usual spellings of its categories, or its vocabulary
     matching: Matching = "typed"
+    ordered: bool = False  # whether the values are levels, such as ratings, in their order
+    pruned: bool = False  # whether values that only one row had were left out
+    used: bool = True  # whether any score depends on it
     scale: Scale = "plain"
     unit: str = ""  # such as kg or $, if the cells had one
     decimal: str | None = None  # the mark under which 1,234 and 1.234 are read
@@ -68,8 +71,8 @@ class Column:
 
     @property
     def is_needed(self) -> bool:
-        """Whether new rows must have the column, as they must if it varied in training."""
-        return not self.constant and (self.type != "category" or bool(self.values))
+        """Whether new rows must have the column, as they must if it can change a score."""
+        return self.used and not self.constant and (self.type != "category" or bool(self.values))
 
     def show(self, number: float) -> str:
         """Write a value, a mean or a cut as people write it.
@@ -105,7 +108,18 @@ class Column:
         spellings = dict(zip(self.keys(case_sensitive), self.values))
         for value in values:
             spellings.setdefault(self.key(value, case_sensitive), value)
-        return replace(self, values=tuple(natural_order(spellings.values())))
+        if self.ordered and len(spellings) == len(self.values):
+            return self
+        return replace(self, values=tuple(natural_order(spellings.values())), ordered=False)
+
+    def in_order(self, levels: Iterable[str], case_sensitive: bool) -> "Column":
+        """Add levels to a category, and take their order if they name all of its values."""
+        wider = self.including(levels := list(levels), case_sensitive)
+        spellings = dict(zip(wider.keys(case_sensitive), wider.values))
+        keys = dict.fromkeys(self.key(level, case_sensitive) for level in levels)
+        if len(keys) < len(spellings):
+            return wider
+        return replace(wider, values=tuple(spellings[folded] for folded in keys), ordered=True)
 
 
 @dataclass(frozen=True)
@@ -202,6 +216,12 @@ class Schema:
         """Find the code of a value, a word or a class, however it is spelt."""
         keys, wanted = column.keys(self.case_sensitive), column.key(text, self.case_sensitive)
         return keys.index(wanted) if wanted in keys else None
+
+    def changed(self, features: Iterable[int], **changes: Any) -> "Schema":
+        """Copy the schema, with the same changes to some of its features."""
+        chosen = set(features)
+        columns = (replace(c, **changes) if j in chosen else c for j, c in enumerate(self.features))
+        return replace(self, features=tuple(columns))
 
     def restricted(self, recoding: Recoding) -> "Schema":
         """Remove the classes, values and words that an order-preserving recoding drops."""

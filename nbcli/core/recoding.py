@@ -45,15 +45,16 @@ class Recoding:
 
     def of_rows(self, rows: Rows) -> Rows:
         """The same rows under the new codes."""
-        columns = list(rows.columns)
+        columns, unseen = list(rows.columns), dict(rows.unseen)
         for j, change in self.features.items():
-            column = columns[j]
-            is_bag = isinstance(column, Bag)
-            columns[j] = (
-                rows.bag(j).renumbered(change.codes) if is_bag else change.of_codes(rows.array(j))
-            )
+            if isinstance(column := columns[j], Bag):
+                columns[j] = column.renumbered(change.codes)
+                continue
+            columns[j] = codes = change.of_codes(column)
+            if (dropped := (codes < 0) & (column >= 0)).any():
+                unseen[j] = dropped | unseen.get(j, False)
         labels = rows.labels if self.classes is None else self.classes.of_codes(rows.labels)
-        return replace(rows, columns=tuple(columns), labels=labels)
+        return replace(rows, columns=tuple(columns), labels=labels, unseen=unseen)
 
     def of_classes(self, counts: Array) -> Array:
         """An array whose last axis is the class."""

@@ -1,7 +1,7 @@
 """Encoded rows: what every count and every score is computed from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -81,6 +81,7 @@ class Rows:
 
     `labels` are class codes, -1 where a row has none. No `weights` means 1 for each row.
     `groups` and `times`, where rows have them, say which rows may be held out from which.
+    `unseen` marks, by feature, the cells whose -1 is a value that training lacked, and no gap.
     """
 
     columns: tuple[Array | Bag, ...]
@@ -88,6 +89,7 @@ class Rows:
     weights: Array | None = None
     groups: Array | None = None
     times: Array | None = None
+    unseen: dict[int, Array] = field(default_factory=dict, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -95,7 +97,9 @@ class Rows:
     def __getitem__(self, index: Array | slice) -> "Rows":
         optional = self.weights, self.groups, self.times
         picked = (None if values is None else values[index] for values in optional)
-        return Rows(tuple(column[index] for column in self.columns), self.labels[index], *picked)
+        columns = tuple(column[index] for column in self.columns)
+        unseen = {j: mask[index] for j, mask in self.unseen.items()}
+        return Rows(columns, self.labels[index], *picked, unseen=unseen)
 
     @property
     def keys(self) -> Array | None:
@@ -171,7 +175,11 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
     weights = np.concatenate([part.mass for part in parts]) if weighted else None
     labels = np.concatenate([part.labels for part in parts])
     groups, times = joined([part.groups for part in parts]), joined([part.times for part in parts])
-    return Rows(tuple(columns), labels, weights, groups, times)
+    unseen = {
+        j: np.concatenate([part.unseen.get(j, np.zeros(len(part), bool)) for part in parts])
+        for j in {j for part in parts for j in part.unseen}
+    }
+    return Rows(tuple(columns), labels, weights, groups, times, unseen=unseen)
 
 
 def joined(parts: Sequence[Array | None]) -> Array | None:

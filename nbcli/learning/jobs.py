@@ -63,7 +63,8 @@ def update(
             "Latent classes (--classes) cannot be updated: they are found in all the rows at once.",
             hint="Train again, on the earlier rows and the new ones.",
         )
-    schema, recoding = extend(model.schema, table, settings)
+    least = model.family.least_value_rows(model.learned.stats.n_rows + table.n_rows)
+    schema, recoding = extend(model.schema, table, settings, least)
     coder = recoded_coder(model.coder, recoding)
     task = task_of(model.settings, schema, coder)
     data, unchanged = _dataset(table, schema, workers), Recoding(None, {})

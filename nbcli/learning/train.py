@@ -57,14 +57,19 @@ def learn(data: Dataset, settings: Settings) -> RecodedModel:
     stats = _first_pass(data, settings, binned, given)
     if not stats.n_rows:
         raise DataError("No row has both a label and a weight above zero.")
-    recoding = _seen(stats, data.schema, settings)
-    schema = data.schema.restricted(recoding)
+    rare = _rare_values(data, stats, family(settings.model).least_value_rows(stats.n_rows))
+    recoding = _seen(stats, rare, data.schema, settings)
+    schema = data.schema.restricted(recoding).changed(rare, pruned=True)
     # Under EM the rows with no label have a class of their own here, which must not be renumbered.
     stats = stats.recoded(replace(recoding, classes=None) if settings.em else recoding)
     method, bins = settings.numeric or "mdl+quantile", settings.bins or DEFAULT_BINS
     k = len(data.schema.classes)
     cuts = {j: find_cuts(stats.histograms[j], method, bins, k) for j in binned}
     coder = Coder(dict(sorted((cuts | given).items())), _idf(stats, schema, settings))
+    if not family(settings.model).learns_from_gaps:
+        domain = coder.domain(schema.domain)
+        idle = (j for j in domain.of_kind("discrete") if domain.sizes[j] == 1)
+        schema = schema.changed(idle, used=False)
     task = task_of(settings, schema, coder)
     coded = CodedDataset(data, recoding, coder, task.domain, stats.n_rows / data.n_rows)
     stats = replace(stats, histograms={j: stats.histograms[j] for j in stats.moments})
@@ -117,10 +122,30 @@ def _label_the_rest(label: int, rows: Rows) -> Rows:
     return replace(rows, labels=np.where(rows.labels < 0, np.int16(label), rows.labels))
 
 
-def _seen(stats: Statistics, schema: Schema, settings: Settings) -> Recoding:
+def _rare_values(data: Dataset, stats: Statistics, least: int) -> dict[int, Array]:
+    """Mark each category's values that some rows have, but fewer than `least`."""
+    if least == 1 or not stats.singles:
+        return {}
+    if data.schema.weight is not None:
+        plan = CountingPlan(singles=tuple(stats.singles))
+        stats = data.changed(_weights_as_copies).count(data.schema.domain, plan)
+    rows = {j: counts.sum(axis=1) for j, counts in stats.singles.items()}
+    return {j: rare for j, n in rows.items() if (rare := (n > 0) & (n < least)).any()}
+
+
+def _weights_as_copies(rows: Rows) -> Rows:
+    """Count a row once, unless its weight is a whole number of copies."""
+    return replace(rows, weights=np.where(rows.mass % 1 == 0, rows.mass, 1.0))
+
+
+def _seen(
+    stats: Statistics, rare: dict[int, Array], schema: Schema, settings: Settings
+) -> Recoding:
     """Make the recoding that drops the classes, values and words that no row or setting has."""
     classes = (stats.classes[: len(schema.classes)] > 0) | bool(settings.classes)
     seen: dict[int, Any] = {j: counts.any(axis=1) for j, counts in stats.singles.items()}
+    for j in seen:
+        seen[j] = (seen[j] & ~rare.get(j, np.False_)) | schema.features[j].ordered
     texts = (j for j in schema.domain.of_kind("text") if not schema.features[j].matrix)
     seen |= {j: stats.tallies[j].having.any(axis=1) for j in texts}
     for setting in ("values", "pseudo_counts"):

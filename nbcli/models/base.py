@@ -103,12 +103,17 @@ class Family(ABC):
     em_start: str | None = None  # the simpler family that EM finds the classes with first
     counts_absent_words = False  # whether a word's absence is evidence, and its repeats are none
     holds_rows_out = False  # whether it learns from held-out rows, and so needs their groups
+    learns_from_gaps = False  # whether it may take a missing cell for evidence
     reads_clock = False  # whether it learns from a date's hour and weekday
 
     @property
     def reads_counts(self) -> bool:
         """Whether every numeric column is a count of something, as a word's is."""
         return self.numeric == "count"
+
+    def least_value_rows(self, n_rows: int) -> int:
+        """The rows that a category's value needs to be stored, in a table of so many."""
+        return 1
 
     def is_gaussian(self, learned: FamilyState) -> bool:
         """Whether the model scores its unbinned numbers with Gaussians."""

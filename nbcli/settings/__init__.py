@@ -50,7 +50,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         "such as {wind: 2, sky: {sun: 3}}. "
         "Under the target's name they are the classes'.")] = None
     values: Annotated[dict[str, Names] | None, _doc(MODEL, "YAML",
-        'Values that are possible though never seen, such as {sky: ["snow"]}.')] = None
+        'Values that are possible though never seen, such as {sky: ["snow"]}. A list of all '
+        'of a column\'s values also gives their order.')] = None
     numeric: Annotated[Literal["gaussian", "mdl", "quantile", "width", "mdl+quantile"] | None,
         _doc(MODEL, "NAME", "How numbers are modelled. Default: gaussian in nb, "
         "mdl+quantile in the models with parents.")] = None
@@ -116,8 +117,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         "How many lines that are not empty to leave out at the end.")] = 0
     decimal: Annotated[Literal[".", ","] | None, _doc(FILE, "MARK",
         "The decimal mark. Default: detected.")] = None
-    date_order: Annotated[Literal["dmy", "mdy"] | None, _doc(FILE, "ORDER",
-        "Whether 03/04/2025 has the day or the month first. Default: detected.")] = None
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _doc(FILE, "ORDER",
+        "Whether 03/04/25 has the day, the month or the year first. Default: detected.")] = None
     encoding: Annotated[str, _doc(FILE, "NAME",
         "The text encoding, such as windows-1252 or utf-16.")] = "utf-8"
     no_header: Annotated[bool, _doc(FILE, "",

@@ -43,10 +43,8 @@ def _cells(series: "pd.Series[Any]") -> Cells:
     if series.dtype == np.float64:
         return Numbers(series.to_numpy())
     if isinstance(series.dtype, pd.CategoricalDtype):
-        values = _cells(pd.Series(series.cat.categories)).coded()
-        return DictionaryCells.of(
-            values.words, np.append(values.codes.astype(int), -1)[series.cat.codes]
-        )
+        values, codes = _cells(pd.Series(series.cat.categories)), series.cat.codes.to_numpy()
+        return DictionaryCells.categorical(values, codes, bool(series.cat.ordered))
     if not isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype | pd.SparseDtype):
         try:
             array = pa.array(series, from_pandas=True)

@@ -106,7 +106,7 @@ def test_dates_of_eight_digits_lie_on_the_time_line(write, any_size):
     days = [(2024, month, d) for month in (1, 2) for d in range(1, 29)]
     cells = [f"{year}{month:02}{d:02}" for year, month, d in days]
     assert read(write(csv_of(cells))).columns["x"] == [day(*fields) for fields in days]
-    assert read(write(csv_of([*cells, "20241300"]))).types == {"x": "number"}
+    assert read(write(csv_of(["20241300", *cells]))).types == {"x": "number"}
 
 
 def test_a_duration_may_pass_a_hundred_hours(write):

@@ -9,7 +9,6 @@ import pytest
 
 FORMS = Path(__file__).parents[3] / "shared" / "forms"
 CASES = json.loads((FORMS / "cases.json").read_text()) if FORMS.is_dir() else []
-CASES = [case for case in CASES if case["stage"] == "new files"]
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["folder"] for case in CASES])

@@ -8,7 +8,7 @@ import numpy as np
 from nbcli.cells import arrow
 from nbcli.cells.choices import example_of_choices, separator_of
 from nbcli.cells.dates import COMPACT_DATES
-from nbcli.cells.keys import key, natural_order, number_text
+from nbcli.cells.keys import is_gap, key, missing_keys, natural_order, number_text
 from nbcli.cells.spellings import DATE, GAP, NUMBER, WORD, marked
 from nbcli.cells.synonyms import merged_truths
 from nbcli.columns.detect import ids
@@ -137,6 +137,19 @@ class Detector(NamedTuple):
         constant = len(values) == 1 and counts.total() == self.table.n_rows
         return replace(column, values=tuple(values), constant=constant)
 
+    def with_values(self, column: Column, given: tuple[str, ...] | None) -> Column:
+        """Add the values that a setting names, or else the levels of an ordered categorical."""
+        case_sensitive = self.settings.case_sensitive
+        if column.type == "text" and given:
+            return column.including((key(word, case_sensitive) for word in given), case_sensitive)
+        if not given and any(column.name in origin.categorical for origin in self.table.origins):
+            levels = getattr(next(self.table.pieces(column.name)), "levels", ())
+            missing = missing_keys(self.marks, case_sensitive)
+            given = tuple(level for level in levels if key(level, case_sensitive) not in missing)
+        if not given or column.type != "category":
+            return column
+        return replace(column.in_order(given, case_sensitive), constant=False)
+
     def text(self, name: str, separator: str = "") -> Column:
         """Read a column as free text, or as the choices between a `separator`."""
         settings = self.settings
@@ -194,6 +207,7 @@ def file_marks(
     """Add the marks of a missing value that a file has among its numbers. They hold everywhere."""
     surveys = (survey(table, name, given) for name in names)
     found = {mark for seen in surveys if _is_numeric(seen) for mark in seen.examples(GAP)}
+    found = set(filter(is_gap, found))  # a date of zeros says nothing of other columns
     # These may mean zero among numbers, and are ordinary labels. Python's None is neither.
     found = {mark for mark in found if key(mark) not in ("none", "nil") or mark == "None"}
     if found and target is not None and "+" in survey(table, target, given).examples(WORD):

@@ -1,7 +1,9 @@
 """Inferring the reader of a column of numbers, dates or durations, and saying what was assumed."""
 
 from dataclasses import replace
+from itertools import pairwise
 
+from nbcli.cells.dates import CENTURY
 from nbcli.cells.spellings import GAP, NUMBER
 from nbcli.cells.zones import place_of
 from nbcli.columns.numeric import LAST_DAY, SENTINELS
@@ -35,6 +37,9 @@ def frozen(
 ) -> tuple[Column, Extent]:
     """Check a column's cells, and give it their conventions and their range."""
     found, measure = survey(table, column.name, marks), Measure(table, column.name, column, marks)
+    if years := found.two_digits("first" if measure.readers[0].order == "ymd" else "year"):
+        column = replace(column, century=_century(years))
+        measure = measure.under(century=column.century)
     extent = measure.check(detected)
     is_endless = column.type == "date" and extent.high >= LAST_DAY - 1
     if column.scale != "duration" and (column.type == "number" or is_endless):
@@ -58,7 +63,7 @@ def frozen(
         column, measure = replace(column, scale="plain"), measure.under(scale="plain")
         extent = measure.extent() if found.tally("symbol")["%"] else extent
     span = column.span or ((extent.low, extent.high) if extent.few else (0, 0))
-    if column.type == "date" and "short year" not in found.times:
+    if column.type == "date" and not found.pairs:
         # Two digits stand for the hundred years that lie around those of training.
         first, last = (EPOCH.year + int(day // 365.25) for day in span)
         column = replace(column, century=max((first + last) // 2 - 50, last - 95))
@@ -69,6 +74,18 @@ def frozen(
     )
     inferred_columns(table).add(column)
     return column, extent
+
+
+def _century(years: list[int]) -> int:
+    """Choose the hundred years for some rising two-digit ones, so that close ones stay together.
+
+    >>> _century([25, 87]), _century([5, 35, 48, 52, 70, 99])
+    (1950, 1920)
+    """
+    if not any(year < CENTURY % 100 <= after <= year + 10 for year, after in pairwise(years)):
+        return CENTURY
+    gaps = [(after - year) % 100 for year, after in pairwise([*years, years[0]])]
+    return 1900 + (years[gaps.index(max(gaps))] + (max(gaps) + 1) // 2) % 100
 
 
 def inferred_columns(table: ParsedTable) -> set[Column]:

@@ -1,7 +1,6 @@
 """Giving each column of a training table its role."""
 
 from collections import Counter
-from dataclasses import replace
 
 from nbcli.cells.keys import key
 from nbcli.columns.detect.kinds import Detector, Learner, file_marks
@@ -199,13 +198,7 @@ def _features(
         if name in values and column.type not in ("category", "text"):
             message = f"--values names {shown(name)}, which --continuous makes a number."
             raise SpecError(message, "Only categories and texts have values.")
-        if name in values:
-            case_sensitive = detector.settings.case_sensitive
-            more = values[name]
-            if column.type == "text":
-                more = tuple(key(word, case_sensitive) for word in more)
-            column = replace(column.including(more, case_sensitive), constant=False)
-        features.append(column)
+        features.append(detector.with_values(column, values.get(name)))
     for name in ids:
         why = "names the file's rows" if _is_row_label(table, name) else "looks like an ID"
         notice(

@@ -1,7 +1,10 @@
 """From a table's cells to a model's codes."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Literal
+
+import numpy as np
 
 from nbcli.columns.detect.matching import (
     feature_columns,
@@ -39,6 +42,8 @@ class Encoder:
             else:
                 new = unseen[name] = self.unseen[-1]
                 self.features.append(reader_for(schema, table, name, column, new, trained))
+        kinds = schema.domain.kinds
+        self._with_unseen = [j for j, new in enumerate(self.unseen) if new and kinds[j] != "text"]
         self.labels: readers.Categories | Repeated = Repeated(MISSING)
         if purpose == "evaluate" or (purpose == "train" and not schema.latent):
             name = target_column(schema, table)
@@ -47,15 +52,20 @@ class Encoder:
         self.weights: readers.Floats | None = None
         if purpose != "predict" and (name := weight_column(schema, table, purpose == "train")):
             self.weights = readers.weights(table, name, marks_for(schema, table))
-        _warn_unseen(table, {name: new for name, new in unseen.items() if new}, purpose)
+        pruned = {name for name, column in found if name and column.pruned}
+        _warn_unseen(table, {name: new for name, new in unseen.items() if new}, purpose, pruned)
 
     def __call__(self, batch: CellBatch) -> Rows:
         """Encode the rows of a batch."""
         weights = None if self.weights is None else self.weights(batch)
-        return Rows(tuple(read(batch) for read in self.features), self.labels(batch), weights)
+        columns, labels = [read(batch) for read in self.features], self.labels(batch)
+        rows = readers.rows_of(columns, np.maximum(labels, MISSING), self._with_unseen)
+        return replace(rows, weights=weights)
 
 
-def _warn_unseen(table: ParsedTable, unseen: dict[str, Counter[str]], purpose: Purpose) -> None:
+def _warn_unseen(
+    table: ParsedTable, unseen: dict[str, Counter[str]], purpose: Purpose, pruned: set[str]
+) -> None:
     """Warn of new values. In an evaluation a few hardly move a metric, so those get a notice."""
     few = max(MAX_HARMLESS_SHARE * table.n_rows, 1) if purpose == "evaluate" else 0
     by_count = sorted(unseen.items(), key=lambda item: item[1].total() <= few)
@@ -64,8 +74,9 @@ def _warn_unseen(table: ParsedTable, unseen: dict[str, Counter[str]], purpose: P
         examples = [f"{shown(word, 30)} ({count:,})" for word, count in ranked if word]
         more = f"{listed(examples[:3])} and many more" if "" in new else listed(examples, 3)
         (warn if new.total() > few else notice)(
-            f"{table.name}: column {shown(name)} has values not seen in training, which count as "
-            f"missing, in {counted(new.total(), 'row')}: {more}."
+            f"{table.name}: column {shown(name)} has values not seen in training"
+            f"{', or seen only once' * (name in pruned)}, which count as missing, in "
+            f"{counted(new.total(), 'row')}: {more}."
         )
     if rest := by_count[MAX_UNSEEN_WARNINGS:]:
         names = listed([f"{shown(name)} ({counted(new.total(), 'row')})" for name, new in rest])

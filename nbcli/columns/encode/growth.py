@@ -27,8 +27,13 @@ from nbcli.support.messages import warn
 from nbcli.tables.table import ParsedTable
 
 
-def extend(schema: Schema, table: ParsedTable, settings: Settings) -> tuple[Schema, Recoding]:
-    """Add a table's new classes, values and words to a schema, and say how the old codes move."""
+def extend(
+    schema: Schema, table: ParsedTable, settings: Settings, least_rows: int = 1
+) -> tuple[Schema, Recoding]:
+    """Add a table's new classes, values and words to a schema, and say how the old codes move.
+
+    A category gains only the values that `least_rows` rows have, and an ordered one gains none.
+    """
     names, target = feature_columns(schema, table), schema.target
     if not schema.latent:
         labels, new = _labels(schema, table, settings.em or None)
@@ -41,14 +46,16 @@ def extend(schema: Schema, table: ParsedTable, settings: Settings) -> tuple[Sche
         if _are_most(labels, new) and len(schema.classes) > 1:
             _warn_of_new_labels(table, schema, labels, new, "learns as new classes")
     features = (
-        column if name is None else _extended(schema, table, name, column)
+        column if name is None else _extended(schema, table, name, column, least_rows)
         for column, name in zip(schema.features, names)
     )
     wider = replace(schema, target=target, features=tuple(features))
     return wider, schema.recoding_to(wider)
 
 
-def _extended(schema: Schema, table: ParsedTable, name: str, column: Column) -> Column:
+def _extended(
+    schema: Schema, table: ParsedTable, name: str, column: Column, least_rows: int
+) -> Column:
     marks = marks_for(schema, table)
     if column.type == "text":
         words = vocabulary(table, name, tokenizer_for(schema, marks, column))
@@ -63,11 +70,14 @@ def _extended(schema: Schema, table: ParsedTable, name: str, column: Column) -> 
     reader = category_reader(schema, table, name, column)
     counts = counted_values(table, name, column, reader.numbers.marks, schema.case_sensitive)
     values = [value for value in counts if reader.code(value) == UNSEEN]
+    is_same = not values and sum(counts.values()) == table.n_rows
+    column = replace(column, constant=column.constant and is_same, used=column.used or bool(values))
+    if column.ordered:  # a new level's place is not known
+        return column
+    values = [value for value in values if counts[value] >= least_rows]
     if values and column.matching == "number":
         Measure(table, name, column, marks).check()
         values = [number_text(reader.numbers.of_text(value) or 0) for value in values]
-    is_same = not values and sum(counts.values()) == table.n_rows
-    column = replace(column, constant=column.constant and is_same)
     wider = _with_values(column, values, schema.case_sensitive)
     if len(wider.values) > limits.CATEGORIES:
         raise DataError(

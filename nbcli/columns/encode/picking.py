@@ -46,10 +46,13 @@ def pick(
     record = {schema.features[j].name: texts[j][0] for j in given}
     rows = RecordReader(_only(schema, given), settings).many([record] * n_rows, "--set")
     columns, kept = dict(zip(given, rows.columns)), {}
+    unseen = {given[j]: mask for j, mask in rows.unseen.items()}
     if table is not None:
         rest, batch = [j for j in everything if j not in changed], table.rows(indices)
         unchanged = _only(schema, rest)
-        columns |= zip(rest, Encoder(unchanged, table, "predict")(batch).columns)
+        original = Encoder(unchanged, table, "predict")(batch)
+        columns |= zip(rest, original.columns)
+        unseen |= {rest[j]: mask for j, mask in original.unseen.items()}
         for j, name in zip(rest, feature_columns(unchanged, table)):
             texts[j] = [""] * n_rows if name is None else batch.text(name).to_pylist()
         kept = {
@@ -61,7 +64,7 @@ def pick(
         missing = marked(arrow.strings(texts[j]), marks) | _is_nan(columns[j])
         for row, text, is_missing in zip(cells, texts[j], missing.tolist()):
             row.append(None if is_missing else text)
-    rows = replace(rows, columns=tuple(columns[j] for j in everything))
+    rows = replace(rows, columns=tuple(columns[j] for j in everything), unseen=unseen)
     return Picked(rows, cells, [{name: kept[name][i] for name in kept} for i in range(n_rows)])
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from nbcli.columns.profile.survey import survey
 from nbcli.columns.profile.tokens import Tokenizer, Tokens
 from nbcli.columns.schema import Column, Schema
 from nbcli.core.arrays import Array, code_type, starts_of
-from nbcli.core.rows import MISSING, Bag
+from nbcli.core.rows import MISSING, Bag, Rows
 from nbcli.support.errors import shown
 from nbcli.support.messages import warn
 from nbcli.tables.batch import CellBatch
@@ -37,11 +37,20 @@ NEGATIVE_COUNT = (
 )
 
 
+def rows_of(columns: Sequence[Array | Bag], labels: Array, with_unseen: Iterable[int]) -> Rows:
+    """Make rows of encoded columns. Where some have the code UNSEEN, that becomes a mask."""
+    unseen = {j: np.equal(cast(Array, columns[j]), UNSEEN) for j in with_unseen}
+    coded = (
+        np.maximum(cast(Array, x), MISSING) if j in unseen else x for j, x in enumerate(columns)
+    )
+    return Rows(tuple(coded), labels, unseen=unseen)
+
+
 def absent_value(column: Column) -> float:
-    """Give the code or number that a column always had, for new rows that lack it."""
+    """Give the code or number of a column that new rows lack: its constant, or missing."""
     if column.type == "category":
         return 0 if column.constant else MISSING
-    return float(column.span[0]) if column.span else np.nan
+    return float(column.span[0]) if column.span and column.constant else np.nan
 
 
 class Repeated(NamedTuple):
@@ -54,7 +63,7 @@ class Repeated(NamedTuple):
 
 
 class Categories(NamedTuple):
-    """A reader of categories. The spelling words[i] has the code codes[i], and any other -1."""
+    """A reader of categories. The spelling words[i] has the code codes[i], and others the last."""
 
     name: str
     words: Strings
@@ -190,13 +199,13 @@ def _categories(
     """Look up each of the table's spellings once."""
     found: dict[str, int] = {}
     for word, count in spellings(table, name):
-        if (code := code_of(word)) >= 0:
-            found[word] = code
-        elif code == UNSEEN:
+        if (code := code_of(word)) == UNSEEN:
             _count_unseen(unseen, word, count)
+        else:
+            found[word] = code
     if column.matching != "number":
-        say_merged(name, {word: column.values[code] for word, code in found.items()})
-    lookup = np.array([*found.values(), MISSING], code_type(column.size))
+        say_merged(name, {word: column.values[code] for word, code in found.items() if code >= 0})
+    lookup = np.array([*found.values(), UNSEEN], code_type(column.size))
     return Categories(name, arrow.strings(list(found)), lookup)
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from nbcli.cells import arrow
 from nbcli.cells.keys import NameIndex
 from nbcli.cells.storage import from_arrow, ticks_text
-from nbcli.columns.categorical import CategoryReader
+from nbcli.columns.categorical import UNSEEN, CategoryReader
 from nbcli.columns.detect.matching import tokenizer_for
-from nbcli.columns.encode.readers import NEGATIVE_COUNT, absent_value
+from nbcli.columns.encode.readers import NEGATIVE_COUNT, absent_value, rows_of
 from nbcli.columns.numeric import NumberReader
 from nbcli.columns.schema import Column, Schema
 from nbcli.core.arrays import code_type
@@ -40,13 +40,14 @@ class RecordReader:
         self._types = [
             code_type(c.size) if c.type == "category" else float for c in schema.features
         ]
+        self._categories = schema.domain.of_kind("discrete")
         self._keys = lru_cache(maxsize=64)(self._find_keys)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RecordReader, (self.schema, self.settings)
 
     def values(self, record: Record, where: str = "The record") -> list[Any]:
-        """Give each feature's code (-1 if missing or unseen), number (NaN if missing) or bag."""
+        """Give each feature's code (or MISSING or UNSEEN), number (NaN if missing) or bag."""
         found = []
         try:
             for column, name, read in zip(
@@ -59,18 +60,23 @@ class RecordReader:
 
     def one(self, record: Record) -> Rows:
         """Encode one record."""
-        values = zip(self.values(record), self._types)
-        columns = (x if isinstance(x, Bag) else np.array([x], kind) for x, kind in values)
-        return Rows(tuple(columns), np.array([MISSING], np.int8))
+        values = self.values(record)
+        columns = [
+            x if isinstance(x, Bag) else np.array([x], t) for x, t in zip(values, self._types)
+        ]
+        unseen = [j for j in self._categories if values[j] == UNSEEN]
+        labels = np.array([MISSING], np.int8)
+        return rows_of(columns, labels, unseen) if unseen else Rows(tuple(columns), labels)
 
     def many(self, records: Sequence[Record], where: str = "") -> Rows:
         """Encode one or more records. An error names the row, unless `where` names them all."""
         rows = [self.values(record, where or f"Row {i + 1}") for i, record in enumerate(records)]
-        columns = (
+        columns = [
             Bag.joined(cells) if isinstance(cells[0], Bag) else np.array(cells, kind)
             for cells, kind in zip(zip(*rows), self._types)
-        )
-        return Rows(tuple(columns), np.full(len(rows), MISSING, np.int8))
+        ]
+        unseen = [j for j in self._categories if any(row[j] == UNSEEN for row in rows)]
+        return rows_of(columns, np.full(len(rows), MISSING, np.int8), unseen)
 
     def _find_keys(self, keys: tuple[Any, ...]) -> list[Any]:
         """Find each feature's key among a record's, or None for one that it may lack."""
@@ -93,7 +99,7 @@ class RecordReader:
             code = lru_cache(CACHED_CELLS)(
                 CategoryReader(column, marks, self.schema.case_sensitive, numbers).code
             )
-            return lambda cell: max(code(_text(cell)), MISSING)
+            return lambda cell: code(_text(cell))
         of_text = lru_cache(CACHED_CELLS)(numbers.of_text)
 
         def read(cell: Any) -> float:

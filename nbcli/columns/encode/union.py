@@ -80,6 +80,8 @@ def _united(a: Column, b: Column, case_sensitive: bool) -> Column:
             hint=f"Train both with {flag(setting)} {name}.",
         )
     differences = {
+        "has other levels, or another order of them, in each model": (a.ordered or b.ordered)
+        and a.values != b.values,
         "holds percentages in one model and fractions in the other": {a.scale, b.scale}
         == {"fraction", "percent"},
         "is split into words in another way in each model": (a.separator, a.matrix)
@@ -102,4 +104,7 @@ def _united(a: Column, b: Column, case_sensitive: bool) -> Column:
     span = (min(ends), max(ends)) if a.span and b.span else None
     constant = a.constant and b.constant and (a.values, a.span) == (b.values, b.span)
     merged = replace(merged, date_order=a.date_order or b.date_order, span=span, constant=constant)
+    merged = replace(
+        merged, used=a.used or b.used or a.values != b.values, pruned=a.pruned or b.pruned
+    )
     return merged.including(b.values, case_sensitive)

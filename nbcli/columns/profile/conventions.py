@@ -15,7 +15,7 @@ from nbcli.cells.spellings import NUMBER
 from nbcli.cells.storage import Cells
 from nbcli.columns.numeric import NumberReader
 from nbcli.columns.profile.survey import Survey, survey
-from nbcli.columns.schema import Column
+from nbcli.columns.schema import EPOCH, Column
 from nbcli.core.arrays import Array
 from nbcli.settings import flag
 from nbcli.support.errors import DataError, counted, shown
@@ -55,10 +55,37 @@ class SourceColumn(NamedTuple):
         inferred: dict[str, Any] = self.table.memo(("inferred", self.name, self.origin), dict)
         if setting in inferred:
             return inferred[setting]
-        option = getattr(self.table.settings, setting) or self._proved(setting, column)
+        option = getattr(self.table.settings, setting)
+        if setting == "date_order":
+            option = option or self._year_first(column)
+        option = option or self._proved(setting, column)
         if column.span:
             return option or self._by_size(setting, column)
         return inferred.setdefault(setting, option or self._assumed(setting, column))
+
+    def _year_first(self, column: Column) -> str | None:
+        """Give "ymd" if dates such as 24/03/17 have the year first. It is an error if they may."""
+        seen = self._survey(self.name)
+        if not seen.proofs["may be ymd"] or seen.proofs["not ymd"]:
+            return None
+        if column.date_order == "ymd" or seen.proofs["ymd"] > 1:
+            return "ymd"
+        first, last = seen.two_digits("first"), seen.two_digits("year")
+        # Days vary more than years do, unless all dates are the first or the last of a month.
+        may_be = last[-1] - last[0] > first[-1] - first[0] + 5 and any(1 < x < 28 for x in first)
+        if column.span:
+            low, high = (EPOCH.year + int(day // 365.25) for day in column.span)
+            near = {year % 100 for year in range(low - 1, high + 6)}
+            may_be = near.issuperset(first) and not near.issuperset(last)
+            may_be = may_be and (column.date_order is None or len(last) > FEW_CELLS + len(first))
+        if may_be:
+            cell = seen.cited["may be ymd"]
+            raise DataError(
+                f"{self._place(cell)}: column {shown(self.name)} has dates such as {shown(cell)}, "
+                "which may have the year first.",
+                hint="Pass --date-order ymd, or else dmy or mdy.",
+            )
+        return None
 
     def _usual(self, setting: str) -> str:
         return _OPTIONS[setting][self.table.origins[self.origin].delimiter == ";"]
@@ -66,7 +93,7 @@ class SourceColumn(NamedTuple):
     def _presumed(self, setting: str, column: Column) -> str | None:
         """Give the convention of training, or the one that the cells' form makes all but sure."""
         seen, delimiter = self._survey(self.name), self.table.origins[self.origin].delimiter
-        if trained := getattr(column, setting):
+        if (trained := getattr(column, setting)) in _OPTIONS[setting]:
             return trained
         if setting == "date_order":
             return "dmy" if "dotted" in seen.times else None
@@ -133,7 +160,7 @@ class SourceColumn(NamedTuple):
         """Take the mark that goes with the delimiter, where training's gives impossible sizes."""
         seen, usual = self._survey(self.name), self._usual(setting)
         cell, source = seen.cited.get(setting), self.table.origins[self.origin]
-        if cell is None or (trained := getattr(column, setting)) in (None, usual):
+        if cell is None or (trained := getattr(column, setting)) in (None, usual, "ymd"):
             return None
         if setting == "decimal" and NumberReader(column).of_text(cell) is None:
             is_plain = source.delimiter and (seen.proofs[setting] > 1 or usual == ",")

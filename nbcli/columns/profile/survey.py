@@ -39,6 +39,7 @@ class Survey:
     cited: dict[str, str] = field(default_factory=dict)
     seen: set[tuple[int, object]] = field(default_factory=set)  # a few cells, each after its kind
     times: set[str] = field(default_factory=set)
+    pairs: set[tuple[str, int]] = field(default_factory=set)  # two-digit first fields and years
     instants: set[tuple[float, int]] = field(default_factory=set)  # a few, each with its offset
 
     def __add__(self, other: "Survey") -> "Survey":
@@ -48,6 +49,10 @@ class Survey:
     def examples(self, kind: int) -> set[Any]:
         """Give a few distinct cells of one kind."""
         return {cell for found, cell in self.seen if found == kind}
+
+    def two_digits(self, name: str) -> list[int]:
+        """List the values of the field "first" or "year" in the dates with a two-digit year."""
+        return sorted(value for found, value in self.pairs if found == name)
 
     def tally(self, trait: str) -> Counter[Any]:
         """Count the numbers by a field of their `NumberForm`, where that is not empty."""
@@ -151,8 +156,18 @@ class Survey:
             self._add_proofs("mdy", tally, members[np.isnan(days) & ~np.isnan(other)])
             self._add_proofs("date_order", tally, members[np.abs(days - other) > 0])
             days = np.fmin(days, other)
+            if form.width("year") == 2:
+                other = form.values(digits, "ymd")
+                self._add_proofs("ymd", tally, members[np.isnan(days) & ~np.isnan(other)])
+                self._add_proofs("may be ymd", tally, members[~np.isnan(other)])
+                self._add_proofs("not ymd", tally, members[np.isnan(other) & ~np.isnan(days)])
+                days = np.fmin(days, other)
         if (exists := ~np.isnan(days)).any():
             self.times.update(_time_traits(form, days[exists]))
+            if isinstance(form, DateForm) and form.width("year") == 2:
+                for name in form.fields.keys() & {"first", "year"}:
+                    found = np.flatnonzero(np.bincount(form.field(digits[exists], name)))
+                    self.pairs.update((name, value) for value in found.tolist())
             if isinstance(form, DateForm) and form.zoned:
                 self._add_instants(days[exists], form.offsets(digits[exists]))
         return exists
@@ -176,13 +191,12 @@ class Survey:
 
 
 def _time_traits(form: DateForm | DurationForm, days: Array) -> list[str]:
-    """Describe some times: dated, dotted, of a short year, a duration, h:mm or h:mm:ss."""
+    """Describe some times: dated, dotted, a duration, h:mm or h:mm:ss."""
     if isinstance(form, DurationForm):
         return ["duration", form.clock]
     if "year" not in form.fields:
         return ["duration" * bool(days.max() > 1), "h:mm:ss" if "second" in form.fields else "h:mm"]
-    is_dotted, is_short = form.ordered and form.dotted, form.width("year") == 2
-    return ["dated", "dotted" * is_dotted, "short year" * is_short]
+    return ["dated", "dotted" * (form.ordered and form.dotted)]
 
 
 def _look(marks: tuple[str, ...], pieces: Iterator[Cells]) -> Survey:

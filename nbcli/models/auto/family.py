@@ -28,6 +28,11 @@ class Auto(NaiveBayes):
     learns_by_em = False
     reads_clock = True
     holds_rows_out = True
+    learns_from_gaps = True
+
+    def least_value_rows(self, n_rows: int) -> int:
+        """A value of one row teaches the members nothing, and would give away that row's label."""
+        return 1 if n_rows < params.MIN_ROWS else 2
 
     def learn(self, data: Data, stats: Statistics, task: Task) -> FamilyState:
         if stats.n_rows < params.MIN_ROWS:
