@@ -15,6 +15,7 @@ MIN_DATA_ROWS = 8  # fewer cannot show what a column is like
 MAX_COMPARED_COLUMNS = 48
 MIN_SENTENCE_SPACES = 3
 KEEP_ALL = "If it is data, pass --skip-rows none."
+_DASHES = {"", "-", "–", "—"}
 _UNIT = re.compile(
     r"""\[.{0,20}\] | \(\D.{0,20}\) | units?:? | [%‰$€£¥\#] | °[cf]? | usd | eur | gbp | chf
     | (?:[kcmμnd]?(?:m[23]?|g|l|s|w|v|a|pa|hz|mol|j)|h|min|d|yrs?|lbs?|oz|ft|in|mi|bpm|mmhg|kcal)
@@ -98,7 +99,7 @@ def description_rows(origin: Origin, layout: Layout, for_model: bool) -> list[Re
             return []
         raise DataError(message, f"{hint}. {KEEP_ALL}")
     for row in found:
-        example = shown(next(cell for cell in row.cells if not is_gap(cell)), 40)
+        example = shown(min(filter(None, row.cells), key=is_gap), 40)
         notice(f"{origin.where(row.line)}: skipped a row of {_kind(row, data)} ({example}).")
     return found
 
@@ -107,6 +108,8 @@ def _kind(row: Record, data: Sequence[Record]) -> str:
     """Name a row that is plainly one of units or of types, or else give ""."""
     if any(map(is_numeral, row.cells)):
         return ""
+    if set(row.cells) <= _DASHES:  # for "no unit", unless the file marks its gaps so
+        return "" if any(_DASHES.intersection(other.cells) - {""} for other in data) else "units"
     pairs = _beside(row, data)
     if not pairs or not all(column.is_foreign(cell) for cell, column in pairs):
         return ""

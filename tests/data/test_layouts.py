@@ -60,6 +60,7 @@ def test_questions_above_words_alone_are_refused_unless_they_are_called_data(wri
         "kg,-,-",
         "(mmol/L),(code),",
         "years,,",
+        "-,,",
         "continuous,discrete,discrete\n,,class",
         "float64,object,object",
         "<dbl>,<chr>,<fct>",
