@@ -13,6 +13,7 @@ from tables import categories, mixed, saved, stories
 import nbcli
 from nbcli.evaluation.auc import stepped_auc
 from nbcli.evaluation.contrast import contrast
+from nbcli.evaluation.intervals import Intervals
 from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import CLASS_METRICS, Predictions, measure
 from nbcli.learning.policy import Policy
@@ -71,7 +72,7 @@ def made_up(n, shares, rng, noise=1.0, labels=None):
 
 
 def evaluation(predictions):
-    names = tuple("abcd"[: predictions.n_classes])
+    names = tuple(map(chr, range(97, 97 + predictions.n_classes)))
     policy = Policy(names, names)
     found = measure(predictions, policy, [f"{m}:{c}" for m in CLASS_METRICS for c in names])
     return Evaluation("", "", names, policy, predictions, found)
@@ -129,6 +130,26 @@ def test_the_intervals_cover_about_95_percent(weighted):
     shares = pd.DataFrame(covered).mean().drop(["coverage"])
     assert shares.min() >= 0.89
     assert shares.drop("calibration_error").mean() == pytest.approx(0.95, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("n", "shares", "noise", "names"),
+    [
+        (500, [0.98, 0.02], 0.6, ["auc", "macro_f1", "f1:b"]),
+        (300, [1 / 40] * 40, 0.5, ["macro_f1", "f1:b"]),
+    ],
+)
+def test_the_intervals_cover_with_ten_positive_rows_and_with_many_classes(n, shares, noise, names):
+    rng, covered = np.random.default_rng(0), []
+    large = made_up(4_000_000 // (len(shares) + 8), shares, rng, noise)
+    policy = evaluation(large[:200]).policy
+    truth = measure(large, policy, ["f1:b"])
+    for _ in range(200):
+        rows = made_up(n, shares, rng, noise)
+        values = measure(rows, policy, ["f1:b"])
+        ends = Intervals(rows, policy).around({name: values[name] for name in names})
+        covered.append([not (truth[x] < low or truth[x] > high) for x, (low, high) in ends.items()])
+    assert np.mean(covered, axis=0).min() >= 0.92
 
 
 def test_a_perfect_score_on_few_rows_is_not_certain():

@@ -132,9 +132,10 @@ def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Compari
     data, has_costs = first.data, bool(settings.costs)
     metric = settings.metric or _default_metric(settings)
     metric = metric_named(metric, "--metric", has_costs, data.schema)
-    limits = gates(settings, has_costs, data.schema)
-    if unfit := [gate.metric for gate in limits if gate.metric in FAIRNESS_METRICS]:
-        raise SpecError(f"Only nbcli evaluate --by measures {unfit[0]}.", "Give it that gate.")
+    # A spec may hold gates on fairness too, since `evaluate` reads the same spec.
+    limits = [
+        g for g in gates(settings, has_costs, data.schema) if g.metric not in FAIRNESS_METRICS
+    ]
     of_classes = tuple(name for name in (metric, *(gate.metric for gate in limits)) if ":" in name)
     warn_of_unused([(entry.given, entry.data.schema) for entry in running.values()])
     entity = find_entity(table, data, settings)
