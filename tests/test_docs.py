@@ -5,13 +5,16 @@ import importlib
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 import yaml
 from conftest import ROOT
+from serving import served
 
 from nbcli import models
 from nbcli.cli.app import COMMANDS
@@ -34,6 +37,22 @@ def run(cli, command):
     return out
 
 
+def run_all(cli, commands):
+    """A server gets a free port in place of 8000, and runs until the last command has."""
+    with ExitStack() as servers:
+        port = 8000
+        for command in commands:
+            if command.startswith("nbcli serve"):
+                arguments = shlex.split(command.removesuffix(" &").replace("--port 8000", ""))
+                port = servers.enter_context(served(*arguments[2:])).port
+            elif command.startswith("curl"):
+                if shutil.which("curl"):
+                    out = run(cli, f"{command.replace(':8000', f':{port}')} --noproxy '*'")
+                    assert b'"posterior"' in out
+            else:
+                run(cli, command)
+
+
 def timeless(text):
     return [re.sub(r" +\d+\.\d\d$", "", line) for line in text.splitlines()]
 
@@ -44,8 +63,7 @@ def timeless(text):
 def test_the_commands_of_a_page(cli, page):
     for kind, text in blocks(page, "sh|console"):
         if kind == "sh":
-            for command in re.findall(r'^python -c "[^"]*"|^[^#\n].*', text, re.MULTILINE):
-                run(cli, command)
+            run_all(cli, re.findall(r'^python -c "[^"]*"|^[^#\n].*', text, re.MULTILINE))
             continue
         for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n|\n)*)", text, re.MULTILINE):
             expected, found = timeless(shown), timeless(run(cli, command))
@@ -83,7 +101,7 @@ def test_each_help_has_examples_that_run(cli, monkeypatch, name):
     assert examples
     for example in examples:
         assert f"Example: {example}" in re.sub(r"\x1b\[[\d;]*m", "", cli(f"{name} --help").out)
-        run(cli, example)
+        run_all(cli, [example])
 
 
 def test_the_reference_is_up_to_date(capsys):

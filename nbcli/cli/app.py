@@ -13,6 +13,7 @@ from nbcli.cli.options import Quiet, Strict
 COMMANDS = (
     "train",
     "predict",
+    "serve",
     "explain",
     "compare",
     "evaluate",

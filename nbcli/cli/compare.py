@@ -12,6 +12,7 @@ from nbcli.cli.train import DEFAULT_MODEL
 from nbcli.settings import COMPARING, DECIDING, INHERITED, Settings, changed, flag, replaced
 from nbcli.support.errors import NbcliError, SpecError, UsageError, listed
 from nbcli.support.messages import notice, warn
+from nbcli.support.urls import is_database, without_secrets
 
 EXAMPLES = (
     "nbcli compare --cv 10",
@@ -43,7 +44,7 @@ def compare(
     from nbcli.learning.policy import Policy
     from nbcli.render import comparisons
 
-    settings = _settings(job, data)
+    settings, files = _settings(job, data)
     try:
         compared = entries(settings)
     except SpecError as error:
@@ -54,9 +55,9 @@ def compare(
     for name in job.flags:
         if overridden(name, settings, compared):
             warn(f"{flag(name)} has no effect: {why}.")
-    files = job.files(settings.data)
     job.check_outputs(files, output, predictions, report)
-    if not (data or job.settings.data):  # only -o may replace the model that named the data
+    # Only -o may replace the model that named the data.
+    if not (data or job.settings.data or job.settings.query):
         job.check_outputs([DEFAULT_MODEL], predictions, report)
     gates(settings, bool(settings.costs))  # so that a wrong metric fails before the file is read
     metric_named(settings.metric or "accuracy", "--metric", bool(settings.costs))
@@ -87,15 +88,16 @@ def compare(
     )
 
 
-def _settings(job: Job, data: list[str] | None) -> Settings:
-    """Give the job's settings, with the data named, or the spec's, or the last model's."""
+def _settings(job: Job, data: list[str] | None) -> tuple[Settings, list[str]]:
+    """Give the job's settings and its files: those named, or the spec's, or the last model's."""
     from nbcli import store
 
-    if data:
-        return replaced(job.settings, data=tuple(data))
-    if job.settings.data:
-        notice(f"Comparing on {listed(job.settings.data)}, the data of the spec {job.spec}.")
-        return job.settings
+    if data or job.given.keys() & {"data", "table", "query"}:
+        named = job.files(data)
+        if not (data or "query" in job.flags):
+            names = listed([without_secrets(name) for name in named])
+            notice(f"Comparing on {names}, the data of the spec {job.spec}.")
+        return replaced(job.settings, data=tuple(map(str, named))), named
     if not DEFAULT_MODEL.exists():
         raise UsageError(
             f"compare needs a file: no spec names one, and there is no {DEFAULT_MODEL}.",
@@ -103,7 +105,7 @@ def _settings(job: Job, data: list[str] | None) -> Settings:
         )
     model = store.read(DEFAULT_MODEL).model
     files = store.training_files(model, DEFAULT_MODEL)
-    if not files or "-" in files:
+    if not files or "-" in files or any(map(is_database, files)):  # a model never opens one
         raise NbcliError(
             f"{DEFAULT_MODEL} was not trained from a file.", "Name one: nbcli compare DATA."
         )
@@ -111,4 +113,4 @@ def _settings(job: Job, data: list[str] | None) -> Settings:
     for name in changed(model.settings, DECIDING).keys() - job.given:
         notice(f"The model's {flag(name)} is not used. Pass it again to compare under it.")
     inherited = changed(model.settings, INHERITED)
-    return replaced(Settings(**inherited | job.given), data=files)
+    return replaced(Settings(**inherited | job.given), data=files), job.files(files)

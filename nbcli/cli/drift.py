@@ -18,7 +18,7 @@ EXAMPLES = ("nbcli drift model.joblib play.csv --fail-over psi=0.25",)
 def drift(
     job: Job,
     model_file: ModelFile,
-    data: DataFiles,
+    data: DataFiles = None,
     show_all: Annotated[bool, typer.Option("--all", help="Show every column.")] = False,
 ) -> None:
     """Rank the columns by how far new rows have moved from the training rows.

@@ -24,7 +24,7 @@ SETTINGS = (*READING, *in_groups(DECISION, EVALUATING), "class_", "metric", *in_
 def evaluate(
     job: Job,
     model_file: ModelFile,
-    data: DataFiles,
+    data: DataFiles = None,
     lift: Annotated[bool, typer.Option("--lift", help="Give only the lift by tenths.")] = False,
 ) -> None:
     """Measure a saved model on labelled rows."""

@@ -14,9 +14,10 @@ from nbcli.cli.job import Job, command
 from nbcli.cli.options import ModelFile
 from nbcli.cli.output import Output, show, write
 from nbcli.render.blocks import Block, Cell, left_out
-from nbcli.settings import DECISION, READING, flag, in_groups
+from nbcli.settings import DECISION, READING, SQL, flag, in_groups
 from nbcli.support.errors import DataError, ModelFileError, UsageError, counted, shown
 from nbcli.support.messages import notice, warn
+from nbcli.support.urls import is_database
 
 if TYPE_CHECKING:
     from nbcli.explaining.description import Description
@@ -77,6 +78,8 @@ def explain(
     from nbcli.learning.policy import Policy
 
     style = job.output.style
+    if job.flags.keys() & in_groups(SQL) or is_database(data or ""):
+        (data,) = job.files([data] if data else [])
     for_rows = {"--row": rows, "--id": ids, "--set": changes, "--working": working}
     _check_usage([name for name, given in for_rows.items() if given], data, summary, style)
     if wrong := [text for text in changes or () if "=" not in text]:

@@ -20,7 +20,7 @@ EXAMPLES = ("nbcli init play.csv -o play.yaml",)
 @command("model", *in_groups(COLUMNS, FILE, CELLS), reads_spec=False)
 def init(
     job: Job,
-    data: DataFiles,
+    data: DataFiles = None,
     output: Annotated[
         Path, output_option("Where to write it; - is standard output.")
     ] = DEFAULT_SPEC,
@@ -36,7 +36,8 @@ def init(
         raise NbcliError(f"{path} is there already.", "Pass --force to replace it, or -o FILE.")
     with job.open(files, job.settings) as table:
         schema = schema_for(table, job.settings)
-    names = tuple(relative(name, output.resolve().parent) for name in data)
+    named = files if data and (job.settings.table or job.settings.query) else data or ()
+    names = tuple(relative(name, output.resolve().parent) for name in named)
     write([starter_spec(schema, replaced(job.settings, data=names)).encode()], path)
     if path:
         config = "" if path == DEFAULT_SPEC else f" --config {path}"

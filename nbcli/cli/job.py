@@ -15,13 +15,14 @@ import typer
 from nbcli.cli import options
 from nbcli.cli.output import Output
 from nbcli.cli.session import session
-from nbcli.settings import Settings, declared, flag, replaced, spec_key
+from nbcli.settings import SQL, Settings, declared, flag, in_groups, replaced, spec_key
 from nbcli.settings.conversion import parse, resolve
 from nbcli.settings.spec import DEFAULT_SPEC, load_yaml, read_spec
 from nbcli.support.errors import SpecError, UsageError, import_extra, listed
 from nbcli.support.files import check_output
 from nbcli.support.messages import notice
 from nbcli.support.parallel import workers
+from nbcli.support.urls import is_database
 
 if TYPE_CHECKING:
     from nbcli.columns.schema import Schema
@@ -53,16 +54,24 @@ class Job:
         return replaced(self.settings, keep=keep)
 
     def files(self, data: Sequence[str] | None) -> list[str]:
-        """List the files that DATA stands for, or else those of the spec."""
+        """List the files or the queries that DATA stands for, or else those of the spec."""
         from nbcli.tables.sources import expand
 
-        if not (data or self.settings.data):
-            raise UsageError(f"{self.name} needs a file.", "Name one, or set data in the spec.")
-        return expand(data or self.settings.data)
+        settings = self.settings
+        names = data or [n for n in settings.data if "query" not in self.flags or is_database(n)]
+        if self.given.keys() & in_groups(SQL) or any(map(is_database, names)):
+            from nbcli.tables.queries import queries
+
+            folder = self.spec.parent if self.spec and "query" not in self.flags else Path()
+            return [*queries(names, settings, folder)]
+        if not names:
+            raise UsageError(f"{self.name} needs a file.", "Name one, or a database, or a --query.")
+        return expand(names)
 
     def check_outputs(self, inputs: Sequence[str | Path | None], *outputs: Path | None) -> None:
         """Refuse outputs that cannot be written, or that would replace an input or each other."""
         paths = [*outputs, self.output.path, self.output.report]
+        inputs = [file for name in inputs for file in getattr(name, "files", [name])]
         for i, path in enumerate(paths):
             check_output(path, [*inputs, self.spec, *paths[:i]])
 
@@ -75,7 +84,7 @@ class Job:
 
         with (
             workers(self.settings.jobs, self.settings.scheduler) as pool,
-            open_table(files, settings, pool, schema) as table,
+            open_table([getattr(f, "source", f) for f in files], settings, pool, schema) as table,
         ):
             yield table
 
@@ -127,6 +136,10 @@ class Command:
             spec = config or (DEFAULT_SPEC if self.reads_spec and DEFAULT_SPEC.is_file() else None)
             written = read_spec(spec) if spec else {}
             taken = {key: written[key] for key in self.settings if key in written.keys() - flags}
+            # A spec's table or query describes its training data, and no other file.
+            is_other = not all(map(is_database, values.get("data") or ()))
+            if is_other or "data" not in self.settings or flags.keys() & in_groups(SQL):
+                taken = {key: value for key, value in taken.items() if key not in in_groups(SQL)}
             if taken:
                 notice(f"Using {listed(list(map(spec_key, taken)), 12)} from the spec {spec}.")
             given = _without_overridden_types(taken, flags) | flags
@@ -141,8 +154,13 @@ class Command:
 
 
 def command(*settings: str, **keywords: Any) -> Callable[[Callable[..., None]], Command]:
-    """Make a function a `Command` that takes these settings."""
-    return partial(Command, settings=tuple(dict.fromkeys(settings)), **keywords)
+    """Make a function a `Command` with these settings, and those of SQL if it takes DATA."""
+
+    def decorate(function: Callable[..., None]) -> Command:
+        sql = in_groups(SQL) if "data" in inspect.signature(function).parameters else []
+        return Command(function, tuple(dict.fromkeys([*sql, *settings])), **keywords)
+
+    return decorate
 
 
 def _without_overridden_types(written: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import typer
 
 from nbcli.settings import Declared, flag
 
-_DATA_HELP = "CSV, Excel, Parquet or Feather files, patterns or URLs; - is standard input."
+_DATA_HELP = "Files of tables, patterns, URLs, or a database's URL; - is standard input."
 
 
 class Format(StrEnum):
@@ -40,8 +40,9 @@ Config = Annotated[
     typer.Option("--config", metavar="SPEC", help="A YAML spec. Default: ./nbcli.yaml, if any."),
 ]
 Formatted = Annotated[Format, format_option(Format, "table")]
+Scores = Annotated[bool, typer.Option("--scores", help="Add log scores and evidence.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from nbcli train.")]
-DataFiles = Annotated[list[str], typer.Argument(metavar="DATA", help=_DATA_HELP)]
+DataFiles = Annotated[list[str] | None, typer.Argument(metavar="DATA", help=_DATA_HELP)]
 TrainingFiles = Annotated[
     list[str] | None, typer.Argument(metavar="DATA", help=f"{_DATA_HELP} Default: the spec's data.")
 ]

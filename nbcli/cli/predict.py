@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -11,10 +12,12 @@ from typing import Annotated
 import typer
 
 from nbcli.cli.job import Job, command
-from nbcli.cli.options import DataFiles, Format, ModelFile, format_option, output_option
+from nbcli.cli.options import DataFiles, Format, ModelFile, Scores, format_option, output_option
 from nbcli.cli.output import show, write
-from nbcli.settings import DECISION, LISTING, READING, RUN, in_groups
+from nbcli.settings import DECISION, LISTING, READING, RUN, in_groups, replaced
+from nbcli.support.errors import UsageError
 from nbcli.support.messages import warn
+from nbcli.support.urls import is_database, is_url
 
 BYTES_PER_CELL = 8  # in a file, roughly, by which its rows are estimated before it is read
 EXAMPLES = (
@@ -22,15 +25,24 @@ EXAMPLES = (
     "nbcli predict model.joblib new.csv --scores -o predictions.csv",
     "nbcli predict model.joblib new.csv --class Yes --top 2 --reasons 3",
 )
+_EXISTS_HELP = "If that table exists: fail, append or replace. Default: fail."
+_STREAM_HELP = "Read a JSON object from each line, and answer each at once."
+
+IfExists = StrEnum("IfExists", ["fail", "append", "replace"])
 
 
 @command("keep", *READING, *in_groups(LISTING, DECISION, RUN))
 def predict(
     job: Job,
     model_file: ModelFile,
-    data: DataFiles,
-    output: Annotated[Path | None, output_option("Write to this file.")] = None,
-    scores: Annotated[bool, typer.Option("--scores", help="Add log scores and evidence.")] = False,
+    data: DataFiles = None,
+    destination: Annotated[str | None, output_option("Write to this file or database URL.")] = None,
+    output_table: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The table to write in the database of -o.")
+    ] = None,
+    if_exists: Annotated[IfExists | None, typer.Option(metavar="HOW", help=_EXISTS_HELP)] = None,
+    stream: Annotated[bool, typer.Option("--stream", help=_STREAM_HELP)] = False,
+    scores: Scores = False,
     raw: Annotated[bool, typer.Option("--raw", help="Put no apostrophe before formulas.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Rows in a table.")] = None,
     style: Annotated[
@@ -47,7 +59,18 @@ def predict(
     from nbcli.learning.predict import predict as predict_table
     from nbcli.render.predictions import Writer, json_rows
 
-    files, output = job.files(data), None if output == Path("-") else output
+    to_database = bool(output_table or if_exists or is_database(destination or ""))
+    output = None if to_database or destination in (None, "-") else Path(str(destination))
+    if to_database and (stream or style):
+        raise UsageError(f"{'--stream' if stream else '--format'} does not apply to a database.")
+    if stream:
+        _stream(job, model_file, data or ["-"], output, style, scores)
+        return
+    files, table_writer = job.files(data), None
+    if to_database:
+        from nbcli.cli.output_table import TableWriter
+
+        table_writer = TableWriter(destination, output_table, if_exists, files)
     job.check_outputs([*files, model_file], output)
     model = store.read(model_file).model
     policy, settings = Policy.for_model(model, job.settings), job.settings_for(model)
@@ -68,7 +91,11 @@ def predict(
     with job.open(files, reading, model.schema) as table:
         workers = table.workers
         request = replace(request, carried=carried(table, model.schema, settings.keep))
-        writer = Writer(Layout.of(model, policy, request), raw)
+        layout = Layout.of(model, policy, request)
+        if table_writer is not None:
+            table_writer.write(layout, listings(model, table, policy, request))
+            return
+        writer = Writer(layout, raw)
         lines = writer.csv if style == Format.csv else writer.json
         framed: Callable[[Iterator[bytes]], Iterator[bytes]] = (
             iter if style == Format.csv else json_rows
@@ -82,3 +109,23 @@ def predict(
             scoring = partial(predict_table, model, table, policy, workers)
             finish = partial(Lister.of(model, table, request).written, lines)
             write_in_parts(lambda finish: framed(scoring(finish)), finish, workers, output)
+
+
+def _stream(
+    job: Job, path: Path, data: list[str], output: Path | None, style: str | None, scores: bool
+) -> None:
+    """Answer each line of a pipe or a file at once."""
+    from nbcli import store
+    from nbcli.serving.records import Predictor
+    from nbcli.serving.stream import answers
+
+    for name in job.flags.keys() & {"top", "table", "query"}:
+        raise UsageError(f"--stream answers one line at a time, so it cannot go with --{name}.")
+    if output is not None or style not in (None, "jsonl") or len(data) > 1 or is_url(data[0]):
+        raise UsageError(
+            "--stream reads JSON Lines from one file or pipe, and writes them to standard output.",
+            hint="Redirect it with >, or leave out --stream and pass --format jsonl.",
+        )
+    predictor = Predictor(store.read(path).model, replaced(job.settings, top=None), scores)
+    with nullcontext(sys.stdin.buffer) if data == ["-"] else Path(data[0]).open("rb") as lines:
+        write(answers(predictor, lines))

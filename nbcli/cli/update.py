@@ -19,7 +19,7 @@ EXAMPLES = ("nbcli update model.joblib play.csv -o updated.joblib",)
 def update(
     job: Job,
     model_file: ModelFile,
-    data: DataFiles,
+    data: DataFiles = None,
     output: Annotated[Path | None, output_option("Where to save it. Default: MODEL.")] = None,
     style: Formatted = Format.table,
 ) -> None:

@@ -6,7 +6,7 @@ import yaml
 
 from nbcli.columns.schema import Column, Schema
 from nbcli.render.blocks import brief, visible
-from nbcli.settings import CELLS, FILE, Settings, changed, declared, in_groups
+from nbcli.settings import CELLS, FILE, SQL, Settings, changed, declared, in_groups
 from nbcli.support.errors import counted, listed
 
 
@@ -23,7 +23,7 @@ def starter_spec(schema: Schema, settings: Settings) -> str:
     # Left unsaid, the default gives way to nb under --em.
     model = f"{'' if changed(settings, ['model']) else '# '}model: {settings.model}"
     lines.append(f"{model}  # or {listed([m for m in _MODELS if m != settings.model], 20)}")
-    others = changed(settings, [*in_groups(FILE, CELLS), "weight"])
+    others = changed(settings, [*in_groups(SQL, FILE, CELLS), "weight"])
     lines += [f"{name}: {_value(value)}" for name, value in others.items()]
     columns = {column.name: column for column in schema.features}
     roles: dict[str, list[str]] = {

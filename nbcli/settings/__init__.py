@@ -23,7 +23,7 @@ Names = tuple[str, ...]
 DATA, MODEL, COLUMNS, FILE, CELLS = "Data", "Model", "Columns", "Reading a file", "Reading cells"
 DECISION, TEXT, EM, RUN, COMPARE, GATES = "Decisions", "Text", "EM", "Running", "Comparing", "Gates"
 PROMISE, HOLDOUT = "Choosing a threshold", "Holding rows out"
-LISTING, EVALUATING = "Listing rows", "Evaluating"
+LISTING, EVALUATING, SQL = "Listing rows", "Evaluating", "Databases and queries"
 
 
 def _doc(group: str, metavar: str, description: str) -> Meta:
@@ -35,7 +35,13 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """What to learn, from which columns, and how."""
 
     data: Annotated[Names, _doc(DATA, "FILE",
-        "The training files or patterns, relative to the spec.")] = ()
+        "The training files or patterns, relative to the spec, or a database's URL.")] = ()
+
+    table: Annotated[str | None, _doc(SQL, "NAME",
+        "The table or view to read from the database, such as loans or sales.loans.")] = None
+    query: Annotated[str | None, _doc(SQL, "SQL",
+        "A SELECT to run on the database. With no DATA, DuckDB runs it on the files that it "
+        "names.")] = None
 
     model: Annotated[ModelName, _doc(MODEL, "NAME",
         "The classifier.")] = "auto"

@@ -93,6 +93,8 @@ def read_spec(path: Path) -> dict[str, Any]:
 
 
 def _beside(spec: Path, name: str) -> str:
+    if name.startswith("sqlite:///"):
+        return f"sqlite:///{spec.parent / name.removeprefix('sqlite:///')}"
     if name == "-" or is_url(name):
         return name
     plain = spec.parent / Path(name).expanduser()

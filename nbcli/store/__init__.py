@@ -23,7 +23,7 @@ from nbcli.support.errors import ModelFileError
 from nbcli.support.files import Stamp, refuse_url, relative, replacing
 from nbcli.support.urls import is_url
 
-__all__ = ["Saved", "read", "restore", "save", "training_files"]
+__all__ = ["Saved", "checksum", "read", "restore", "save", "training_files"]
 
 # The store knows the model and not the estimator, so it holds only the name of its maker.
 _ESTIMATOR_MAKER = "nbcli.classifier:from_saved"
@@ -71,6 +71,14 @@ def read(path: Path) -> Saved:
         hint = "nbcli train makes one." if isinstance(error, FileNotFoundError) else ""
         raise ModelFileError(f"Cannot read the model {path}: {error.strerror}.", hint) from None
     return unpack(payload_of(content, path), str(path))
+
+
+def checksum(path: Path) -> str:
+    """Give the SHA-256 of a model file, as sha256sum prints it."""
+    import hashlib
+
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _content(stream: io.BufferedReader, path: Path) -> bytes:

@@ -97,6 +97,8 @@ def _is_same(output: Path, source: str | Path) -> bool:
 
 def relative(name: str, folder: Path) -> str:
     """Give a file's name as seen from a folder, fit to be written down. Standard input stays -."""
+    if name.startswith("sqlite:///"):
+        return f"sqlite:///{relative(name.removeprefix('sqlite:///'), folder)}"
     if name == "-" or is_url(name):
         return without_secrets(name)
     try:

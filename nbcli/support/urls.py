@@ -14,6 +14,16 @@ def is_url(name: str) -> bool:
     return re.match(rf"(\w+::)*{SCHEME}//", name) is not None
 
 
+def is_database(name: str) -> bool:
+    """Tell whether a URL is of a kind of database that SQLAlchemy or nbcli itself knows.
+
+    >>> is_database("postgresql+psycopg://host/bank"), is_database("s3://bucket/a.csv")
+    (True, False)
+    """
+    kinds = "sqlite|postgres|postgresql|mysql|mariadb|mssql|oracle|duckdb"
+    return re.match(rf"({kinds})(\+\w+)?://", name) is not None
+
+
 def without_secrets(url: str) -> str:
     """Take the login and the query, which may be a signature, out of a URL.
 
