@@ -137,3 +137,32 @@ def test_a_clean_table_has_no_findings(cli):
     frame = separable(200)
     frame = frame[(frame.a - frame.b + frame.c - frame.d + frame.e - 6).abs() > 3]
     assert "Nothing was found" in cli(f"check {saved(frame)} --model nb --strict").out
+
+
+def claims(how, n=1500):
+    """Two columns that say little alone settle the class, beside a fair guide and some noise."""
+    rng = np.random.default_rng(0)
+    labels = rng.random(n) < (0.03 if how == "rare" else 0.5)
+    first = rng.lognormal(6, 1, n).round(2)
+    second = (first * np.where(labels, rng.uniform(0.7, 0.95, n), 1)).round(2)
+    if how == "categories":
+        codes = rng.integers(4, size=n)
+        first, second = np.array(list("abcd"))[[codes, (codes + labels) % 4]]
+    frame = mixed(n).assign(y=labels, fair=rng.normal(size=n) + labels)
+    return frame.assign(billed=first, paid=second)
+
+
+@pytest.mark.parametrize("how", ["numbers", "rare", "categories"])
+def test_two_columns_that_leak_together_are_found(cli, how):
+    run = cli(f"check {saved(claims(how))} --target y --format json --strict", code=1)
+    (leak,) = [finding for finding in run.json["findings"] if finding["kind"] == "leak"]
+    assert (leak["columns"], run.json["counts"]["leak"]) == (["billed", "paid"], 1)
+    assert "'billed' with 'paid'" in run.err
+
+
+def test_check_says_what_it_tested_for_leaks(cli):
+    found = cli(f"check {saved(separable())} --model nb --format json").json
+    assert (found["counts"]["leak"], len(found["tested_pairs"])) == (0, 3)
+    assert "5 columns, each alone, and in the 3 pairs that nb relies on" in found["notes"][0]
+    assert all(f"'{a}' with '{b}'" in found["notes"][0] for a, b in found["tested_pairs"])
+    assert "and in no pair" in cli("check play.csv --format json").json["notes"][0]

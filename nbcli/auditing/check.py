@@ -9,7 +9,8 @@ import numpy as np
 from nbcli.auditing.columns import constant_columns, sentinel_columns, varying
 from nbcli.auditing.duplicates import are_natural, duplicate_rows
 from nbcli.auditing.findings import KINDS, MAX_LISTED_ROWS, Audit, Finding, Kind
-from nbcli.auditing.labels import held_out_posteriors, rare_classes, suspect_labels
+from nbcli.auditing.labels import cross_validated, rare_classes, suspect_labels
+from nbcli.auditing.pairs import leaking_pairs, strongest_pairs
 from nbcli.core.arrays import Array
 from nbcli.core.duplicates import first_equal, row_hashes
 from nbcli.core.folds import Plan, plan_folds
@@ -20,7 +21,7 @@ from nbcli.learning.entities import find_entity, grouped
 from nbcli.learning.leaks import find_leaks
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.settings import Settings, replaced
-from nbcli.support.errors import DataError
+from nbcli.support.errors import DataError, counted, listed, shown
 from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
 
@@ -61,16 +62,23 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
 
     plan = _plan(sample, settings.seed)
     suspects: list[Finding] = []
+    pairs: list[list[str]] = []
     if len(sample) < MIN_ROWS_TO_JUDGE_LABELS or not plan.n_folds:
         notes = ["Labels were not judged: too few rows are left when some are held out."]
     else:
-        posteriors = held_out_posteriors(Dataset.of_rows(sample, schema, workers), plan, settings)
+        sampled, names = Dataset.of_rows(sample, schema, workers), schema.names
+        posteriors, reliance = cross_validated(sampled, plan, settings)
         suspects, counts["suspect_label"] = suspect_labels(
             posteriors, sample.labels, indices, schema
         )
+        strongest = strongest_pairs(reliance, [names.index(leak.column) for leak in leaks])
+        findings += leaking_pairs(sampled, plan, strongest, settings.seed)
+        counts["leak"] = sum(finding.kind == "leak" for finding in findings)
+        pairs = [[names[j], names[k]] for j, k in strongest]
         notes = [_how_judged(settings.model, plan.folds, len(usable))]
         if counts["leak"]:
             notes.append("That model used the leaking columns, so check again without them.")
+    notes.insert(0, _how_tested(settings.model, len(schema.features), pairs))
     if max(len(suspects), len(repeats)) >= MAX_LISTED_ROWS:
         notes.append(
             f"At most {MAX_LISTED_ROWS:,} each of suspects, copies and conflicts are listed."
@@ -86,6 +94,7 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
         schema.carried,
         sorted(findings, key=lambda finding: KINDS.index(finding.kind)),
         counts,
+        pairs,
         notes,
     )
 
@@ -130,4 +139,15 @@ def _how_judged(model: str, folds: Array, n_labelled: int) -> str:
     return (
         f"Labels were judged by {model} on {folds.max() + 1} folds{sampled}. Where the classes "
         "overlap, many suspects are only unusual rows."
+    )
+
+
+def _how_tested(model: str, n_features: int, pairs: list[list[str]]) -> str:
+    alone = f"Leaks were sought in {counted(n_features, 'column')}, each alone"
+    if not pairs:
+        return f"{alone}, and in no pair."
+    named = listed([f"{shown(first)} with {shown(second)}" for first, second in pairs], len(pairs))
+    return (
+        f"{alone}, and in the {counted(len(pairs), 'pair')} that {model} relies on most: {named}. "
+        "No other pair was tested, nor three columns together."
     )

@@ -45,6 +45,7 @@ class Audit:
     kept: tuple[str, ...]
     findings: list[Finding]
     counts: dict[Kind, int]
+    tested_pairs: list[list[str]]  # the names of those that were tested for a leak
     notes: list[str]
 
     def of_kind(self, kind: Kind) -> list[Finding]:

@@ -8,9 +8,12 @@ from nbcli.auditing.findings import MAX_LISTED_ROWS, Finding
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, ratio, softmax
 from nbcli.core.folds import Plan
+from nbcli.explaining.importance import measure_reliance
+from nbcli.explaining.reliance import sample_size
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import Fold, cross_validate
-from nbcli.learning.train import learn
+from nbcli.learning.records.reliance import Reliance
+from nbcli.learning.train import RecodedModel, learn
 from nbcli.settings import Settings
 from nbcli.support.errors import counted, shown
 
@@ -22,16 +25,22 @@ MIN_UNEVEN_CLASS_ROWS, MIN_UNEVEN_CLASS_SHARE = 50, 0.01
 UNEVEN_SHARE = 0.2  # of what each class would have, were all of one size
 
 
-def held_out_posteriors(data: Dataset, plan: Plan, settings: Settings) -> Array:
-    """Score each of some shuffled rows with a model that is trained on the other folds."""
+def cross_validated(data: Dataset, plan: Plan, settings: Settings) -> tuple[Array, Reliance]:
+    """Give each of some shuffled rows the posteriors of a model that is trained on the other folds.
 
-    def scores(fold: Fold) -> Array:
+    Also give what the first of those models relies on.
+    """
+
+    def scores(fold: Fold) -> tuple[Array, RecodedModel]:
         fitted = learn(fold.select(np.arange(min(fold.n_rows, MAX_TRAINING_ROWS))).held(), settings)
         _ = fitted.model.network  # estimated here, or each thread would do it
-        return np.concatenate(list(fold.tested.map(fitted.scores)))
+        return np.concatenate(list(fold.tested.map(fitted.scores))), fitted
 
-    by_fold = np.concatenate(list(cross_validate(data, plan, scores, "Checking labels")))
-    return softmax(by_fold[np.argsort(plan.tested)])
+    by_fold, (first, *_) = zip(*cross_validate(data, plan, scores, "Checking labels"))
+    size = sample_size(first.model, data.n_rows)
+    tested = first.recoding.of_rows(data.select(plan.split(0)[1][:size]).rows())
+    posteriors = softmax(np.concatenate(by_fold)[np.argsort(plan.tested)])
+    return posteriors, measure_reliance(first.model, tested)
 
 
 def suspect_labels(

@@ -72,5 +72,7 @@ class EvaluationMixin(BaseClassifier):
         records = [finding.record() for finding in result.findings]
         names = ["kind", "column", "row", "message", *(name for row in records for name in row)]
         frame = pd.DataFrame(records, columns=list(dict.fromkeys(names))).astype({"row": "Int64"})
-        frame.attrs.update(counts=result.counts, notes=result.notes)
+        frame.attrs.update(
+            counts=result.counts, tested_pairs=result.tested_pairs, notes=result.notes
+        )
         return frame

@@ -44,5 +44,6 @@ def check(
         json=lambda: forms.audit_json(result),
         csv=lambda: forms.audit_csv(result),
     )
-    if leaks := [shown(finding.column or "") for finding in result.of_kind("leak")]:
+    columns = (leak.details.get("columns", [leak.column]) for leak in result.of_kind("leak"))
+    if leaks := [" with ".join(map(shown, names)) for names in columns]:
         warn(f"The target leaks through {listed(leaks)}.")

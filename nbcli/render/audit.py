@@ -82,7 +82,8 @@ def audit_json(audit: Audit) -> bytes:
     """Write the whole result."""
     findings = [finding.record() for finding in audit.findings]
     document = {"rows": audit.n_rows, "target": audit.target, "counts": audit.counts}
-    return json_document(document | {"findings": findings, "notes": audit.notes})
+    tested = {"tested_pairs": audit.tested_pairs, "notes": audit.notes}
+    return json_document(document | {"findings": findings} | tested)
 
 
 def audit_csv(audit: Audit) -> bytes:
