@@ -197,3 +197,14 @@ def test_python_csv_and_markdown_give_the_figures_of_the_json(cli):
     assert model.explain().importance.tolist() == pytest.approx(list(importances(found).values()))
     name, share = next(iter(importances(found).items()))
     assert f"| {name} | {share:.1%} |" in cli("explain model.joblib --format md").out
+
+
+@pytest.mark.parametrize("model", ["nb", "tan", "aode", "multinomial"])
+def test_the_zeros_of_alpha_0_do_not_make_noise_important(cli, model):
+    """A guide that is right for 85% of rows must lead a column of 100 random codes."""
+    rng = np.random.default_rng(0)
+    labels = rng.random(600) < 0.5
+    guide, code = labels ^ (rng.random(600) < 0.15), rng.integers(100, size=600)
+    frame = pd.DataFrame({"guide": guide, "code": [f"k{n}" for n in code], "y": labels})
+    first, _ = summary(cli, frame, f"--model {model} --alpha 0 --categorical code")["features"]
+    assert first["name"] == "guide"

@@ -1,5 +1,7 @@
 """Measuring importances, effects and interactions from the terms of some rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nbcli.core.arrays import Array, ranking, ratio, softmax, sum_by
@@ -15,16 +17,27 @@ from nbcli.explaining.grouping import (
 from nbcli.explaining.interactions import InteractionSearch
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.records.reliance import Effect, Reliance
+from nbcli.settings import replaced
 
+INFINITE = 500.0  # nats; a larger term of an unsmoothed model comes from a count of zero
 RULED_OUT = 20.0  # nats below the lowest other class, where a term is the log of zero
 MAX_NATS = 1e100  # a far outlier's Gaussian term is cut off here, so that its square is finite
 
 
 def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
-    """Summarise the terms of rows that are encoded under the model's schema."""
+    """Summarise the terms of rows that are encoded under the model's schema.
+
+    Without smoothing, a count of zero gives an infinite term, which has no mean. Such a model is
+    summarised as if each count had half a row more.
+    """
     network, features = model.network, model.schema.features
     prior, weights = softmax(network.log_prior), rows.mass / rows.mass.sum()
     terms = {term.source: term for term in network.terms(model.coder(rows))}
+    if not model.settings.alpha and any(np.abs(t.log).max() > INFINITE for t in terms.values()):
+        smoothed = replaced(
+            model.settings, alpha=0.5, prior_alpha=model.settings.prior_alpha or 0.0
+        )
+        return measure_reliance(replace(model, settings=smoothed), rows)
     edges = [(p, j) for j, term in terms.items() if isinstance(j, int) for p in term.given]
     is_mixed = model.family.mixes_features(model.learned)
     word_weights, unused = network.word_weights(), np.zeros((len(rows), len(prior)))
