@@ -1,4 +1,4 @@
-"""Measure how well and how fast `drift` and `check` work on real tables, whose target is `class`.
+"""Measure `drift`, `check` and `predict --top` on real tables, whose target is `class`.
 
     python benchmarks/auditing.py
     python benchmarks/auditing.py labels time --tables vote telco --model aode
@@ -22,6 +22,8 @@ ROOT = Path(__file__).resolve().parent.parent
 CHEAP_MODEL = "nb"  # for the columns' drift and for leaks, which no model has a part in
 FLIPPED_SHARE = 0.04
 MIN_CLEAN_ACCURACY, MAX_CLEAN_ROWS = 95.0, 6_000  # the forest's accuracy in the suite's baselines
+MAX_PAIR_ROWS = 3_000
+ALARM_MODELS, EXPECTED_RUNS = ("nb", "tan", "auto"), 3
 TIMED_TABLES = ("birds", "telco", "default")
 MAX_CHECK_RATIO, MAX_DRIFT_RATIO = 3.0, 1.0
 
@@ -82,6 +84,68 @@ def leaks(path, model_name, rng):
     return " ".join([f"{n_found}/2 planted, {len(others)} other.", *others.message]), n_found == 2
 
 
+def pairs(path, model_name, rng):
+    """Plant two amounts that differ only in one class's rows. Name any other leak."""
+    X, y = read(path)
+    X, y = X[(chosen := rng.permutation(len(y)) < MAX_PAIR_ROWS)], y[chosen]
+    y = y == y.value_counts().index[1]
+    billed = rng.lognormal(6, 1, len(y)).round(2)
+    paid = (billed * np.where(y, rng.uniform(0.7, 0.95, len(y)), 1)).round(2)
+    model = BayesClassifier(model_name or "auto")
+    before, after = (
+        model.check(table, y).query("kind == 'leak'").message
+        for table in (X, X.assign(billed=billed, paid=paid))
+    )
+    is_found = after.str.contains("'billed' and 'paid'").any()
+    return " ".join([f"{is_found:d}/1 planted, {len(before)} other.", *before]), is_found
+
+
+def alarms(path, model_name, rng):
+    """Count the drift in unchanged rows, and see a rare class's rows grow from 1% to 5%."""
+    X, y = read(path)
+    is_rare, is_new = (y == y.value_counts().index[1]).to_numpy(), rng.random(len(y)) < 0.5
+
+    def drawn(pool, share, size):
+        sizes = {True: (n := rng.binomial(size, share)), False: size - n}
+        pools = {kind: np.flatnonzero(pool & (is_rare == kind)) for kind in sizes}
+        return np.concatenate([rng.permutation(pools[kind])[: sizes[kind]] for kind in sizes])
+
+    most = np.count_nonzero(~is_rare) // 2
+    n_flagged = n_runs = n_grown = n_caught = 0
+    for name in [model_name] if model_name else ALARM_MODELS:
+        trained = drawn(~is_new, 0.01, min(most, MAX_CLEAN_ROWS))
+        model = BayesClassifier(name).fit(X.iloc[trained], is_rare[trained])
+        for size in (100, 500, min(most, 2_000)) * 4:
+            n_flagged += model.drift(X.iloc[drawn(is_new, 0.01, size)]).drifted.any()
+            n_runs += 1
+        # The predicted share is what drift sees, so the rows are drawn by their predictions.
+        truth, is_rare = is_rare, model.predict(X)
+        if 0.005 <= is_rare[trained].mean() <= 0.015:
+            n_caught += model.drift(X.iloc[drawn(is_new, 0.05, min(most, 2_000))]).drifted.iloc[-1]
+            n_grown += 1
+        is_rare = truth
+    line = f"{n_flagged}/{n_runs} false alarms; {n_caught}/{n_grown} rises caught"
+    return line, n_flagged <= n_runs / 20 and n_caught == n_grown
+
+
+def expected(path, model_name, rng):
+    """See how often the interval of `predict --top` holds the list's true count."""
+    X, y = read(path)
+    label, found = y.value_counts().index[1], {}
+    for name in [model_name] if model_name else ALARM_MODELS:
+        held = []
+        for _ in range(EXPECTED_RUNS):
+            trained, new = np.array_split(rng.permutation(len(y))[:MAX_CLEAN_ROWS], 2)
+            model = BayesClassifier(name).fit(X.iloc[trained], y.iloc[trained])
+            for top in ("1%", "5%", "20%"):
+                listed = model.predictions(X.iloc[new], class_=label, top=top)
+                _, low, high = listed.attrs["expected"].values()
+                held.append(low <= (y[listed.index] == label).sum() <= high)
+        found[name] = held
+    line = "; ".join(f"{name} {sum(held)}/{len(held)}" for name, held in found.items())
+    return line, all(np.mean(held) >= 0.75 for held in found.values())
+
+
 def labels(path, model_name, rng):
     """Flip some labels, and see how many of as many first suspects are those rows."""
     X, y = read(path)
@@ -120,12 +184,12 @@ def default_tables(job, shared):
 
 
 def main():
-    jobs = {job.__name__: job for job in (drift, leaks, labels, time)}
+    jobs = {job.__name__: job for job in (drift, alarms, leaks, pairs, labels, expected, time)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(jobs)}; default all")
     parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
     parser.add_argument("--tables", nargs="+", default=[], help="names in work/ or suite/")
-    parser.add_argument("--model", help=f"default: {CHEAP_MODEL} for drift and leaks, else auto")
+    parser.add_argument("--model", help="in place of each job's own")
     parser.add_argument("--seed", type=int, default=0)
     options, n_missed = parser.parse_args(), 0
     warnings.simplefilter("ignore")
