@@ -28,8 +28,9 @@ def count_traffic() -> None:
     submit, fetch = Cluster.submit, Cluster.fetch
 
     def counted_submit(*arguments):
-        tally["tasks"] += 1
-        return submit(*arguments)
+        started = submit(*arguments)
+        tally["tasks"] += len(started)
+        return started
 
     def counted_fetch(*arguments):
         result = fetch(*arguments)

@@ -78,20 +78,28 @@ class Dataset:
 
     def map(self, function: Callable[[Rows], T], label: str = "Counting") -> Iterator[T]:
         """Yield the function's result for each chunk, in order."""
-        return self._over(partial(_apply, function), self.pieces(), label)
+        results = self.workers.map(partial(_apply, function), self.pieces())
+        return self._tracked(results, label)
 
-    def _over(
-        self, work: Callable[[Any], tuple[int, T]], items: Iterable[Any], label: str
-    ) -> Iterator[T]:
+    def _tracked(self, results: Iterable[tuple[int, T]], label: str) -> Iterator[T]:
         with progress(label, self.n_rows, "rows") as advance:
-            for n_rows, result in self.workers.map(work, items):
+            for n_rows, result in results:
                 advance(n_rows)
                 yield result
 
-    def total(self, function: Callable[[Rows], T]) -> T:
-        """Add up the function's results. A worker sends back one sum for its whole share."""
-        sums = self._over(partial(_add_up, function), _by_share(self.pieces()), "Counting")
-        return reduce(operator.add, sums)
+    def total(self, function: Callable[[Rows], T], label: str = "Counting") -> T:
+        """Add up the function's results. Workers that hold the rows add up their own."""
+
+        def sums() -> Iterator[tuple[int, T]]:
+            for is_here, run in itertools.groupby(self.pieces(), lambda piece: not piece.share):
+                if is_here:
+                    yield from self.workers.map(partial(_apply, function), run)
+                else:
+                    shares = itertools.groupby(run, operator.attrgetter("share"))
+                    items = (list(pieces) for _, pieces in shares)
+                    yield from self.workers.sums(partial(_add_up, function), items, _added)
+
+        return reduce(operator.add, self._tracked(sums(), label))
 
     def count(self, domain: Domain, plan: CountingPlan) -> Statistics:
         """Count the statistics of the labelled rows."""
@@ -133,7 +141,7 @@ class Dataset:
 
     def rows(self) -> Rows:
         """Bring all the rows into memory."""
-        return concatenate(list(self._over(_joined, _by_share(self.pieces()), "Reading")))
+        return concatenate(self.total(_listed, "Reading"))
 
     def sample(self, size: int, seed: int) -> Rows:
         """Draw `size` rows at random and keep their order, or take all if there are no more."""
@@ -162,20 +170,16 @@ def _keys_of(table: ParsedTable) -> dict[str, Any]:
     return keys if time is None else keys | {"times": time_values(table, time, gaps_allowed=True)}
 
 
-def _by_share(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """Group the pieces of each share, to be one task. Any other piece stands alone."""
-    for share, run in itertools.groupby(pieces, operator.attrgetter("share")):
-        yield from ([piece] for piece in run) if share is None else [list(run)]  # noqa: B031
-
-
 def _add_up(function: Callable[[Rows], T], pieces: list[Piece]) -> tuple[int, T]:
-    results = (function(piece.load()) for piece in pieces)
-    return sum(piece.n_rows for piece in pieces), reduce(operator.add, results)
+    return reduce(_added, (_apply(function, piece) for piece in pieces))
 
 
-def _joined(pieces: list[Piece]) -> tuple[int, Rows]:
-    rows = pieces[0].load() if len(pieces) == 1 else concatenate([piece.load() for piece in pieces])
-    return len(rows), rows
+def _added(first: tuple[int, Any], second: tuple[int, Any]) -> tuple[int, Any]:
+    return first[0] + second[0], first[1] + second[1]
+
+
+def _listed(rows: Rows) -> list[Rows]:
+    return [rows]
 
 
 def _same(rows: Rows) -> Rows:

@@ -5,9 +5,11 @@ import logging
 import pickle
 import pkgutil
 import time
+import uuid
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial, reduce
 from typing import Any
 
 from nbcli.support.errors import NbcliError, import_extra
@@ -17,6 +19,8 @@ _SAME_VERSIONS = "Install the same nbcli[dask] and Dask on the scheduler and on 
 # The machines import this. A package's metadata may be absent, or older than the code beside it.
 _VERSION_NAME = "nbcli:__version__"
 POLL_SECONDS = 2
+TREE_FAN_IN = 16  # sums that one task adds up, and so holds in memory
+FETCHED_SUMS = 4  # more than one, so that the progress line moves
 
 
 class Kept:
@@ -36,20 +40,28 @@ class Cluster:
         self.client, self._name, self._wait_seconds = client, name, wait_seconds
         self._checked: set[str] | None = None
 
-    def submit(self, function: Callable[[Any], Any] | Kept, item: Any) -> Kept:
-        """Start `function(item)` where the kept results in them lie."""
-        import cloudpickle
+    def submit(
+        self,
+        function: Callable[[Any], Any] | Kept,
+        items: Iterable[Any],
+        add: Callable[[Any, Any], Any] | None = None,
+    ) -> list[Kept]:
+        """Start `function(item)` for each item, on the worker that has its kept results.
 
-        places: dict[Kept, int] = {}
+        With `add`, the workers add up neighbouring results in a tree, until only a few are left.
+        """
+        graph: dict[Any, Any] = {}
 
-        class Packer(cloudpickle.Pickler):  # type: ignore[misc]
-            def persistent_id(self, value: Any) -> int | None:
-                return places.setdefault(value, len(places)) if type(value) is Kept else None
+        def named(tasks: list[Any]) -> list[Any]:
+            name = f"nbcli-{uuid.uuid4().hex}"
+            graph.update(level := {(name, i): task for i, task in enumerate(tasks)})
+            return list(level)
 
-        packed = io.BytesIO()
-        Packer(packed, pickle.HIGHEST_PROTOCOL).dump((function, item))
-        futures = [kept.future for kept in places]
-        return Kept(self.client.submit(_run, packed.getvalue(), *futures, pure=False))
+        keys = named([(_run, *_packed(function, item)) for item in items])
+        while add is not None and len(keys) > FETCHED_SUMS:
+            starts = range(0, len(keys), TREE_FAN_IN)
+            keys = named([(partial(reduce, add), keys[i : i + TREE_FAN_IN]) for i in starts])
+        return list(map(Kept, self.client.get(graph, keys, sync=False))) if keys else []
 
     def fetch(self, kept: Kept) -> Any:
         """Wait for a result. Give up if no worker is left, or if one joins that cannot work."""
@@ -119,7 +131,22 @@ async def _in_thread(function: Callable[[], Any]) -> Any:
     return await asyncio.to_thread(function)
 
 
-def _run(packed: bytes, *values: Any) -> Any:
+def _packed(*task: Any) -> tuple[bytes, list[Any]]:
+    """Pickle a task without its kept results, and list their futures for Dask to fill in."""
+    import cloudpickle
+
+    places: dict[Kept, int] = {}
+
+    class Packer(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, value: Any) -> int | None:
+            return places.setdefault(value, len(places)) if type(value) is Kept else None
+
+    packed = io.BytesIO()
+    Packer(packed, pickle.HIGHEST_PROTOCOL).dump(task)
+    return packed.getvalue(), [kept.future for kept in places]
+
+
+def _run(packed: bytes, values: list[Any]) -> Any:
     class Unpacker(pickle.Unpickler):
         def persistent_load(self, place: int) -> Any:
             return values[place]

@@ -1,6 +1,7 @@
 """Running one function over many chunks: on threads here, or on a Dask cluster."""
 
 import itertools
+import operator
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -41,8 +42,7 @@ class Workers:
         if self.client is not None:
             # The function may hold a whole model, so it travels once.
             shared = self.keep(_same, function) if len(head) > 1 else function
-            submit = partial(self.client.submit, shared)
-            yield from _in_order(submit, self.client.fetch, items, 2 * self.jobs)
+            yield from _in_order(partial(self.keep, shared), self.fetch, items, 2 * self.jobs)
         elif self.jobs == 1 or len(head) < 2:
             yield from map(function, items)
         else:
@@ -54,10 +54,31 @@ class Workers:
             finally:
                 pool.shutdown(cancel_futures=True)
 
-    def keep(self, function: Callable[[Any], Any], item: Any) -> Kept:
+    def sums(
+        self, function: Callable[[T], R], items: Iterable[T], add: Callable[[R, R], R]
+    ) -> Iterator[R]:
+        """Yield the results in order, where a cluster has added up neighbours in a tree.
+
+        However many items there are, only a few sums leave the cluster. All items are sent at
+        once, so they should be small, or stand for results that are kept there.
+        """
+        if self.client is None:
+            return self.map(function, items)
+        return map(self.fetch, self.client.submit(self.keep(_same, function), items, add))
+
+    def each(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Yield small results in order. Unlike `map`, a cluster sends them in a few messages."""
+        lists = self.sums(partial(_listed, function), items, operator.add)
+        return itertools.chain.from_iterable(lists)
+
+    def keep(self, function: Callable[[Any], Any] | Kept, item: Any) -> Kept:
         """Start `function(item)` on the cluster, and leave its result there."""
+        return self.keep_each(function, [item])[0]
+
+    def keep_each(self, function: Callable[[Any], Any] | Kept, items: Iterable[Any]) -> list[Kept]:
+        """Do as `keep` does for each item, in one message."""
         assert self.client is not None
-        return self.client.submit(function, item)
+        return self.client.submit(function, items)
 
     def fetch(self, kept: Kept) -> Any:
         """Wait for a result that is kept on the cluster, and bring it here."""
@@ -72,6 +93,10 @@ class Workers:
 
 def _same(value: T) -> T:
     return value
+
+
+def _listed(function: Callable[[T], R], item: T) -> list[R]:
+    return [function(item)]
 
 
 def _in_order(

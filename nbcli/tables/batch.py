@@ -1,14 +1,14 @@
 """Consecutive rows of a parsed table, which are the unit of encoding and predicting."""
 
-from collections import UserDict
-from collections.abc import Hashable, Mapping
+import operator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from nbcli.cells import arrow
-from nbcli.cells.storage import texts
+from nbcli.cells.storage import Cells, texts
 from nbcli.support.parallel import Kept
-from nbcli.tables.spool import Spool
+from nbcli.tables.spool import Deferred, Spool, share_of
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,27 @@ class CellBatch:
         return arrow.concatenated([texts(cells) for cells in self.pieces[name]])
 
 
-class HeldPieces(UserDict[Hashable, list[Any]]):
-    """A batch's columns as tickets. They are fetched if they are read here."""
+class HeldPieces(Mapping[Hashable, list[Any]]):
+    """A batch's columns, from a ticket for each of its chunks. They are fetched if read here."""
 
-    def __init__(self, tickets: dict[Hashable, list[Any]], spool: Spool) -> None:
-        self.data, self._spool = tickets, spool
+    def __init__(self, tickets: list[Any], names: Sequence[str], spool: Spool) -> None:
+        self._tickets, self._names, self._spool = tickets, names, spool
 
     def __getitem__(self, name: Hashable) -> list[Any]:
-        return [cells for run in self._spool.scan(self.data[name], list) for cells in run]
+        if name not in self._names:
+            raise KeyError(name)
+        column = (Deferred(operator.getitem, (t, name), share_of(t)) for t in self._tickets)
+        return [cells for run in self._spool.scan(column, list) for cells in run]
+
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (self.data,)
+        return _by_column, (self._tickets,)
+
+
+def _by_column(chunks: list[dict[str, Cells]]) -> dict[str, list[Cells]]:
+    return {name: [chunk[name] for chunk in chunks] for name in chunks[0]}

@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
@@ -85,7 +85,8 @@ class _ByteRange:
         return share
 
     def _read(self, stream: BinaryIO) -> Iterator[bytes]:
-        stream.seek(self.start)
+        if self.start:  # a compressed file is one share, and cannot seek
+            stream.seek(self.start)
         size = csv_reader.BLOCK_BYTES
         while data := stream.read(min(size, self.stop - stream.tell()) if self.stop else size):
             yield data
@@ -132,29 +133,28 @@ class SharedFile:
         reader: csv_reader.CsvReader | None = None,
     ) -> None:
         self.origin, self._reader, self._workers = origin, reader, origin.spool.workers
-        self._started = [self._start(task) for task in tasks]
-        self._step = tasks[0].file.stamp.size / len(tasks)
+        self._tasks, self._kept = tasks, self._workers.keep_each(operator.call, tasks)
 
-    def _start(self, task: Callable[[], Share]) -> tuple[Any, Kept, Kept]:
+    def _read_again(self, task: Callable[[], Share]) -> tuple[Any, Kept, Share]:
         kept = self._workers.keep(operator.call, task)
-        return task, kept, self._workers.keep(Share.without_cells, kept)
+        return task, kept, self._workers.fetch(self._workers.keep(Share.without_cells, kept))
 
     def gather(self, advance: Advance) -> None:
         """Wait for the shares in order, and add their chunks to the origin."""
-        started, n_lines = self._started[::-1], 0
-        while started:
-            task, kept, shape = started.pop()
-            share: Share = self._workers.fetch(shape)
-            if isinstance(share.error, OpenEndError) and started:  # it was cut in a quoted cell
-                started.append(self._start(replace(task, stop=started.pop()[0].stop)))
-            elif share.error is not None:
+        shapes = self._workers.each(Share.without_cells, cast(list[Share], self._kept))
+        read: Iterator[tuple[Any, Kept, Share]] = zip(self._tasks, self._kept, shapes)
+        n_lines = 0
+        for task, kept, share in read:
+            # A share that was cut in a quoted cell takes in the next one.
+            while isinstance(share.error, OpenEndError) and (following := next(read, None)):
+                task, kept, share = self._read_again(replace(task, stop=following[0].stop))
+            if share.error is not None:
                 # Only now is it known on which line the share starts, and so what the error says.
-                renumbered = self._start(replace(task, line=n_lines + 1))[2]
-                raise self._workers.fetch(renumbered).error or share.error
+                raise self._read_again(replace(task, line=n_lines + 1))[2].error or share.error
             for index, chunk in enumerate(share.chunks):
                 self.origin.add(replace(chunk, share=kept, index=index), n_lines)
             n_lines += share.n_lines
-            advance(self._step)
+            advance(task.file.stamp.size / len(self._tasks))
         if self._reader is not None:
             self._reader.ending = share.ending
             self._reader.finish()
@@ -202,7 +202,7 @@ def _share(
     cuts: list[int] = []
     if can_cut and all(span.stop <= len(reader.head) for span in request.skipped):
         near = [size * i // n_shares for i in range(1, n_shares)]
-        found = origin.spool.workers.map(partial(_row_start, stamped, reader.plan), near)
+        found = origin.spool.workers.each(partial(_row_start, stamped, reader.plan), near)
         head_bytes = len("".join(reader.head).encode())
         cuts = sorted({cut for cut in found if cut and head_bytes < cut < size})
     spans = zip([0, *cuts], [*cuts, None])

@@ -88,7 +88,7 @@ class Spool:
                 yield function(map(self.get, run))
             else:
                 shares = (list(share) for _, share in itertools.groupby(run, share_of))
-                yield from self.workers.map(partial(_over, function), shares)
+                yield from self.workers.each(partial(_over, function), shares)
 
     def close(self) -> None:
         """Give the disk space back."""

@@ -1,10 +1,11 @@
 """A table that is parsed once and can then be read many times, by column or in batches of rows."""
 
+import itertools
 import operator
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from nbcli.support.errors import DataError, counted, shown, suggestion
 from nbcli.support.messages import progress
 from nbcli.support.parallel import Workers
 from nbcli.tables.batch import CellBatch, HeldPieces
+from nbcli.tables.held import HeldScans, held_columns
 from nbcli.tables.loading import load_sources
 from nbcli.tables.origin import Chunk, Origin
 from nbcli.tables.request import ReadRequest, TrainedColumns
@@ -67,6 +69,7 @@ class ParsedTable(AbstractContextManager["ParsedTable"]):
         origin, its_names = origins[first], self._names_in[first]
         unread = set(origin.names) - origin.parsed - origin.constants.keys()
         self.parsed = [name for name in self.names if its_names.get(name) not in unread]
+        self._held_scans = HeldScans(self.parsed, self.workers)
         self._is_held = any(part.chunk.share is not None for part in self._parts)
 
     def __exit__(self, *_: object) -> None:
@@ -117,12 +120,21 @@ class ParsedTable(AbstractContextManager["ParsedTable"]):
         return map(self._spool.get, self._tickets(name, origin))
 
     def scan(
-        self, name: str, function: Callable[[Iterator[Cells]], T], origin: int | None = None
+        self,
+        name: str,
+        function: Callable[[Iterator[Cells]], T],
+        origin: int | None = None,
+        add: Callable[[T, T], T] = operator.add,
     ) -> Iterator[T]:
-        """Yield a function of a column's pieces: of all, or of each share that a worker holds."""
-        if origin is not None and not self.origins[origin].chunks:
+        """Yield a function of runs of a column's pieces. Workers `add` up those that they hold."""
+        parts = [part for part in self._parts if origin in (None, part.origin)]
+        if not parts:
             return iter([function(iter(()))])
-        return self._spool.scan(self._tickets(name, origin), function)
+        if not all(part.chunk.share for part in parts):
+            return self._spool.scan(self._tickets(name, origin), function)
+        runs = itertools.groupby(parts, lambda part: part.chunk.share)
+        shares = ([self._chunk_ticket(part) for part in run] for _, run in runs)
+        return iter([self._held_scans.total(name, function, add, origin, shares)])
 
     def derive(
         self,
@@ -130,15 +142,15 @@ class ParsedTable(AbstractContextManager["ParsedTable"]):
         name: str,
         function: Callable[[Cells], Any],
         label: str,
-        summary: Callable[[Any], Any] = lambda result: result,
-    ) -> Iterator[Any]:
-        """Yield the summary of a function of each piece of a column.
+        summary: Callable[[Any], T],
+        add: Callable[[T, T], T],
+    ) -> Iterator[T]:
+        """Yield the summaries of a function of a column's pieces, of which workers `add` up theirs.
 
         The results are kept, and batches carry them under `key`, unless workers hold the cells.
         """
         if self._is_held:
-            runs = self.scan(name, partial(_summaries, function, summary))
-            return (result for run in runs for result in run)
+            return self.scan(name, partial(_summed, function, summary, add), add=add)
         if key not in self._derived:
             tickets = []
             with progress(label, self.n_rows, "rows") as advance:
@@ -196,7 +208,8 @@ class ParsedTable(AbstractContextManager["ParsedTable"]):
                 if group and (is_full or chunk.share is not share):
                     yield self._batch(start, rows, group)
                     group, start, rows, nbytes = [], start + rows, 0, 0
-                group.append((index, None if count == length else span))
+                whole = count == length
+                group.append((index, None if whole else slice(span.start, span.start + count)))
                 rows, nbytes, share = rows + count, nbytes + size, chunk.share
         if group:
             yield self._batch(start, rows, group)
@@ -212,25 +225,38 @@ class ParsedTable(AbstractContextManager["ParsedTable"]):
     def _batch(self, start: int, length: int, group: Sequence[tuple[int, Any]]) -> CellBatch:
         origins = [self._parts[index].origin for index, _ in group]
         shares = {self._parts[index].chunk.share for index, _ in group}
+        if shares != {None}:
+            share = self._parts[group[0][0]].chunk.share
+            tickets = [self._chunk_ticket(self._parts[index], rows) for index, rows in group]
+            held = HeldPieces(tickets, self.parsed, self._spool)
+            return CellBatch(start, length, origins, held, None if shares - {share} else share)
         pieces: dict[Hashable, list[Any]] = {key: [] for key in (*self.parsed, *self._derived)}
         for index, rows in group:
-            part = self._parts[index]
-            tickets = [self._ticket(part, name) for name in self.parsed]
-            tickets += [derived[index] for derived in self._derived.values()]
-            for column, ticket in zip(pieces.values(), tickets):
-                if rows is not None:
-                    ticket = Deferred(operator.getitem, (ticket, rows), part.chunk.share)
-                column.append(self._spool.get(ticket) if part.chunk.share is None else ticket)
-        if shares == {None}:
-            return CellBatch(start, length, origins, pieces)
-        share = shares.pop() if len(shares) == 1 else None
-        return CellBatch(start, length, origins, HeldPieces(pieces, self._spool), share)
+            whole = [self._piece(self._parts[index], name) for name in self.parsed]
+            whole += [self._spool.get(derived[index]) for derived in self._derived.values()]
+            for column, piece in zip(pieces.values(), whole):
+                column.append(piece if rows is None else piece[rows])
+        return CellBatch(start, length, origins, pieces)
+
+    def _chunk_ticket(self, part: _PlacedChunk, rows: Array | slice | None = None) -> Any:
+        """Give one ticket for some rows of all the columns of a chunk that a worker may hold."""
+        chunk = part.chunk
+        if rows is None and chunk.is_cut:
+            rows = slice(len(chunk.lines))
+        if chunk.share is None:
+            pieces = {name: self._piece(part, name) for name in self.parsed}
+            return {name: cells if rows is None else cells[rows] for name, cells in pieces.items()}
+        names = self.parsed, self._names_in[part.origin], self.origins[part.origin].constants
+        return Deferred(held_columns, (chunk.share, chunk.index, rows, *names), chunk.share)
 
 
-def _summaries(
-    function: Callable[[Cells], Any], summary: Callable[[Any], T], pieces: Iterator[Cells]
-) -> list[T]:
-    return [summary(function(cells)) for cells in pieces]
+def _summed(
+    function: Callable[[Cells], Any],
+    summary: Callable[[Any], T],
+    add: Callable[[T, T], T],
+    pieces: Iterator[Cells],
+) -> T:
+    return reduce(add, map(summary, map(function, pieces)))
 
 
 def open_table(

@@ -156,6 +156,23 @@ def test_an_error_in_a_late_share_names_its_line(client, write, small_shares):
         cells([write(f"x,w,y\n{BODY}1,2,3,4\n")], client.scheduler.address)
 
 
+def test_more_parts_and_columns_send_no_more_sums(cli, flag, write, small_shares, monkeypatch):
+    rng, fetches = np.random.default_rng(0), []
+    monkeypatch.setattr("nbcli.support.cluster.FETCHED_SUMS", 1)
+    monkeypatch.setattr("nbcli.support.cluster.TREE_FAN_IN", 3)
+    for n_columns, shares_per_thread in (4, 1), (9, 4):
+        frame = pd.DataFrame(rng.choice(list("pqr"), (300, n_columns))).add_prefix("c")
+        file = write(frame.to_csv(index=False))
+        monkeypatch.setattr(file_parts, "SHARES_PER_THREAD", shares_per_thread)
+        with traffic(monkeypatch) as counted:
+            cli(f"train {file} --model aode {flag}")
+        fetches.append(len(counted))
+    assert fetches[1] == fetches[0]
+    cli(f"train {file} --model aode -o threads.joblib")
+    found, expected = (cli(f"predict {m}.joblib {file}").posteriors for m in ("model", "threads"))
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
 def test_texts_and_json_come_out_as_from_threads(cli, flag, write, small_shares):
     rows = (
         f"{i},a story of {i % 9} and {i % 13} {'ab'[i % 2]},{'ab'[i % 2]}\n" for i in range(200)

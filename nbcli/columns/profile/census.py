@@ -75,6 +75,10 @@ def _count(max_bytes: int, pieces: Iterator[Cells]) -> SpellingTally:
     return _bounded_sum(max_bytes, _spelled(pieces))
 
 
+def _add(max_bytes: int, *parts: SpellingTally) -> SpellingTally:
+    return _bounded_sum(max_bytes, iter(parts))
+
+
 def _bounded_sum(max_bytes: int, parts: Iterator[SpellingTally]) -> SpellingTally:
     """Add up tallies until they are past the limit for categories, or past so many bytes."""
     total = next(parts)
@@ -89,7 +93,8 @@ def census(table: ParsedTable, name: str, max_bytes: int = limits.CATEGORY_BYTES
     """Tally a whole column, or its first rows if it has more values than a category may."""
 
     def count() -> SpellingTally:
-        return _bounded_sum(max_bytes, table.scan(name, partial(_count, max_bytes)))
+        parts = table.scan(name, partial(_count, max_bytes), add=partial(_add, max_bytes))
+        return _bounded_sum(max_bytes, parts)
 
     # A count that ended within a smaller bound is the whole count.
     if max_bytes > TALLY_BYTES and (first := census(table, name, TALLY_BYTES)).complete:

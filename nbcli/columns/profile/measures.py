@@ -103,9 +103,10 @@ class Measure:
 
     def total(self, summary: Summary[T]) -> T:
         """Add up a summary of the column's values. It may run on workers."""
+        # With no name, equal readers ask the same of each column, which a cluster does in one pass.
         shares = (
             share
-            for origin, reader in enumerate(self.readers)
+            for origin, reader in enumerate(self.under(name="").readers)
             for share in self.table.scan(self.name, partial(_total, summary, reader), origin)
         )
         return reduce(operator.add, shares)

@@ -219,13 +219,19 @@ def _counted(words: Strings, codes: Array, owners: Array, present: Array) -> Tok
     return Tokens(arrow.take(words, np.flatnonzero(used)), Bag(starts, renumbered, counts, present))
 
 
+def _union(first: Strings, second: Strings) -> Strings:
+    """Join two lists of words, unless the first is past the limit as it is."""
+    both = [first] if len(first) > limits.WORDS else [first, second]
+    return arrow.call("unique", arrow.concatenated(both))
+
+
 def vocabulary(table: ParsedTable, name: str, tokenizer: Tokenizer) -> tuple[str, ...]:
     """List a column's words by code point. Its bags stay with the table, for the encoder."""
 
     def gather() -> tuple[str, ...]:
         found = [arrow.strings([])]
         parts = table.derive(
-            (name, tokenizer), name, tokenizer, "Finding words", attrgetter("words")
+            (name, tokenizer), name, tokenizer, "Finding words", attrgetter("words"), _union
         )
         for words in parts:
             found.append(words)
