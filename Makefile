@@ -49,6 +49,7 @@ bench: $(VENV)/.peers
 
 bench-accuracy: $(VENV)/.peers
 	$(BIN)/python benchmarks/accuracy.py --shared $(SHARED)
+	$(BIN)/python benchmarks/scorecard.py --shared $(SHARED)
 
 bench-trust: $(VENV)/.installed
 	$(BIN)/python benchmarks/explanations.py --shared $(SHARED)

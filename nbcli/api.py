@@ -21,6 +21,7 @@ from nbcli.learning.fingerprints import Fingerprint, Fingerprints
 from nbcli.learning.information import informations
 from nbcli.learning.leaks import warn_of_leaks
 from nbcli.learning.model import TrainedModel
+from nbcli.learning.monotone import warn_of_contrary
 from nbcli.learning.policy import Policy
 from nbcli.learning.train import RecodedModel
 from nbcli.settings import DECISION, PROMISE, Settings, changed, in_groups
@@ -47,6 +48,7 @@ def train(
     trained = jobs.train(table, settings, workers, partial)
     model, sample, held = trained.model, _sample(trained), None
     warn_of_leaks(model.schema, sample)
+    warn_of_contrary(model.schema, model.settings, sample)
     if changed(settings, in_groups(PROMISE)):
         from nbcli.evaluation.promises import choose_operating_point
 

@@ -74,7 +74,7 @@ def test_row_and_column_order_change_nothing(cli, model):
 @pytest.mark.parametrize(("times", "plus"), [(1e-6, 0), (2.54e4, 0), (1, 1e9)])
 def test_a_changed_unit_or_origin_changes_nothing(cli, model, times, plus):
     flags = f"--model {model}"
-    if model in COUNT_MODELS:  # counts have no unit, so these models are given none
+    if model in (*COUNT_MODELS, "scorecard"):  # counts have no unit, and round edges depend on it
         flags += " --ignore size"
     expected = posteriors(cli, TRAIN, TEST, flags)
     moved = [frame.assign(size=frame["size"] * times + plus) for frame in (TRAIN, TEST)]
@@ -119,7 +119,8 @@ def test_a_class_of_one_row_can_be_cross_validated(cli, model):
 def test_the_model_can_be_shown(cli, model, style):
     cli(f"train {saved(TRAIN)} --target y --model {model}")
     out = cli(f"explain model.joblib --format {style}").out
-    assert all(name in out for name in ("f0", "f1", "f2", "size", "mass"))
+    dropped = (model, style) == ("scorecard", "csv")  # the card alone, with the features it uses
+    assert (any if dropped else all)(name in out for name in ("f0", "f1", "f2", "size", "mass"))
 
 
 def test_a_column_of_30000_postal_codes_trains(cli, model):

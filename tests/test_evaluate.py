@@ -372,8 +372,8 @@ def test_the_report_has_each_part(cli, rows):
     asked = "--by region --against other.joblib --fail-under coverage=1 --report page.html"
     cli(f"evaluate model.joblib test.csv {asked}", code=3)
     page = Path("page.html").read_text()
-    parts = "95% interval", "Gains", "Error against coverage", "Decided accuracy by region"
-    for part in (*parts, "The difference", "Failed: coverage", "A row gets a class where"):
+    parts = "95% interval", "Lift: ", "Error against coverage", "By region"
+    for part in (*parts, "a difference of", "Failed: coverage", "A row gets a class where"):
         assert part in page
     assert ">decided c1</th>" in page
 

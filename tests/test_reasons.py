@@ -44,7 +44,7 @@ def test_reasons_are_the_textbooks_ratios_and_none_speaks_against(cli):
     assert reasons(for_yes) == [("Temperature = Cool", pytest.approx(math.log(3 / 9 / (1 / 5))))]
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [name for name in MODELS if name != "scorecard"])
 def test_reasons_are_the_largest_terms_of_explain(cli, model):
     cli(f"train {saved(categories(classes=2, columns=5))} --model {model}")
     test = saved(categories(20, seed=1, classes=2, columns=5), "test.csv")

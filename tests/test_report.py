@@ -91,7 +91,16 @@ def predictions(n, k=2, decimals=16):
 def page_of(rows):
     classes = tuple(f"class {c}" for c in range(rows.posteriors.shape[1]))
     policy = Policy(classes, classes)
-    return evaluation_page(Evaluation("nb", "y", classes, policy, rows, measure(rows, policy)))
+    return evaluation_page(
+        Evaluation(
+            "nb",
+            "y",
+            classes,
+            policy,
+            rows,
+            measure(rows, policy, [f"auc:{name}" for name in classes[:2]]),
+        )
+    )
 
 
 @pytest.mark.parametrize("positive", [0, 2])
@@ -189,7 +198,7 @@ def test_one_class_a_new_label_and_a_decision_that_is_no_class(cli, report):
 
 def test_the_waterfall_has_the_textbooks_ratios(cli, report):
     cli("train play.csv --model nb --alpha 0")
-    page = report("explain model.joblib --set Outlook=Sunny")
+    page = report("explain model.joblib --set Outlook=Sunny --class Yes")
 
     # 5 days are No and 9 are Yes, and 3 and 2 of them are sunny.
     drawn = " ".join(page.charts["The case for “Yes” against “No”"])

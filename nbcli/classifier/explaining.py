@@ -14,6 +14,7 @@ from nbcli.classifier.base import BaseClassifier
 from nbcli.columns.detect.matching import carried
 from nbcli.core.arrays import Array
 from nbcli.explaining import calculation
+from nbcli.explaining.card import Summand, printed_card
 from nbcli.explaining.description import Description
 from nbcli.explaining.fields import Labels, Layout
 from nbcli.explaining.listing import Request, listings
@@ -45,6 +46,12 @@ class ExplanationMixin(BaseClassifier):
             return self._features()
         return self._working(X) if working else self._terms(X)
 
+    def card(self) -> pd.DataFrame:
+        """Give a scorecard's base, and then a line for each bin of each of its tables."""
+        if (card := printed_card(self._fitted().model)) is None:
+            raise NbcliError("Only a scorecard has a card.", "Fit with model='scorecard'.")
+        return pd.DataFrame(card.records())
+
     def _features(self) -> pd.DataFrame:
         """Give a line to each feature, the most important first."""
         described = Description(self._fitted().model)
@@ -67,6 +74,12 @@ class ExplanationMixin(BaseClassifier):
 
     def _working(self, X: Any) -> pd.DataFrame:
         """Give a line to each step of each row's calculation, in each class."""
+        if self._fitted().model.points:
+            rows = self._explained(X, True)
+            sums = [(row.row, *each, row.score) for row in rows for each in row.summands or ()]
+            return pd.DataFrame(sums, columns=["row", *Summand._fields, "score"])
+        if self._fitted().model.family.has_card:
+            return self._terms(X)
         if self._fitted().model.is_ensemble:
             raise NbcliError(
                 "This model adds up weighted members, so it has no fractions to show.",

@@ -28,7 +28,7 @@ def evaluate(
     lift: Annotated[bool, typer.Option("--lift", help="Give only the lift by tenths.")] = False,
 ) -> None:
     """Measure a saved model on labelled rows."""
-    from nbcli import store
+    from nbcli import api, store
     from nbcli.evaluation.evaluate import Candidate, Request
     from nbcli.evaluation.evaluate import evaluate as evaluate_table
     from nbcli.evaluation.fields import evaluation_fields, evaluation_lines
@@ -45,12 +45,19 @@ def evaluate(
     if "metric" in job.flags and other is None:
         warn("--metric has no effect: it says what --against compares.")
     request = Request.of(candidate(model_file), settings, candidate(other) if other else None)
-    with job.open(files, request.reading, request.candidate.model.schema) as table:
+    model, report = request.candidate.model, job.output.report
+    checksum = store.checksum(model_file) if report else ""
+    with job.open(files, request.reading, model.schema) as table:
         result = evaluate_table(request, table, table.workers)
-    if report := job.output.report:
+        drift = api.drift(model, table) if report else None
+    if report and drift:
+        from nbcli.explaining.description import Description
         from nbcli.render.report.evaluation_pages import evaluation_page
+        from nbcli.render.report.validation import Provenance
 
-        write([evaluation_page(result).encode()], report)
+        trained_on = store.training_files(model, model_file)
+        source = Provenance(Description(model), str(model_file), checksum, trained_on, drift)
+        write([evaluation_page(result, source).encode()], report)
     job.output.emit(
         lambda: [measures.lift_grid(result)] if lift else measures.evaluation_blocks(result),
         result.failures,

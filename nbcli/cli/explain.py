@@ -63,7 +63,7 @@ def explain(
         bool, typer.Option("--summary", help="Only what the model relies on, measured on any DATA.")
     ] = False,
     working: Annotated[
-        bool, typer.Option("--working", help="Show the calculation, with its counts and fractions.")
+        bool, typer.Option("--working", help="Show the calculation, with its fractions or points.")
     ] = False,
     everything: Annotated[
         bool, typer.Option("--all", help="Show every class, term and table, with terms as logs.")
@@ -90,7 +90,9 @@ def explain(
     model = store.read(model_file).model
     schema, policy = model.schema, Policy.for_model(model, job.settings)
     cells = dict(_change(text, schema.names) for text in changes or ())
-    focus = class_named(schema, job.settings.class_)
+    focus = class_named(schema, job.settings.class_ or model.settings.class_)
+    if focus is None and job.output.report and len(schema.classes) == 2:
+        focus = model.focus  # as on the page of evaluate
     view, settings = _View(policy, focus, everything, job.output), job.settings_for(model)
     if data is None and not cells:
         for name in job.flags.keys() - {"jobs", "class_"}:
@@ -102,6 +104,8 @@ def explain(
             f"Model {model.settings.model} adds up weighted members, and has no fractions to show. "
             "Here are its terms. For fractions, train with --model nb, tan or aode."
         )
+        working, view = False, replace(view, everything=True)
+    if working and model.family.has_card and not model.points:  # its terms are the card's lines
         working, view = False, replace(view, everything=True)
     reading = settings if summary else as_typed(settings, schema)
     with job.open([data], reading, schema) if data else nullcontext() as table:

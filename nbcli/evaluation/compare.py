@@ -27,7 +27,7 @@ from nbcli.learning.folds import SAMPLE_ROWS, Fold, cross_validate
 from nbcli.learning.leaks import warn_of_leaks
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.learning.policy import Policy
-from nbcli.learning.train import learn
+from nbcli.learning.train import learn, with_focus
 from nbcli.settings import PROMISE, Settings, changed, in_groups, replaced
 from nbcli.support.errors import NbcliError, SpecError, shown
 from nbcli.support.messages import notice, progress, warn
@@ -201,6 +201,7 @@ def _prepare(
             rows = next((known for known in shared if known.schema == schema), None)
             if rows is None:
                 shared.append(rows := Dataset.of_table(table, schema, workers).held())
+            used = with_focus(used, rows)
         except NbcliError as error:
             failures[name] = error
             continue

@@ -27,7 +27,9 @@ def entries(settings: Settings) -> dict[str, Settings]:
             given = _variant(name, variants[name])
             found[name] = replaced(settings, **given | _roles(settings, given))
         elif name.lower() == BASELINE:
-            found[BASELINE] = replaced(settings, model=BASELINE, em=False, calibrate=False)
+            found[BASELINE] = replaced(
+                settings, model=BASELINE, em=False, calibrate=False, monotone=None
+            )
         elif name.lower() in FAMILIES:
             found[name.lower()] = replaced(settings, model=name.lower())
         else:

@@ -51,7 +51,7 @@ class Request:
     def of(cls, candidate: Candidate, settings: Settings, other: Candidate | None) -> "Request":
         """Check the classes and metrics that the settings name."""
         schema, has_costs = candidate.model.schema, candidate.policy.losses is not None
-        sought = None
+        sought = candidate.model.focus if len(schema.classes) == 2 else None
         if (label := settings.class_ or candidate.model.settings.class_) is not None:
             sought = code_of(schema, schema.target, label, "--class")
         request = cls(candidate, settings, gates(settings, has_costs, schema), sought)

@@ -1,6 +1,7 @@
 """What a model has learned: its structure, and what it relies on each feature for."""
 
 from nbcli.core.arrays import softmax
+from nbcli.explaining.card import printed_card, role_on_card
 from nbcli.explaining.tables import learned_tables, telling_words
 from nbcli.learning.information import edge_strength, informations
 from nbcli.learning.model import TrainedModel
@@ -29,6 +30,10 @@ class Overview:
         self.classes, self.counts = schema.classes, learned.stats.classes
         self.n_rows = learned.stats.n_rows
         self.roles = {name: roles[name] for name in schema.columns if name in roles}
+        unused = {name: roles[name].partition(", left out: ")[2] for name in names}
+        unused |= {name: f"set aside: {role}" for name, role in schema.set_aside.items()}
+        self.left_out = {name: unused[name] for name in self.roles if unused.get(name)}
+        self.focus, self.monotone = schema.classes[model.focus], model.settings.monotone or {}
         self.structure = model.family.summary(learned, task).text
         self.edges = [(names[p], names[j]) for j in sorted(parents) for p in parents[j]]
         self.temperature = 1 / model.scale if model.settings.calibrate else None
@@ -56,7 +61,8 @@ class Description:
         self.is_summary_current = bool(reliance and reliance.model_rows == learned.stats.n_rows)
         self.prior = softmax(model.network.log_prior)
         self.informations, self.weights = informations(learned.stats), structure.weights
-        self.tables, self.words = learned_tables(model), telling_words(model)
+        self.card, self.words = printed_card(model), telling_words(model)
+        self.tables = {} if self.card else learned_tables(model)
         self.features = [FeatureView(self, j) for j in range(len(names))]
         self.features.sort(key=lambda v: (-round(v.importance or 0, 11), -round(v.information, 11)))
         edges = self.overview.edges
@@ -81,6 +87,8 @@ class FeatureView:
         self.name, self.type, self.role = column.name, TYPE_NAMES[column.type], role_of(model, j)
         self.information, self.weight = described.informations[j], described.weights.get(j)
         self.cuts = model.coder.cuts[j].tolist() if j in model.coder.cuts else None
+        for table in described.card.tables if described.card else ():
+            self.cuts = table.cuts[0] if table.features == (self.name,) else self.cuts
         self.table, self.words = described.tables.get(j), described.words.get(j, [])
         self.importance = float(reliance.importance[j]) if reliance else None
         self.effect = reliance.effects[j] if reliance else None
@@ -91,6 +99,8 @@ class FeatureView:
 def role_of(model: TrainedModel, j: int) -> str:
     """Say in a few words how a feature is modelled."""
     column = model.schema.features[j]
+    if role := role_on_card(model, j):
+        return f"{TYPE_NAMES[column.type]}, {role}"
     if j in model.coder.cuts:
         return f"{TYPE_NAMES[column.type]}, {counted(len(model.coder.cuts[j]) + 1, 'bin')}"
     if column.type == "category":

@@ -14,6 +14,7 @@ from nbcli.explaining.listing import Listing, Request
 from nbcli.explaining.reasons import strongest_reasons
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
+from nbcli.models.scorecard.card import PointScale
 
 
 class Labels(NamedTuple):
@@ -42,11 +43,12 @@ class Layout:
     policy: Policy
     request: Request
     is_joint: bool
+    scale: PointScale | None = None  # of a scorecard's points
 
     @classmethod
     def of(cls, model: TrainedModel, policy: Policy, request: Request) -> "Layout":
         """Lay out a model's predictions."""
-        return cls(policy, request, model.is_joint)
+        return cls(policy, request, model.is_joint, model.points.scale if model.points else None)
 
     def fields(self, listing: Listing) -> Iterator[Field]:
         """Yield the fields in the order of the output."""
@@ -56,6 +58,8 @@ class Layout:
             yield Field("kept", listing.kept, self.request.carried)
         yield Field("prediction", [Labels(outcome.decisions, decisions)])
         yield Field("posterior", list(outcome.posteriors.T), classes, "p_")
+        if self.scale is not None:
+            yield Field("score", [self.scale.score(outcome.scores)])
         if self.request.scores:
             yield Field("log_score", list(outcome.scores.T), classes, "log_")
             evidence = logsumexp(outcome.scores) if self.is_joint else np.full(len(listing), np.nan)

@@ -15,6 +15,7 @@ from nbcli.columns.detect.matching import carried
 from nbcli.columns.encode.picking import pick
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
+from nbcli.explaining.card import row_sums
 from nbcli.explaining.terms import Explanation, explain
 from nbcli.explaining.working import workings
 from nbcli.learning.model import TrainedModel
@@ -56,7 +57,11 @@ class Explainer:
         model, indices = self.model, [number - 1 for number in numbers]
         picked = pick(model.schema, table, indices, self.changes, self.settings)
         found = explain(model, self.policy, picked, numbers, self.focus)
-        if self.shows_working:
+        if self.shows_working and model.points:
+            scores = [row.score or 0 for row in found]
+            sums = row_sums(model, model.coder(picked.rows), picked.cells, scores)
+            found = [replace(row, summands=summands) for row, summands in zip(found, sums)]
+        elif self.shows_working:
             worked = workings(model, self.policy, picked)
             found = [replace(row, working=working) for row, working in zip(found, worked)]
         if table is None or not self.changes:

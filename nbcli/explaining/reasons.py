@@ -11,6 +11,7 @@ from nbcli.cells.arrow import Strings
 from nbcli.core.arrays import Array, slices, softmax
 from nbcli.core.decision import Outcome
 from nbcli.core.rows import Bag, Rows
+from nbcli.explaining.card import points_lost
 from nbcli.explaining.grouping import MISSING
 from nbcli.learning.model import TrainedModel
 
@@ -74,6 +75,7 @@ def strongest_reasons(
     if not n:
         return [], []
     network, coded = model.network, model.coder(rows)
+    focus = model.focus if model.points and focus is None else focus
     contrast, word_weights = Contrast.of(outcome, focus, softmax(network.log_prior)), {}
     if model.task.domain.of_kind("text"):
         word_weights = network.word_weights()
@@ -93,7 +95,8 @@ def _strongest(
     weigh = contrast.weigher()
     terms = {term.source: term.log for term in model.network.terms(coded)}
     plain = [j for j in range(len(coded.columns)) if j in terms and j not in word_weights]
-    candidates = [np.zeros(len(coded)), *(weigh(terms[j]) for j in plain)]
+    lost = model.points and points_lost(model, model.points, coded, contrast.favoured)
+    candidates = [np.zeros(len(coded)), *(lost[j] if lost else weigh(terms[j]) for j in plain)]
     owners, words = [-1, *plain], [np.full(len(coded), -1)]
     for j, weights in word_weights.items():
         best = _best_words(model, coded.bag(j), weights, contrast, n)

@@ -10,6 +10,7 @@ from nbcli.core.arrays import Array, softmax
 from nbcli.core.calendar import LABELS, date_part
 from nbcli.core.rows import Rows
 from nbcli.explaining.calculation import Working
+from nbcli.explaining.card import Summand, bin_labels
 from nbcli.explaining.reasons import Contrast
 from nbcli.explaining.tables import bin_names
 from nbcli.learning.model import TrainedModel
@@ -60,6 +61,8 @@ class Explanation:
     terms: list[RowTerm]
     before: "Explanation | None" = None
     working: Working | None = None
+    score: int | None = None  # of a scorecard
+    summands: list[Summand] | None = None  # its working
 
 
 def explain(
@@ -80,7 +83,7 @@ def explain(
     if policy.priors is not None:
         shift = np.tile(policy.shift(network.log_prior), (len(coded), 1))
         terms.insert(model.family.has_prior, Term(GIVEN_PRIORS, shift))
-    n_priors = model.family.has_prior + (policy.priors is not None)
+    n_priors = model.family.has_prior + (policy.priors is not None) + model.family.has_card
     absent = set(range(len(model.schema.features))) - {term.source for term in terms}
     terms += [Term(j, np.zeros((len(coded), len(policy.classes)))) for j in sorted(absent)]
     outcome = policy.decide(network.scores(coded), network.log_prior)
@@ -104,6 +107,7 @@ def explain(
                 log_score=outcome.scores[i],
                 risks=None if outcome.risks is None else outcome.risks[i],
                 terms=named[:n_priors] + _by_size(named[n_priors:]),
+                score=int(model.points.scale.score(outcome.scores[i])) if model.points else None,
             )
         )
     return found
@@ -126,6 +130,7 @@ class _Namer:
         self.coded, self.picked = coded, picked
         self.observed = [coded.observed(j) for j in range(len(self.features))]
         self.bins = {j: bin_names(self.features[j], cuts) for j, cuts in model.coder.cuts.items()}
+        self.card_bins = bin_labels(model, coded)
         self.word_weights = model.network.word_weights()
 
     def named(self, term: Term, i: int, sides: tuple[int, int]) -> RowTerm:
@@ -135,6 +140,8 @@ class _Namer:
         note = None
         if not self.observed[j][i]:
             note = "missing" if cells[j] is None else "not seen in training"
+        elif j in self.card_bins:
+            note = self.card_bins[j][i]
         elif j in self.bins:
             note = self.bins[j][self.coded.array(j)[i]]
         given = {

@@ -13,7 +13,7 @@ from nbcli.learning.entities import find_entity, grouped, holds_rows_out
 from nbcli.learning.model import TrainedModel, task_of
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.learning.policy import Policy
-from nbcli.learning.train import learn
+from nbcli.learning.train import learn, with_focus
 from nbcli.settings import KEPT_IN_MODEL, Settings, changed, replaced
 from nbcli.support.errors import NbcliError, listed, shown
 from nbcli.support.messages import notice, warn
@@ -41,6 +41,7 @@ def train(
     warn_of_unused([(settings, schema)])
     Policy.of(schema, used)  # a wrong class name should fail before the work, not after
     data = _dataset(table, schema, workers)
+    used = with_focus(used, data)
     entity = find_entity(table, data, used) if holds_rows_out(used) else None
     data = grouped(data, table, entity, used)
     model, recoding = learn(data, used)

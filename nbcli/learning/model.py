@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,13 +14,17 @@ from nbcli.core.smoothing import Smoothing
 from nbcli.drift.baseline import Baseline
 from nbcli.learning.coding import Coder
 from nbcli.learning.fingerprints import Fingerprints
+from nbcli.learning.monotone import directions_of, order_of, rarest_class
 from nbcli.learning.records.operating_point import OperatingPoint
 from nbcli.learning.records.reliance import Reliance
 from nbcli.models import family
 from nbcli.models.base import Family, FamilyState, Task
 from nbcli.scorer.network import Network
 from nbcli.settings import Settings
-from nbcli.support.errors import SpecError, shown, suggestion
+from nbcli.support.errors import SpecError, listed, shown, suggestion
+
+if TYPE_CHECKING:
+    from nbcli.models.scorecard.card import Points
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,20 @@ class TrainedModel:
         """The reader of records, whose rows `scores` takes."""
         return RecordReader(self.schema)
 
+    @cached_property
+    def points(self) -> "Points | None":
+        """The whole points of a scorecard of two classes."""
+        return self.family.points(self.learned, self.task)
+
+    @property
+    def focus(self) -> int:
+        """The class of interest: the one that training named, or its threshold's, or the rarest."""
+        given = self.settings
+        promised = given.threshold or given.min_precision or given.min_recall or ()
+        names = [given.class_] if given.class_ is not None else list(promised)
+        code = self.schema.code(self.schema.target, names[0]) if names else None
+        return rarest_class(self.learned.stats.classes) if code is None else code
+
     @property
     def is_ensemble(self) -> bool:
         """Whether the score is a weighted sum of members, and no product of probabilities."""
@@ -103,7 +121,26 @@ def task_of(settings: Settings, schema: Schema, coder: Coder) -> Task:
     dates = frozenset(j for j, feature in enumerate(schema.features) if feature.type == "date")
     matrices = frozenset(j for j, feature in enumerate(schema.features) if feature.matrix)
     smoothing = _smoothing(settings, schema, domain)
-    return Task(settings, domain, smoothing, names, schema, dates, matrices)
+    task = Task(settings, domain, smoothing, names, schema, dates, matrices)
+    if "monotone" not in family(settings.model).options:
+        return task
+    orders = {j: order for j, f in enumerate(schema.features) if (order := order_of(f)) is not None}
+    return replace(
+        task,
+        durations=frozenset(j for j, f in enumerate(schema.features) if f.scale == "duration"),
+        focus=schema.code(schema.target, settings.class_ or "") or 0,
+        directions=directions_of(schema, settings),
+        orders=orders | {j: np.arange(len(cuts) + 1) for j, cuts in coder.cuts.items()},
+        given_cuts=frozenset(coder.cuts),
+        priors=_stored_priors(schema, settings),
+    )
+
+
+def _stored_priors(schema: Schema, settings: Settings) -> Array | None:
+    try:
+        return priors_of(schema, settings.priors) if settings.priors else None
+    except SpecError:  # a fold lacks one of the classes; the whole table's were checked before
+        return None
 
 
 def _smoothing(settings: Settings, schema: Schema, domain: Domain) -> Smoothing:
@@ -129,6 +166,23 @@ def _smoothing(settings: Settings, schema: Schema, domain: Domain) -> Smoothing:
             else:
                 counts[:] = given
     return Smoothing(classes, alphas, settings.smoothing == "backoff")
+
+
+def priors_of(schema: Schema, given: dict[str, float] | str) -> Array:
+    """Give each class's share under the setting `priors`."""
+    if isinstance(given, str):
+        return np.full(len(schema.classes), 1 / len(schema.classes))
+    priors = np.full(len(schema.classes), np.nan)
+    for name, share in given.items():
+        priors[code_of(schema, schema.target, name, "priors")] = share
+    if absent := [shown(name) for name, share in zip(schema.classes, priors) if np.isnan(share)]:
+        raise SpecError(
+            f"priors gives no share to {listed(absent)}.",
+            hint="Name every class, or pass --priors uniform.",
+        )
+    if not priors.any():
+        raise SpecError("priors gives every class a share of 0.")
+    return priors / priors.sum()
 
 
 def code_of(schema: Schema, column: Column, value: str, setting: str) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 from nbcli.columns.schema import Schema
+from nbcli.learning.monotone import require_monotone_model
 from nbcli.models import family
 from nbcli.settings import (
     EM,
@@ -27,6 +28,7 @@ UNIVERSAL = {"model", "values", "calibrate", "seed"}  # the model settings that 
 
 def applied(settings: Settings) -> Settings:
     """Drop the model settings that the model does not use, and set those that others imply."""
+    require_monotone_model(settings)
     em = settings.em or settings.classes is not None
     settings = replaced(without(settings, _foreign(settings)), em=em)
     if settings.em:
@@ -50,9 +52,14 @@ def effective_values(settings: Settings, schema: Schema) -> dict[str, Any]:
     }
 
 
+def _obeyed(model: str) -> frozenset[str]:
+    kind = family(model)
+    return (kind.options | UNIVERSAL) - ({"calibrate"} if kind.has_card else set())
+
+
 def _foreign(settings: Settings) -> list[str]:
     """Name the model settings that are given, and that belong to other families."""
-    obeyed = family(settings.model).options | UNIVERSAL
+    obeyed = _obeyed(settings.model)
     return [name for name in changed(settings, in_groups(MODEL)) if name not in obeyed]
 
 
@@ -88,7 +95,7 @@ def _unused(settings: Settings, schema: Schema) -> dict[str, str]:
         reasons.update({} if applies else dict.fromkeys(changed(settings, list(names)), reason))
 
     unless(numeric == "gaussian", ["variance"], "the numbers are binned, not Gaussian")
-    unless(numeric not in ("gaussian", "mdl"), ["bins"], f"--numeric is {numeric}")
+    unless(kind.has_card or numeric not in ("gaussian", "mdl"), ["bins"], f"--numeric is {numeric}")
     unless(schema.domain.of_kind("number"), ["numeric", "bins", "variance"], "no column is numeric")
     unless(has_text, in_groups(TEXT), "no column is free text (see --text)")
     unless(not settings.char_ngrams, ["ngrams"], "--char-ngrams counts characters, not words")
@@ -103,8 +110,12 @@ def _unused(settings: Settings, schema: Schema) -> dict[str, str]:
     has_tables = numeric not in ("gaussian", "count") or schema.domain.of_kind("discrete")
     unless(has_tables or settings.cuts, ["smoothing"], "no column has categories or bins")
     for name in _foreign(settings):
-        users = [model for model in get_args(ModelName) if name in family(model).options]
+        users = [
+            model for model in get_args(ModelName) if name in family(model).options | UNIVERSAL
+        ]
         reasons[name] = f"it does not apply to {settings.model}, only to {_either(users)}"
+    unless(not kind.has_card, ["calibrate"], "a scorecard is fitted to be calibrated already")
+    unless(not kind.has_card or len(schema.classes) == 2, ["points"], "points need two classes")
     return reasons
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, log, logsumexp
 from nbcli.core.decision import Outcome, by_threshold, decide, where_sure
-from nbcli.learning.model import TrainedModel, code_of
+from nbcli.learning.model import TrainedModel, code_of, priors_of
 from nbcli.learning.records.operating_point import OperatingPoint
 from nbcli.settings import DECISION, Settings, changed, flag, in_groups, replaced
 from nbcli.settings.conversion import DECISION_RULES, check_together
@@ -44,7 +44,7 @@ class Policy:
         With no point, as before training, the promise is only checked.
         """
         rule, classes = rule_of(settings), schema.classes
-        priors = _priors(schema, settings.priors) if settings.priors else None
+        priors = priors_of(schema, settings.priors) if settings.priors else None
         policy = cls(classes, classes, priors)
         if rule is None:
             return policy
@@ -160,22 +160,6 @@ def probability_text(probability: float) -> str:
     """
     nines = int(-np.log10(max(1 - probability, 1e-13)))
     return f"{probability:.{max(nines + 3, 4)}g}"
-
-
-def _priors(schema: Schema, given: dict[str, float] | str) -> Array:
-    if isinstance(given, str):
-        return np.full(len(schema.classes), 1 / len(schema.classes))
-    priors = np.full(len(schema.classes), np.nan)
-    for name, share in given.items():
-        priors[code_of(schema, schema.target, name, "priors")] = share
-    if absent := [shown(name) for name, share in zip(schema.classes, priors) if np.isnan(share)]:
-        raise SpecError(
-            f"priors gives no share to {listed(absent)}.",
-            hint="Name every class, or pass --priors uniform.",
-        )
-    if not priors.any():
-        raise SpecError("priors gives every class a share of 0.")
-    return priors / priors.sum()
 
 
 def _losses(schema: Schema, costs: dict[str, dict[str, float]]) -> tuple[tuple[str, ...], Array]:

@@ -19,6 +19,7 @@ from nbcli.learning.coding import CodedDataset, Coder
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.folds import Fold, cross_validate
 from nbcli.learning.model import TrainedModel, code_of, task_of
+from nbcli.learning.monotone import rarest_class
 from nbcli.models import family
 from nbcli.models.base import FamilyState
 from nbcli.settings import Settings, replaced
@@ -48,6 +49,18 @@ class RecodedModel(NamedTuple):
         if (classes := self.recoding.classes) is None:
             return logs
         return np.where(classes.codes < 0, -np.inf, logs[..., classes.codes])
+
+
+def with_focus(settings: Settings, data: Dataset) -> Settings:
+    """Name the class that points and directions are about, so that all folds agree on it."""
+    schema = data.schema
+    if settings.class_ is not None:
+        focus = code_of(schema, schema.target, settings.class_, "--class")
+    elif settings.monotone or family(settings.model).has_card:
+        focus = rarest_class(data.count(schema.domain, CountingPlan()).classes)
+    else:
+        return settings
+    return replaced(settings, class_=schema.classes[focus])
 
 
 def learn(data: Dataset, settings: Settings) -> RecodedModel:
@@ -82,6 +95,15 @@ def learn(data: Dataset, settings: Settings) -> RecodedModel:
             stats |= coded.count(CountingPlan(singles=tuple(coder.cuts), tallies=tuple(coder.idf)))
         model = TrainedModel(
             settings, schema, coder, family(settings.model).learn(coded, stats, task)
+        )
+    if card := model.family.card(model.learned):
+        idle = set(range(len(schema.features))).difference(*(t.features for t in card.tables))
+        model = replace(model, schema=schema.changed(idle, used=False))
+    if task.directions and model.family.fell_back(model.learned):
+        raise DataError(
+            f"These rows are too few for {settings.model}, and naive Bayes cannot keep the "
+            "directions of --monotone.",
+            hint="Pass --model scorecard.",
         )
     return RecodedModel(_calibrated(model, coded) if settings.calibrate else model, recoding)
 

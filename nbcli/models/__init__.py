@@ -21,6 +21,7 @@ FAMILIES = {
     "multinomial": "counts.Multinomial",
     "bernoulli": "counts.Bernoulli",
     "complement": "counts.Complement",
+    "scorecard": "scorecard.family.Scorecard",
     "majority": "nb.Majority",
 }
 

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from nbcli.core.arrays import Array
 from nbcli.core.graph import Parents
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
@@ -13,6 +14,9 @@ from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.scorer.network import Factor
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import SpecError, require, shown
+
+if TYPE_CHECKING:
+    from nbcli.models.scorecard.card import Card, Points
 
 T = TypeVar("T")
 
@@ -55,6 +59,12 @@ class Task:
     lookup: Lookup
     dates: frozenset[int] = frozenset()  # the numeric features that are dates or times
     matrices: frozenset[int] = frozenset()  # the texts whose words are a sparse matrix's columns
+    durations: frozenset[int] = frozenset()  # the numbers that are lengths of time, in days
+    focus: int = 0  # the class that points and directions are about
+    directions: dict[int, int] = field(default_factory=dict)  # 1 is up for the focus, and -1 down
+    orders: dict[int, Array] = field(default_factory=dict)  # ordered features' codes, lowest first
+    given_cuts: frozenset[int] = frozenset()  # the numbers that the user has cut
+    priors: Array | None = None  # the classes' real shares, if training was given them
 
     def discrete(self, features: Sequence[int], setting: str) -> tuple[int, ...]:
         """The features that a setting puts into a structure, where only discrete ones can be."""
@@ -99,6 +109,7 @@ class Family(ABC):
     numeric = "mdl+quantile"  # "gaussian" leaves the numbers as they are
     is_joint = True  # whether a score is log P(class, row)
     has_prior = True
+    has_card = False  # whether it is a printed card, which no temperature may change
     learns_by_em = False
     em_start: str | None = None  # the simpler family that EM finds the classes with first
     counts_absent_words = False  # whether a word's absence is evidence, and its repeats are none
@@ -133,6 +144,14 @@ class Family(ABC):
 
     def merge_obstacle(self, learned: FamilyState) -> str | None:
         """A sentence on why this model cannot be added to another, if it cannot."""
+        return None
+
+    def card(self, learned: FamilyState) -> "Card | None":
+        """The model's card, if it is one."""
+        return None
+
+    def points(self, learned: FamilyState, task: Task) -> "Points | None":
+        """The whole points that the model scores with, if it has any."""
         return None
 
     def own_type(self) -> type:

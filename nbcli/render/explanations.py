@@ -11,6 +11,7 @@ from nbcli.explaining.terms import GIVEN_PRIORS, PRIOR, Explanation, RowTerm, le
 from nbcli.learning.policy import Policy
 from nbcli.render import working
 from nbcli.render.blocks import Block, Cell, Grid, brief, figure, probability
+from nbcli.render.card import sum_grid
 from nbcli.render.wording import percent, times
 
 SHOWN_CLASSES = 4  # with more, only the likeliest are shown
@@ -23,6 +24,7 @@ BAR_WIDTH = 6  # characters on each side
 PLAIN_NAMES = {
     PRIOR: "starting point",
     GIVEN_PRIORS: "the class shares given",
+    "base": "the card's base",
     "mixture": "averaging the networks",
 }
 
@@ -33,6 +35,7 @@ def headline(row: Explanation, policy: Policy) -> str:
     """Say what was decided for a row."""
     kept = ", ".join(f"{name} {brief(value, 30)}" for name, value in row.carried.items())
     start = f"Row {row.row:,}{f' ({kept})' if kept else ''}: {policy.decisions[row.decision]}"
+    start += "" if row.score is None else f", score {row.score}"
     likeliest, share = policy.classes[row.likeliest], probability(row.posterior[row.likeliest])
     if row.decision == row.likeliest:
         return f"{start}, with probability {share}"
@@ -48,7 +51,9 @@ def blocks(row: Explanation, policy: Policy, everything: bool = False) -> Iterat
     title = headline(row, policy)
     if row.before is not None:
         yield before_and_after(row, row.before, policy)
-    if row.working is not None:
+    if row.summands is not None:
+        yield replace(sum_grid(row.summands), title=title)
+    elif row.working is not None:
         yield Cell(title, "bold")
         yield from working.blocks(row, policy.classes, everything)
     else:

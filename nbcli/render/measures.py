@@ -155,12 +155,12 @@ def classes_grid(result: Evaluation, limit: int | None = None) -> Grid:
     )
 
 
-def mistakes_grid(result: Evaluation) -> Grid:
+def mistakes_grid(result: Evaluation, limit: int | None = SHOWN_MISTAKES) -> Grid:
     """Show the largest cells of the confusion matrix that are off its diagonal."""
     sizes, mistakes = result.confusion.sum(axis=1), result.confusion.copy()
     np.fill_diagonal(mistakes[: len(result.policy.classes)], 0)
     n_cells = np.count_nonzero(mistakes)
-    largest = np.argsort(-mistakes.ravel(), kind="stable")[: min(n_cells, SHOWN_MISTAKES)]
+    largest = np.argsort(-mistakes.ravel(), kind="stable")[: min(n_cells, limit or n_cells)]
     rows = [
         [
             result.labels[i],

@@ -62,6 +62,9 @@ def as_json(described: Description) -> bytes:
             "em_objective": overview.likelihoods,
             "notes": described.notes,
             "tables": tables,
+            "class": overview.focus,
+            "monotone": overview.monotone,
+            **({"card": described.card} if described.card else {}),
             **described.details,
         }
     )
@@ -70,8 +73,10 @@ def as_json(described: Description) -> bytes:
 def as_csv(described: Description) -> bytes:
     """Write a line for each value in each context of the learned tables, with the importance.
 
-    A feature of an ensemble has no table, so it gives its effect.
+    A feature of an ensemble has no table, so it gives its effect. A scorecard gives its card.
     """
+    if described.card:
+        return machine.csv_records(described.card.records())
     classes, summary = described.overview.classes, described.reliance
     rows = [("prior", "probability", "", "", *described.prior, None)]
     for view in described.features:

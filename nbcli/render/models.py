@@ -6,6 +6,7 @@ from nbcli.core.arrays import ranking
 from nbcli.explaining.description import Description, FeatureView, Overview
 from nbcli.render import promises, reliance
 from nbcli.render.blocks import Block, Cell, Grid, amount, figure, left_out, probability
+from nbcli.render.card import card_blocks
 from nbcli.render.overview import SHOWN_COLUMNS, structure_sentences
 from nbcli.render.reliance import SHOW_ALL
 from nbcli.support.errors import counted
@@ -24,6 +25,11 @@ def blocks(
 ) -> Iterator[Block]:
     """Show what the model relies on, its structure, and the tables that it scores with."""
     yield Cell(title_of(described.overview), "bold")
+    if described.card and not only_summary:
+        yield from card_blocks(described.card, everything)
+        yield from left_out_columns(described.overview)
+        yield from structure_blocks(described, everything)
+        return
     yield from reliance.blocks(described, focus, everything)
     if not only_summary:
         yield from structure_blocks(described, everything)
@@ -33,6 +39,12 @@ def blocks(
 def title_of(overview: Overview) -> str:
     """Name a model in one sentence."""
     return f"{overview.model} for {overview.target}, trained on {counted(overview.n_rows, 'row')}."
+
+
+def left_out_columns(overview: Overview) -> Iterator[Grid]:
+    """List the columns that the model does not use, and why, if there are any."""
+    if rows := [[name, why] for name, why in overview.left_out.items()]:
+        yield Grid(["column", "why"], "tt", rows, title="Columns left out")
 
 
 def structure_blocks(described: Description, everything: bool) -> Iterator[Block]:

@@ -59,8 +59,11 @@ def overview_blocks(overview: Overview, verb: str, output: str) -> Iterator[Bloc
 
 
 def structure_sentences(overview: Overview) -> Iterator[Cell]:
-    """Name the structure, and any costs, priors, temperature and EM run."""
+    """Name the structure, and any directions, costs, priors, temperature and EM run."""
     yield Cell(f"Structure: {overview.structure}.")
+    if overview.monotone:
+        directions = ", ".join(f"{name} {way}" for name, way in overview.monotone.items())
+        yield Cell(f"Monotone in the probability of {overview.focus}: {directions}.")
     for name, given in overview.decisions.items():
         if given and name != "unsure":  # the threshold's own sentence has that word
             yield Cell(f"It decides with the {name} {json.dumps(given, ensure_ascii=False)}.")

@@ -55,11 +55,14 @@ class Writer:
         request, policy = self.layout.request, self.layout.policy
         classes, risks = policy.classes, () if policy.losses is None else policy.decisions
         header: Line = ["row", *request.carried]
-        kinds, default = "n" + "t" * (len(request.carried) + 1), SHOWN_ROWS
+        header += ["score"] * ((scale := self.layout.scale) is not None)
+        kinds, default = "n" + "t" * len(request.carried) + "n" * bool(scale) + "t", SHOWN_ROWS
         if request.n_reasons or request.top:
             focus = "" if request.focus is None else f"of {classes[request.focus]}"
             header += ["prediction", Cell("probability", "", focus)]
-            header += [f"reasons {focus.replace('of', 'for', 1)}".strip()] * bool(request.n_reasons)
+            reasons = f"reasons {focus.replace('of', 'for', 1)}".strip()
+            reasons = "most points lost" if scale and not focus else reasons
+            header += [reasons] * bool(request.n_reasons)
             kinds, lines_of = (kinds + "nt")[: len(header)], self._with_reasons
         elif 2 * len(classes) + len(risks) <= WIDE_COLUMNS:
             groups = {"log score": classes, "posterior": classes, "risk": risks}
@@ -76,6 +79,7 @@ class Writer:
             for i in range(min(room, len(listing))):
                 kept = (brief(cells[i].as_py()) for cells in listing.kept)
                 start: Line = [f"{listing.numbers[i]:,}", *kept]
+                start += [str(scale.score(listing.outcome.scores[i]))] if scale else []
                 for line in lines_of(listing, i):
                     lines.append([*start, *line] if line else [])
                     start = [""] * len(start)

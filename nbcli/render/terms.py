@@ -5,6 +5,7 @@ from typing import Any
 
 from nbcli.core.arrays import Array
 from nbcli.explaining.calculation import LINE_FIELDS
+from nbcli.explaining.card import Summand
 from nbcli.explaining.fields import kept_names
 from nbcli.explaining.terms import Explanation, RowTerm
 from nbcli.learning.policy import Policy
@@ -31,6 +32,8 @@ def as_json(rows: Sequence[Explanation], policy: Policy) -> bytes:
     def outcome(row: Explanation) -> dict[str, Any]:
         found: dict[str, Any] = {"prediction": policy.decisions[row.decision]}
         found |= {"posterior": by_class(row.posterior), "log_score": by_class(row.log_score)}
+        if row.score is not None:
+            found["score"] = row.score
         if row.risks is not None:
             found["risk"] = by_class(row.risks)
         if row.risks is not None or policy.rule:
@@ -40,6 +43,8 @@ def as_json(rows: Sequence[Explanation], policy: Policy) -> bytes:
             found["before"] = outcome(row.before)
         if row.working is not None:
             found["working"] = working.as_json(row.working, policy.classes)
+        if row.summands is not None:
+            found["working"] = {"points": [summand._asdict() for summand in row.summands]}
         return found
 
     objects = (
@@ -54,6 +59,8 @@ def csv_header(first: Explanation, policy: Policy) -> bytes:
     names = ["row", "prediction", "term", "value", "given", *logs, *shares]
     if first.working is not None:
         names = ["row", *LINE_FIELDS, "prediction"]
+    elif first.summands is not None:
+        names = ["row", *Summand._fields, "score", "prediction"]
     elif first.before is not None:
         names += [f"before_{name}" for name in ("prediction", "value", *logs, *shares)]
     return machine.csv_header([*names, *kept_names(first.carried, names)])
@@ -72,6 +79,9 @@ def _lines(row: Explanation, policy: Policy) -> Iterator[tuple[Any, ...]]:
         yield from (
             (row.row, *line, decision) for line in row.working.lines(policy.classes, row.posterior)
         )
+        return
+    if row.summands is not None:
+        yield from ((row.row, *summand, row.score, decision) for summand in row.summands)
         return
     earlier = {(term.name, term.is_feature): term for term in before.terms} if before else {}
     for term in row.terms:

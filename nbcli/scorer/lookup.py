@@ -50,16 +50,32 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Constant(Factor):
+    """A named term, by class, that is the same in every row."""
+
+    name: str
+    logs: Array
+
+    def terms(self, rows: Rows) -> Iterator[Term]:
+        yield Term(self.name, np.tile(self.logs, (len(rows), 1)))
+
+    def total(self, rows: Rows) -> Array:
+        return self.logs
+
+
+@dataclass(frozen=True)
 class Lookup(Factor):
     """The sum of some tables' terms.
 
     The tables read a number by its bin among the `cuts`, and a category that has `groups` by the
-    group of its code. The last of those is the group of a missing value.
+    group of its code. The last of those is the group of a missing value. A value that training
+    never saw counts as missing, unless `unseen` gives its feature a group for it.
     """
 
     tables: Sequence[Table | Backoff]
     cuts: dict[int, Array] = field(default_factory=dict)
     groups: dict[int, Array] = field(default_factory=dict)
+    unseen: dict[int, int] = field(default_factory=dict)
 
     def terms(self, rows: Rows) -> Iterator[Term]:
         rows = self.binned(rows)
@@ -94,6 +110,10 @@ class Lookup(Factor):
             columns[j] = binner(rows.array(j))
         for j, groups in self.groups.items():
             columns[j] = groups.take(rows.array(j))
+        for j in self.unseen.keys() & rows.unseen.keys():
+            columns[j] = np.where(
+                rows.unseen[j], self.unseen[j], self.groups[j].take(rows.array(j))
+            )
         return replace(rows, columns=tuple(columns))
 
     @cached_property

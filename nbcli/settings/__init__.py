@@ -12,7 +12,7 @@ from msgspec import Meta, field
 
 ModelName = Literal[
     "auto", "nb", "spode", "tan", "aode", "kdb", "grouped", "bn", "qda",
-    "multinomial", "bernoulli", "complement",
+    "multinomial", "bernoulli", "complement", "scorecard",
 ]  # fmt: skip
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -62,7 +62,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         _doc(MODEL, "NAME", "How numbers are modelled. Default: gaussian in nb, "
         "mdl+quantile in the models with parents.")] = None
     bins: Annotated[Annotated[int, Meta(ge=2, le=1000)] | None, _doc(MODEL, "N",
-        "How many quantile or equal-width bins. Default: 5.")] = None
+        "How many quantile or equal-width bins. Default: 5. In a scorecard, the most bins of a "
+        "feature. Default: 10.")] = None
     cuts: Annotated[dict[str, tuple[float, ...]] | None, _doc(MODEL, "YAML",
         "Your own cut points, as plain numbers, such as {age: [30, 50]}. For a date, give its "
         "serial number in a spreadsheet. Models with equal cuts can merge.")] = None
@@ -83,6 +84,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         "grouped: columns that depend on each other, such as a,b. Default: learned.")] = None
     edges: Annotated[tuple[tuple[str, str], ...] | None, _doc(MODEL, "YAML",
         "bn: pairs of parent and child, such as 'a -> b'. Default: learned.")] = None
+    pairs: Annotated[Annotated[int, Meta(ge=0, le=100)] | None, _doc(MODEL, "N",
+        "scorecard: how many tables of two features to add. Default: 0.")] = None
+    points: Annotated[dict[Literal["base", "odds", "double"], Amount] | None, _doc(MODEL, "YAML",
+        "scorecard: base points are odds of so many to 1 against --class, and double more points "
+        "double them, such as {base: 600, odds: 50, double: 20}, which is the default.")] = None
+    monotone: Annotated[dict[str, Literal["up", "down"]] | None, _doc(MODEL, "YAML",
+        "auto and scorecard: columns along which the probability of --class only goes up or only "
+        "down, such as {income: down, debt: up}.")] = None
     calibrate: Annotated[bool, _doc(MODEL, "",
         "Fit a temperature on held-out scores.")] = False
     seed: Annotated[Annotated[int, Meta(ge=0)], _doc(MODEL, "N",
@@ -163,7 +172,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     top: Annotated[Positive | None, _doc(LISTING, "N",
         "Give only this many rows, those likeliest to be of --class, in order.")] = None
     class_: Annotated[str | None, _doc(LISTING, "CLASS",
-        "The class that --top, --reasons and the lift are about.")] = field(
+        "The class of interest, which points, directions, --top, --reasons and reports are about. "
+        "train stores it. Default: the rarer.")] = field(
         default=None, name="class")
 
     by: Annotated[Names, _doc(EVALUATING, "COL",
@@ -287,7 +297,7 @@ def in_groups(*groups: str) -> list[str]:
 
 
 FOLDING = ["fold_column", "group_column", "time_column"]
-LEARNING = in_groups(MODEL, COLUMNS, FILE, CELLS, DECISION, PROMISE, TEXT, EM, RUN)
+LEARNING = [*in_groups(MODEL, COLUMNS, FILE, CELLS, DECISION, PROMISE, TEXT, EM, RUN), "class_"]
 TRAINING = [*LEARNING, *in_groups(HOLDOUT), *FOLDING]  # also the estimator's keywords
 KEPT_IN_MODEL = ["data", *(name for name in TRAINING if name not in in_groups(RUN))]
 COMPARING = [*in_groups(COMPARE, GATES), *LEARNING]

@@ -102,7 +102,9 @@ class Detector(NamedTuple):
             found, extent, Measure(self.table, name, column, self.marks)
         ):
             return None
-        if column.type == "number" and len(few) == 2:
+        # A direction must hold for other numbers too, which a category would not know.
+        is_monotone = any(name in self.table.index.match(p) for p in self.settings.monotone or ())
+        if column.type == "number" and len(few) == 2 and not is_monotone:
             values = tuple(natural_order(map(number_text, few)))
             return replace(column, type="category", values=values, matching="number")
         if self.finds_ids and len(few) > 2 and is_named:

@@ -23,7 +23,7 @@ class Auto(NaiveBayes):
     Where there is too little to choose the weights on, it is naive Bayes.
     """
 
-    options = frozenset({"alpha", "prior_alpha", "pseudo_counts", "cuts"})
+    options = frozenset({"alpha", "prior_alpha", "pseudo_counts", "cuts", "monotone"})
     is_joint = False
     learns_by_em = False
     reads_clock = True

@@ -53,7 +53,8 @@ def _roc_and_precision(
     sweeps: list[tuple[str, Sweep]], subject: str, share: float | None
 ) -> Iterator[Chart]:
     axes = square("false positive rate", "true positive rate")
-    labels = [f"{named(name)} (AUC {sweep.auc():.3f})" for name, sweep in sweeps]
+    is_alone = len(sweeps) == 1  # and then its AUC stands among the metrics
+    labels = [named(name) + f" (AUC {sweep.auc():.3f})" * (not is_alone) for name, sweep in sweeps]
     keys = draw_lines(axes, labels, [thinned(*sweep.roc()) for _, sweep in sweeps])
     keys.append(guide(axes, "chance", (0, 1), (0, 1)))
     how = "The nearer to the top left, the more of the class is found for few false alarms."
@@ -76,8 +77,7 @@ def _reliability(models: Sequence[Evaluation]) -> Chart:
     for i, result in enumerate(models):
         stated, right, mass = reliability(result.predictions)
         stated, right, mass = stated[mass > 0], right[mass > 0], mass[mass > 0]
-        error = figure(result.metrics["calibration_error"], 3)
-        keys.append(key := Key.nth(i, f"{named(result.model)} (error {error})"))
+        keys.append(key := Key.nth(i, named(result.model)))
         axes.plot(stated, right, linewidth=1.4, zorder=9 - i, **key.pen)
         areas = 10 + 220 * mass / mass.sum()
         axes.scatter(stated, right, areas, key.colour, linewidths=0, zorder=9 - i, clip_on=False)

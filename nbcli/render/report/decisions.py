@@ -1,9 +1,9 @@
-"""Charts that help to decide: the threshold, and referring the unsure rows."""
+"""Charts that help to decide: calibration, the threshold, and referring the unsure rows."""
 
 from collections.abc import Iterator
 
 from nbcli.evaluation.measured import Evaluation
-from nbcli.render.report.canvas import Chart, quoted
+from nbcli.render.report.canvas import BLUE, Chart, quoted
 from nbcli.render.report.curves import draw_lines, guide, square, threshold_line
 from nbcli.render.report.sweep import Sweep, error_by_coverage, thinned
 
@@ -21,6 +21,19 @@ def threshold_chart(result: Evaluation) -> Iterator[Chart]:
         keys.append(threshold_line(axes, threshold, threshold))
     caption = f"What deciding {quoted(name)} from each threshold up would give on these rows."
     yield Chart("Precision and recall by threshold", axes, caption, keys)
+
+
+def band_chart(result: Evaluation) -> Chart:
+    """Draw each band's observed rate, with its interval, against its mean probability."""
+    predicted, observed, ends = zip(*((b.predicted, b.observed, b.interval) for b in result.bands))
+    axes, (lows, highs) = square("predicted rate", "observed rate"), zip(*ends)
+    axes.vlines(predicted, lows, highs, BLUE, linewidth=1.5)
+    axes.scatter(predicted, observed, 30, BLUE, zorder=3)
+    top = min(1.1 * max(*predicted, *highs, 0.01), 1.02)
+    axes.set(xlim=(-0.02 * top, top), ylim=(-0.02 * top, top))
+    keys = [guide(axes, "perfectly calibrated", (0, 1), (0, 1))]
+    caption = "A dot is a band of rows, and its stroke a 95% interval."
+    return Chart(f"The rate of {quoted(result.labels[result.lift_class])}", axes, caption, keys)
 
 
 def referral_chart(result: Evaluation) -> Chart:

@@ -6,6 +6,7 @@ from nbcli.explaining.terms import Explanation
 from nbcli.learning.policy import Policy
 from nbcli.render import explanations, models, reliance
 from nbcli.render.blocks import Cell
+from nbcli.render.card import card_blocks
 from nbcli.render.report.canvas import drawing, quoted
 from nbcli.render.report.document import Folded, Part, Section, document
 from nbcli.render.report.effects import RelianceCharts
@@ -25,15 +26,22 @@ def explanation_page(
         [Cell(models.title_of(overview), "bold"), Cell(provenance(described))],
         [
             *(_row(row, policy) for row in rows),
-            *_summary(described, focus),
+            *card_sections(described),
+            *summary_sections(described, focus),
             Section("The model", _structure(described)),
         ],
     )
 
 
-def _summary(described: Description, focus: str | None) -> list[Section]:
+def card_sections(described: Description) -> list[Section]:
+    """Show a scorecard whole, with every value of every bin."""
+    return [Section("The card", list(card_blocks(described.card, True)))] if described.card else []
+
+
+def summary_sections(described: Description, focus: str | None) -> list[Section]:
+    """Show the importances, the effects and the interactions."""
     if described.reliance is None or not described.features:
-        return []
+        return [Section("What it relies on", [Cell(provenance(described))])]
     summary = described.reliance
     words = EffectWords(described.overview.target, summary.classes, summary.prior, focus)
     charts = RelianceCharts(described, summary, words)
@@ -53,7 +61,10 @@ def _summary(described: Description, focus: str | None) -> list[Section]:
 def _structure(described: Description) -> list[Part]:
     learned = list(models.table_blocks(described, False))
     parts: list[Part] = list(models.structure_blocks(described, bool(described.members)))
-    parts += filter(None, [None if described.members else network_chart(described)])
+    parts += models.left_out_columns(described.overview)
+    parts += filter(
+        None, [None if described.members or described.card else network_chart(described)]
+    )
     return [*parts, Folded("What was learned", learned)] if learned else parts
 
 
