@@ -101,8 +101,6 @@ def coverage(setting: Setting, runs: int) -> dict[str, float]:
         for band in result.bands[-1:]:
             scores, positive = whole.ranking.scores, whole.ranking.positive
             note("rate in the top band", positive[scores >= band.low].mean(), band.interval)
-        if clusters is not None:  # the rest are figures of evaluate, which knows no groups
-            continue
         n_listed = np.count_nonzero(whole.ranking.scores >= result.lift[0].threshold)
         top = whole.ranking.top_lists([n_listed])[0]._asdict()
         for name, ends in result.ranking.top_intervals(setting.rows // 10).items():

@@ -57,7 +57,7 @@ def train(
     if settings.holdout is not None:
         from nbcli.evaluation.holdout import hold_out
 
-        held = hold_out(trained.data, model.settings, trained.entity)
+        held = hold_out(trained.data, model.settings)
     return _with_records(trained._replace(model=model), sample), held
 
 

@@ -77,7 +77,11 @@ def test_the_holdout_is_of_new_entities_with_the_known_beside_it(cli, key, flags
 def test_auto_is_calibrated_for_entities_that_it_does_not_know(cli, flags, change):
     train, fresh = (change(rows) if change else rows for rows in (members(), members(seed=1)))
     cli(f"train {saved(train)} {flags}")
-    assert cli(f"evaluate model.joblib {saved(fresh)} --format json").json["log_loss"] < 0.73
+    found = cli(f"evaluate model.joblib {saved(fresh)} --format json --strict").json
+    assert found["log_loss"] < 0.73
+    # These are 200 members, and 1,200 separate rows would give an interval of 0.057.
+    assert 0.1 < np.ptp(found["intervals"]["accuracy"]) < 0.14
+    cli(f"evaluate model.joblib {saved(fresh.assign(member=None))}")
 
 
 def test_compare_and_check_hold_out_whole_entities(cli):

@@ -140,6 +140,13 @@ class Schema:
     case_sensitive: bool = False
     ngrams: int = 1
     char_ngrams: int | None = None
+    entity: str | None = None  # the column that was found to name entities; new values are usual
+
+    @property
+    def group_column(self) -> str | None:
+        """The column whose values grouped the training rows, whether it was found or named."""
+        named = (name for name, role in self.set_aside.items() if role == "groups")
+        return next(named, self.entity)
 
     @property
     def classes(self) -> tuple[str, ...]:

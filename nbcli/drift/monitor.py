@@ -64,6 +64,8 @@ class Monitor:
         weight, squares, empty, *by_feature = counts
         shifts, n_tests = [], len(self.bins) + 1  # the predictions are tested too
         for j, (name, bins) in enumerate(zip(self.schema.names, self.bins)):
+            if name == self.schema.entity:  # new entities are what the model was trained for
+                continue
             unknown = min(unseen[j].total() / self.n_rows * weight, empty[j])
             found = bins.compare(by_feature[j], unknown)
             missing = self.baseline.missing[j]

@@ -143,7 +143,7 @@ def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Compari
         running = _grouped(running, table, entity)
         data = grouped(data, table, entity, first.settings)
     scheme, sample = (
-        scheme_of(table, data, settings, entity),
+        scheme_of(table, data, settings),
         data.sample(SAMPLE_ROWS, settings.seed),
     )
     warn_of_counts(sample)

@@ -21,21 +21,24 @@ def contrast(
 
     `its_metric` is the same metric, with any class spelt as that model spells it.
     """
-    ours, theirs = (
-        RankedSample(each, rule, result.seed).influence(name)
-        if name.startswith("auc")
-        else influence(name, each, rule)
-        for name, each, rule in (
-            (metric, result.predictions, result.policy),
-            (its_metric, rows, policy),
-        )
-    )
+    clusters = result.clusters
+    if metric.startswith("auc"):
+        sample = RankedSample(result.predictions, result.policy, result.seed)
+        ours = sample.influence(metric)
+        theirs = RankedSample(rows, policy, result.seed).influence(its_metric)
+        clusters = None if clusters is None else clusters[sample.index]
+    else:
+        ours = influence(metric, result.predictions, result.policy)
+        theirs = influence(its_metric, rows, policy)
     value = measure(rows, policy, [its_metric] if ":" in its_metric else [])[its_metric]
-    difference, reach = result.metrics[metric] - value, Z_95 * standard_error(ours - theirs)
+    difference, reach = (
+        result.metrics[metric] - value,
+        Z_95 * standard_error(ours - theirs, clusters),
+    )
     if metric.startswith(("auc", "f1", "macro_f1", "balanced", "precision", "recall")):
         # A small class shows too little variance. The metric's own interval allows for that.
         widest = np.abs(np.subtract(result.intervals[metric], result.metrics[metric])).max()
-        reach = math.hypot(reach, max(widest - Z_95 * standard_error(ours), 0.0))
+        reach = math.hypot(reach, max(widest - Z_95 * standard_error(ours, clusters), 0.0))
     low, high = difference - reach, difference + reach
     below, above = high < -1e-12, low > 1e-12
     worse, better = (below, above) if described(metric).more_is_better else (above, below)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbcli.columns.encode.growth import with_labels
+from nbcli.columns.encode.ordering import group_codes
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.evaluation.contrast import contrast, with_same_costs, worse_verdict
@@ -76,11 +77,11 @@ class Request:
     @property
     def reading(self) -> Settings:
         """The settings that also read the groups' columns, and those of the other model."""
-        more: list[str] = []
+        more = list(filter(None, [self.candidate.model.schema.group_column]))
         if self.other is not None:
             types = {column.name: column.type for column in self.candidate.model.schema.features}
             columns = self.other.model.schema.features
-            more = [column.name for column in columns if types.get(column.name) != column.type]
+            more += [column.name for column in columns if types.get(column.name) != column.type]
             more += filter(None, [self.other.model.schema.weight])
         return replaced(self.settings, keep=(*self.settings.by, *more))
 
@@ -123,6 +124,7 @@ def evaluate(request: Request, table: ParsedTable, workers: Workers) -> Evaluati
         policy,
         rows,
         seconds,
+        clusters=_clusters(table, model.schema, measured),
         sought=request.sought,
         point=point if point is not None and point.threshold == policy.threshold else None,
         learned_share=predicted.learned_share,
@@ -138,6 +140,17 @@ def evaluate(request: Request, table: ParsedTable, workers: Workers) -> Evaluati
         against = _against(request, request.other, result, theirs, measured)
         verdicts += [worse_verdict(against)] if settings.fail_if_worse else []
     return replace(result, contrast=against, verdicts=tuple(verdicts))
+
+
+def _clusters(table: ParsedTable, schema: Schema, measured: Array) -> Array | None:
+    """Give each measured row's group, if the table has the column that grouped the training rows.
+
+    A group's rows are alike, so they say less than as many separate rows would.
+    """
+    name = schema.group_column and table.index.find(schema.group_column)
+    if not name or table.lacking(name):
+        return None
+    return group_codes(table, name, gaps_allowed=True)[measured]
 
 
 def _judged(gate: Gate, result: Evaluation) -> list[Gate]:

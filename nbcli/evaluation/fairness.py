@@ -9,7 +9,14 @@ import numpy as np
 
 from nbcli.core.arrays import Array, log, ratio
 from nbcli.evaluation.metrics import Predictions
-from nbcli.evaluation.proportions import UNKNOWN, Z_95, Interval, effective_size, wilson
+from nbcli.evaluation.proportions import (
+    UNKNOWN,
+    Z_95,
+    Interval,
+    design_effect,
+    effective_size,
+    wilson,
+)
 
 MIN_GROUP_ROWS = 30  # a group with fewer is too small to judge
 MIN_RATE_ROWS = 10  # of the class, or of the others, for a group's recall or false positive rate
@@ -35,6 +42,7 @@ def fairness(
     column: str,
     values: Sequence[str | None],
     groups: Array,
+    clusters: Array | None = None,
 ) -> Fairness:
     """Compare the groups' rates of being given one class. `groups` index the column's `values`."""
     found, sizes = Fairness(column, label, {}, {}, {}), np.bincount(groups)
@@ -51,6 +59,8 @@ def fairness(
             for each in (weights * is_selected, weights, weights**2)
         )
         rates, n_rows = np.minimum(ratio(selected, total), 1.0), effective_size(total, squares)
+        means = ratio(np.bincount(groups, weights * is_selected), np.bincount(groups, weights))
+        n_rows /= design_effect(weights * (is_selected - means[groups]), clusters)
         value, ends = math.nan, UNKNOWN
         if len(rates) > 1:
             value, ends = (_ratio if name == "selection_ratio" else _gap)(rates, n_rows)

@@ -10,6 +10,7 @@ import numpy as np
 from nbcli.cells.keys import key, missing_keys, natural_order, plain_number, without_zeros
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
+from nbcli.core.folds import ranks
 from nbcli.evaluation.fairness import MIN_GROUP_ROWS, Fairness, fairness
 from nbcli.evaluation.intervals import Intervals
 from nbcli.evaluation.measured import Evaluation, Group
@@ -74,7 +75,15 @@ def _bands(numbers: Array, counts: Array, words: Sequence[str]) -> tuple[Array, 
 def group_fairness(result: Evaluation, grouping: Grouping, measured: Array) -> Fairness:
     """Compare the groups' rates of the class that the result is about."""
     code, values, codes = result.lift_class, [*grouping.values, None], grouping.codes[measured]
-    return fairness(result.predictions, code, result.labels[code], grouping.column, values, codes)
+    return fairness(
+        result.predictions,
+        code,
+        result.labels[code],
+        grouping.column,
+        values,
+        codes,
+        result.clusters,
+    )
 
 
 def groups(result: Evaluation, grouping: Grouping, measured: Array) -> Iterator[Group]:
@@ -89,7 +98,8 @@ def groups(result: Evaluation, grouping: Grouping, measured: Array) -> Iterator[
         metrics = measure(rows, policy, [f"precision:{sought}", f"recall:{sought}"])
         shares = np.bincount(rows.decisions, rows.weights, len(policy.decisions))
         selected = dict(zip(policy.decisions, (shares / shares.sum()).tolist()))
-        ends = Intervals(rows, policy, result.seed).around(metrics)
+        clusters = None if result.clusters is None else ranks(result.clusters[index])
+        ends = Intervals(rows, policy, result.seed, clusters).around(metrics)
         yield Group(
             grouping.column, value, len(rows), len(rows) < MIN_GROUP_ROWS, metrics, ends, selected
         )

@@ -18,10 +18,10 @@ from nbcli.settings import Settings
 from nbcli.support.errors import DataError
 
 
-def hold_out(data: Dataset, settings: Settings, entity: str | None = None) -> Evaluation:
+def hold_out(data: Dataset, settings: Settings) -> Evaluation:
     """Train without the share `holdout` of the rows, threshold and all, and measure on those.
 
-    If the rows' groups are an `entity` that was found, further rows of known ones are measured too.
+    If the rows' groups are entities that were found, further rows of known ones are measured too.
     """
     share, rng = settings.holdout or 0.0, np.random.default_rng(settings.seed)
     labels, groups, times = fold_keys(data, settings)
@@ -29,7 +29,7 @@ def hold_out(data: Dataset, settings: Settings, entity: str | None = None) -> Ev
     if times is not None:
         ways.append(f"as the latest by {settings.time_column}")
     if groups is not None:
-        ways.append(f"in whole groups of {entity or settings.grouping or 'copies'}")
+        ways.append(f"in whole groups of {data.schema.group_column or 'copies'}")
     how = ", ".join(ways) or "at random from each class"
     if not plan.n_folds:
         what = "train on" if share > 0.5 or ways else "test on"
@@ -41,7 +41,7 @@ def hold_out(data: Dataset, settings: Settings, entity: str | None = None) -> Ev
         return replace(result, clusters=None if groups is None else groups[plan.tested])
 
     result = replace(measured(plan), held_out=how)
-    if entity is not None and groups is not None:
+    if (entity := data.schema.entity) is not None and groups is not None:
         known = plan_holdout(labels, share, rng, None, times).within(groups)
         if known.n_folds:
             return replace(result, entity=KnownEntities(entity, measured(known)))

@@ -75,7 +75,11 @@ def _offers(held_out: ScoredRows, final: ScoredRows) -> dict[float, float]:
         if best < 1 - 10 / steps:
             break
     shares = [best, *(share for share in OFFERED_FIGURES if share < best)][:4]
-    return {share: found for share in shares if share and (found := find(share)) is not None}
+    offers: dict[float, float] = {}
+    for share in filter(None, shares):
+        if (found := find(share)) is not None and found not in offers.values():
+            offers[share] = found
+    return offers
 
 
 def _unmet(

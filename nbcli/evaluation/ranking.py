@@ -79,8 +79,10 @@ class Ranking:
         """Give the 95% intervals of the precision and the recall at one list's threshold."""
         listed = np.arange(len(self.scores)) < size
         return {
-            "precision": share_with_interval(self.positive, self.weights * listed)[1:],
-            "recall": share_with_interval(listed, self.weights * self.positive)[1:],
+            "precision": share_with_interval(self.positive, self.weights * listed, self.clusters)[
+                1:
+            ],
+            "recall": share_with_interval(listed, self.weights * self.positive, self.clusters)[1:],
         }
 
     def bands(self) -> list[Band]:

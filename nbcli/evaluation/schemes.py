@@ -27,8 +27,8 @@ class Scheme(NamedTuple):
     plans: list[Plan]
 
 
-def scheme_of(table: ParsedTable, data: Dataset, settings: Settings, entity: str | None) -> Scheme:
-    """Plan the folds of a table, whose encoded rows are `data`, and may be grouped by `entity`."""
+def scheme_of(table: ParsedTable, data: Dataset, settings: Settings) -> Scheme:
+    """Plan the folds of a table, whose encoded rows are `data`."""
     labels, groups, times = fold_keys(data, settings)
     known, rng = labels[labels >= 0], np.random.default_rng(settings.seed)
     if settings.fold_column is not None:
@@ -48,7 +48,7 @@ def scheme_of(table: ParsedTable, data: Dataset, settings: Settings, entity: str
         if settings.grouping is not None:
             groups = group_codes(table, settings.grouping)  # which refuses an empty cell
         if groups is not None:
-            column = entity or settings.grouping
+            column = data.schema.group_column
             name.append(f"grouped by {column}" if column else "with copies together")
             units["group"] = len(np.unique(groups[labels >= 0]))
         if settings.time_column is not None:

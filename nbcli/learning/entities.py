@@ -83,6 +83,7 @@ def grouped(data: Dataset, table: ParsedTable, entity: str | None, settings: Set
             features = tuple(key if c.name == entity else c for c in schema.features)
             typed = Dataset.of_table(table, replace(schema, features=features), data.workers)
             data = typed.held() if data.in_memory else typed
+    data = replace(data, schema=replace(data.schema, entity=entity))
     return data.with_keys(groups=group_codes(table, entity, gaps_allowed=True))
 
 

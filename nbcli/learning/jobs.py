@@ -29,7 +29,6 @@ class TrainingRun(NamedTuple):
     model: TrainedModel
     data: Dataset
     recoding: Recoding
-    entity: str | None = None  # the column that was found to name entities, and groups the rows
 
 
 def train(
@@ -52,7 +51,7 @@ def train(
     if partial:
         _warn_of_fallback(model)
     kept = Settings(**changed(used, KEPT_IN_MODEL))
-    return TrainingRun(model.annotated(settings=kept), data, recoding, entity)
+    return TrainingRun(model.annotated(settings=kept), data, recoding)
 
 
 def update(

@@ -40,7 +40,9 @@ class Encoder:
             if name is None:
                 self.features.append(Repeated(absent_value(column)))
             else:
-                new = unseen[name] = self.unseen[-1]
+                new = self.unseen[-1]
+                if column.name != schema.entity:
+                    unseen[name] = new
                 self.features.append(reader_for(schema, table, name, column, new, trained))
         kinds = schema.domain.kinds
         self._with_unseen = [j for j, new in enumerate(self.unseen) if new and kinds[j] != "text"]
