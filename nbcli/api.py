@@ -126,7 +126,9 @@ def _with_records(
     model, stats = trained.model, trained.model.learned.stats
     added = stats.classes.sum() - (earlier.learned.stats.classes.sum() if earlier else 0.0)
     rows = sample if model.settings.em else sample.labelled()
-    baseline = Baseline.of(rows, added, model.schema, stats, _decider(model))
+    reliance = stored_reliance(model, sample, earlier)
+    used = reliance.used_parts if reliance else ()
+    baseline = Baseline.of(rows, added, model.schema, stats, _decider(model), used)
     prints = None
     if not model.schema.latent:
         new = Fingerprint.of(trained.data, sample, model.schema)
@@ -139,7 +141,7 @@ def _with_records(
             notice("The model has learned from these very rows before, so they now count twice.")
     return model.annotated(
         baseline=_total([earlier and earlier.baseline, baseline]),
-        reliance=stored_reliance(model, sample, earlier),
+        reliance=reliance,
         fingerprints=_total([earlier and earlier.fingerprints, prints]),
     )
 

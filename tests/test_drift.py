@@ -221,3 +221,53 @@ def test_python_and_csv_give_the_figures_of_the_json(cli):
     rows = cli("drift model.joblib new.csv --format csv").rows
     assert [float(row["psi"]) for row in rows[:-1]] == expected == list(model.drift(new).psi[:-1])
     assert (rows[0]["drifted"], rows[-1]["kind"]) == ("true", "prediction")
+
+
+def payments(n, share, seed):
+    """Fraud is plain from three measurements, so about as many rows are predicted to be it."""
+    rng = np.random.default_rng(seed)
+    is_fraud = np.arange(n) < share * n
+    frame = pd.DataFrame((rng.normal(size=(n, 3)) + 3 * is_fraud[:, None]).round(2))
+    return frame.add_prefix("x").assign(y=np.where(is_fraud, "fraud", "fine"))
+
+
+def test_a_rare_class_that_grows_fivefold_is_drift_though_its_psi_is_small(cli):
+    cli(f"train {saved(payments(4000, 0.01, 0))} --model nb")
+    command = "drift model.joblib new.csv --format json --fail-over psi="
+    saved(payments(800, 0.01, 1), "new.csv")
+    assert not cli(f"{command}0.25").json["prediction"]["drifted"]
+    saved(payments(800, 0.05, 1), "new.csv")
+    run = cli(f"{command}0.25", code=3)
+    assert (run.json["prediction"]["drifted"], run.json["prediction"]["psi"] < 0.1) == (True, True)
+    assert "fraud rose from 1.0% to" in run.err
+    assert run.json["gates"][0]["value"] == pytest.approx(0.25 * np.log2(5), abs=0.05)
+    cli(f"{command}1")
+
+
+def orders(start, days, seed, hours=(8, 20), lag=3, n=1500):
+    """An order is late if it was placed after 17:00, or took over five days to ship."""
+    rng = np.random.default_rng(seed)
+    hour, lags = rng.uniform(*hours, n), rng.exponential(lag, n)
+    placed = pd.Timestamp(start) + pd.to_timedelta(rng.integers(days, size=n) + hour / 24, "D")
+    shipped = placed + pd.to_timedelta(lags, "D")
+    born = pd.Timestamp("1950-01-01") + pd.to_timedelta(rng.integers(18_000, size=n), "D")
+    is_late = ((hour > 17) | (lags > 5)) ^ (rng.random(n) < 0.05)
+    times = {"placed": placed.floor("min"), "shipped": shipped.floor("min")}
+    return pd.DataFrame(times | {"born": born, "y": is_late})
+
+
+@pytest.mark.parametrize("model", ["nb", "tan", "auto"])
+def test_next_month_passes_and_wrong_dates_do_not(cli, model):
+    cli(f"train {saved(orders('2024-01-01', 366, 0))} --model {model}")
+    january = orders("2025-01-01", 31, 1)
+    assert drifted(cli, january) == drifted(cli, orders("2025-06-03", 1, 1)) == set()
+    assert "drift" not in cli("predict model.joblib new.csv").err
+    assert drifted(cli, january.assign(born=january.born - pd.Timedelta(days=9000))) == {"born"}
+    for wrong in ("1970-01-01", "2099-01-01"):
+        assert "placed" in drifted(cli, orders(wrong, 31, 1))
+    assert "shipped" in drifted(cli, january.assign(shipped=january.shipped[::2]))
+    # Only auto reads the hour, and the days between two dates.
+    found = by_name(cli, orders("2025-01-01", 31, 1, hours=(0, 12)))["placed"]
+    assert found["drifted"] == found["change"].startswith("hour of placed") == (model == "auto")
+    found = by_name(cli, orders("2025-01-01", 31, 1, lag=9))["shipped"]
+    assert found["drifted"] == (" − " in found["change"]) == (model == "auto")

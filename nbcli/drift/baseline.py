@@ -1,14 +1,16 @@
 """The baseline: what a model keeps of its training rows, beside its counts, to measure drift."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from itertools import permutations
 
 import numpy as np
 
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.binning import quantile_places
+from nbcli.core.calendar import LABELS, date_part
 from nbcli.core.decision import Outcome
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import Statistics
@@ -99,12 +101,52 @@ class Quantiles:
 
 
 @dataclass(frozen=True)
+class DatePart:
+    """Something that a model derives from a date, with its `quantiles` in training.
+
+    Its `kind` is a part of the calendar, or else "difference" for the days between two `features`.
+    """
+
+    kind: str
+    features: tuple[int, ...]
+    quantiles: Quantiles
+
+    def __add__(self, other: "DatePart") -> "DatePart":
+        return replace(self, quantiles=self.quantiles + other.quantiles)
+
+
+def part_values(kind: str, features: tuple[int, ...], rows: Rows) -> Array:
+    """Work out a part of a date for each row, or NaN where it has none."""
+    if kind not in LABELS:
+        return np.round(rows.array(features[0]) - rows.array(features[1]), 6)
+    codes = date_part(kind, rows.array(features[0]))
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _date_parts(
+    rows: Rows, mass: Array, schema: Schema, used: Collection[str]
+) -> dict[str, DatePart]:
+    """Summarise the parts of dates whose names are among those `used`."""
+    dates = {j: column.name for j, column in enumerate(schema.features) if column.type == "date"}
+    parts: dict[str, tuple[str, tuple[int, ...]]] = {
+        f"{kind} of {name}": (kind, (j,)) for j, name in dates.items() for kind in LABELS
+    }
+    parts |= {f"{dates[j]} − {dates[k]}": ("difference", (j, k)) for j, k in permutations(dates, 2)}
+    return {
+        name: DatePart(*part, Quantiles.of(part_values(*part, rows), mass))
+        for name, part in parts.items()
+        if name in used
+    }
+
+
+@dataclass(frozen=True)
 class Baseline:
     """A baseline summarises sampled training rows, which are worth `n_rows` unweighted ones.
 
     Weights are scaled to those of all training rows, so two baselines add. By feature, `missing`
     is the weight of the empty cells (NaN if unknown), and `unfamiliar` that of the texts that share
     no word with another row. `decisions` are the model's on these rows, under the `rule`.
+    `parts` are the parts of dates that the model uses, by name.
     """
 
     n_rows: float
@@ -113,10 +155,17 @@ class Baseline:
     unfamiliar: Array
     decisions: dict[str, float]
     rule: str
+    parts: dict[str, DatePart] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, rows: Rows, weight: float, schema: Schema, stats: Statistics, decider: Decider
+        cls,
+        rows: Rows,
+        weight: float,
+        schema: Schema,
+        stats: Statistics,
+        decider: Decider,
+        used_parts: Collection[str] = (),
     ) -> "Baseline":
         """Summarise a sample that stands for training rows of this total weight."""
         mass = scaled(rows.mass, weight)
@@ -132,10 +181,12 @@ class Baseline:
         decided, _ = decider.count(sampled(rows, decider.max_rows / max(len(rows), 1)))
         decisions = dict(zip(schema.classes, scaled(decided, weight).tolist()))
         n_rows = effective_rows(mass.sum(), float(mass @ mass))
-        return cls(n_rows, numbers, missing, unfamiliar, decisions, decider.rule)
+        parts = _date_parts(rows, mass, schema, used_parts)
+        return cls(n_rows, numbers, missing, unfamiliar, decisions, decider.rule, parts)
 
     def __add__(self, other: "Baseline") -> "Baseline":
         names = self.decisions | other.decisions if self.rule == other.rule else {}
+        both = [name for name in self.parts if name in other.parts]
         return Baseline(
             self.n_rows + other.n_rows,
             {j: own + other.numbers[j] for j, own in self.numbers.items() if j in other.numbers},
@@ -143,6 +194,9 @@ class Baseline:
             self.unfamiliar + other.unfamiliar,
             {name: self.decisions.get(name, 0) + other.decisions.get(name, 0) for name in names},
             self.rule if names else "",
+            self.parts
+            | other.parts
+            | {name: self.parts[name] + other.parts[name] for name in both},
         )
 
     def decided(self, schema: Schema) -> Array:
@@ -158,7 +212,10 @@ class Baseline:
         numeric = {*domain.of_kind("number"), *domain.of_kind("count")}
         require(0 <= self.n_rows < math.inf and self.numbers.keys() <= numeric, "baseline")
         require(self.missing.shape == self.unfamiliar.shape == (len(domain.kinds),), "gaps")
-        for quantiles in self.numbers.values():
+        for part in self.parts.values():
+            is_whole = len(part.features) == 1 + (part.kind not in LABELS)
+            require(is_whole and set(part.features) <= numeric, "parts of dates")
+        for quantiles in (*self.numbers.values(), *(p.quantiles for p in self.parts.values())):
             quantiles.check()
 
 

@@ -64,6 +64,16 @@ class Deciles(Bins):
         ends = np.sort(np.concatenate([up_to, under[common]]))
         self.column, self.cuts = column, np.sort(cuts).tolist()
         self.trained = np.diff(ends, prepend=0.0, append=quantiles.total)
+        self.filled, self.quantiles = quantiles.total, quantiles
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """The lowest training value, and the one above which the highest tenth lie."""
+        values, up_to = self.quantiles.values, self.quantiles.up_to
+        highest = min(
+            up_to.searchsorted(0.9 * self.filled), len(values) - 1 - self.quantiles.coarse
+        )
+        return values[0], values[highest]
 
     def count(self, rows: Rows, feature: int) -> Array:
         values, weights = rows.array(feature), rows.weights
@@ -171,6 +181,10 @@ class Spread(Bins):
         self.deviation = math.sqrt(variance) or 1e-9 * max(abs(self.mean), 1)
         # At least this share of the training values differs from any one value.
         self.varied_share = max(len(stats.histograms[feature].keys) - 1, 0) / stats.n_rows
+        self.extent = (
+            self.mean - 2 * self.deviation,
+            self.mean + NORMAL_DECILES[-1] * self.deviation,
+        )
 
     def count(self, rows: Rows, feature: int) -> Array:
         """Sum the weights, the standard scores and their squares."""

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 from nbcli.cells.keys import NameIndex
@@ -12,7 +12,7 @@ from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.drift.baseline import Decider, effective_rows, sampled, scaled
 from nbcli.drift.monitor import MIN_ROWS_TO_WARN, Monitor
-from nbcli.drift.shift import Shift
+from nbcli.drift.shift import DRIFTED_PSI, Shift
 from nbcli.support.errors import DataError, SpecError, counted, listed, shown
 from nbcli.support.messages import progress
 from nbcli.tables.batch import CellBatch
@@ -52,32 +52,56 @@ class Drift:
         """
         return any(s.beyond_chance if self.has_decisions else s.drifted for s in self.features)
 
+    @cached_property
+    def multiplied(self) -> Shift | None:
+        """The class whose share of the predictions has doubled or halved, if any has.
+
+        Overfitting makes a rare class's share fall on new rows, and not rise. So only a fall needs
+        a feature to have moved too.
+        """
+        return self.prediction.multiplied(self.has_moved) if self.has_decisions else None
+
     @property
     def prediction_drifted(self) -> bool:
         """Whether the predictions have drifted."""
-        return self.prediction.drifted and self.has_moved
+        return (self.prediction.drifted and self.has_moved) or self.multiplied is not None
 
     @property
-    def gated(self) -> list[Shift]:
-        """The shifts that a limit on PSI applies to, by falling PSI."""
-        predictions = [self.prediction] if self.has_decisions and self.has_moved else []
-        return sorted([*self.features, *predictions], key=lambda shift: -shift.psi)
+    def prediction_change(self) -> str:
+        """A phrase that says which class's share has moved."""
+        if self.multiplied is None:
+            return self.prediction.change
+        before, after = self.multiplied.shares[:, 0]
+        name, how = shown(self.multiplied.bins[0], 50)[1:-1], "rose" if after > before else "fell"
+        return f"{name} {how} from {before:.1%} to {after:.1%} of rows"
+
+    @property
+    def gated(self) -> list[tuple[float, str, bool]]:
+        """Each PSI that a limit applies to, falling, with its name and whether it is beyond chance.
+
+        Each doubling or halving of a class's share counts as a PSI of `DRIFTED_PSI`.
+        """
+        found = [(s.psi, f"{shown(s.name)} ({s.psi:.3g})", s.beyond_chance) for s in self.features]
+        psi = self.prediction.psi if self.has_decisions and self.has_moved else 0.0
+        if self.multiplied and (worth := DRIFTED_PSI * abs(self.multiplied.doublings)) > psi:
+            how = f"{self.prediction_change}, which counts as {worth:.3g}"
+            found.append((worth, f"the predictions ({how})", True))
+        else:
+            found.append((psi, f"the predictions ({psi:.3g})", self.prediction.beyond_chance))
+        return sorted(found, key=lambda entry: -entry[0])
 
     @property
     def psi(self) -> float:
         """The highest PSI that a limit applies to."""
-        return self.gated[0].psi
+        return self.gated[0][0]
 
     def failure(self, limit: float) -> str:
         """Name all that is over a limit on PSI, or give "" if nothing is."""
-        if not (over := [shift for shift in self.gated if shift.psi > limit]):
+        if not (over := [entry for entry in self.gated if entry[0] > limit]):
             return ""
-        named = [
-            f"{'the predictions' if s is self.prediction else shown(s.name)} ({s.psi:.3g})"
-            for s in over
-        ]
-        failure = f"psi is over {limit:g} for {listed(named, 6)}"
-        if not any(shift.beyond_chance for shift in over):
+        _, names, are_beyond_chance = zip(*over)
+        failure = f"psi is over {limit:g} for {listed(names, 6)}"
+        if not any(are_beyond_chance):
             failure += ", though chance can give that with so few rows"
         return failure
 
@@ -87,7 +111,8 @@ class Drift:
             _record(shift, "feature", shift.drifted, self.importance[shift.name])
             for shift in self.features
         ]
-        return [*features, _record(self.prediction, "prediction", self.prediction_drifted, None)]
+        prediction = _record(self.prediction, "prediction", self.prediction_drifted, None)
+        return [*features, prediction | {"change": self.prediction_change}]
 
 
 def _record(shift: Shift, kind: str, drifted: bool, importance: float | None) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from nbcli.core.arrays import Array
 from nbcli.core.rows import Bag, Rows
 from nbcli.core.statistics import Statistics
 from nbcli.drift.baseline import Baseline, effective_rows, sampled, scaled
-from nbcli.drift.bins import MISSING, bins_of
+from nbcli.drift.bins import MISSING, Bins, Deciles, Spread, bins_of
+from nbcli.drift.dates import Dates, Part
 from nbcli.drift.shift import Shift
 from nbcli.support.errors import listed, shown
 from nbcli.support.messages import notice, warn
@@ -30,7 +31,17 @@ class Monitor:
     ) -> None:
         self.schema, self.stats, self.baseline = schema, stats, baseline
         self.n_rows, self.share = n_rows, share
-        self.bins = [bins_of(c, j, stats, baseline) for j, c in enumerate(schema.features)]
+        self.bins = [(j, self._bins(j)) for j in range(len(schema.features))]
+        self.parts = [
+            (j, Part(name, part)) for name, part in baseline.parts.items() for j in part.features
+        ]
+
+    def _bins(self, feature: int) -> Bins:
+        column = self.schema.features[feature]
+        bins = bins_of(column, feature, self.stats, self.baseline)
+        if column.type == "date" and isinstance(bins, Deciles | Spread) and bins.filled:
+            return Dates(column, bins)
+        return bins
 
     @classmethod
     def for_warnings(
@@ -45,7 +56,7 @@ class Monitor:
         """Count a batch as it is encoded, before any binning. The counts of batches add.
 
         They are the sum of the weights, the sum of their squares, each feature's weight of empty
-        cells, and then each feature's counts.
+        cells, and then the counts of each feature and each part of a date.
         """
         rows = sampled(rows, self.share)
         mass = rows.mass
@@ -53,7 +64,7 @@ class Monitor:
             mass @ ~(column.present if isinstance(column, Bag) else rows.observed(j))
             for j, column in enumerate(rows.columns)
         ]
-        counts = (bins.count(rows, j) for j, bins in enumerate(self.bins))
+        counts = (bins.count(rows, j) for j, bins in (*self.bins, *self.parts))
         return np.fromiter([mass.sum(), mass @ mass, np.array(empty), *counts], object)
 
     def shifts(self, counts: Array, unseen: Sequence[Counter[str]]) -> list[Shift]:
@@ -61,21 +72,24 @@ class Monitor:
 
         `unseen` has each feature's unknown values in the whole table, which were read as missing.
         """
-        weight, squares, empty, *by_feature = counts
-        shifts, n_tests = [], len(self.bins) + 1  # the predictions are tested too
-        for j, (name, bins) in enumerate(zip(self.schema.names, self.bins)):
-            if name == self.schema.entity:  # new entities are what the model was trained for
-                continue
+        weight, squares, empty, *by_bins = counts
+        shifts, n_tests = dict[int, Shift](), len(by_bins) + 1  # the predictions are tested too
+        for (j, bins), counted in zip((*self.bins, *self.parts), by_bins):
+            if (name := self.schema.features[j].name) == self.schema.entity:
+                continue  # new entities are what the model was trained for
             unknown = min(unseen[j].total() / self.n_rows * weight, empty[j])
-            found = bins.compare(by_feature[j], unknown)
-            missing = self.baseline.missing[j]
-            if not np.isnan(missing) or empty[j] >= weight:
+            found, missing = bins.compare(counted, unknown), self.baseline.missing[j]
+            if j not in shifts and (not np.isnan(missing) or empty[j] >= weight):
                 found.append((MISSING, np.nan_to_num(missing), empty[j] - unknown))
-            names, *weights = zip(*found)
-            before = scaled(np.array(weights[0]), self.baseline.n_rows)
-            after = scaled(np.array(weights[1]), effective_rows(weight, squares))
-            shifts.append(Shift(name, names, before, after, n_tests))
-        return sorted(shifts, key=lambda shift: -shift.psi)
+            if not found:
+                continue
+            names, before, after = map(np.array, zip(*found))
+            before = scaled(before, self.baseline.n_rows * before.sum() / self.stats.classes.sum())
+            after = scaled(after, effective_rows(weight, squares) * after.sum() / weight)
+            shift = Shift(name, names.tolist(), before, after, n_tests)
+            # A date is shown by whichever of its parts has moved most.
+            shifts[j] = max(shifts.get(j, shift), shift, key=lambda s: (s.drifted, s.psi))
+        return sorted(shifts.values(), key=lambda shift: -shift.psi)
 
     def warn(self, counts: Array, unseen: Sequence[Counter[str]], weighted: bool) -> None:
         """Warn of the columns that have drifted, in rows that may have been `weighted`.

@@ -71,3 +71,22 @@ class Shift:
             return "no change"
         name, digits = shown(self.bins[most], 50)[1:-1], 0 if gain >= 0.02 else 1
         return f"{name} rose from {before[most]:.{digits}%} to {after[most]:.{digits}%} of rows"
+
+    def multiplied(self, falls_count: bool) -> "Shift | None":
+        """Find the bin whose share has changed by the largest factor, if that is two or more.
+
+        PSI hardly notices a rare bin: 1% to 5% gives 0.07. The result is that bin and the rest.
+        """
+        n_tests, found = self.n_tests * len(self.bins), []
+        for name, before, after in zip(self.bins, self.before, self.after):
+            sides = [before, self.before.sum() - before], [after, self.after.sum() - after]
+            one = Shift(self.name, [name, "the rest"], *map(np.array, sides), n_tests)
+            if (one.doublings >= 1 or (falls_count and one.doublings <= -1)) and one.beyond_chance:
+                found.append(one)
+        return max(found, key=lambda one: abs(one.doublings), default=None)
+
+    @cached_property
+    def doublings(self) -> float:
+        """How many times the first bin's share has doubled, with half a row added to each side."""
+        before, after = ((rows[0] + 0.5) / (rows.sum() + 1) for rows in (self.before, self.after))
+        return math.log2(after / before)

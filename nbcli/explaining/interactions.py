@@ -8,10 +8,9 @@ import numpy as np
 
 from nbcli.core.arrays import Array, ratio, sum_by
 from nbcli.explaining.grouping import Grouping
-from nbcli.learning.records.reliance import Interaction
+from nbcli.learning.records.reliance import MIN_IMPORTANCE, Interaction
 
 MAX_INTERACTIONS = 10
-MIN_IMPORTANCE = 0.005
 MAX_CANDIDATES = 12  # the features with the largest remainders, whose pairs are measured
 CELL_STRENGTH = 5.0  # a cell of n rows keeps n / (n + this) of its mean
 MIN_SIGNAL = 2.0  # how many times the cells' means must vary more than chance would make them

@@ -26,9 +26,9 @@ def verdict(drift: Drift, failures: Sequence[str]) -> list[Cell]:
         )
     else:
         found = "No column has drifted."
-    predictions = " The predictions have drifted." * drift.prediction_drifted
+    predictions = f" The predictions have drifted: {drift.prediction_change}."
     failed = [Cell(f"Failed: {failure}.", "bold") for failure in failures]
-    return [Cell(found + predictions, "bold"), *failed, Cell(compared)]
+    return [Cell(found + predictions * drift.prediction_drifted, "bold"), *failed, Cell(compared)]
 
 
 def feature_grid(drift: Drift, show_all: bool) -> Grid:
@@ -67,9 +67,9 @@ def prediction_title(drift: Drift) -> str:
     """Name the comparison of the predictions, with its result."""
     what = "Predictions" if drift.has_decisions else "Mean probabilities"
     title = f"{what}: PSI {figure(drift.prediction.psi, 3)}"
-    if not drift.prediction.drifted:
-        return title
-    return title + (", drifted" if drift.prediction_drifted else ", but no column has moved")
+    if drift.prediction_drifted:
+        return f"{title}, drifted"
+    return title + ", but no column has moved" * drift.prediction.drifted
 
 
 def drift_blocks(drift: Drift, show_all: bool) -> Iterator[Block]:
@@ -79,7 +79,7 @@ def drift_blocks(drift: Drift, show_all: bool) -> Iterator[Block]:
     if show_all or len(drift.prediction.bins) <= SHOWN_COLUMNS:
         yield bin_grid(drift.prediction, brief(drift.prediction.name), prediction_title(drift))
     else:
-        yield Cell(f"{prediction_title(drift)}; {drift.prediction.change}.")
+        yield Cell(f"{prediction_title(drift)}; {drift.prediction_change}.")
     yield from (Cell(note, "dim") for note in drift.notes)
 
 

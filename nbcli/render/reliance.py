@@ -7,7 +7,7 @@ import numpy as np
 
 from nbcli.explaining.description import Description, FeatureView
 from nbcli.explaining.summary import provenance
-from nbcli.learning.records.reliance import Effect, Interaction, Reliance
+from nbcli.learning.records.reliance import MIN_IMPORTANCE, Effect, Interaction, Reliance
 from nbcli.render.blocks import Block, Cell, Grid, bar, left_out
 from nbcli.render.wording import EffectWords, percent
 from nbcli.support.errors import listed
@@ -15,7 +15,6 @@ from nbcli.support.errors import listed
 SHOWN_FEATURES = 15
 SHOWN_PARTS = 3
 SHOWN_INTERACTIONS = 5
-MIN_SHOWN_SHARE = 0.005  # a part that is less important is left out
 MIN_ALONE_SHARE = 0.3  # of a feature's importance; a smaller effect is not described
 SHOW_ALL = "--all shows everything"
 
@@ -23,7 +22,7 @@ SHOW_ALL = "--all shows everything"
 def used_parts(view: FeatureView) -> list[tuple[str, float]]:
     """List a feature's derived axes that matter, with their importances, the greatest first."""
     parts = sorted(view.parts.items(), key=lambda part: -part[1])
-    return [part for part in parts if part[1] >= MIN_SHOWN_SHARE]
+    return [part for part in parts if part[1] >= MIN_IMPORTANCE]
 
 
 def blocks(

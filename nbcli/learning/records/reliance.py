@@ -9,6 +9,8 @@ from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.support.errors import require
 
+MIN_IMPORTANCE = 0.005  # a derived axis or an interaction with less does not matter
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -82,6 +84,12 @@ class Reliance:
     interactions: tuple[Interaction, ...] = ()
     calendars: dict[int, dict[str, Effect]] = field(default_factory=dict)
     parts: dict[int, dict[str, float]] = field(default_factory=dict)
+
+    @property
+    def used_parts(self) -> set[str]:
+        """The names of the derived axes that matter."""
+        named = (part for parts in self.parts.values() for part in parts.items())
+        return {name for name, importance in named if importance >= MIN_IMPORTANCE}
 
     def check(self, schema: Schema) -> None:
         """Raise ValueError unless the summary fits a model's features."""

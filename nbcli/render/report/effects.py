@@ -7,9 +7,9 @@ import numpy as np
 
 from nbcli.core.arrays import ranking
 from nbcli.explaining.description import Description
-from nbcli.learning.records.reliance import Effect, Interaction, Reliance
+from nbcli.learning.records.reliance import MIN_IMPORTANCE, Effect, Interaction, Reliance
 from nbcli.render.blocks import Block, Cell, Grid, left_out
-from nbcli.render.reliance import MIN_SHOWN_SHARE, used_parts
+from nbcli.render.reliance import used_parts
 from nbcli.render.report import marks
 from nbcli.render.report.canvas import BLUE, COLOURS, ORANGE, Chart, Key, named, quoted
 from nbcli.render.report.effect_curve import effect_curve
@@ -58,7 +58,7 @@ class RelianceCharts:
             if view.effect.labels:
                 yield self._effect(view.name, view.effect, view.type, share)
             for name, effect in view.calendar.items():
-                if view.parts.get(name, 0.0) >= MIN_SHOWN_SHARE:
+                if view.parts.get(name, 0.0) >= MIN_IMPORTANCE:
                     yield self._effect(name, effect, "calendar", f"A part of {quoted(view.name)}.")
         if rest := left_out(len(features) - len(views), "feature", "they matter less"):
             yield Cell(rest, "dim")
