@@ -17,7 +17,13 @@ from nbcli.drift.comparison import Drift, compare
 from nbcli.drift.monitor import Monitor
 from nbcli.explaining.reliance import merged_reliance, stored_reliance
 from nbcli.learning import jobs
-from nbcli.learning.fingerprints import Fingerprint, Fingerprints
+from nbcli.learning.fingerprints import (
+    Fingerprint,
+    Fingerprints,
+    RowHasher,
+    refuse_repeats,
+    refuse_shared_tables,
+)
 from nbcli.learning.information import informations
 from nbcli.learning.leaks import warn_of_leaks
 from nbcli.learning.model import TrainedModel
@@ -25,7 +31,6 @@ from nbcli.learning.monotone import warn_of_contrary
 from nbcli.learning.policy import Policy
 from nbcli.learning.train import RecodedModel
 from nbcli.settings import DECISION, PROMISE, Settings, changed, in_groups
-from nbcli.support.messages import notice
 from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
 
@@ -33,7 +38,6 @@ if TYPE_CHECKING:
     from nbcli.evaluation.measured import Evaluation
 
 SAMPLED_ROWS = 20_000  # that the records are measured on
-MIN_ROWS_TO_NOTICE_A_REPEAT = 30
 MIN_SCORED_ROWS, MAX_SCORED_ROWS = 200, 5_000  # whose decisions are counted, for drift
 MAX_SCORED_LOOKUPS = 200_000_000  # rows · features² · classes, in a model that reads every pair
 
@@ -62,20 +66,34 @@ def train(
 
 
 def update(
-    earlier: TrainedModel, table: ParsedTable, settings: Settings, workers: Workers
+    earlier: TrainedModel,
+    table: ParsedTable,
+    settings: Settings,
+    workers: Workers,
+    allow_repeats: bool = False,
 ) -> TrainedModel:
-    """Add a table's labelled rows to a model. `settings` say how to read the table."""
+    """Add a table's labelled rows to a model. `settings` say how to read the table.
+
+    Rows that the model has learned from are refused, unless `allow_repeats`.
+    """
     trained = jobs.update(earlier, table, settings, workers)
-    sample = _sample(trained)
+    sample, schema = _sample(trained), trained.model.schema
+    if earlier.fingerprints and not (allow_repeats or schema.latent):
+        new, hashes = Fingerprint.of(trained.data, sample, schema), RowHasher(schema)(sample)
+        refuse_repeats(earlier.fingerprints, new, hashes[sample.usable], table.name)
     _review_threshold(earlier, trained.model, sample)
     return _with_records(trained, sample, earlier)
 
 
-def merge(parts: Sequence[TrainedModel], names: Sequence[str]) -> TrainedModel:
+def merge(
+    parts: Sequence[TrainedModel], names: Sequence[str], allow_repeats: bool = False
+) -> TrainedModel:
     """Join models into the model of all their rows. `names` are for messages."""
     from nbcli.learning import merging
 
     model = merging.merge(parts, names)
+    if not allow_repeats:
+        refuse_shared_tables([part.fingerprints for part in parts], names)
     _review_threshold(parts[0], model)
     return model.annotated(
         baseline=_total(part.baseline for part in parts),
@@ -131,14 +149,7 @@ def _with_records(
     baseline = Baseline.of(rows, added, model.schema, stats, _decider(model), used)
     prints = None
     if not model.schema.latent:
-        new = Fingerprint.of(trained.data, sample, model.schema)
-        prints, known = Fingerprints((new,)), earlier and earlier.fingerprints
-        if (
-            known
-            and new.n_rows >= MIN_ROWS_TO_NOTICE_A_REPEAT
-            and known.has(new.n_rows, new.digest)
-        ):
-            notice("The model has learned from these very rows before, so they now count twice.")
+        prints = Fingerprints((Fingerprint.of(trained.data, sample, model.schema),))
     return model.annotated(
         baseline=_total([earlier and earlier.baseline, baseline]),
         reliance=reliance,

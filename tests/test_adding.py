@@ -1,14 +1,17 @@
 """Statistics add up: chunks, threads, files, updates, merges, folds and Dask change nothing."""
 
 import os
+import re
 import signal
 import socket
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from tables import categories, mixed, posteriors, saved, stories
 
+from nbcli import BayesClassifier, NbcliError
 from nbcli.learning import dataset, jobs
 from nbcli.tables import csv_reader, table
 
@@ -248,12 +251,12 @@ def test_settings_are_compared_by_their_effective_values(cli, first, second):
 def test_adding_rows_to_an_auto_that_fell_back_says_that_it_stays_naive(cli):
     assert "Warning" not in cli(f"train {saved(categories(20))}").err
     for command in (
-        "merge model.joblib model.joblib -o both.joblib",
-        "update model.joblib train.csv",
+        "merge model.joblib model.joblib -o both.joblib --allow-repeats",
+        "update model.joblib train.csv --allow-repeats",
     ):
         assert "is naive Bayes, and stays so" in cli(command).err
     cli(f"train {saved(categories(100))}")
-    assert "stays so" not in cli("update model.joblib train.csv").err
+    assert "stays so" not in cli("update model.joblib train.csv --allow-repeats").err
 
 
 def test_a_new_class_under_given_priors_takes_its_share_of_the_rows(cli):
@@ -274,3 +277,40 @@ def test_labels_that_differ_only_as_1_and_1_0_are_one_class(cli):
         assert "reading '0.0' as '0'" in run.err
         assert run.json["classes"] == ["0", "1"]
     assert "floats has other costs" in merged.err
+
+
+@pytest.mark.parametrize("model", ["nb", "auto"])
+def test_rows_that_were_learned_are_refused_unless_one_insists(cli, model):
+    old, new = mixed(300), mixed(300, seed=1)
+    cli(f"train {saved(old)} --model {model}")
+    before = Path("model.joblib").read_bytes()
+    for rows in (old, old[::-1], old[100:200]):
+        err = cli(f"update model.joblib {saved(rows, 'more.csv')}", code=1).err
+        assert "already learned from" in err
+        assert "--allow-repeats" in err
+    err = cli(f"update model.joblib {saved(pd.concat([old, new]), 'more.csv')}", code=1).err
+    assert 45 <= int(re.search(r"about (\d+)%", err)[1]) <= 55
+    assert Path("model.joblib").read_bytes() == before
+    assert cli(f"update model.joblib {saved(new, 'more.csv')} --format json").json["rows"] == 600
+    cli("update model.joblib more.csv", code=1)
+    assert cli("update model.joblib more.csv --allow-repeats --format json").json["rows"] == 900
+
+
+def test_new_rows_that_equal_old_ones_by_chance_are_added(cli):
+    cli(f"train {saved(categories(500))} --model nb")
+    for seed in range(1, 6):
+        cli(f"update model.joblib {saved(categories(500, seed=seed), 'more.csv')}")
+
+
+def test_merge_and_partial_fit_refuse_the_same_rows_too(cli):
+    cli("train play.csv --model nb")
+    command = "merge model.joblib model.joblib -o both.joblib"
+    assert "the same rows" in cli(command, code=1).err
+    assert cli(f"{command} --allow-repeats --format json").json["rows"] == 28
+    rows = mixed(100)
+    model = BayesClassifier("nb", target="y").fit(rows)
+    with pytest.raises(NbcliError, match="already learned from the rows"):
+        model.partial_fit(rows)
+    doubled = BayesClassifier("nb", target="y").fit(pd.concat([rows, rows]))
+    found = model.partial_fit(rows, allow_repeats=True).predict_proba(rows)
+    assert found == pytest.approx(doubled.predict_proba(rows))

@@ -27,8 +27,8 @@ OUTPUTS = [
     "explain model.joblib",
     "evaluate model.joblib play.csv --costs '{No: {Yes: 2}}'",
     "compare play.csv --models nb,tan --cv 2 --costs '{No: {Yes: 2}}'",
-    "update model.joblib play.csv",
-    "merge model.joblib model.joblib -o merged.joblib",
+    "update model.joblib play.csv --allow-repeats",
+    "merge model.joblib model.joblib -o merged.joblib --allow-repeats",
     "drift model.joblib play.csv --fail-over psi=9",
     "check faulty.csv --model nb --target y --keep id",
 ]

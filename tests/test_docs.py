@@ -95,8 +95,8 @@ def test_the_python_of_the_readme(cli):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_help_has_examples_that_run(cli, monkeypatch, name):
     monkeypatch.setenv("COLUMNS", "200")
-    for model in ("model", "north", "south"):
-        cli(f"train play.csv --model tan -o {model}.joblib")
+    for model, data in {"model": "play", "north": "play", "south": "more"}.items():
+        cli(f"train {data}.csv --model tan -o {model}.joblib")
     examples = importlib.import_module(f"nbcli.cli.{name}").EXAMPLES
     assert examples
     for example in examples:

@@ -340,7 +340,7 @@ def test_training_rows_are_recognised_however_they_come(cli, table):
     cli(f"update model.joblib {saved(fresh.assign(y='a new first class'))}")
     assert share(frame[:200]) > 0.95
     assert share(fresh[:200], "both.joblib") > 0.95
-    assert "now count twice" in cli("update model.joblib train.csv").err
+    assert "count twice" in cli("update model.joblib train.csv", code=1).err
 
 
 @pytest.mark.parametrize(("n", "columns"), [(300, 3), (300, 6), (21_000, 3), (21_000, 10)])

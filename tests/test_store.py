@@ -101,7 +101,7 @@ def test_an_unknown_field_or_choice_says_that_a_newer_nbcli_wrote_it(
 ):
     rewrite(trained, lambda header: part(header).update({field: value}))
     before = trained.read_bytes()
-    error = cli("update model.joblib train.csv", code=1).err
+    error = cli("update model.joblib train.csv --allow-repeats", code=1).err
     assert ("newer nbcli" in error, field in error, "damaged" in error) == (True, True, False)
     assert trained.read_bytes() == before
 
@@ -143,7 +143,10 @@ def test_a_compressed_file_past_the_limit_is_refused(cli, trained, monkeypatch):
 def test_a_model_that_would_not_open_is_not_saved(cli, trained, monkeypatch):
     before = trained.read_bytes()
     monkeypatch.setattr(api, "update", lambda model, *_: replace(model, scale=0.0))
-    assert "could not be opened again" in cli("update model.joblib train.csv", code=1).err
+    assert (
+        "could not be opened again"
+        in cli("update model.joblib train.csv --allow-repeats", code=1).err
+    )
     assert (trained.read_bytes(), list(Path().glob(".*"))) == (before, [])
 
 
@@ -151,11 +154,11 @@ def test_of_two_updates_at_once_the_later_fails_and_says_why(cli, trained, monke
     update = api.update
 
     def overtaken(*arguments):
-        assert nbcli("update", "model.joblib", "train.csv").returncode == 0
+        assert nbcli("update", "model.joblib", "train.csv", "--allow-repeats").returncode == 0
         return update(*arguments)
 
     monkeypatch.setattr(api, "update", overtaken)
-    error = cli("update model.joblib train.csv", code=1).err
+    error = cli("update model.joblib train.csv --allow-repeats", code=1).err
     assert ("Another command changed model.joblib" in error, "Added" in error) == (True, False)
     assert store.read(trained).model.learned.stats.n_rows == 2 * 150
 
@@ -304,7 +307,15 @@ def test_a_signal_in_mid_write_leaves_the_earlier_file_whole(trained, name, code
         "signal.signal(signal.SIGINT, signal.default_int_handler); "
         "from nbcli.__main__ import main; main()"
     )
-    command = [sys.executable, "-c", script, "update", "model.joblib", "train.csv"]
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        "update",
+        "model.joblib",
+        "train.csv",
+        "--allow-repeats",
+    ]
     run = subprocess.run(command, capture_output=True, text=True)
     assert (run.returncode, "Traceback" in run.stderr) == (code, False)
     assert trained.read_bytes() == before

@@ -161,7 +161,7 @@ def test_the_summary_says_which_rows_it_describes(cli):
     assert summary(cli, categories(300), "--model nb")["summary"]["current"]
     cli(f"update model.joblib {saved(categories(250, seed=1))} -o more.joblib")
     cli(f"update model.joblib {saved(categories(5, seed=1))} -o few.joblib")
-    cli("merge model.joblib more.joblib -o merged.joblib")
+    cli("merge model.joblib more.joblib -o merged.joblib --allow-repeats")
     notes = {
         name: cli(f"explain {name}.joblib --format json").json["summary"]["note"]
         for name in ("more", "few", "merged")

@@ -213,7 +213,7 @@ def test_update_and_merge_keep_the_threshold_and_say_so(cli):
     assert alike.json["decision"] == chosen
     assert "chosen when the model had 600 rows" in alike.err
     assert "Warning" not in alike.err
-    merged = cli("merge next.joblib model.joblib -o both.joblib")
+    merged = cli("merge next.joblib model.joblib -o both.joblib --allow-repeats")
     assert "chosen when the model had 600 rows" in merged.err
     rarer = pd.concat([signal(2000, 2, share=0.03), pd.DataFrame({"x": [9], "y": ["maybe"]})])
     broken = cli(f"evaluate model.joblib {saved(rarer)}").out

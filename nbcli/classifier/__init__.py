@@ -52,14 +52,23 @@ class BayesClassifier(ExplanationMixin, EvaluationMixin):
         return self._set_state(fitting.train(frame_of(X), y, sample_weight, settings, False))
 
     def partial_fit(
-        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        allow_repeats: bool = False,
     ) -> Self:
-        """Add rows. The first call fixes the columns' types and bins, and may name `classes`."""
+        """Add rows. The first call fixes the columns' types and bins, and may name `classes`.
+
+        Rows that the model has learned from are refused, unless `allow_repeats`.
+        """
         is_first = not self.__sklearn_is_fitted__()
         frame, settings = frame_of(X), self._settings(training=is_first)
         if is_first:
             return self._set_state(fitting.train(frame, y, sample_weight, settings, True, classes))
-        state = fitting.update(self._fit, frame, y, sample_weight, settings)
+        state = fitting.update(self._fit, frame, y, sample_weight, settings, allow_repeats)
         if state.model.settings.priors != settings.priors:  # a new class has taken its share
             self.set_params(priors=state.model.settings.priors)
         return self._set_state(state)

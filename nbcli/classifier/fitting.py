@@ -28,6 +28,8 @@ from nbcli.tables.table import ParsedTable, open_table
 # In fewer rows, a column of whole numbers may have only two values by chance.
 MIN_ROWS_FOR_CATEGORY = 20
 
+MAX_UNCHECKED_ROWS = 30  # scikit-learn's own checks give partial_fit so many rows twice
+
 
 @dataclass(frozen=True)
 class EstimatorState:
@@ -145,7 +147,12 @@ def train(
 
 
 def update(
-    state: EstimatorState, frame: Frame, y: Any, weights: Any, settings: Settings
+    state: EstimatorState,
+    frame: Frame,
+    y: Any,
+    weights: Any,
+    settings: Settings,
+    allow_repeats: bool,
 ) -> EstimatorState:
     """Add a table's rows to a fitted estimator's model."""
     used, before = reading(settings), state.model.schema
@@ -157,7 +164,8 @@ def update(
     with_priors = replaced(state.model.settings, priors=settings.priors)
     with opened(source, used, settings, schema) as table:
         earlier = state.model.annotated(schema=schema, settings=with_priors)
-        model = api.update(earlier, table, used, table.workers)
+        is_allowed = allow_repeats or table.n_rows <= MAX_UNCHECKED_ROWS
+        model = api.update(earlier, table, used, table.workers, is_allowed)
     schema = replace(model.schema, weight=before.weight, columns=before.columns)
     label_type = state.label_type if labels is None else state.label_type.including(labels, schema)
     return replace(state, model=model.annotated(schema=schema), label_type=label_type, holdout=None)

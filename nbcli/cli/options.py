@@ -39,6 +39,9 @@ Config = Annotated[
     Path | None,
     typer.Option("--config", metavar="SPEC", help="A YAML spec. Default: ./nbcli.yaml, if any."),
 ]
+AllowRepeats = Annotated[
+    bool, typer.Option("--allow-repeats", help="Count rows again that have been learned already.")
+]
 Formatted = Annotated[Format, format_option(Format, "table")]
 Scores = Annotated[bool, typer.Option("--scores", help="Add log scores and evidence.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from nbcli train.")]

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Annotated
 
 from nbcli.cli.job import Job, command
-from nbcli.cli.options import DataFiles, Format, Formatted, ModelFile, output_option
+from nbcli.cli.options import AllowRepeats, DataFiles, Format, Formatted, ModelFile, output_option
 from nbcli.cli.output import emit_overview
 from nbcli.settings import READING, RUN, in_groups
 from nbcli.support.errors import counted
 from nbcli.support.files import Stamp
 from nbcli.support.messages import notice
 
-EXAMPLES = ("nbcli update model.joblib play.csv -o updated.joblib",)
+EXAMPLES = ("nbcli update model.joblib more.csv -o updated.joblib",)
 
 
 @command(*READING, *in_groups(RUN))
@@ -21,6 +21,7 @@ def update(
     model_file: ModelFile,
     data: DataFiles = None,
     output: Annotated[Path | None, output_option("Where to save it. Default: MODEL.")] = None,
+    allow_repeats: AllowRepeats = False,
     style: Formatted = Format.table,
 ) -> None:
     """Add labelled rows to a saved model. New values and new classes are welcome."""
@@ -32,7 +33,7 @@ def update(
     saved = store.read(model_file)
     schema, earlier = saved.model.schema, store.training_files(saved.model, model_file)
     with job.open(files, job.settings, schema) as table:
-        model = api.update(saved.model, table, job.settings, table.workers)
+        model = api.update(saved.model, table, job.settings, table.workers, allow_repeats)
     added = model.learned.stats.n_rows - saved.model.learned.stats.n_rows
     store.save(replace(saved, model=model), output, list(dict.fromkeys([*earlier, *files])), stamp)
     notice(f"Added {counted(added, 'row')}.")

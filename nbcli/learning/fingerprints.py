@@ -6,6 +6,7 @@ and its first rows, or else by holding more of the rare training rows than chanc
 
 import math
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,11 +16,14 @@ from nbcli.core.arrays import Array
 from nbcli.core.duplicates import row_hashes
 from nbcli.core.rows import Rows
 from nbcli.learning.dataset import Dataset
+from nbcli.support.errors import DataError
 
 DIGESTED_ROWS = 10_000
 MARKS_PER_TABLE, MAX_MARKS = 2_000, 16_000  # the second is of all tables together
 MAX_TABLES = 200  # past this, the oldest but the first are forgotten
+MIN_DISTINCT_ROWS, MIN_RECURRING_ROWS = 5, 30  # a table with fewer of both may recur by chance
 MIN_LEARNED_SHARE = 0.02  # of the rows; fewer hardly move a metric
+MIN_REFUSED_SHARE = 0.1  # of an update's rows; or else half of a table that was learned
 
 
 class RowHasher:
@@ -64,6 +68,11 @@ class Fingerprint:
         chance = 2 * (math.sqrt(n_doubles) + 1.5) ** 2 / max(int(counts.sum()), 1)
         return cls(data.n_rows, digest, singles[:MARKS_PER_TABLE], chance / (len(singles) or 1))
 
+    def is_same_table(self, other: "Fingerprint") -> bool:
+        """Tell whether both are of one table, which is too large to have recurred by chance."""
+        is_varied = len(self.marks) >= MIN_DISTINCT_ROWS or self.n_rows >= MIN_RECURRING_ROWS
+        return self.n_rows == other.n_rows and is_varied and self.digest == other.digest
+
     def learned_rows(self, hashes: Array) -> float:
         """Estimate how many rows with these sorted hashes are this table's, beyond chance."""
         places = hashes.searchsorted(self.marks).clip(max=len(hashes) - 1)
@@ -88,6 +97,37 @@ class Fingerprints:
     def has(self, n_rows: int, digest: int) -> bool:
         """Tell whether one of the tables had this size and these first rows."""
         return any((table.n_rows, table.digest) == (n_rows, digest) for table in self.tables)
+
+
+def refuse_repeats(known: Fingerprints, new: Fingerprint, hashes: Array, name: str) -> None:
+    """Refuse a table of which many rows have been learned. `hashes` are those of a sample of it."""
+    if any(map(new.is_same_table, known.tables)):
+        which = "the rows"
+    else:
+        hashes = np.sort(hashes)
+        counts = [table.learned_rows(hashes) for table in known.tables] if len(hashes) else [0.0]
+        share = sum(counts) / max(len(hashes), 1)
+        of_table = max(n / table.n_rows for n, table in zip(counts, known.tables))
+        if share < MIN_REFUSED_SHARE and of_table * new.n_rows < len(hashes) / 2 + 1:
+            return
+        which = "the rows" if share > 0.95 else f"about {share:.0%} of the rows"
+    raise DataError(
+        f"The model has already learned from {which} of {name}, which would count twice.",
+        hint="Give only the new rows. To insist, pass --allow-repeats (allow_repeats in Python).",
+    )
+
+
+def refuse_shared_tables(prints: Sequence[Fingerprints | None], names: Sequence[str]) -> None:
+    """Refuse to merge models, which have these names, if two have learned from the same table."""
+    seen: list[tuple[str, Fingerprint]] = []
+    for name, own in zip(names, prints):
+        tables = own.tables if own else ()
+        if others := [other for other, table in seen if any(map(table.is_same_table, tables))]:
+            raise DataError(
+                f"{others[0]} and {name} have learned from the same rows, which would count twice.",
+                hint="Leave one of them out. To insist, pass --allow-repeats.",
+            )
+        seen += [(name, table) for table in tables]
 
 
 def learned_share(prints: Fingerprints, hashes: Array, labelled: Array) -> float:

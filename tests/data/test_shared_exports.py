@@ -54,5 +54,5 @@ def test_labels_match_across_spellings(case, cli):
         for file in (case["file"], case["evaluates_as"])
     }
     assert len(accuracies) == 1
-    cli(f"update model.joblib {path(case['file'])}")
+    cli(f"update model.joblib {path(case['file'])} --allow-repeats")
     assert len(cli(f"predict model.joblib {path(case['file'])}").posteriors[0]) == 2
