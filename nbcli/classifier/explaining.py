@@ -16,6 +16,7 @@ from nbcli.core.arrays import Array
 from nbcli.explaining import calculation
 from nbcli.explaining.card import Summand, printed_card
 from nbcli.explaining.description import Description
+from nbcli.explaining.expected import expected_rows
 from nbcli.explaining.fields import Labels, Layout
 from nbcli.explaining.listing import Request, listings
 from nbcli.explaining.picking import Explainer
@@ -109,7 +110,12 @@ class ExplanationMixin(BaseClassifier):
         return frame
 
     def predictions(
-        self, X: Any, *, class_: Any = None, top: int | None = None, reasons: int | None = None
+        self,
+        X: Any,
+        *,
+        class_: Any = None,
+        top: float | str | None = None,
+        reasons: int | None = None,
     ) -> pd.DataFrame:
         """Give the table that `nbcli predict` writes. Each line has the index of its row in X."""
         model, policy = self._fitted().model, self._policy()
@@ -124,7 +130,12 @@ class ExplanationMixin(BaseClassifier):
         frame = pd.DataFrame({name: _series(column, decisions) for name, column in columns}, index)
         posteriors = self._by_class("p", listing.outcome.posteriors)
         in_order = iter(posteriors)
-        return frame[[next(in_order) if name in posteriors else name for name in frame]]
+        frame = frame[[next(in_order) if name in posteriors else name for name in frame]]
+        if request.top and request.focus is not None:
+            shares = listing.outcome.posteriors[:, request.focus]
+            expected = expected_rows(model, policy, request.focus, shares, table.n_rows)
+            frame.attrs["expected"] = expected._asdict()
+        return frame
 
     def _by_class(self, prefix: str, figures: Any) -> dict[str, Any]:
         """Name a column for each class, in the order of `classes_`."""

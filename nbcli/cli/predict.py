@@ -1,7 +1,7 @@
 """nbcli predict"""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from enum import StrEnum
@@ -12,11 +12,11 @@ from typing import Annotated
 import typer
 
 from nbcli.cli.job import Job, command
-from nbcli.cli.options import DataFiles, Format, ModelFile, Scores, format_option, output_option
+from nbcli.cli.options import DataFiles, ModelFile, Scores, format_option, output_option
 from nbcli.cli.output import show, write
 from nbcli.settings import DECISION, LISTING, READING, RUN, in_groups, replaced
 from nbcli.support.errors import UsageError
-from nbcli.support.messages import warn
+from nbcli.support.messages import notice, warn
 from nbcli.support.urls import is_database, is_url
 
 BYTES_PER_CELL = 8  # in a file, roughly, by which its rows are estimated before it is read
@@ -29,6 +29,8 @@ _EXISTS_HELP = "If that table exists: fail, append or replace. Default: fail."
 _STREAM_HELP = "Read a JSON object from each line, and answer each at once."
 
 IfExists = StrEnum("IfExists", ["fail", "append", "replace"])
+Style = StrEnum("Style", ["table", "csv", "json", "jsonl", "markdown"])
+STYLE_BY_ENDING = {".json": Style.json, ".jsonl": Style.jsonl, ".ndjson": Style.jsonl}
 
 
 @command("keep", *READING, *in_groups(LISTING, DECISION, RUN))
@@ -46,15 +48,17 @@ def predict(
     raw: Annotated[bool, typer.Option("--raw", help="Put no apostrophe before formulas.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Rows in a table.")] = None,
     style: Annotated[
-        Format | None, format_option(Format, "a table on a terminal, else CSV; JSON for -o *.json")
+        Style | None,
+        format_option(Style, "a table on a terminal, else CSV, or by the ending of -o"),
     ] = None,
 ) -> None:
     """Give each row's class and probabilities, or list the likeliest rows, with reasons."""
     from nbcli import store
     from nbcli.cli.parts import write_in_parts
     from nbcli.columns.detect.matching import carried
+    from nbcli.explaining.expected import expected_rows
     from nbcli.explaining.fields import Layout
-    from nbcli.explaining.listing import Lister, Request, as_typed, listings
+    from nbcli.explaining.listing import Lister, Listing, Request, as_typed, listings
     from nbcli.learning.policy import Policy
     from nbcli.learning.predict import predict as predict_table
     from nbcli.render.predictions import Writer, json_rows
@@ -75,11 +79,11 @@ def predict(
     model = store.read(model_file).model
     policy, settings = Policy.for_model(model, job.settings), job.settings_for(model)
     if style is None:
-        style = Format.table if output is None and sys.stdout.isatty() else Format.csv
-        style = Format.json if output and output.suffix.lower() == ".json" else style
-    if limit and style in (Format.csv, Format.json):
+        style = Style.table if output is None and sys.stdout.isatty() else Style.csv
+        style = STYLE_BY_ENDING.get(output.suffix.lower(), style) if output else style
+    if limit and style not in (Style.table, Style.markdown):
         warn("--limit has no effect: it shortens a table, and this is not one.")
-    if scores and style == Format.csv and "evidence" in policy.classes:
+    if scores and style == Style.csv and "evidence" in policy.classes:
         warn("Two columns are named log_evidence. The first is the class's.")
     request = Request.of(model.schema, settings, scores)
     if "class_" in job.flags and not (request.top or request.n_reasons):
@@ -91,20 +95,25 @@ def predict(
     with job.open(files, reading, model.schema) as table:
         workers = table.workers
         request = replace(request, carried=carried(table, model.schema, settings.keep))
-        layout = Layout.of(model, policy, request)
-        if table_writer is not None:
-            table_writer.write(layout, listings(model, table, policy, request))
-            return
+        layout, more = Layout.of(model, policy, request), {}
         writer = Writer(layout, raw)
-        lines = writer.csv if style == Format.csv else writer.json
-        framed: Callable[[Iterator[bytes]], Iterator[bytes]] = (
-            iter if style == Format.csv else json_rows
+        lines = {"csv": writer.csv, "json": writer.json, "jsonl": writer.jsonl}.get(style)
+        batches: Iterable[Listing] = listings(model, table, policy, request)
+        if request.top and request.focus is not None and (batches := list(batches)):
+            shares = batches[0].outcome.posteriors[:, request.focus]
+            expected = expected_rows(model, policy, request.focus, shares, table.n_rows)
+            more["expected"] = expected._asdict()
+            if style != Style.json:
+                notice(expected.sentence(len(shares), policy.classes[request.focus]))
+        framed: Callable[..., Iterable[bytes]] = (
+            partial(json_rows, **more) if style == Style.json else iter
         )
-        if style not in (Format.csv, Format.json):
-            batches = listings(model, table, policy, request)
+        if table_writer is not None:
+            table_writer.write(layout, batches)
+        elif lines is None:
             show(writer.blocks(batches, table.n_rows, limit), style, output)
         elif request.top:
-            write(framed(map(lines, listings(model, table, policy, request))), output)
+            write(framed(map(lines, batches)), output)
         else:
             scoring = partial(predict_table, model, table, policy, workers)
             finish = partial(Lister.of(model, table, request).written, lines)

@@ -69,6 +69,8 @@ class Layout:
         for rank, (reasons, weights) in enumerate(zip(listing.reasons, listing.weights), 1):
             yield Field(f"reason_{rank}", [reasons])
             yield Field(f"reason_{rank}_weight", [weights])
+        if len(decisions) > len(classes):  # so some rows may be referred
+            yield Field("likeliest", [Labels(outcome.likeliest, classes)])
 
     def table(self, listing: Listing, numbered: bool = False) -> list[tuple[str, Any]]:
         """Give the name and the values of each column of a flat table, such as a CSV file.

@@ -1,5 +1,6 @@
 """The rows that `predict` gives: all of them or the likeliest few, with kept cells and reasons."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
@@ -34,7 +35,7 @@ class Request:
 
     carried: Sequence[str] = ()
     n_reasons: int = 0
-    top: int | None = None
+    top: float | None = None  # an int is a number of rows, and a float a share of them
     focus: int | None = None
     scores: bool = False
 
@@ -90,6 +91,15 @@ def _joined(*columns: Any) -> Any:
     return (np.concatenate if isinstance(columns[0], np.ndarray) else arrow.concatenated)(columns)
 
 
+def top_rows(top: float, n_rows: int) -> int:
+    """Turn --top into a number of rows. A share is rounded up.
+
+    >>> top_rows(0.07, 100), top_rows(0.05, 30), top_rows(1.0, 30), top_rows(1, 30)
+    (7, 2, 30, 1)
+    """
+    return min(top if isinstance(top, int) else max(math.ceil(round(top * n_rows, 6)), 1), n_rows)
+
+
 def class_named(schema: Schema, name: str | None) -> int | None:
     """Find the code of the class that --class names."""
     try:
@@ -110,6 +120,8 @@ def listings(
 
     Only the best so far and one batch's best are held, so memory grows with `top` alone.
     """
+    if request.top is not None:
+        request = replace(request, top=top_rows(request.top, table.n_rows))
     batches = predict(model, table, policy, table.workers, Lister.of(model, table, request))
     if request.top is None:
         yield from batches
@@ -124,7 +136,7 @@ def listings(
 
 def _top_rows(outcome: Outcome, request: Request) -> Array:
     """Index the top rows in order. Rows that tie keep their order, as in `evaluate`'s lift."""
-    return np.argsort(-outcome.posteriors[:, request.focus], kind="stable")[: request.top]
+    return np.argsort(-outcome.posteriors[:, request.focus], kind="stable")[: int(request.top or 0)]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbcli.core.arrays import softmax
 from nbcli.core.rows import Rows
+from nbcli.explaining.expected import calibration_table
 from nbcli.explaining.importance import measure_reliance
 from nbcli.learning.dataset import Dataset
 from nbcli.learning.model import TrainedModel
@@ -48,7 +50,10 @@ def stored_reliance(
         rows = rows[np.sort(rng.choice(len(rows), size, replace=False))]
     if not rows.mass.any():
         return kept
-    measured = replace(measure_reliance(model, rows), drawn_from=drawn_from)
+    calibration = calibration_table(softmax(model.scores(rows)), rows.labels, rows.mass)
+    measured = replace(
+        measure_reliance(model, rows), drawn_from=drawn_from, calibration=calibration
+    )
     return replace(measured, origin="training" if earlier is None else "update")
 
 

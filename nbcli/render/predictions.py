@@ -11,7 +11,7 @@ from nbcli.cells import arrow
 from nbcli.cells.arrow import Strings
 from nbcli.core.decision import Outcome
 from nbcli.explaining.fields import Labels, Layout
-from nbcli.explaining.listing import Listing
+from nbcli.explaining.listing import Listing, top_rows
 from nbcli.render import machine
 from nbcli.render.blocks import Block, Cell, Grid, bar, brief, figure, left_out, probability
 from nbcli.render.wording import percent
@@ -38,9 +38,13 @@ class Writer:
         is_first = self.layout.request.top or listing.numbers[0] == 1
         return machine.csv_header(names, self.raw) + lines if is_first else lines
 
-    def json(self, listing: Listing) -> bytes:
-        """Write a batch's objects, each on a line of its own after a comma."""
-        parts, opening = [], ",\n{"
+    def jsonl(self, listing: Listing) -> bytes:
+        """Write a batch's objects, each on a line of its own."""
+        return self.json(listing, "", "\n")
+
+    def json(self, listing: Listing, before: str = ",\n", after: str = "") -> bytes:
+        """Write a batch's objects, by default as `json_rows` takes them."""
+        parts, opening = [], before + "{"
         for key, columns, names, _ in self.layout.fields(listing):
             opening += f'"{key}":' + "{" * bool(names)
             for name, column in zip(names or [""], columns):
@@ -48,7 +52,7 @@ class Writer:
                 parts += [opening, _written(column, machine.json_text, "null")]
                 opening = ","
             opening = "}," if names else ","
-        return machine.content(machine.joined([*parts, opening[:-1] + "}"]))
+        return machine.content(machine.joined([*parts, opening[:-1] + "}" + after]))
 
     def blocks(self, batches: Iterable[Listing], n_rows: int, limit: int | None) -> list[Block]:
         """Show a table of the first rows, with their reasons or else every class's figures."""
@@ -72,7 +76,7 @@ class Writer:
             header += ["class", "log score", "posterior", "risk" if risks else "", ""]
             kinds, lines_of = kinds + ("nnnb" if risks else "nnbb"), self._long
             default = max(SHOWN_LINES // len(policy.decisions), 1)
-        n_rows, room = min(n_rows, request.top or n_rows), limit or default
+        n_rows, room = top_rows(request.top or n_rows, n_rows), limit or default
         footer = left_out(n_rows - room, "row", "--limit N shows more, and --format csv all")
         lines: list[Line] = []
         for listing in batches:
@@ -87,7 +91,10 @@ class Writer:
         return [Grid(header, kinds, lines if lines[-1] else lines[:-1], footer=footer)]
 
     def _decision(self, outcome: Outcome, i: int) -> Cell:
-        return Cell(self.layout.policy.decisions[outcome.decisions[i]], "bold")
+        policy, decision = self.layout.policy, outcome.decisions[i]
+        is_referred = decision >= len(policy.classes)
+        likeliest = f"likeliest: {policy.classes[outcome.classes[i]]}"
+        return Cell(policy.decisions[decision], "bold", likeliest if is_referred else "")
 
     def _with_reasons(self, listing: Listing, i: int) -> Iterator[Line]:
         outcome, focus = listing.outcome, self.layout.request.focus
@@ -123,13 +130,14 @@ class Writer:
         yield []
 
 
-def json_rows(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def json_rows(pieces: Iterable[bytes], **more: Any) -> Iterator[bytes]:
     """Put a document around objects that each follow a comma, once the first is ready."""
     started = False
     for piece in filter(None, pieces):
         yield piece if started else b'{"rows": [' + piece[1:]
         started = True
-    yield b"\n]}\n" if started else b'{"rows": []}\n'
+    rest = b"," + machine.json_value(more)[1:] if more else b"}"
+    yield (b"\n]" if started else b'{"rows": []') + rest + b"\n"
 
 
 def _written(column: Any, quote: Callable[[Strings], Strings], nothing: str) -> Strings:

@@ -169,8 +169,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     reasons: Annotated[Annotated[int, Meta(ge=1, le=100)] | None, _doc(LISTING, "N",
         "Add this many reasons to each row, strongest first.")] = None
-    top: Annotated[Positive | None, _doc(LISTING, "N",
-        "Give only this many rows, those likeliest to be of --class, in order.")] = None
+    top: Annotated[Positive | Annotated[float, Meta(gt=0, le=1)] | None, _doc(LISTING, "N|P%",
+        "Take only the rows likeliest to be of --class: a number, or a share such as 5%.")] = None
     class_: Annotated[str | None, _doc(LISTING, "CLASS",
         "The class of interest, which points, directions, --top, --reasons and reports are about. "
         "train stores it. Default: the rarer.")] = field(

@@ -105,6 +105,8 @@ def _convert(setting: Declared, value: Any, prefix: str) -> Any:
         plain = _class_and_share(plain)
     elif setting.metavar == "SHARE":
         plain = _share(plain)
+    elif setting.metavar == "N|P%":  # 1.0 is one row, and 100% is all
+        plain = int(plain) if isinstance(plain, float) and plain.is_integer() else _share(plain)
     elif setting.name in ("quote", "escape"):
         plain = _character(plain, setting.name)
     elif setting.name == "unsure" and isinstance(plain, str):

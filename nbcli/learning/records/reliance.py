@@ -70,6 +70,7 @@ class Reliance:
     then. An update may add classes, so the record keeps the `classes` and `prior` that it had.
     `importance` and `effects` are by feature, and an importance of 1 is `scale` nats. `calendars`
     hold a date's effect by hour, weekday and month, and `parts` each derived axis's importance.
+    `calibration` sets training rows' labels against their probabilities: see `calibration_table`.
     """
 
     origin: Literal["training", "update", "given"]
@@ -84,6 +85,7 @@ class Reliance:
     interactions: tuple[Interaction, ...] = ()
     calendars: dict[int, dict[str, Effect]] = field(default_factory=dict)
     parts: dict[int, dict[str, float]] = field(default_factory=dict)
+    calibration: Array | None = None
 
     @property
     def used_parts(self) -> set[str]:
@@ -102,6 +104,8 @@ class Reliance:
         for effects in (self.effects, *(by_name.values() for by_name in self.calendars.values())):
             for effect in effects:
                 effect.check(n_classes)
+        table = self.calibration
+        require(table is None or _is_finite(table, 2, n_classes, table.shape[-1]), "calibration")
         for interaction in self.interactions:
             interaction.check(n_features, n_classes)
 
