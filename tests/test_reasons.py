@@ -195,3 +195,15 @@ def test_records_are_the_elements_that_predict_writes(cli, flags):
     codes = [[c.values.index(row[c.name]) for row in cells] for c in model.schema.features]
     rows = Rows(tuple(np.array(codes)), np.full(len(cells), -1))
     assert prediction_records(model, layout, rows, cells) == expected
+
+
+def test_a_reason_that_rests_on_an_unseen_value_says_so(cli):
+    """A blank shop marks the class in training, and a new shop is scored as a blank one."""
+    rng = np.random.default_rng(0)
+    labels = rng.random(600) < 0.3
+    shops = np.where(labels ^ (rng.random(600) < 0.1), None, rng.choice(["north", "south"], 600))
+    cli(f"train {saved(pd.DataFrame({'shop': shops, 'x': rng.random(600), 'y': labels}))}")
+    saved(pd.DataFrame({"shop": ["east", None, "NULL", "north"], "x": 0.5}), "new.csv")
+    found = [row["reason_1"] for row in cli("predict model.joblib new.csv --reasons 1").rows]
+    values = ["east (not seen in training)", "(missing)", "(missing)", "north"]
+    assert found == [f"shop = {value}" for value in values]

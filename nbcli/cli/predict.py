@@ -105,6 +105,8 @@ def predict(
             more["expected"] = expected._asdict()
             if style != Style.json:
                 notice(expected.sentence(len(shares), policy.classes[request.focus]))
+            if model.is_joint:
+                notice("Without --calibrate, this model may be too sure, and expect too many.")
         framed: Callable[..., Iterable[bytes]] = (
             partial(json_rows, **more) if style == Style.json else iter
         )

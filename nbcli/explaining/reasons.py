@@ -16,6 +16,7 @@ from nbcli.explaining.grouping import MISSING
 from nbcli.learning.model import TrainedModel
 
 TERMS_AT_ONCE = 1 << 20  # rows · features · classes
+UNSEEN = "(not seen in training)"
 MIN_WEIGHT = 1e-9  # a smaller lead is rounding error
 
 CellReader = Callable[[int, Array], Strings]  # a feature's cells as typed, in some rising rows
@@ -85,7 +86,8 @@ def strongest_reasons(
         for part in slices(len(rows), max(step, 64))
     ]
     features, words, weights = (np.concatenate(parts) for parts in zip(*found))
-    return _written(model, features, words, cells), list(np.where(features < 0, np.nan, weights).T)
+    texts = _written(model, rows, features, words, cells)
+    return texts, list(np.where(features < 0, np.nan, weights).T)
 
 
 def _strongest(
@@ -132,7 +134,7 @@ def _best_words(
 
 
 def _written(
-    model: TrainedModel, features: Array, words: Array, cells: CellReader
+    model: TrainedModel, rows: Rows, features: Array, words: Array, cells: CellReader
 ) -> list[Strings]:
     """Write the reasons a feature at a time, and then put each in its place."""
     n, flat = features.shape[1], features.ravel()
@@ -143,11 +145,21 @@ def _written(
             distinct, place = np.unique(codes, return_inverse=True)
             values = arrow.take(arrow.strings([column.values[w] for w in distinct.tolist()]), place)
         else:
-            values = cells(j, entries // n)
-            is_empty = arrow.call("equal", values, arrow.text_scalar(""))
-            values = arrow.call("if_else", is_empty, arrow.text_scalar(MISSING), values)
+            values = _as_read(cells(j, entries // n), rows, j, entries // n)
         places[entries] = sum(map(len, texts)) + np.arange(len(entries))
         name, between = arrow.text_scalar(column.name), arrow.text_scalar(" = ")
         texts.append(arrow.call("binary_join_element_wise", name, values, between))
     written = arrow.concatenated(texts)
     return [arrow.take(written, places[rank::n]) for rank in range(n)]
+
+
+def _as_read(typed: Strings, rows: Rows, feature: int, index: Array) -> Strings:
+    """Give some rows' cells as typed, but say which the model read as missing or had never seen."""
+    if (is_known := rows.observed(feature)[index]).all():
+        return typed
+    unknown = arrow.text_scalar(MISSING)
+    if feature in rows.unseen:
+        parts = typed, arrow.text_scalar(UNSEEN), arrow.text_scalar(" ")
+        noted = arrow.call("binary_join_element_wise", *parts)
+        unknown = arrow.call("if_else", arrow.to_arrow(rows.unseen[feature][index]), noted, unknown)
+    return arrow.call("if_else", arrow.to_arrow(is_known), typed, unknown)

@@ -99,7 +99,7 @@ class Writer:
     def _with_reasons(self, listing: Listing, i: int) -> Iterator[Line]:
         outcome, focus = listing.outcome, self.layout.request.focus
         share = outcome.posteriors[i, outcome.classes[i] if focus is None else focus]
-        reasons = [brief(column[i].as_py() or "") for column in listing.reasons]
+        reasons = [brief(column[i].as_py() or "", 100) for column in listing.reasons]
         yield [self._decision(outcome, i), percent(share), *reasons[:1]]
         for reason in filter(None, reasons[1:]):
             yield ["", "", reason]
