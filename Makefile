@@ -51,7 +51,8 @@ bench-accuracy: $(VENV)/.peers
 	$(BIN)/python benchmarks/accuracy.py --shared $(SHARED)
 	$(BIN)/python benchmarks/scorecard.py --shared $(SHARED)
 
-bench-trust: $(VENV)/.installed
+bench-trust: $(VENV)/.peers
 	$(BIN)/python benchmarks/explanations.py --shared $(SHARED)
 	$(BIN)/python benchmarks/auditing.py --shared $(SHARED)
 	$(BIN)/python benchmarks/deciding.py
+	$(BIN)/python benchmarks/entities.py --shared $(SHARED)

@@ -32,6 +32,7 @@ class EvaluationMixin(BaseClassifier):
         fail_under: Any = (),
         fail_over: Any = (),
         fail_if_worse: bool = False,
+        top: int | str | None = None,
     ) -> dict[str, Any]:
         """Measure the model on labelled rows. The result has the fields of `evaluate`'s JSON.
 
@@ -50,7 +51,7 @@ class EvaluationMixin(BaseClassifier):
             source, by = with_column(source, by, source_of(groups.to_frame(by)).columns[0]), [by]
         asked = {"by": by, "metric": metric, "class_": None if class_ is None else text_of(class_)}
         asked |= {"fail_under": fail_under, "fail_over": fail_over, "fail_if_worse": fail_if_worse}
-        given = replaced(fitting.reading(self._settings()), **parse(asked))
+        given = replaced(fitting.reading(self._settings()), **parse(asked | {"top": top}))
         other = against and Candidate("The other model", against._fitted().model, against._policy())
         request = Request.of(Candidate("The model", self._fit.model, self._policy()), given, other)
         with self._open(source, request.reading) as table:

@@ -41,10 +41,14 @@ def compare(
     from nbcli.evaluation.compare import compare as compare_models
     from nbcli.evaluation.entries import BASELINE, entries, overridden
     from nbcli.evaluation.gates import gates, metric_named
+    from nbcli.evaluation.metrics import FAIRNESS_METRICS
     from nbcli.learning.policy import Policy
     from nbcli.render import comparisons
 
     settings, files = _settings(job, data)
+    for gate in gates(Settings(**job.flags), has_costs=True):
+        if gate.metric in FAIRNESS_METRICS:
+            raise UsageError(f"Only nbcli evaluate measures {gate.metric}.", "Give it that gate.")
     try:
         compared = entries(settings)
     except SpecError as error:

@@ -17,7 +17,14 @@ EXAMPLES = (
     "nbcli evaluate north.joblib play.csv --against south.joblib --fail-if-worse",
 )
 
-SETTINGS = (*READING, *in_groups(DECISION, EVALUATING), "class_", "metric", *in_groups(GATES, RUN))
+SETTINGS = (
+    *READING,
+    *in_groups(DECISION, EVALUATING),
+    "class_",
+    "top",
+    "metric",
+    *in_groups(GATES, RUN),
+)
 
 
 @command(*SETTINGS, formats=Format)
