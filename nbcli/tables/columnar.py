@@ -65,9 +65,9 @@ class BatchConverter:
         return self.chunks(parquet.iter_batches(self.chunk_rows, row_groups, list(self.chosen)))
 
     def _cells(self, batch: Any, field: str, rows: slice) -> Cells:
-        array = batch.column(field)
-        if len(array) > self.chunk_rows:  # a slice would keep, and be pickled with, all the rows
-            array = pa.concat_arrays([array[rows]])
+        array = batch.column(field)[rows]
+        if len(array) < batch.num_rows and array.type not in (pa.string(), pa.large_string()):
+            array = pa.concat_arrays([array])  # a slice would keep, and pickle, all the rows
         if (frequency := _period_frequency(batch.schema.field(field))) is not None:
             from nbcli.tables.frames import from_periods
 
@@ -113,14 +113,15 @@ def _feather_chunks(stream: Any, origin: Origin, request: ReadRequest) -> Iterat
     options = (pa.ipc.IpcReadOptions(included_fields=group.tolist()) for group in groups)
     readers, start = [pa.ipc.open_file(stream, options=each) for each in options], 1
     for index in range(whole.num_record_batches):
-        parts = [
-            [c.spooled(origin.spool) for c in converter.chunks([_checked(batch)], start)]
-            for batch in (reader.get_batch(index) for reader in readers)
-        ]
+        parts = [_spooled(converter, reader.get_batch(index), start, origin) for reader in readers]
         for row in zip(*parts):
             columns = {name: ticket for part in row for name, ticket in part.columns.items()}
             yield replace(row[0], columns=columns, nbytes=sum(part.nbytes for part in row))
             start += len(row[0].lines)
+
+
+def _spooled(converter: BatchConverter, batch: Any, start: int, origin: Origin) -> list[Chunk]:
+    return [chunk.spooled(origin.spool) for chunk in converter.chunks([_checked(batch)], start)]
 
 
 def _checked(batch: Any) -> Any:

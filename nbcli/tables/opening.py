@@ -27,7 +27,7 @@ _FORMATS = {
     rb"HEADER RECORD\*{7}LIB": "SAS transport",
 }
 _TEXT_FORMATS = {
-    r'\[?\s*\{\s*("([^"\\]|\\.)*+"\s*:|\})|\[\s*\]\s*\Z': "JSON",
+    r'((```|//|/\*|# ).*+\s*+)*+\[?\s*\{\s*("([^"\\]|\\.)*+"\s*:|\})|\[\s*\]\s*\Z': "JSON",
     r"(?i)(%.*+\s*+)*+@relation\s|(%.*+\s*+){100,}+\Z": "ARFF",
 }
 _SAVE_AS_CSV = "Save the sheet as CSV (in a spreadsheet: Save As, CSV UTF-8)."

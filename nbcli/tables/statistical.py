@@ -17,7 +17,7 @@ from nbcli.tables.records import array_of
 READERS = {
     "Stata": "read_dta", "SPSS": "read_sav", "SAS": "read_sas7bdat", "SAS transport": "read_xport",
 }  # fmt: skip
-BATCH_CELLS = 1 << 22  # large, since each batch reads its way past the earlier rows
+BATCH_CELLS = 1 << 21  # large, since each batch reads its way past the earlier rows
 
 
 def statistical_batches(file: OpenFile, name: str, encoding: str) -> Iterator[Any]:

@@ -134,12 +134,13 @@ def test_json_keys_may_be_nested_or_come_late(write, any_batches):
         (JSONS["array"][:-1], "line 1: the JSON is damaged or cut short"),
         (JSONS["lines"][:-9], "line 30: the JSON is damaged or cut short"),
         (JSONS["lines"].replace('"size": 4.4', '"size" 4.4'), "line 5: the JSON is damaged"),
+        ("```json\n" + JSONS["array"], "line 1: the JSON is damaged"),
         ('[{"x": 1}, 2]', "row 2: this JSON value is no object"),
         (FRAME.to_json(), "orient='records'"),
         ('{"x": [1], "y": "a"}\n' * 2, "'x' holds neither.*--ignore"),
         ('{"x":' + "[" * 5000, "damaged"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_json_that_is_no_table(text, expected, write, any_batches):
     with pytest.raises(DataError, match=expected):
