@@ -223,6 +223,15 @@ def test_kept_columns_keep_their_types(cli, postgres):
     ]
 
 
+def test_a_kept_column_may_have_the_name_of_an_output(cli):
+    url = with_play("sqlite:///my bank #1.db")
+    cli("train play.csv --model nb --alpha 0")
+    query = "select *, id as prediction from play"
+    flags = "--keep prediction --top 1 --class No --output-table t"
+    cli(f"predict model.joblib {flags} -o", url, url, "--query", query)
+    assert sql(url, "select row, prediction_kept, prediction from t") == [(2, 102, "No")]
+
+
 def test_a_table_that_exists_changes_only_when_told(cli, url, model):
     command = f"predict model.joblib new.csv -o {url} --output-table scores"
     cli(command)
@@ -293,6 +302,7 @@ def test_no_password_or_query_is_shown_or_stored(cli, postgres, monkeypatch):
         cli("train --table play", postgres.replace("s3cr", "s3cr3"), code=1),
         cli("predict", postgres, "new.csv", code=2),
         cli("train play.csv -o", postgres, code=2),
+        cli("explain model.joblib new.csv", postgres, code=2),
     ]
     texts = [run.out + run.err for run in runs] + [Path("page.html").read_text()]
     for name in ("model.joblib", "best.joblib"):

@@ -73,6 +73,14 @@ def test_the_stream_outlives_bad_lines_and_then_fails(cli, monkeypatch):
     assert "8 of 10 lines" in run.err
 
 
+def test_the_stream_warns_once_of_unseen_values_or_refuses_each(cli):
+    cli("train play.csv --model nb")
+    stdin = lines(DAY | {"Wind": "Gale"}, DAY, DAY | {"Wind": "Calm"})
+    assert cli("predict model.joblib --stream", stdin=stdin).err.count("'Wind'") == 1
+    out = cli("predict model.joblib --stream --strict", stdin=stdin, code=1).out
+    assert ["error" in json.loads(line) for line in out.splitlines()] == [True, False, True]
+
+
 @pytest.mark.parametrize("flags", ["--top 1 --class No", "-o out.jsonl", "--format csv"])
 def test_the_stream_refuses_what_cannot_be_answered_at_once(cli, flags):
     assert "--stream" in cli(f"predict model.joblib - --stream {flags}", code=2).err
@@ -143,6 +151,13 @@ def test_an_answer_has_the_posterior_and_the_files_checksum(guarded):
     assert answer["rows"][0]["posterior"]["No"] == pytest.approx(NO / (NO + YES))
     assert server.ask("/predict", [], **BEARER)[1]["rows"] == []
     assert server.ask("/health") == (200, {"status": "ok", "model": "nb", "checksum": sha256(path)})
+
+
+def test_each_record_of_a_list_may_spell_its_keys_in_its_own_way(guarded):
+    other = {f" {name.upper()}": cell for name, cell in reversed(DAY.items())}
+    first, second = guarded[0].ask("/predict?reasons=1", [DAY, other], **BEARER)[1]["rows"]
+    assert second == first | {"row": 2}
+    assert second["reason_1"] == "Outlook = Sunny"
 
 
 @pytest.mark.parametrize("header", [None, "Bearer open", "Basic open sesame", "Bearer é"])

@@ -52,7 +52,9 @@ class EvaluationMixin(BaseClassifier):
         asked = {"by": by, "metric": metric, "class_": None if class_ is None else text_of(class_)}
         asked |= {"fail_under": fail_under, "fail_over": fail_over, "fail_if_worse": fail_if_worse}
         given = replaced(fitting.reading(self._settings()), **parse(asked | {"top": top}))
-        other = against and Candidate("The other model", against._fitted().model, against._policy())
+        other = None
+        if against is not None:
+            other = Candidate("The other model", against._fitted().model, against._policy())
         request = Request.of(Candidate("The model", self._fit.model, self._policy()), given, other)
         with self._open(source, request.reading) as table:
             return evaluation_fields(evaluate(request, table, table.workers))

@@ -1,5 +1,6 @@
 """The Typer app."""
 
+import functools
 import importlib
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ from typer.core import TyperCommand
 
 from nbcli import __version__
 from nbcli.cli.options import Quiet, Strict
+from nbcli.support.urls import is_url, redacted
 
 COMMANDS = (
     "train",
@@ -27,8 +29,18 @@ COMMANDS = (
 )
 
 
-class _PlainHelp(TyperCommand):
+class _Command(TyperCommand):
     """A command whose help lists its flags by group, and shows none of Python's types."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Parse the arguments. An error that quotes a misplaced URL loses its password."""
+        urls = [url for word in args for url in (word, word.partition("=")[2]) if is_url(url)]
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:
+            if hasattr(error, "message"):
+                error.message = functools.reduce(redacted, urls, error.message)
+            raise
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [piece.strip("{").replace("}", "") for piece in super().collect_usage_pieces(ctx)]
@@ -65,7 +77,7 @@ def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
         module = importlib.import_module(f"nbcli.cli.{name}")
         function = getattr(module, name).for_typer(arguments if named == [name] else None)
         summary, epilog = str(function.__doc__).splitlines()[0], _epilog(*module.EXAMPLES)
-        app.command(name, cls=_PlainHelp, short_help=summary, epilog=epilog)(function)
+        app.command(name, cls=_Command, short_help=summary, epilog=epilog)(function)
     return app
 
 

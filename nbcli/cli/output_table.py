@@ -1,5 +1,6 @@
 """`predict -o URL --output-table`: predictions as the rows of a database's table."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -43,19 +44,24 @@ class TableWriter:
 
     def write(self, layout: Layout, listings: Iterable[Listing]) -> None:
         """Write all rows or none. Kept columns that came from SQL keep their types."""
-        types: dict[str, set[Any]] = {}
-        for name in layout.request.carried:
-            types[name] = {kind for query in self._queries for kind in query.types.get(name, ())}
-        n_rows = self._table.write((_batch(layout, each) for each in listings), types)
+
+        def batch(listing: Listing) -> Any:
+            names, columns = zip(*layout.table(listing))
+            return pa.record_batch(list(map(_array, columns)), names=list(names))
+
+        batches = map(batch, listings)
+        first, carried = next(batches), layout.request.carried
+        kept = first.schema.names[bool(layout.request.top) :]  # after `row`, and maybe renamed
+        types = {
+            name: {kind for query in self._queries for kind in query.types.get(source, ())}
+            for name, source in zip(kept, carried)
+        }
+        n_rows = self._table.write(itertools.chain([first], batches), types)
         table, database = shown(self._table.name), self._table.database.name
         notice(f"Wrote {counted(n_rows, 'row')} to {table} in {database}.")
 
 
-def _batch(layout: Layout, listing: Listing) -> Any:
-    def array(column: Any) -> Any:
-        if isinstance(column, Labels):
-            return arrow.take(arrow.strings(column.names), column.codes)
-        return pa.array(column) if isinstance(column, np.ndarray) else column
-
-    names, columns = zip(*layout.table(listing))
-    return pa.record_batch(list(map(array, columns)), names=list(names))
+def _array(column: Any) -> Any:
+    if isinstance(column, Labels):
+        return arrow.take(arrow.strings(column.names), column.codes)
+    return pa.array(column) if isinstance(column, np.ndarray) else column

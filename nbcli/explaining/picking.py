@@ -93,7 +93,8 @@ def row_with_id(table: ParsedTable, schema: Schema, keep: Sequence[str], wanted:
     wanted = wanted.strip()
     ids = {table.index.find(name) for name, role in schema.set_aside.items() if role == "ID"}
     groups = [[name for name in names if name in ids], [name for name in names if name not in ids]]
-    for group, fold in itertools.product(groups, (str, _folded)):
+    folds: list[Callable[[str], str]] = [str, _folded]
+    for group, fold in itertools.product(groups, folds):
         found = (table.rows_where(name, partial(_equals, fold, wanted)) for name in group)
         if rows := sorted({row + 1 for row in itertools.chain.from_iterable(found)}):
             if len(rows) == 1:

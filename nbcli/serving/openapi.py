@@ -84,6 +84,10 @@ def _answer(version: Version) -> dict[str, Any]:
     answer["properties"]["kept"] = {"type": "object", "additionalProperties": _TEXT}
     if policy.losses is not None:
         answer["properties"]["risk"] = {"type": "object", "additionalProperties": _NUMBER}
+    if version.predictor.layout.scale is not None:
+        answer["properties"]["score"] = {"type": ["integer", "null"]}
+    if len(policy.decisions) > len(policy.classes):
+        answer["properties"]["likeliest"] = {"type": "string", "enum": list(policy.classes)}
     reasons = {r"^reason_\d+$": {"type": ["string", "null"]}, r"^reason_\d+_weight$": _NUMBER}
     return answer | {"patternProperties": reasons}
 

@@ -1,7 +1,7 @@
 """From JSON records to their predictions, for the stream and the server alike."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -38,45 +38,52 @@ class Predictor:
         self._reader = RecordReader(model.schema, settings)
         request = Request.of(model.schema, settings, scores)
         self.layout = Layout.of(model, Policy.for_model(model, settings), request)
-        self._plan = lru_cache(maxsize=32)(self._make_plan)
+        self._keys = lru_cache(maxsize=32)(self._match_keys)
 
     def __call__(
-        self, records: Sequence[Any], first: int = 1, reasons: int | None = None
+        self,
+        records: Sequence[Any],
+        first: int = 1,
+        reasons: int | None = None,
+        on_unseen: Callable[[str], None] = lambda _: None,
     ) -> list[dict[str, Any]]:
-        """Predict records that are numbered from `first`, with another number of `reasons`."""
+        """Predict records that are numbered from `first`, with another number of `reasons`.
+
+        `on_unseen` is called with each column that has a value which training never saw.
+        """
+        request, cells, carried = self.layout.request, [], {}
+        n_reasons = request.n_reasons if reasons is None else reasons
         for number, record in enumerate(records, first):
             if not isinstance(record, dict):
                 raise DataError(f"Row {number} is not an object of columns and their values.")
-        if not records:
-            return []
-        keys = records[0] if len(records) == 1 else dict.fromkeys(k for r in records for k in r)
-        layout, shown_keys, features = self._plan(tuple(keys), reasons)
-        for number, record in enumerate(records, first):
-            for key in features:
-                if isinstance(record.get(key), dict | list):
+            features, kept = self._keys(tuple(record))
+            for key in features.values():
+                if type(record[key]) in (dict, list):
                     hint = "A cell is a string, a number, true, false or null."
                     raise DataError(f"Row {number}: column {shown(key)} has several values.", hint)
+            carried.update(kept)
+            needed = features | kept if n_reasons else kept
+            cells.append({name: _text(record[key]) for name, key in needed.items()})
+        if not records:
+            return []
         rows = self._reader.many(records, f"Row {first}" if len(records) == 1 else "")
-        cells = [{name: _text(record.get(key)) for name, key in shown_keys} for record in records]
+        for j in rows.unseen:
+            on_unseen(self.model.schema.features[j].name)
+        layout = self.layout
+        if carried or n_reasons != request.n_reasons:
+            request = replace(request, carried=list(carried), n_reasons=n_reasons)
+            layout = replace(layout, request=request)
         return prediction_records(self.model, layout, rows, cells, first)
 
-    def _make_plan(
-        self, keys: tuple[str, ...], reasons: int | None
-    ) -> tuple[Layout, list[tuple[str, str]], list[str]]:
-        """Give the answers' layout, each shown column with its key, and the features' keys."""
-        schema, request = self.model.schema, self.layout.request
-        index = NameIndex(keys, schema.case_sensitive)
+    def _match_keys(self, keys: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
+        """Find a record's key for each feature, and for each column to keep."""
+        schema, by_name = self.model.schema, {" ".join(key.split()): key for key in keys}
+        index = NameIndex(list(by_name), schema.case_sensitive)
         found = index.pair(tuple(dict.fromkeys((*schema.columns, *schema.names))))
         kept = {found[name] for name in schema.carried if name in found}
-        kept.update(key for pattern in self._keep for key in index.match(pattern))
-        n_reasons = request.n_reasons if reasons is None else reasons
-        request = replace(
-            request, carried=[key for key in keys if key in kept], n_reasons=n_reasons
-        )
-        pairs = [(key, key) for key in request.carried]
-        features = {name: found[name] for name in schema.names if name in found}
-        pairs += features.items() if n_reasons else ()
-        return replace(self.layout, request=request), pairs, list(features.values())
+        kept.update(name for pattern in self._keep for name in index.match(pattern))
+        features = {name: by_name[found[name]] for name in schema.names if name in found}
+        return features, {name: key for name, key in by_name.items() if name in kept}
 
 
 def _text(value: Any) -> str:

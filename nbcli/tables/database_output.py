@@ -112,7 +112,7 @@ class OutputTable:
             return sa.BigInteger() if types.is_integer(field.type) else sa.Double(), None
         choices: list[tuple[Any, Any, Any]] = [
             (types.is_signed_integer, sa.BigInteger(), int),
-            (types.is_floating, sa.Double(), float),
+            (lambda kind: types.is_floating(kind) or types.is_integer(kind), sa.Double(), float),
         ]
         if self.database.dialect != "sqlite":  # which has no such types
             has_zone = any(getattr(kind, "tz", None) for kind in seen)

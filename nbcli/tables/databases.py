@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -158,7 +158,7 @@ def _array(cells: Sequence[Any]) -> Any:
     if kinds == {UUID}:
         return pa.array([cell and cell.bytes for cell in cells], pa.uuid())
     if kinds <= {int, float} or (
-        len(kinds) == 1 and issubclass(*kinds, str | bool | Decimal | date | timedelta)
+        len(kinds) == 1 and kinds <= {str, bool, Decimal, date, datetime, timedelta}
     ):
         with suppress(pa.ArrowException, OverflowError, TypeError):
             array = pa.array(cells)
