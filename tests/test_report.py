@@ -1,5 +1,6 @@
 """The pages that --report writes, and the figures behind their charts."""
 
+import hashlib
 import html
 import json
 import os
@@ -14,6 +15,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ks_2samp
 from sklearn import metrics
 from tables import saved, xor
 
@@ -281,6 +283,66 @@ def test_users_text_stays_text_and_nothing_is_fetched(hostile, report):
         for _, named in page.elements:
             for key in named.keys() & {"href", "src", "clip-path", "aria-describedby"}:
                 assert re.sub(r"^url\(#|^#|\)$", "", named[key]) in ids
+
+
+@pytest.mark.parametrize("model", ["nb", "scorecard"])
+def test_a_label_may_hold_a_control_character(cli, report, model):
+    frame = xor(noise=0).assign(age=np.arange(400) % 50)
+    frame["y"] = np.where(frame.left == "on", "a\x01\x0bb", "c\x1bd")
+    cli(f"train {saved(frame)} --target y --model {model}")
+    for command in ("explain", "evaluate", "drift"):
+        page = report(f"{command} model.joblib train.csv")
+        assert "c\\x1bd" in page.source
+        assert not re.search("[\x00-\x09\x0b-\x1f]", page.source)
+
+
+def applicants(n, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"debt": rng.uniform(size=n).round(2), "shoe": rng.integers(9, size=n)})
+    frame = frame.assign(sex=rng.choice(["F", "M"], n), name=[f"n{seed}x{i}" for i in range(n)])
+    return frame.assign(y=np.where(rng.logistic(size=n) < 5 * frame.debt - 4, "bad", "good"))
+
+
+def test_the_validation_file_of_a_scorecard(cli, report):
+    later = applicants(600, 1)
+    later["debt"] = later.debt.clip(0.5)
+    flags = "--model scorecard --ignore sex --monotone '{debt: up}'"
+    cli(f"train {saved(applicants(2000, 0))} {flags}")
+    page = report(f"evaluate model.joblib {saved(later, 'later.csv')} --by sex")
+    found = pd.DataFrame(cli("predict model.joblib later.csv").rows).astype({"score": int})
+
+    checksum = hashlib.sha256(Path("model.joblib").read_bytes()).hexdigest()
+    assert {checksum, "train.csv", "later.csv"} <= set(page.tables["Identity"])
+    assert '{"debt": "up"}' in page.tables["Settings"]
+    assert page.tables["Columns left out"][2:] == [
+        *("shoe", "adds nothing", "sex", "set aside: ignored", "name", "set aside: ID")
+    ]
+    assert "the probability of bad never falls" in page.tables["Imposed directions"]
+    assert any(title.startswith("debt: information value") for title in page.tables)
+    assert any(title.startswith("Fairness by sex") for title in page.tables)
+    assert "1 of 2 columns drifted" in page.text
+    bands = page.tables["The rate of 'bad', by band of score"]
+    assert bands[5].endswith(f"to {found.score.max()}")
+    assert bands[-5].startswith(f"{found.score.min()} to")
+    area = metrics.roc_auc_score(later.y == "good", found.score)
+    ks = ks_2samp(found.score[later.y == "bad"], found.score[later.y == "good"]).statistic
+    for name, value in {"AUC": area, "Gini": 2 * area - 1, "KS": ks}.items():
+        assert page.text.count(f"{name} {value:.4f}") == 1
+    assert f"AUC {area:.3f})" not in page.text
+
+
+@pytest.mark.parametrize(("flag", "name"), [("", "bad"), ("--class good", "good")])
+def test_all_pages_are_about_one_class(cli, report, flag, name):
+    saved(applicants(300, 0))
+    cli(f"train train.csv --model nb {flag}")
+    evaluated = report("evaluate model.joblib train.csv")
+    explained = report("explain model.joblib train.csv --row 1")
+
+    for page in (evaluated, report(f"compare train.csv --models nb --cv 2 {flag}")):
+        assert f"The positive class is “{name}”" in page.text
+    for page in (evaluated, explained):
+        assert f"The effect on the odds of {name}" in page.text
+    assert any(title.startswith(f"The case for “{name}”") for title in explained.charts)
 
 
 # Lays each page out in a frame as wide as a phone, and reports what the browser made of it.

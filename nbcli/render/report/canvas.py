@@ -138,8 +138,8 @@ def fitted(text: str, room: float = LABEL) -> str:
 
 
 def named(text: str) -> str:
-    """Cut a user's text short enough for a caption or a legend."""
-    return brief(text, 48)
+    """Make a user's text short and printable, for a caption, a legend or an axis."""
+    return visible(brief(text, 48))
 
 
 def quoted(text: str) -> str:
