@@ -246,6 +246,26 @@ def test_copies_of_a_column_do_not_count_twice():
     assert losses[1] < 1.01 * losses[0]
 
 
+def test_rows_that_repeat_an_entity_do_not_teach_it_by_heart(cli):
+    def members(seed):
+        rng = np.random.default_rng(seed)
+        traits = pd.DataFrame(rng.normal(size=(300, 6)), columns=list("abcdef"))
+        traits["y"] = rng.logistic(size=300) < 1.5 * traits.a
+        rows = traits.assign(member=[f"m{seed}x{i}" for i in range(300)]).loc[np.arange(1800) // 6]
+        rows[list("abcdef")] += rng.normal(0, 0.02, (1800, 6))
+        return rows.round(3)
+
+    saved(members(0))
+    cli(f"{TRAIN} --target y --categorical member")
+    new = members(1)
+    found = cli(f"evaluate model.joblib {saved(new, 'new.csv')} --format json").json
+
+    assert "member" not in {
+        line["feature"] for line in cli("explain model.joblib --format csv").rows
+    }
+    assert found["log_loss"] < 1.08 * log_loss(new.y, 1 / (1 + np.exp(-1.5 * new.a)))
+
+
 def test_the_segments_are_the_best_of_all_ways_to_cut():
     rng = np.random.default_rng(0)
     for _ in range(20):

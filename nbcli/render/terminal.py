@@ -49,7 +49,7 @@ def _print_grid(grid: Grid, console: Console) -> None:
         console.print(_text(Cell(grid.title, "bold")))
     is_tight = sum(least) + len(least) - 1 <= console.width < sum(least) + 2 * len(least) - 2
     gap = 1 if is_tight else 2
-    for number, columns in enumerate(_parts(least, grid.keys, gap, console.width)):
+    for number, columns in enumerate(column_parts(least, grid.keys, gap, console.width)):
         widths = {i: least[i] for i in columns}
         # Spare room goes to the text first, a character at a time, and then to the headings.
         for kinds in ("t", "nb"):
@@ -72,7 +72,7 @@ def _print_grid(grid: Grid, console: Console) -> None:
         console.print(_text(Cell(grid.footer, "dim")))
 
 
-def _parts(widths: list[int], keys: int, gap: int, room: int) -> Iterator[list[int]]:
+def column_parts(widths: list[int], keys: int, gap: int, room: int) -> Iterator[list[int]]:
     """Share a table's columns among parts that each fit the room."""
     columns = list(range(keys))
     for i in range(keys, len(widths)):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbcli.core.arrays import Array, log, logsumexp
+from nbcli.core.arrays import Array, by_class, log, logsumexp, ratio
 from nbcli.core.duplicates import observations
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
@@ -121,7 +121,8 @@ class Scorecard(Family):
 def _sample(data: Data, stats: Statistics, task: Task) -> tuple[Rows, float]:
     """Draw the rows to fit on, and give the weight at which they add up to their effective number.
 
-    Copies of a row are one observation, and weights that are no counts add no certainty.
+    Copies of a row are one observation, weights that are no counts add no certainty, and nor do
+    a group's rows as far as their labels agree.
     """
     rarest = stats.classes[stats.classes > 0].min() / stats.classes.sum()
     size = max(parameters.SAMPLE_ROWS, parameters.RAREST_CLASS_ROWS / rarest)
@@ -132,7 +133,20 @@ def _sample(data: Data, stats: Statistics, task: Task) -> tuple[Rows, float]:
         repeated = np.repeat(np.arange(len(rows)), rows.weights.astype(np.intp))
         rows = replace(rows[repeated], weights=None)  # so a whole weight is so many rows, exactly
     rows = observations(rows, size, np.random.default_rng(seed)).rows
-    return rows, float(rows.mass @ (rows.mass / rows.mass.sum()))
+    return rows, float(rows.mass @ (rows.mass / rows.mass.sum())) * _design_effect(rows, task)
+
+
+def _design_effect(rows: Rows, task: Task) -> float:
+    """Measure how many times the groups inflate the variance of the classes' shares."""
+    if rows.groups is None:
+        return 1.0
+    _, groups = np.unique(rows.groups, return_inverse=True)
+    k, labels = task.domain.n_classes, rows.labels
+    counts = by_class(groups, groups.max() + 1, labels, k, rows.weights)
+    shares = counts.sum(axis=0) / counts.sum()
+    between = ((counts - counts.sum(axis=1, keepdims=True) * shares) ** 2).sum()
+    within = rows.mass**2 @ (1 - 2 * shares[labels] + shares @ shares)
+    return float(np.clip(ratio(between, within, 1.0), 1, parameters.MAX_DESIGN_EFFECT))
 
 
 def _prior_shift(learned: FamilyState, task: Task) -> Array:

@@ -83,7 +83,7 @@ def _features(fitter: Backfitter, rows: Rows, task: Task) -> Iterator[_Feature]:
     for j, kind in enumerate(task.domain.kinds):
         if kind == "number":
             bins = number_bins(j, rows.array(j), rows.mass, j in task.dates | task.durations)
-        elif kind == "discrete":
+        elif kind == "discrete" and (j in task.given_cuts or not _is_group_key(rows, j)):
             counts = np.bincount(rows.array(j).astype(np.intp) + 1, None, task.domain.sizes[j] + 1)
             most = len(counts) if j in task.given_cuts else 2 * parameters.FINE_BINS
             bins = category_bins(j, counts[1:], task.orders.get(j), most)
@@ -96,6 +96,16 @@ def _features(fitter: Backfitter, rows: Rows, task: Task) -> Iterator[_Feature]:
             feature = _Feature(bins, prior, block)
             block.smoother = feature.smoothed
             yield feature
+
+
+def _is_group_key(rows: Rows, j: int) -> bool:
+    """Whether each of a category's values lies in one group, so that new groups have none."""
+    if rows.groups is None:
+        return False
+    codes, groups = rows.array(j)[rows.observed(j)], rows.groups[rows.observed(j)]
+    group_of = np.zeros(int(codes.max(initial=0)) + 1, groups.dtype)
+    group_of[codes] = groups
+    return bool((group_of[codes] == groups).all())
 
 
 def _gain(values: Array, curvature: Array) -> float:

@@ -7,6 +7,7 @@ MAX_PAIR_BINS = 4  # of each feature in a table of two
 FINE_BINS = 32  # the quantile bins that a number starts from, before neighbours are joined
 MIN_BIN_SHARE, MIN_BIN_ROWS = 0.02, (5, 100)  # a bin holds this share, kept between these rows
 MIN_VALUE_ROWS = 3  # a category's rarer values are pooled
+MAX_DESIGN_EFFECT = 10.0  # since features that vary within large groups can still be learned
 MISSING_PRECISION = 1.0  # of the Gaussian prior on the log odds of a missing cell
 MIN_PRECISION = 0.25  # of any prior, which keeps the points of a pure bin finite
 MAX_STEP = 2.0  # in log odds, since Newton's method overshoots far from the optimum

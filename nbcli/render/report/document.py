@@ -1,7 +1,7 @@
 """Sections of charts and blocks, as HTML. The template escapes every text."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import jinja2
@@ -12,8 +12,10 @@ from nbcli.render.blocks import Cell, Grid, left_out, visible
 from nbcli.render.reliance import SHOW_ALL
 from nbcli.render.report.canvas import WIDTH, Chart
 from nbcli.render.report.svg import inline
+from nbcli.render.terminal import TEXT_WIDTH, column_parts
 
 MAX_TABLE_ROWS = 250
+PAPER_WIDTH = 125  # characters of a table, in small print
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def document(title: str, summary: Iterable[Cell], sections: Iterable[Section]) -
         keep_trailing_newline=True,
     )
     names = (f"chart{number}" for number in itertools.count(1))
-    environment.globals |= {"inline": inline, "next_name": names.__next__, "trimmed": _trimmed}
+    environment.globals |= {"inline": inline, "next_name": names.__next__, "parts_of": _parts}
     environment.filters["cell"] = lambda cell: Cell(cell) if isinstance(cell, str) else cell
     environment.filters["kind"] = lambda part: type(part).__name__
     environment.tests["wide"] = _is_wide
@@ -69,6 +71,23 @@ def _is_wide(part: Chart | Grid) -> bool:
     if isinstance(part, Chart):
         return part.axes.figure.bbox.width > 1.3 * WIDTH
     return len(part.header) > 6
+
+
+def _parts(grid: Grid) -> Iterator[Grid]:
+    """Split a table that is too wide for paper. Each part repeats the first columns."""
+    grid = _trimmed(grid)
+    widths = [TEXT_WIDTH if kind == "t" else 1 for kind in grid.kinds]
+    for row in grid.rows:
+        for i, cell in enumerate(row):
+            if grid.kinds[i] == "n":
+                widths[i] = max(widths[i], len(cell if isinstance(cell, str) else cell.text))
+    for columns in column_parts(widths, grid.keys, 2, PAPER_WIDTH):
+        yield replace(
+            grid,
+            header=[grid.header[i] for i in columns],
+            kinds="".join(grid.kinds[i] for i in columns),
+            rows=[[row[i] for i in columns if row] for row in grid.rows],
+        )
 
 
 def _trimmed(grid: Grid) -> Grid:
