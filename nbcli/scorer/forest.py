@@ -88,6 +88,9 @@ class ForestSum(BinnedFactor):
 
     The outputs are for the `classes` that the trees know. Any other class takes the scores of those
     that the trees and the `log_prior` favour, so that other factors decide for or against it.
+
+    A forest that `is_monotone` would not stay so under either rule. It keeps every change in value,
+    and the prior alone says which classes are favoured.
     """
 
     forest: Forest
@@ -97,6 +100,7 @@ class ForestSum(BinnedFactor):
     sources: Sequence[tuple[tuple[int, ...], str]]
     classes: Array
     log_prior: Array
+    is_monotone: bool = False
 
     def _routed(self, codes: Array) -> Array:
         return np.where(codes == GAP, self.middles[:, None].astype(np.uint8), codes)
@@ -104,6 +108,8 @@ class ForestSum(BinnedFactor):
     def _outputs(self, codes: Array) -> Array:
         """Add up the trees, (rows, outputs)."""
         outputs = np.zeros((codes.shape[1], self.forest.values.shape[2]))
+        if self.is_monotone:
+            return self.forest.add_leaves(self._routed(codes), outputs)
         self.forest.add_leaves(codes, outputs)
         if codes.max(initial=0) == GAP:
             partial = np.flatnonzero(codes.max(axis=0) == GAP)
@@ -115,7 +121,8 @@ class ForestSum(BinnedFactor):
         scores = as_scores(outputs) * (self.weight / self.n_runs)
         if len(self.classes) == len(self.log_prior):
             return scores.take(self.classes.argsort(), axis=-1)
-        favoured = softmax(as_scores(whole) / self.n_runs + self.log_prior[self.classes])
+        lean = as_scores(whole) * (0 if self.is_monotone else 1 / self.n_runs)
+        favoured = softmax(lean + self.log_prior[self.classes])
         others = np.einsum("...rc,rc->...r", scores, favoured)
         found = others[..., None].repeat(len(self.log_prior), -1)
         found[..., self.classes] = scores
@@ -128,7 +135,9 @@ class ForestSum(BinnedFactor):
     def terms_of(self, codes: Array) -> Iterator[Term]:
         numbers = {source: number for number, source in enumerate(dict.fromkeys(self.sources), 1)}
         targets = np.array([numbers[source] for source in self.sources], np.uint16)[:, None]
-        steps = self.forest.steps(self._routed(codes), targets * (codes != GAP))[1:]
+        steps = self.forest.steps(
+            self._routed(codes), targets * ((codes != GAP) | self.is_monotone)
+        )[1:]
         for (features, name), logs in zip(numbers, self._scores(steps, steps.sum(axis=0))):
             part = logs / len(features)
             yield from (Term(j, part, parts={name: part} if name else {}) for j in features)

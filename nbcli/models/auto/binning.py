@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nbcli.core.arrays import Array, by_class, ranking
-from nbcli.core.binning import mdl_places, midpoints, quantile_places
+from nbcli.core.binning import mdl_places, midpoints, quantile_places, to_bins
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.models.auto import params
+from nbcli.models.base import Task
 from nbcli.scorer.formulas import CODES, GAP, Formula
 
 
@@ -19,8 +20,8 @@ from nbcli.scorer.formulas import CODES, GAP, Formula
 class Axis:
     """A number's `cuts`, or the code in `places` of each of a category's values.
 
-    Where training saw it missing, that is a value of its own: a number then `has_gaps`, and a
-    category has a code for being `missing`. Otherwise a gap adds no term.
+    Where training saw it missing, that is a value of its own: an axis that `is_ordered` then
+    `has_gaps`, and any other has a code for being `missing`. Otherwise a gap adds no term.
     """
 
     feature: int
@@ -28,6 +29,12 @@ class Axis:
     cuts: Array | None = None
     places: Array | None = None
     missing: int = GAP
+    has_ranks: bool = False  # whether the places are the bins of an ordered category
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether neighbouring codes stand for neighbouring values."""
+        return self.has_ranks or self.cuts is not None
 
     def formula(self) -> Formula:
         """Give the formula of a row's byte."""
@@ -61,15 +68,22 @@ def gap_flag(feature: int, domain: Domain) -> Formula:
     return column.then("take", np.r_[np.zeros(size), GAP].astype(np.uint8))
 
 
-def find_axis(rows: Rows, feature: int, domain: Domain) -> tuple[Axis, Array] | None:
+def ranks_of(feature: int, task: Task) -> Array:
+    """Give each value of an ordered category its place in the order."""
+    return np.argsort(task.orders[feature]).astype(float)
+
+
+def find_axis(rows: Rows, feature: int, task: Task) -> tuple[Axis, Array] | None:
     """Find a feature's axis, and the codes at which its MDL bins start. A constant has none."""
-    values, has = rows.array(feature), rows.observed(feature)
+    values, has, domain = rows.array(feature), rows.observed(feature), task.domain
+    if has_ranks := feature in task.orders:
+        values = ranks_of(feature, task)[values]
     distinct, place = np.unique(values[has], return_inverse=True)
     has_gaps, sharp, most = not has.all(), np.zeros(0, np.intp), params.MAX_VALUES
     if len(distinct) + has_gaps < 2:
         return None
     weights = np.bincount(place, rows.mass[has])
-    if domain.kinds[feature] == "discrete":
+    if domain.kinds[feature] == "discrete" and not has_ranks:
         places = np.full(domain.sizes[feature], most - 1 if len(distinct) > most else GAP, np.uint8)
         places[distinct[ranking(weights)]] = np.arange(len(distinct)).clip(max=most - 1)
         missing = min(len(distinct), most) if has_gaps else GAP
@@ -81,7 +95,11 @@ def find_axis(rows: Rows, feature: int, domain: Domain) -> tuple[Axis, Array] | 
         found = np.sort(np.array(mdl_places(counts[:, counts.any(axis=0)]), np.intp))
         sharp = tried[found[:: len(found) // params.MAX_MDL_CUTS + 1] - 1]
     above = np.union1d(quantile_places(weights, params.QUANTILES), sharp)
-    return Axis(feature, has_gaps, cuts=midpoints(distinct, above)), above.searchsorted(sharp) + 1
+    cuts, sharp = midpoints(distinct, above), above.searchsorted(sharp) + 1
+    if has_ranks:  # a level that no row has falls into the bin of its nearest neighbour
+        places = to_bins(ranks_of(feature, task), cuts).astype(np.uint8)
+        return Axis(feature, has_gaps, places=places, has_ranks=True), sharp
+    return Axis(feature, has_gaps, cuts=cuts), sharp
 
 
 def bins_at(places: Array) -> Array:

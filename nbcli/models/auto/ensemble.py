@@ -24,7 +24,8 @@ class Ensemble:
     """The weighted `members`, the `axes` that they read, and the weight that counts as one row.
 
     `offsets` are by class, and each feature that a row has carries its part in `shares` of them.
-    `dependences` are (feature, feature, nats), and `n_fit` rows chose the weights.
+    `dependences` are (feature, feature, nats), and `n_fit` rows chose the weights. The `reserved`
+    features are read by one member, or by none.
     """
 
     axes: tuple[Axis, ...]
@@ -34,6 +35,7 @@ class Ensemble:
     shares: dict[int, float]
     dependences: tuple[tuple[int, int, float], ...]
     n_fit: int
+    reserved: tuple[int, ...] = ()
 
     def basis(self, stats: Statistics, task: Task) -> Basis:
         """Gather what the members share."""
@@ -86,7 +88,8 @@ class Ensemble:
         are_new = {
             j: places.get(j, np.full(domain.sizes[j], GAP)) == GAP
             for j in domain.varying(domain.of_kind("discrete"))
-            if not any(member.scores_every_value(j) for member in self.members)
+            if j not in self.reserved
+            and not any(member.scores_every_value(j) for member in self.members)
         }
         strength = params.NEW_VALUE_STRENGTH
         return [category_lookup(basis, j, strength, new) for j, new in are_new.items() if new.any()]

@@ -44,7 +44,7 @@ class Auto(NaiveBayes):
         from nbcli.models.auto.training import train
 
         sample = Sample.of(data, stats, task)
-        if len(sample) < 2 or not (sample.n_axes or task.domain.of_kind("text")):
+        if len(sample) < 2 or not (sample.n_axes or sample.reserved or task.domain.of_kind("text")):
             return _naive(stats, "no column that varies")
         notes = sample.notes + _smoothing_notes(task)
         return FamilyState(_thinned(stats), own=train(data, sample), notes=notes)

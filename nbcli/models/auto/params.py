@@ -65,7 +65,7 @@ NEW_VALUE_STRENGTH = 4.0  # for a value that an update adds, so that its first f
 
 # Stacking
 
-STACKING_ROWS, STACKING_CELLS = (250, 20_000), 1 << 17  # rows, and rows times classes
+STACKING_ROWS, STACKING_CELLS = (250, 12_000), 1 << 17  # rows, and rows times classes
 MEMBER_PENALTY = 3.0  # on the square of a member's weight less its usual one
 CHANNEL_PENALTY = 20.0  # on that of a channel's weight less its member's
 OFFSET_PENALTY = 1.0
@@ -85,6 +85,7 @@ MAX_KEYS = 100_000  # of one target encoding
 N_WORDS, MIN_WORD_ROWS = 16, 10  # of each text: so many of the commonest and the most telling
 MIN_CODES, MIN_CODE_ROWS = 8, 3  # the values of a number that may be a code, and the rows of each
 N_BANDS = 4  # of a number in a pair of keys
+GRID_NUMBERS, GRID_CELL_ROWS = 8, 12  # whose pairs are also tried as fine grids, with such cells
 MAX_SLOPE_SCORE = 2.0  # standard deviations, past which a slope is flat
 
 # Screening derived axes by a pilot's residuals
@@ -105,20 +106,21 @@ MAX_TREE_CLASSES = 64
 MIN_NATS_LEFT = 150.0  # the loss over all rows that the other members must leave for trees to try
 TREE_PRICE, TREE_HALF_PRICE_ROWS = 0.01, 100_000  # as a member's price, for the pilot to save
 PILOT_SHORTFALL = 0.005  # the share of the loss that full runs save beyond any pilot
-RUN_WORK, RUN_PAIRS = 200_000, (1, 5)  # the work is in rows times outputs times runs
+RUN_WORK, RUN_PAIRS = 200_000, (1, 2)  # the work is in rows times outputs times runs
 LEARNING_RATE, MAX_LEARNING_RATE = 0.08, 0.32
 RATE_DOUBLING_ROWS = 200_000  # the rate is twice as high with so many rows
 CLEAN_LOSS_SHARE = 0.12  # of the prior's loss: the rate rises as the others leave less than this
 INIT_SCORE_WEIGHT = 0.6  # of the other members' scores in those that every second run starts from
 L2_STRENGTH = 10.0  # the curvature that a parent's value counts for in its child's
-ROW_SHARE, MAX_TREE_ROWS = 0.5, 60_000  # that one tree sees
-ERROR_SAMPLING = 0.0  # the part of those rows that is drawn in proportion to their errors
+ROW_SHARE, MAX_TREE_ROWS = 0.3, 60_000  # that one tree sees
+ERROR_SAMPLING = 0.7  # the part of those rows that is drawn in proportion to their errors
 AXIS_SHARE, MAX_TREE_AXES = 0.5, 32
-SPLIT_BINS = 255  # a round of trees may cut an axis at so many places, drawn at random
+SPLIT_BINS = 96  # a round of trees may cut an axis at so many places, drawn at random
 # The first trees make no split that chance would explain, and see all axes if these are few. So
 # where a few strong effects are all there is, a run ends before it has fitted noise.
 MIN_SPLIT_GAIN, N_TREES_WITH_MIN_GAIN, FEW_AXES = 6.0, 80, 8
 ROUND_TREES, PATIENCE = 10, 3  # between two looks at the held-out loss, and rounds with no gain
+OVERSHOOT = 1.3  # the mean of runs overfits later than one, so this many times the best are kept
 ROUND_PRICE = 5e-5  # the mean log loss that a round must save
 STOPPING_ROWS = 20_000  # of a run, that say when to stop
 MAX_TREES, MAX_TREE_VALUES = 1_500, 1 << 22  # in a run, and the nodes' values in all runs

@@ -39,13 +39,15 @@ class Sample:
 
     The rows are shuffled, by whole groups if they have any, and come latest first if they have
     times. `share` is the part of all rows that was drawn. `evidence` gives what the members so far
-    add to the log prior of each of the first so many rows, when it is held out.
+    add to the log prior of each of the first so many rows, when it is held out. `keys` are the
+    categories that name the groups.
     """
 
     batch: Batch
     folds: Array
     sharp: tuple[Array, ...]
     share: float
+    keys: tuple[int, ...]
     notes: tuple[str, ...]
     side_by_side: Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
     evidence: Callable[[int], Array] = np.zeros
@@ -65,13 +67,16 @@ class Sample:
         unit = float(rows.mass @ (rows.mass / rows.mass.sum())) if rows.weights is not None else 1.0
         some = rows[:: len(rows) // params.STRUCTURE_ROWS + 1]
         some = replace(some, labels=some.labels.astype(np.intp), weights=some.mass / unit)
-        features = sorted(domain.of_kind("discrete") + domain.of_kind("number"))
-        found = [*filter(None, data.side_by_side(lambda j: find_axis(some, j, domain), features))]
+        keys = tuple(j for j in domain.of_kind("discrete") if _is_key(some, j))
+        features = sorted(
+            {*domain.of_kind("discrete"), *domain.of_kind("number")} - {*keys, *task.directions}
+        )
+        found = [*filter(None, data.side_by_side(lambda j: find_axis(some, j, task), features))]
         batch = Basis(tuple(axis for axis, _ in found), unit, stats, task).batch(rows)
         min_mass = (params.MIN_CELL_ROWS - 0.5) * float(np.median(batch.rows.mass))
         batch = replace(batch, splits=units.astype(np.uint8), are_counted=True, min_mass=min_mass)
         sharp = tuple(cuts for _, cuts in found)
-        return cls(batch, folds, sharp, share * part, notes, data.side_by_side)
+        return cls(batch, folds, sharp, share * part, keys, notes, data.side_by_side)
 
     def __len__(self) -> int:
         return len(self.batch)
@@ -98,6 +103,12 @@ class Sample:
         """How many numbers and categories vary."""
         return len(self.sharp)
 
+    @property
+    def reserved(self) -> tuple[int, ...]:
+        """The features that have no axis, since only one member may read each: the intercepts read
+        the keys, and the trees the monotone features."""
+        return (*self.keys, *self.basis.task.directions)
+
     def n_draws(self, work: float, limits: tuple[int, int]) -> int:
         """Decide how many random draws this much work allows for the table, within limits."""
         return int(np.clip(round(work * self.share / len(self)), *limits))
@@ -118,8 +129,8 @@ class Sample:
         return [np.trim_zeros(by_code[:GAP], "b").astype(float) for by_code in counts]
 
     def is_ordered(self, axis: int) -> bool:
-        """Whether an axis is a number with more than two values."""
-        return self.basis.axes[axis].cuts is not None and len(self.weights[axis]) > 2
+        """Whether an axis has an order, and more than two values."""
+        return self.basis.axes[axis].is_ordered and len(self.weights[axis]) > 2
 
     def places(self, axis: int, bins: int, shift: float = 0.0) -> Array:
         """Find the codes at which bins of equal weight start, all moved down by a share of a bin.
@@ -148,6 +159,16 @@ class Sample:
         some = self.batch.spread(params.STRUCTURE_ROWS // params.N_HALVES)
         halves = (some[np.flatnonzero(some.half(number))] for number in range(params.N_HALVES))
         return [_information(self.coarse, half) for half in halves]
+
+
+def _is_key(rows: Rows, feature: int) -> bool:
+    """Whether a category has one value for each of the rows' groups, and no other."""
+    if rows.groups is None or (has := rows.observed(feature)).mean() < 0.5:
+        return False
+    values, groups = (
+        np.unique(part[has], return_inverse=True)[1] for part in (rows.array(feature), rows.groups)
+    )
+    return 0 < values.max() == groups.max() == len(np.unique(values * len(rows) + groups)) - 1
 
 
 def _views(places: list[Array]) -> Views:

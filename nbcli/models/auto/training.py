@@ -16,6 +16,7 @@ from nbcli.models.auto.ensemble import Ensemble
 from nbcli.models.auto.held_out import HeldOut, held_out_scores
 from nbcli.models.auto.members import MEMBERS
 from nbcli.models.auto.members.base import Draft, Member
+from nbcli.models.auto.members.intercepts import Intercepts
 from nbcli.models.auto.members.networks import dependence
 from nbcli.models.auto.sample import Sample, generator, sample_size
 from nbcli.models.auto.stacking import stack, worthwhile
@@ -56,10 +57,10 @@ def train(data: Data, sample: Sample) -> Ensemble:
             pairs = zip(members, scores.drafts)
             scores = _stacked([Draft(m) if m.counts_rows else d for m, d in pairs], sample, n_fit)
     scores = _corrected(replace(scores, sample=sample))
-    features = basis.features or list(basis.task.domain.of_kind("text"))
+    features = basis.features or [*basis.task.domain.of_kind("text"), *sample.reserved]
     merits = sample.information if sample.n_axes else np.ones(len(features))
     hubs, nats = dependence(head) if sample.n_axes else (np.zeros(0, int), np.zeros((0, 0)))
-    return Ensemble(
+    ensemble = Ensemble(
         axes=basis.axes,
         unit=basis.unit,
         members=cast(Any, tuple(scores.members)),
@@ -67,7 +68,13 @@ def train(data: Data, sample: Sample) -> Ensemble:
         shares=dict(zip(features, ratio(merits, merits.sum()).tolist())),
         dependences=tuple(strongest(nats, tuple(basis.features[hub] for hub in hubs))),
         n_fit=n_fit,
+        reserved=sample.reserved,
     )
+    for key in set(sample.keys) - set(basis.task.directions):
+        fitted = Network(basis.log_prior, ensemble.compile(basis)).scores(sample.rows)
+        if intercepts := Intercepts.fit(key, sample.batch, fitted):
+            ensemble = replace(ensemble, members=(*ensemble.members, intercepts))
+    return ensemble
 
 
 def updated(ensemble: Ensemble, basis: Basis, data: Data) -> Ensemble:
@@ -117,7 +124,8 @@ def _corrected(scores: HeldOut) -> HeldOut:
     n, start = len(scores.drafts), sample.basis.log_prior + scores.offsets
     channels, rows = [total[None] for total in totals], sample.rows[:n_rows]
     after = stack(channels, start, rows, usual=[0.5] * n + [0.7] * len(added))
-    if stack(channels[:n], start, rows, usual=[1.0] * n).loss - after.loss < params.MIN_NATS:
+    saving = stack(channels[:n], start, rows, usual=[1.0] * n).loss - after.loss
+    if saving < params.MIN_NATS and not sample.basis.task.directions:
         return scores
     scores = HeldOut(sample, scores.drafts + drafts, totals, scores.offsets)
     return _pruned(scores.scaled(np.concatenate(after.weights), after.offsets), n_rows)

@@ -10,6 +10,7 @@ from nbcli.core.arrays import Array, logsumexp, softmax, sum_by
 from nbcli.core.rows import Rows
 from nbcli.models.auto import params
 from nbcli.models.auto.boosting.grower import gradients, grow
+from nbcli.models.auto.boosting.monotone import Monotone
 from nbcli.scorer.forest import DEPTH, N_LEAVES, N_NODES, Forest, as_scores
 from nbcli.scorer.formulas import CODES
 from nbcli.support.messages import progress
@@ -42,21 +43,22 @@ class Run:
     `outputs`, which begin at `start`. Its first `n_with_min_gain` trees make only clear splits."""
 
     def __init__(
-        self, bins: Array, widths: Array, rows: Rows, start: Array, held_out: slice,
+        self, bins: Array, monotone: Monotone, rows: Rows, start: Array, held_out: slice,
         rate: float, rng: "np.random.Generator", n_with_min_gain: int = 0,
     ) -> None:  # fmt: skip
-        self.bins, self.widths, self.rate, self.rng = bins, widths, rate, rng
+        self.bins, self.monotone, self.rate, self.rng = bins, monotone, rate, rng
         self.held_out, self.n_with_min_gain = held_out, n_with_min_gain
         self.judging = np.arange(held_out.start, held_out.stop)[: params.STOPPING_ROWS]
         self.judged_mass, self.mass = rows.mass[self.judging], rows.mass.astype(np.float32)
         self.mass[held_out] = 0
-        self.labels, self.outputs, self.trees = rows.labels, start.copy(), list[Forest]()
-        self.gap_sides = 1 + (bins.max(axis=1) == widths - 1)
+        self.labels, self.outputs = rows.labels.astype(np.int16), start.copy()
+        self.trees: list[Forest] = []
+        self.gap_sides = 1 + (bins.max(axis=1) == monotone.widths - 1)
         self.draws = rng.random(2 * len(rows) + 1024, np.float32)  # each tree takes a window
 
     def _groups(self) -> Array:
         """Join neighbouring bins at random, where an axis has more than a tree may cut between."""
-        widths, codes = self.widths[:, None], np.arange(CODES)
+        widths, codes = self.monotone.widths[:, None], np.arange(CODES)
         steps = np.minimum((params.SPLIT_BINS - 1) / np.maximum(widths - 2, 1), 1)
         groups = (np.minimum(codes, widths - 2) * steps + self.rng.random(steps.shape)).astype(int)
         return (groups + (codes >= widths - 1)).astype(np.uint8)
@@ -83,7 +85,8 @@ class Run:
                 self.bins, axes, groups, self.gap_sides, rows, words,
                 params.L2_STRENGTH * unit, most, min_gain * unit,
             )  # fmt: skip
-            self.trees.append(Forest(*splits, (values * self.rate).astype(np.float32)))
+            values = self.monotone.bounded(Forest(*splits, values), values[0])[None] * self.rate
+            self.trees.append(Forest(*splits, values.astype(np.float32)))
             self.trees[-1].add_leaves(self.bins, self.outputs)
         return self.loss()
 
@@ -94,7 +97,7 @@ class Run:
 
 def boost(
     runs: list[Run], max_trees: int, patience: int,
-    side_by_side: Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]],
+    side_by_side: Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]],
 ) -> int:  # fmt: skip
     """Advance the runs together until their held-out loss stops falling, and return how many trees
     of each to keep. A round is kept if it saves its price."""
@@ -107,7 +110,9 @@ def boost(
     return int(np.argmin(costs)) * n
 
 
-def refitted(forest: Forest, bins: Array, rows: Rows, start: Array, rate: float) -> Array:
+def refitted(
+    forest: Forest, monotone: Monotone, bins: Array, rows: Rows, start: Array, rate: float
+) -> Array:
     """Boost from `start` on all these rows with the trees' splits fixed, and return the values."""
     outputs, values, strength = start.copy(), np.zeros(forest.values.shape), params.L2_STRENGTH
     nodes = np.arange(N_NODES, dtype=np.float32).reshape(1, -1, 1)
@@ -125,6 +130,6 @@ def refitted(forest: Forest, bins: Array, rows: Rows, start: Array, rate: float)
                 moves[:, None, None], (top + strength * above) / (bottom + strength), above
             )
             tree[2 * width - 1 : 4 * width - 1] = below.reshape(2 * width, -1)
-        tree *= rate
+        tree[:] = monotone.bounded(walker, tree) * rate
         outputs += tree[leaves]
     return values

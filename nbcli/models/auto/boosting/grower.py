@@ -44,7 +44,10 @@ def _grow(
         if best < 0:
             continue
         i, begin, end = candidates[0, best], candidates[1, best], candidates[2, best]
-        low, past = np.searchsorted(groups[axes[i]], candidates[1:, best] - starts[i])
+        low, past = (
+            _below(groups[axes[i]], begin - starts[i]),
+            _below(groups[axes[i]], end - starts[i]),
+        )
         split_axes[0, node], splits[0, 0, node], splits[1, 0, node] = axes[i], low, past - low
         for c in range(len(words)):
             right = sums[c, end] - sums[c, begin]
@@ -62,6 +65,18 @@ def _grow(
         for c in range(0 if splits[1, 0, node] else len(words)):
             values[2 * node + 1, c] = values[2 * node + 2, c] = values[node, c]
     return split_axes, splits[0], splits[1], values.reshape(1, N_NODES, -1)
+
+
+def _below(groups: Array, group: int) -> int:
+    """Count the bins below a group."""
+    return int(groups.searchsorted(group))
+
+
+def _below_loop(groups: Array, group: int) -> int:
+    n = 0
+    for i in range(len(groups)):
+        n += groups[i] < group
+    return n
 
 
 def _candidates(starts: Array, gap_sides: Array) -> Array:
@@ -181,6 +196,7 @@ grow = Kernel(
     {
         _candidates: _candidates,
         _gain: _gain,
+        _below: _below_loop,
         _cells: _cells_loop,
         _histogram: _histogram_loop,
         _partition: _partition_loop,
@@ -193,22 +209,29 @@ def _gradients_loop(
     odds: Array, labels: Array, mass: Array, draws: Array, floor: float, slope: float, scale: float
 ) -> tuple[Array, Array, int]:
     n_outputs, first_class, n, largest = odds.shape[1], int(odds.shape[1] == 1), 0, 0
-    rows, totals = np.empty(len(odds), np.uint32), np.empty(len(odds), np.float32)
-    chances = np.empty(len(odds), np.float32)
+    totals, chances = np.empty(len(odds), np.float32), np.empty(len(odds), np.float32)
+    flat, one = odds.reshape(-1), np.float32(1)
+    if first_class:  # a loop of its own, which is done 8 rows at a time
+        for row in range(len(odds)):
+            totals[row], chances[row] = one + flat[row], flat[row] if labels[row] else one
+    else:
+        for row in range(len(odds)):
+            total = np.float32(0)
+            for c in range(n_outputs):
+                total += odds[row, c]
+            totals[row], chances[row] = total, odds[row, labels[row]]
     for row in range(len(odds)):
-        total = np.float32(first_class)
-        for c in range(n_outputs):
-            total += odds[row, c]
-        own = odds[row, max(labels[row] - first_class, 0)]
-        own = own if labels[row] >= first_class else np.float32(1)
-        chance = mass[row] * (np.float32(floor) + np.float32(slope) * (total - own) / total)
-        rows[n], totals[n], chances[n] = row, total, chance
-        n += draws[row] < chance
+        error = np.float32(slope) * (totals[row] - chances[row]) / totals[row]
+        chances[row] = mass[row] * (np.float32(floor) + error)
+    rows = np.empty(len(odds), np.uint32)
+    for row in range(len(odds)):
+        rows[np.uint64(n)] = row
+        n += draws[row] < chances[row]
     words = np.empty((n_outputs, n), np.int64)
     for i, row in enumerate(rows[:n]):
-        weight, curvatures = scale * mass[row] / min(chances[i], np.float32(1)), 0
+        weight, curvatures = scale * mass[row] / min(chances[row], one), 0
         for c in range(n_outputs):
-            share = np.float64(odds[row, c] / totals[i])
+            share = np.float64(odds[row, c] / totals[row])
             gradient = int(((labels[row] == c + first_class) - share) * weight)
             curvature = int(share * (1 - share) * weight + 0.5)
             words[c, i] = (gradient << CURVATURE_BITS) + curvature

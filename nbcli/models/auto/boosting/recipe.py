@@ -34,7 +34,8 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
     some, n_outputs = rows[: params.MIN_PILOT_ROWS // 2], 1 if k == 2 else k
     left = losses(as_outputs(log_prior + sample.evidence(len(some))), some.labels)
     loss = float(np.average(left, weights=some.mass))
-    if loss * rows.mass.sum() < params.MIN_NATS_LEFT or k > params.MAX_TREE_CLASSES:
+    is_hopeful = loss * rows.mass.sum() >= params.MIN_NATS_LEFT and k <= params.MAX_TREE_CLASSES
+    if not (is_hopeful or sample.basis.task.directions):  # only the trees read a monotone feature
         return None
     compiled.expect(len(rows) * n_outputs * 2e-4)
     with progress("Choosing the trees' axes", None, ""):
@@ -47,16 +48,18 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
     )
     prior, rate = as_outputs(log_prior[None]), _learning_rate(sample, loss) * (k - 1) / k
     weights, rngs = np.arange(n_runs) % 2 * params.INIT_SCORE_WEIGHT, rng.spawn(n_runs)
+    monotone = axes.monotone(sample.basis.task.focus)
 
     def prepared(i: int) -> Run:
         held_out, start = slice(ends[i], ends[i + 1]), prior + np.float32(weights[i]) * evidence
         bins, n_clear = binned(held_out, rngs[i]), params.N_TREES_WITH_MIN_GAIN
-        return Run(bins, axes.widths, rows, start, held_out, rate, rngs[i], n_clear)
+        return Run(bins, monotone, rows, start, held_out, rate, rngs[i], n_clear)
 
     runs = sample.side_by_side(prepared, range(n_runs))
     max_trees = min(params.MAX_TREES, params.MAX_TREE_VALUES // (N_NODES * n_outputs * n_runs))
     if not (n_trees := boost(runs, max_trees, params.PATIENCE, sample.side_by_side)):
         return None
+    n_trees = round(n_trees * params.OVERSHOOT)
     forests = [Forest.joined(run.trees[:n_trees]) for run in runs]
     # The runs' mean starts from the mean of those weights, so each run's scores are made to.
     held_out = [
@@ -83,33 +86,38 @@ def _chosen_axes(sample: Sample, loss: float, rng: "np.random.Generator") -> Tre
     usual = TreeAxes(candidates.views(sample), tuple(candidates.usual(sample)))
     if not len(usual.widths):
         return None
-    residuals, saving = _pilot(sample, usual, rng)
+    residuals, saving = _pilots(sample, usual, rng)
     screened = tuple(candidates.screened(sample, residuals))
     axes = TreeAxes(usual.views, usual.derived + screened)
     if saving < needed and screened:
-        _, saving = _pilot(sample, axes, rng)
+        _, saving = _pilots(sample, axes, rng)
     return axes if saving >= needed else None
 
 
-def _pilot(sample: Sample, axes: TreeAxes, rng: "np.random.Generator") -> tuple[Array, float]:
-    """Boost a few quick trees on the sample's first rows, from the other members' scores.
+def _pilots(sample: Sample, axes: TreeAxes, rng: "np.random.Generator") -> tuple[Array, float]:
+    """Boost two quick runs on the sample's first rows, from the other members' scores.
 
-    Return the residuals, (outputs, rows), and the saving in mean log loss on held-out rows.
+    Return their mean residuals, (outputs, rows), and their saving in mean log loss.
     """
     k, log_prior, weight = sample.batch.n_classes, sample.basis.log_prior, params.INIT_SCORE_WEIGHT
-    n_rows = min(
-        len(sample), max(params.PILOT_CELLS // (1 if k == 2 else k), params.MIN_PILOT_ROWS)
-    )
-    held_out, rows = slice(0, int(n_rows * params.PILOT_HELD_OUT)), sample.rows[:n_rows]
-    bins = axes.training_bins(sample.head(params.PILOT_CELLS))(held_out, rng)[:, :n_rows].copy()
-    evidence = sample.evidence(n_rows)
-    start = as_outputs(log_prior + weight * evidence)
-    run = Run(bins, axes.widths, rows, start, held_out, params.PILOT_RATE * (k - 1) / k, rng)
-    added = np.zeros(start.shape)
-    if n_trees := boost([run], params.PILOT_TREES, 1, sample.side_by_side):
-        Forest.joined(run.trees[:n_trees]).add_leaves(bins, added)
-    judged = [evidence[None, held_out], as_scores(added[None, held_out])]
-    before = stack(judged[:1], log_prior, rows[held_out], [1.0]).loss
-    saving = before - stack(judged, log_prior, rows[held_out], [weight, 1.0]).loss
-    residuals = np.ascontiguousarray(errors(start + added, rows)[0].T)
-    return residuals, max(saving - params.MIN_NATS / 2, 0) / float(rows.mass[held_out].sum())
+    n_rows = max(params.PILOT_CELLS // (1 if k == 2 else k), params.MIN_PILOT_ROWS)
+    rows, binned = sample.rows[:n_rows], axes.training_bins(sample.head(params.PILOT_CELLS))
+    evidence, n_held = sample.evidence(len(rows)), int(len(rows) * params.PILOT_HELD_OUT)
+    start, rate = as_outputs(log_prior + weight * evidence), params.PILOT_RATE * (k - 1) / k
+    rngs, monotone = rng.spawn(2), axes.monotone(sample.basis.task.focus)
+
+    def added(i: int) -> Array:
+        held_out = slice(i * n_held, (i + 1) * n_held)
+        bins = np.ascontiguousarray(binned(held_out, rngs[i])[:, :n_rows])
+        run, outputs = Run(bins, monotone, rows, start, held_out, rate, rngs[i]), start * 0
+        if n_trees := boost([run], params.PILOT_TREES, 1, map):
+            Forest.joined(run.trees[:n_trees]).add_leaves(bins, outputs)
+        return outputs
+
+    first, second = sample.side_by_side(added, range(2))
+    trees = as_scores(np.concatenate([first[:n_held], second[n_held : 2 * n_held]]))
+    judged, held = [evidence[None, : 2 * n_held], trees[None]], rows[: 2 * n_held]
+    saving = stack(judged[:1], log_prior, held, [1.0]).loss
+    saving -= stack(judged, log_prior, held, [weight, 1.0]).loss + params.MIN_NATS / 2
+    residuals = np.ascontiguousarray(errors(start + (first + second) / 2, rows)[0].T)
+    return residuals, max(saving, 0) / float(held.mass.sum())

@@ -1,5 +1,6 @@
 """Making the trees' axes from a sample: those that a column always gets, and those that it may."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from nbcli.core.arrays import Array, by_class, ranking
 from nbcli.core.binning import quantile_cuts
 from nbcli.core.statistics import information
 from nbcli.models.auto import params
-from nbcli.models.auto.binning import bins_at
+from nbcli.models.auto.binning import bins_at, ranks_of
 from nbcli.models.auto.features import screening
 from nbcli.models.auto.features.quantities import DATE_PARTS, Quantity
 from nbcli.models.auto.features.screening import Key
@@ -25,7 +26,7 @@ def views(sample: Sample) -> Views:
     axes, bins, batch = [], [], sample.some
     classed = batch.rows.labels, batch.n_classes, batch.rows.weights
     for axis in np.sort(ranking(sample.information)[: params.TREE_AXES]).tolist():
-        if batch.basis.axes[axis].cuts is not None:
+        if batch.basis.axes[axis].is_ordered:
             found = [bins_at(np.append(sample.places(axis, _n_bins(sample)), sample.sharp[axis]))]
         else:
             found = _orders(by_class(batch.codes[axis], CODES, *classed)[:GAP], _classes(sample))
@@ -35,7 +36,8 @@ def views(sample: Sample) -> Views:
 
 
 def usual(sample: Sample) -> list[Derived]:
-    """Derive each date's parts, and the target encodings of wide categories and of texts."""
+    """Derive each date's parts, the target encodings of wide categories and of texts, and the one
+    axis of each monotone feature."""
     task = sample.basis.task
     dates = sorted(task.dates.intersection(sample.basis.features))
     found: list[Quantity | TargetEncoder] = [Quantity(p, (j,)) for j in dates for p in DATE_PARTS]
@@ -44,7 +46,15 @@ def usual(sample: Sample) -> list[Derived]:
     for j in task.domain.of_kind("text"):
         found.append(replace(_encoder(sample, ()), text=j, word_keys=np.r_[: task.domain.sizes[j]]))
         found += _words(sample, j)
-    return _derived(found, sample)
+    for j in task.directions:
+        ranked = j in task.orders
+        found.append(
+            Quantity("category", (j,), ranks_of(j, task)) if ranked else Quantity("number", (j,))
+        )
+    return [
+        replace(derived, direction=task.directions.get(derived.source.features[0], 0))
+        for derived in _derived(found, sample)
+    ]
 
 
 def screened(sample: Sample, errors: Array) -> list[Derived]:
@@ -63,6 +73,9 @@ def screened(sample: Sample, errors: Array) -> list[Derived]:
     keys += [Key.of(quantity, rows, task.domain) for quantity in _plain_keys(sample)[:most]]
     keys += [key for key in code_keys if key.quantity.features not in useful][:4]
     chosen += screening.best_interactions(sample, errors, [key for key in keys if key.size > 1])
+    n_bands = min(math.isqrt(len(rows) // params.GRID_CELL_ROWS), params.ENCODED_BINS)
+    bands = (_bands(sample, j, n_bands) for j in numbers[: params.GRID_NUMBERS])
+    chosen += screening.best_grids(sample, errors, [Key.of(b, rows, task.domain) for b in bands])
     encoders = [_encoder(sample, candidate.parts, candidate.slope) for candidate in chosen]
     return _derived([*encoders, *screening.best_combinations(sample, errors)], sample)
 
@@ -147,12 +160,18 @@ def _plain_keys(sample: Sample) -> list[Quantity]:
         word for j in basis.task.domain.of_kind("text")[:1] for word in list(_words(sample, j))[:2]
     ]
     for j in _by_information(sample):
-        axis = basis.features.index(j)
-        if (cuts := basis.axes[axis].cuts) is not None:
-            found.append(Quantity("band", (j,), cuts[sample.places(axis, params.N_BANDS) - 1]))
+        if j not in categories:
+            found.append(_bands(sample, j, params.N_BANDS))
         elif len(categories[j].constants) <= params.MAX_VALUES:
             found.append(categories[j])
     return found
+
+
+def _bands(sample: Sample, feature: int, n_bands: int) -> Quantity:
+    axis = sample.basis.features.index(feature)
+    cuts = sample.basis.axes[axis].cuts
+    assert cuts is not None
+    return Quantity("band", (feature,), cuts[sample.places(axis, n_bands) - 1])
 
 
 def _words(sample: Sample, feature: int) -> Iterator[Quantity]:

@@ -134,6 +134,13 @@ def best_interactions(sample: Sample, errors: Array, keys: list[Key]) -> list[Ca
     return _best(sample, errors, candidates)
 
 
+def best_grids(sample: Sample, errors: Array, keys: list[Key]) -> list[Candidate]:
+    """Choose pairs of finely cut numbers, such as a latitude and a longitude."""
+    pairs = combinations((key for key in keys if key.size > params.N_BANDS), 2)
+    candidates = [Candidate((a.quantity, b.quantity), _Crossing(a, b).cells) for a, b in pairs]
+    return _best(sample, _without_each(errors, keys), candidates)
+
+
 def _without_each(errors: Array, keys: list[Key]) -> Array:
     """Take from residuals what each key explains alone, or a pair would get the credit for it."""
     residuals = Residuals(errors)
@@ -185,7 +192,7 @@ def _best(sample: Sample, errors: Array, candidates: list[Candidate]) -> list[Ca
 def _numbers(sample: Sample) -> list[int]:
     """List the features that are numbers with more than two values, the most informative first."""
     axes = filter(sample.is_ordered, ranking(sample.information).tolist())
-    return [sample.basis.features[axis] for axis in axes]
+    return [sample.basis.features[axis] for axis in axes if not sample.basis.axes[axis].has_ranks]
 
 
 def _combinations(sample: Sample) -> Iterator[Quantity]:

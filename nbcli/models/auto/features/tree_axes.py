@@ -13,6 +13,7 @@ from nbcli.core.rows import Domain, Rows
 from nbcli.models.auto import params
 from nbcli.models.auto.batch import Basis
 from nbcli.models.auto.binning import binned, gap_flag
+from nbcli.models.auto.boosting.monotone import Monotone
 from nbcli.models.auto.features.quantities import Quantity
 from nbcli.models.auto.features.target_encoding import TargetEncoder
 from nbcli.models.auto.sample import Sample
@@ -29,6 +30,7 @@ class Derived:
     has_gaps: bool
     quantity: Quantity | None = None
     encoder: TargetEncoder | None = None
+    direction: int = 0  # in which the trees are monotone, if they are
 
     @property
     def source(self) -> Quantity | TargetEncoder:
@@ -63,6 +65,11 @@ class TreeAxes:
         """How many bins each axis has. The last is for gaps."""
         derived = [len(cuts) + 2 for source in self.derived for cuts in source.cuts]
         return np.append(self.views.sizes, derived).astype(np.intp)
+
+    def monotone(self, focus: int) -> Monotone:
+        """Give the axes' directions, which are about the trees' class `focus`."""
+        derived = [source.direction for source in self.derived for _ in source.cuts]
+        return Monotone(np.array([0] * len(self.views.axes) + derived), self.widths, focus)
 
     def formulas(self, basis: Basis) -> list[Formula]:
         """Give the formula of each axis's bin, which is GAP where the axis is no evidence."""
@@ -116,6 +123,16 @@ class TreeAxes:
         """Add these rows to every target encoding."""
         encoders = (d.encoder and d.encoder.with_rows(rows, domain) for d in self.derived)
         derived = (replace(d, encoder=encoder) for d, encoder in zip(self.derived, encoders))
+        return replace(self, derived=tuple(derived))
+
+    def reordered(self, orders: dict[int, Array]) -> "TreeAxes":
+        """Give each new level of a monotone category, which has a high number, the next level's."""
+        derived = list(self.derived)
+        for i, source in enumerate(derived):
+            if source.direction and (old := source.quantity) and old.kind == "category":
+                numbers, falling = old.constants.copy(), orders[old.features[0]][::-1]
+                numbers[falling] = np.minimum.accumulate(numbers[falling])
+                derived[i] = replace(source, quantity=replace(old, constants=numbers))
         return replace(self, derived=tuple(derived))
 
     def recoded(self, recoding: Recoding) -> "TreeAxes":

@@ -5,9 +5,10 @@ from typing import get_args
 from nbcli.models.auto.members.base import Member
 from nbcli.models.auto.members.chains import Chains
 from nbcli.models.auto.members.densities import Densities
+from nbcli.models.auto.members.intercepts import Intercepts
 from nbcli.models.auto.members.naive import Naive
 from nbcli.models.auto.members.networks import Networks
 from nbcli.models.auto.members.trees import Trees
 
-AnyMember = Networks | Chains | Densities | Naive | Trees
-MEMBERS: tuple[type[Member], ...] = get_args(AnyMember)
+AnyMember = Networks | Chains | Densities | Naive | Trees | Intercepts
+MEMBERS: tuple[type[Member], ...] = get_args(AnyMember)[:-1]  # the intercepts come after stacking

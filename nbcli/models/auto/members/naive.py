@@ -39,7 +39,7 @@ class Naive(Member, frozen=True, kw_only=True, tag="naive"):
         tried = {
             j: STRENGTHS.tolist()
             for j, counts in basis.stats.singles.items()
-            if np.count_nonzero(counts.any(axis=1)) > params.MAX_VALUES
+            if np.count_nonzero(counts.any(axis=1)) > params.MAX_VALUES and j not in sample.reserved
         }
         is_given = changed(basis.task.settings, ["alpha", "pseudo_counts"])
         for j in basis.task.domain.of_kind("text"):

@@ -34,6 +34,7 @@ class Trees(Member, frozen=True, kw_only=True, tag="trees"):
     classes: Array
     mass: float
     rate: float
+    focus: int = 0  # the place among those classes of the one that directions are about
 
     counts_rows: ClassVar[bool] = False
     corrects_others: ClassVar[bool] = True
@@ -52,6 +53,7 @@ class Trees(Member, frozen=True, kw_only=True, tag="trees"):
                 classes=np.arange(sample.batch.n_classes),
                 mass=float(sample.rows.mass.sum()) / sample.share,
                 rate=grown.rate,
+                focus=sample.basis.task.focus,
             )
             yield Draft(member, grown.held_out[None])
 
@@ -63,6 +65,7 @@ class Trees(Member, frozen=True, kw_only=True, tag="trees"):
         factor = ForestSum(
             self.axes.formulas(basis), self.forest, self.n_runs, self.weights[0], self.middles,
             self.axes.sources(basis), self.classes, np.log(basis.stats.classes + 1),
+            is_monotone=any(source.direction for source in self.axes.derived),
         )  # fmt: skip
         return [factor]
 
@@ -73,14 +76,15 @@ class Trees(Member, frozen=True, kw_only=True, tag="trees"):
     def refitted(self, batch: Batch, scores: Array) -> Self:
         """Boost on the new rows with the splits fixed, and move the values that way by the new
         rows' share of all. The target encodings then count the new rows too."""
-        labels = np.full(batch.n_classes, -1)
+        axes = self.axes.reordered(batch.basis.task.orders)
+        labels, monotone = np.full(batch.n_classes, -1), axes.monotone(self.focus)
         labels[self.classes] = np.arange(len(self.classes))
         if len(familiar := np.flatnonzero(labels[batch.rows.labels] >= 0)) < 2:
-            return self
+            return self.changed(axes=axes)
         compiled.expect(len(self.forest) * len(familiar) * 1e-7)
         batch, start = batch[familiar], scores[familiar][:, self.classes]
         rows = replace(batch.rows, labels=labels[batch.rows.labels])
-        bins = Program(self.axes.formulas(batch.basis))(rows)
+        bins = Program(axes.formulas(batch.basis))(rows)
         bins = np.where(bins == GAP, self.middles[:, None].astype(np.uint8), bins)
         sizes = np.bincount(rows.labels, rows.weights, len(self.classes))
         for _ in range(5):  # the rows' own mix of classes is the prior's business
@@ -88,11 +92,11 @@ class Trees(Member, frozen=True, kw_only=True, tag="trees"):
         n, mass = len(self.forest) // self.n_runs, float(rows.mass.sum())
         runs = (self.forest[first : first + n] for first in range(0, len(self.forest), n))
         changes = np.vstack(
-            [refitted(run, bins, rows, as_outputs(start), self.rate) for run in runs]
+            [refitted(run, monotone, bins, rows, as_outputs(start), self.rate) for run in runs]
         )
         changes *= mass / (mass + self.mass) / max(self.weights[0], 1)
         return self.changed(
-            axes=self.axes.with_rows(batch.rows, batch.basis.task.domain),
+            axes=axes.with_rows(batch.rows, batch.basis.task.domain),
             forest=_with_values(self.forest, self.forest.values + changes),
             mass=self.mass + mass,
         )
