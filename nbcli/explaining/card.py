@@ -131,14 +131,14 @@ def _printed(model: TrainedModel, table: CardTable, points: Array | None) -> Pri
         features=tuple(model.task.names[j] for j in table.features),
         information_value=float(((others - own) * woe).sum()),
         monotone=None if direction is None else "up" if direction > 0 else "down",
-        cuts=[None if (c := card_cuts(model, b)) is None else c.tolist() for b in table.bins],
+        cuts=[None if (c := _cuts(model, b)) is None else c.tolist() for b in table.bins],
         lines=lines,
     )
 
 
 def _printed_lines(model: TrainedModel, bins: Bins) -> dict[int, tuple[str, list[str] | None]]:
     """Give the label and any values of each line of a feature, in the order of printing."""
-    column, cuts = model.schema.features[bins.feature], card_cuts(model, bins)
+    column, cuts = model.schema.features[bins.feature], _cuts(model, bins)
     if cuts is not None:
         seen = model.learned.stats.histograms.get(bins.feature)
         has_times = column.type == "date" and seen is not None and bool((seen.values % 1).any())
@@ -190,7 +190,14 @@ def role_on_card(model: TrainedModel, j: int) -> str | None:
     return "left out: adds nothing" + " in its direction" * (j in model.task.directions)
 
 
-def card_cuts(model: TrainedModel, bins: Bins) -> Array | None:
+def cuts_of(model: TrainedModel, j: int) -> Array | None:
+    """Give the cuts of a number that a model bins: its card's, or else its coder's."""
+    card = model.family.card(model.learned)
+    own = [table.bins[0] for table in card.tables if table.features == (j,)] if card else []
+    return _cuts(model, own[0]) if own else model.coder.cuts.get(j)
+
+
+def _cuts(model: TrainedModel, bins: Bins) -> Array | None:
     """Give the cuts between a feature's bins, if it is a number, whether or not the user cut it."""
     if bins.groups is not None and bins.feature in model.coder.cuts:
         return model.coder.cuts[bins.feature][np.diff(bins.groups) > 0]

@@ -1,7 +1,7 @@
 """What a model has learned: its structure, and what it relies on each feature for."""
 
 from nbcli.core.arrays import softmax
-from nbcli.explaining.card import printed_card, role_on_card
+from nbcli.explaining.card import cuts_of, printed_card, role_on_card
 from nbcli.explaining.tables import learned_tables, telling_words
 from nbcli.learning.information import edge_strength, informations
 from nbcli.learning.model import TrainedModel
@@ -86,9 +86,7 @@ class FeatureView:
         column = model.schema.features[j]
         self.name, self.type, self.role = column.name, TYPE_NAMES[column.type], role_of(model, j)
         self.information, self.weight = described.informations[j], described.weights.get(j)
-        self.cuts = model.coder.cuts[j].tolist() if j in model.coder.cuts else None
-        for table in described.card.tables if described.card else ():
-            self.cuts = table.cuts[0] if table.features == (self.name,) else self.cuts
+        self.cuts = None if (cuts := cuts_of(model, j)) is None else cuts.tolist()
         self.table, self.words = described.tables.get(j), described.words.get(j, [])
         self.importance = float(reliance.importance[j]) if reliance else None
         self.effect = reliance.effects[j] if reliance else None
