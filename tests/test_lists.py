@@ -75,3 +75,11 @@ def test_a_json_line_is_an_element_of_rows(cli, flags):
     assert list(map(json.loads, text.splitlines())) == cli(f"{command} --format json").json["rows"]
     cli(f"{command} -o out.jsonl")
     assert Path("out.jsonl").read_text() == text
+
+
+def test_evaluate_measures_the_list_that_predict_gives(cli):
+    cli(f"train {saved(customers(300, 0))} --model nb")
+    flags = f"model.joblib {saved(customers(210, 1), 'new.csv')} --class yes --top 5%"
+    labels = [row["y"] for row in cli(f"predict {flags} --keep y").rows]
+    found = cli(f"evaluate {flags} --format json").json["top"]
+    assert (found["rows"], found["precision"]) == (11, pytest.approx(labels.count("yes") / 11))

@@ -17,6 +17,7 @@ from nbcli.evaluation.gates import Gate, gates, metric_named
 from nbcli.evaluation.groups import Grouping, group_fairness, groups
 from nbcli.evaluation.measured import Contrast, Evaluation
 from nbcli.evaluation.metrics import FAIRNESS_METRICS, Predictions
+from nbcli.explaining.listing import top_rows
 from nbcli.learning.fingerprints import RowHasher, learned_share
 from nbcli.learning.model import TrainedModel, code_of
 from nbcli.learning.policy import Policy
@@ -133,7 +134,7 @@ def evaluate(request: Request, table: ParsedTable, workers: Workers) -> Evaluati
         result,
         groups=tuple(group for by in groupings for group in groups(result, by, measured)),
         fairness=tuple(group_fairness(result, by, measured) for by in groupings),
-        top_rows=None if settings.top is None else min(settings.top, len(rows)),
+        top_rows=None if settings.top is None else top_rows(settings.top, len(rows)),
     )
     verdicts, against = [each for gate in request.gates for each in _judged(gate, result)], None
     if request.other is not None and theirs is not None:
