@@ -40,7 +40,7 @@ def measure(path: Path) -> tuple[float, float]:
     words = features.select_dtypes(exclude="number")
     coded = features.astype(dict.fromkeys(words, "category"))
     model = BayesClassifier().fit(features, labels)
-    peer = LGBMClassifier(verbose=-1).fit(coded, labels)
+    peer = LGBMClassifier(verbose=-1, n_jobs=1).fit(coded, labels)  # one row needs no threads
     records = features[:RECORDS].to_dict("records")
     frames = [coded[i : i + 1] for i in range(RECORDS)]  # made beforehand, in LightGBM's favour
     alone = [list(model.predict_proba_one(record).values()) for record in records]

@@ -101,6 +101,11 @@ class DateForm(NamedTuple):
         return "first" in self.fields
 
     @property
+    def clock(self) -> str:
+        """The parts that a time of day has."""
+        return "h:mm:ss" if "second" in self.fields else "h:mm"
+
+    @property
     def may_be_year_first(self) -> bool:
         """Whether the shape may also be a year, a month and a day, as 24/03/17 may."""
         return self.width("first") == self.width("year") == 2

@@ -19,6 +19,7 @@ _WHOLE_WITH_ZEROS = re.compile(r"(-?(?:0|[1-9]\d*+))(?:\.0++|,00?)", re.ASCII)
 #: Keys that mean "missing" among numbers, and are values like any other among words.
 GAP_WORDS = frozenset(
     {"na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "\\n", "nil", "none"}
+    | {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}  # a spreadsheet's errors
 )
 #: Keys that stand for a gap among numbers, but are no surprise among words.
 GAP_SIGNS = frozenset({"-", "--", "---", "."})

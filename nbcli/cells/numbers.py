@@ -110,14 +110,19 @@ class NumberForm(NamedTuple):
         if magnitude and digits.shape[1] > self.digits:  # 1e3m is in metres, not in millions
             return np.nan
         point = self.points[decimal if decimal in self.points else self.evidence]
-        characters = digits + np.uint8(ord("0"))
+        characters, sign = digits + np.uint8(ord("0")), "-0" if self.negative else "0"
+        power = f"0e{self.power_sign}{magnitude}"
+        if len(digits) == 1:
+            one = characters.tobytes().decode()
+            return float(
+                f"{sign}{one[:point]}.{one[point : self.digits]}{power}{one[self.digits :]}"
+            )
 
         def repeated(text: str) -> Array:
             return np.tile(np.frombuffer(text.encode(), np.uint8), (len(digits), 1))
 
-        parts = [repeated("-0" if self.negative else "0"), characters[:, :point], repeated(".")]
-        exponent = repeated(f"0e{self.power_sign}{magnitude}")
-        parts += [characters[:, point : self.digits], exponent, characters[:, self.digits :]]
+        parts = [repeated(sign), characters[:, :point], repeated(".")]
+        parts += [characters[:, point : self.digits], repeated(power), characters[:, self.digits :]]
         text = np.ascontiguousarray(np.concatenate(parts, axis=1))
         return floats(arrow.from_bytes(np.arange(len(text) + 1) * text.shape[1], text.ravel()))
 

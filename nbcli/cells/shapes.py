@@ -4,6 +4,7 @@ A million numbers or dates have only a few shapes. Python works out what each sh
 NumPy then reads the digits of all its cells at once.
 """
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -46,6 +47,16 @@ class Shapes:
             start, end = self._offsets[members[0] : members[0] + 2]
             places = np.flatnonzero(self._is_digit[start:end])
             yield shape, members, self._data[self._offsets[members][:, None] + places] - _ZERO
+
+
+def shape_of(word: str) -> tuple[str, Array]:
+    """Give one word's shape and its digits, as `Shapes` does for many.
+
+    >>> shape_of("$10.05")
+    ('$99.09', array([[1, 0, 0, 5]], dtype=uint8))
+    """
+    digits = np.frombuffer(re.sub("[^0-9]", "", word).encode(), np.uint8) - _ZERO
+    return re.sub("[1-9]|(?<=[0-9])0", "9", word), digits[None]
 
 
 def count_digits(shape: str) -> int:

@@ -21,7 +21,8 @@ from nbcli.cells.numbers import (
     is_same_unit,
     without_float32_noise,
 )
-from nbcli.cells.spellings import GAP, NUMBER, Spellings
+from nbcli.cells.shapes import MAX_SHAPE_BYTES, shape_of
+from nbcli.cells.spellings import GAP, NUMBER, Spellings, meaning
 from nbcli.cells.storage import DAY_SECONDS, Cells, Numbers
 from nbcli.cells.zones import offsets_in
 from nbcli.columns.schema import EPOCH, Column
@@ -115,19 +116,28 @@ class NumberReader:
         if self.column.type == "date" and _ISO.fullmatch(cell) and cell not in self.marks:
             with suppress(ValueError):
                 return (datetime.fromisoformat(cell) - EPOCH).total_seconds() / DAY_SECONDS
+        if len(cell) <= MAX_SHAPE_BYTES and cell.lower() not in map(str.lower, self.marks):
+            shape, digits = shape_of(cell)
+            if isinstance(form := meaning(shape)[1], NumberForm):
+                if not math.isnan(number := float(self._number(form, digits))):
+                    return self.of_number(number, form.symbol != "%")
+            elif form and abs(days := np.ravel(self._time(form, digits))[0]) < LAST_DAY - 1:
+                return float(days)
         values, strays = self.of_words(arrow.strings([cell]))
         return None if strays[0] else float(values[0])
 
-    def of_number(self, number: float) -> float | None:
+    def of_number(self, number: float, is_bare: bool = True) -> float | None:
         """Read one number as `of_text` does. Most are what they seem, and need no array."""
         if math.isnan(number):
             return number
         is_usual = self.largest_fraction < abs(number) < math.inf or number == 0
         if is_usual and self.column.type != "date" and number not in self.missing_numbers:
             bits = math.frexp(number)[0] * 2**24
-            if number % 1 == 0 or abs(bits - round(bits)) > 1e-6:  # so it was no 32-bit float
+            if (
+                number % (1 / 16) == 0 or abs(bits - round(bits)) > 1e-6
+            ):  # so it was no 32-bit float
                 return number
-        values, strays = self._of_numbers(np.array([number]), True)
+        values, strays = self._of_numbers(np.array([number]), is_bare)
         return None if strays[0] else float(values[0])
 
     def fault(self, cell: str) -> tuple[str, str]:
@@ -190,8 +200,9 @@ class NumberReader:
         column, is_dated = self.column, isinstance(form, DateForm) and "year" in form.fields
         if column.type != "date" and (column.scale != "duration" or is_dated):
             return np.nan
+        divisor = 60 if column.minutes_first and form.clock == "h:mm" else 1
         if isinstance(form, DurationForm):
-            return form.values(digits)
+            return form.values(digits) / divisor
         order = self.order or column.date_order or ("dmy" if form.dotted else None)
         if order == "ymd" and not form.may_be_year_first:
             order = None
@@ -200,7 +211,7 @@ class NumberReader:
             other = form.values(digits, "dmy" if order == "mdy" else "mdy", column.century)
             is_ambiguous = (order is None) & (np.abs(days - other) > 0)
             days = np.where(is_ambiguous, np.nan, np.where(np.isnan(days), other, days))
-        return self._local(days, form.offsets(digits)) if form.zoned else days
+        return self._local(days, form.offsets(digits)) if form.zoned else days / divisor
 
     def _local(self, days: Array, offsets: Array) -> Array:
         """Move instants from UTC to training's local time. They were written with `offsets`."""

@@ -55,6 +55,7 @@ class Column:
     decimal: str | None = None  # the mark under which 1,234 and 1.234 are read
     span: tuple[float, float] | None = None  # its least and its greatest number
     constant: bool = False  # whether every row had the same value, so a new file may lack it
+    minutes_first: bool = False  # whether the duration 3:45 is minutes and seconds
     date_order: DateOrder | None = None
     century: int = CENTURY  # the first of the years that two digits stand for
     zones: tuple[int, ...] = ()  # if its times are local, their minutes ahead of UTC
@@ -261,4 +262,4 @@ class Schema:
 
 def feature_order(name: str) -> tuple[str, str]:
     """Give a feature a sort key in which neither its place in a file nor letter case matters."""
-    return key(name).replace(" ", "_"), name
+    return key(name).replace(" ", "_"), key(name)

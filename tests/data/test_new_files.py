@@ -4,14 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nbcli.columns.encode.records import RecordReader
 from nbcli.support.errors import DataError
 from nbcli.tables.frames import from_frame
 
-from .reading import csv_of, day, read
+from .reading import csv_of, day, plain, read
 
 POINTS = ["5.91", "2793.5", "70"]
 COMMAS = ["5,91", "2.793,50", "70"]
 DAY_FIRST = ["13/04/2025", "05/04/2025"]
+WHOLE_FILES = (["2.500", "1,5", "7,25"], ["19", "53", "1"])  # each is in another convention
 ISO = ["2025-01-01", "2025-06-01"]
 
 
@@ -53,6 +55,9 @@ def reread(write):
 def test_a_new_cell_takes_the_form_of_training(trained, new, expected, reread):
     found = reread(trained, new)
     assert (found.columns["x"], found.warnings) == (expected, "")
+    if new not in WHOLE_FILES:
+        rows = RecordReader(found.schema).many([{"x": cell} for cell in new])
+        assert plain(found.column("x"), rows.array(0)) == expected
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from nbcli.columns.encode.records import RecordReader
 from nbcli.support.errors import DataError
 from nbcli.tables.frames import from_frame
 
@@ -21,7 +22,9 @@ from .reading import csv_of, day, read
     ],
 )  # fmt: skip
 def test_a_number(cell, value, write):
-    assert read(write(csv_of([cell, "20", "30"]))).columns["x"] == [value, 20, 30]
+    found = read(write(csv_of([cell, "20", "30"])))
+    assert found.columns["x"] == [value, 20, 30]
+    assert RecordReader(found.schema).values({"x": cell}) == [value]
 
 
 @pytest.mark.parametrize(
@@ -54,6 +57,7 @@ def test_what_is_no_number(cell, write):
 def test_a_date(cell, moment, write):
     found = read(write(csv_of([cell, "2020-01-01"])), model="nb")
     assert found.columns["x"] == pytest.approx([day(*moment), day(2020, 1, 1)], abs=1e-10, rel=0)
+    assert RecordReader(found.schema).values({"x": cell}) == found.columns["x"][:1]
     assert not found.warnings
 
 
@@ -72,6 +76,8 @@ def test_a_mark_that_nothing_settles_is_assumed_aloud(write):
 def test_three_decimals_in_a_plain_file_are_no_puzzle(write):
     found = read(write(csv_of(["1.234", "2.500", "7.125"])))
     assert (found.columns["x"], found.warnings) == ([1.234, 2.5, 7.125], "")
+    with pytest.raises(DataError, match=r"'1\.234'.*--decimal"):
+        read(write(csv_of(["1.234", "2.500", "7.125"], ";")))
 
 
 def test_another_column_settles_the_mark_and_the_order(write):
@@ -82,9 +88,10 @@ def test_another_column_settles_the_mark_and_the_order(write):
     assert not found.warnings
 
 
-def test_an_order_that_nothing_settles_is_assumed_aloud(write):
+def test_an_order_that_nothing_settles_is_an_error(write):
     file = write(csv_of(["03/04/2025", "05/04/2025"]))
-    assert "--date-order" in read(file).warnings
+    with pytest.raises(DataError, match=r"'03/04/2025'.*--date-order"):
+        read(file)
     found = read(file, date_order="dmy")
     assert (found.columns["x"], found.warnings) == ([day(2025, 4, 3), day(2025, 4, 5)], "")
     assert read(write(csv_of(["03.04.2025"] * 2))).columns["x"][0] == day(2025, 4, 3)
@@ -136,7 +143,20 @@ def test_one_unit_in_every_cell(write):
 
 def test_gaps_among_numbers(write, any_size):
     numbers = [i * 1.25 for i in range(100)]
-    gaps = ["", "?", "NA", "n/a", "NaN", "null", "#N/A", "-", "-999", "-999.0", "Unknown"]
+    gaps = [
+        "",
+        "?",
+        "NA",
+        "n/a",
+        "NaN",
+        "null",
+        "#N/A",
+        "#DIV/0!",
+        "-",
+        "-999",
+        "-999.0",
+        "Unknown",
+    ]
     found = read(write(csv_of(numbers + gaps)), missing=["-999", "unknown"])
     assert found.columns["x"] == numbers + [None] * len(gaps)
 
@@ -237,7 +257,9 @@ def test_durations_in_a_frame_are_those_of_its_csv_file(write):
 
 def test_doubtful_cells_among_durations(write):
     trained = read(write(csv_of(["59:10", "1:03:45", "3:45"])))
-    assert "write it as 0:03:45" in trained.warnings
+    assert trained.columns["x"] == pytest.approx([x / 86_400 for x in (3550, 3825, 225)])
+    assert read(write("x\n3:45\n"), schema=trained.schema).columns["x"] == trained.columns["x"][2:]
+    assert read(write(csv_of(["36:00", "48:00:00"]))).columns["x"] == [1.5, 2]
     assert "read as days" in read(write("x\n90\n"), schema=trained.schema).warnings
     with pytest.raises(DataError, match="holds durations but contains '2025-01-01'"):
         read(write("x\n2025-01-01\n"), schema=trained.schema)

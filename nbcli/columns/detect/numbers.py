@@ -25,7 +25,9 @@ def numeric_column(name: str, found: Survey, reads_counts: bool, reads_clock: bo
         scale = "abbreviated" if found.is_abbreviated else scale
         return Column(name, "count" if reads_counts else "number", scale=scale, unit=unit)
     if found.has_durations:
-        return Column(name, "number", scale="duration")
+        # A stopwatch shows 59:10, and then 1:03:45.
+        is_stopwatch = found.times >= {"h:mm", "h:mm:ss"} and "hours" not in found.times
+        return Column(name, "number", scale="duration", minutes_first=is_stopwatch)
     zones = tuple(sorted({offset for _, offset in found.instants}))
     if not (reads_clock and any(zones)):
         return Column(name, "date")
@@ -109,10 +111,8 @@ def say_how_read(measure: Measure, found: Survey) -> None:
         if found.cells[NUMBER] > found.tally("unit").total() and found.examples(NUMBER) - {"0", 0}:
             warn(f"{start} holds durations, so its bare numbers are read as days: 0.5 is 12:00:00.")
         if found.times >= {"h:mm", "h:mm:ss"}:
-            warn(
-                f"{start} has durations of two parts and of three. 3:45 is read as 3 hours and 45 "
-                "minutes; if it means minutes and seconds, write it as 0:03:45."
-            )
+            units = "minutes and seconds" if column.minutes_first else "hours and minutes"
+            notice(f"{start} has durations of two parts and of three. 3:45 is read as {units}.")
     else:
         _say_of_notation(start, measure, found)
 

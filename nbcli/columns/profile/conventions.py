@@ -169,14 +169,20 @@ class SourceColumn(NamedTuple):
         return None
 
     def _assumed(self, setting: str, column: Column) -> str | None:
-        """Choose a convention that nothing in a training file shows, aloud if it matters."""
+        """Choose a convention that no cell of a training file proves, or refuse to guess one."""
         presumed, usual = self._presumed(setting, column), self._usual(setting)
-        if not self._survey(self.name).proofs[setting]:
+        seen = self._survey(self.name)
+        if presumed or not seen.proofs[setting]:
             return presumed or (usual if setting == "decimal" else None)
-        if not presumed:
-            doubt = self.table.memo((setting, self.origin), lambda: self._doubt(setting))
-            warn(f"{doubt} Assuming {_NAMES[usual]} throughout; pass {_flags(setting)}.")
-        return presumed or usual
+        # A delimiter says little of dates, and programs write 2.137 between semicolons too.
+        is_all_points = (
+            "," not in seen.cited[setting] and seen.proofs[setting] == seen.cells[NUMBER]
+        )
+        if setting == "date_order" or (usual == "," and is_all_points):
+            raise DataError(self._doubt(setting), f"Pass {_flags(setting)}.")
+        doubt = self.table.memo((setting, self.origin), lambda: self._doubt(setting))
+        warn(f"{doubt} Assuming {_NAMES[usual]} throughout; pass {_flags(setting)}.")
+        return usual
 
     def _doubt(self, setting: str) -> str:
         cell, (first, second) = self._survey(self.name).cited[setting], _OPTIONS[setting]

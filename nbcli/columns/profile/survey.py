@@ -191,11 +191,11 @@ class Survey:
 
 
 def _time_traits(form: DateForm | DurationForm, days: Array) -> list[str]:
-    """Describe some times: dated, dotted, a duration, h:mm or h:mm:ss."""
-    if isinstance(form, DurationForm):
-        return ["duration", form.clock]
-    if "year" not in form.fields:
-        return ["duration" * bool(days.max() > 1), "h:mm:ss" if "second" in form.fields else "h:mm"]
+    """Describe some times: dated, dotted, a duration, h:mm, h:mm:ss, or of many hours."""
+    if isinstance(form, DurationForm) or "year" not in form.fields:
+        is_duration, longest = isinstance(form, DurationForm), float(np.abs(days).max())
+        is_hours = longest >= (60 / 24 if form.clock == "h:mm" else 1)
+        return ["duration" * (is_duration or longest > 1), form.clock, "hours" * is_hours]
     return ["dated", "dotted" * (form.ordered and form.dotted)]
 
 
