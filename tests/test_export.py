@@ -56,6 +56,7 @@ def assert_agree(found, expected):
         "aode --alpha 0 --min-count 45",
         "kdb --costs '{c0: {c1: 5, ask: 0.2}, c1: {ask: 0.2}, c2: {ask: 0.3}}'",
         "grouped --groups f0,f1,size",
+        "scorecard --pairs 2 --cuts '{mass: [20, 21, 22]}'",
         "bn --smoothing backoff --max-error 0.3",
     ],
 )
@@ -94,6 +95,49 @@ def test_a_parent_that_costs_too_much_to_sum_out_gives_null(cli, run, monkeypatc
     assert found.isna().all(axis=1).tolist() == lacks.tolist()
     assert_agree(found[~lacks], predicted(cli, cells_of(new))[~lacks])
     assert "'f1' is missing or unseen" in " ".join(notices.split())
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [("--pairs 2", ""), ("--priors uniform --class c1", "--priors '{c0: 1, c1: 9}'")],
+)
+def test_a_scorecard_gives_its_score(cli, run, trained, given):
+    two = mixed(600, gaps=0.1).join(categories(600, seed=5).f3).replace({"y": {"c2": "c1"}})
+    cli(f"train {saved(two)} --target y --model scorecard {trained}")
+    found, expected = run(cells_of(NEW), given)[0], predicted(cli, cells_of(NEW), given)
+    assert_agree(found, expected)
+    assert found.score.dtype.kind == "i" and found.score.nunique() > 10
+
+
+def test_the_exported_points_add_up_to_a_row_s_score(cli):
+    frame = categories(600, classes=2)
+    cli(f"train {saved(frame)} --model scorecard")
+    scores = [int(row["score"]) for row in cli("predict model.joblib train.csv").rows]
+    base, *lines = cli("export model.joblib --to points").rows
+    points = {(x["feature"], v): int(x["points"]) for x in lines for v in x["bin"].split(", ")}
+    sums = [sum(points.get(cell, 0) for cell in row.items()) for row in frame.to_dict("records")]
+    assert [int(base["points"]) + each for each in sums] == scores
+
+    card = cli("export model.joblib --to points --format json").json
+    in_json = [line["points"] for table in card["tables"] for line in table["lines"]]
+    assert [card["base_points"], *in_json] == [int(x["points"]) for x in (base, *lines)]
+    cli("export model.joblib --to points -o card.md")
+    assert f"Start from {base['points']} points" in Path("card.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "words"),
+    [
+        ("--to points", 1, "--model scorecard"),
+        ("--to points --priors uniform", 2, "--priors does not apply"),
+        ("--to sql --format json", 2, "--format does not apply"),
+        ("--to sql --table ''", 2, "--table cannot be"),
+        ("--to sql -o model.joblib", 1, "would replace"),
+    ],
+)
+def test_a_request_that_cannot_be_met_says_why(cli, flags, code, words):
+    cli("train play.csv --model nb")
+    assert words in cli(f"export model.joblib {flags}", code=code).err
 
 
 def test_the_rule_and_the_kept_columns_can_be_given_at_export(cli, run):

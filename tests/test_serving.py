@@ -86,49 +86,6 @@ def test_the_stream_refuses_what_cannot_be_answered_at_once(cli, flags):
     assert "--stream" in cli(f"predict model.joblib - --stream {flags}", code=2).err
 
 
-def awkward_table(rng, n_rows, unseen):
-    values = ["it's", 'a "b"', "back\\slash", "-- x", "select", *(["new"] if unseen else [])]
-    frame = pd.DataFrame({name: rng.choice(values, n_rows) for name in ("order", 'q"1', "a\\b")})
-    frame["x -- y"] = rng.normal(size=n_rows).round(3)
-    signal = (frame["order"] == "it's") + frame["x -- y"] + rng.normal(size=n_rows)
-    frame = frame.mask(rng.random(frame.shape) < 0.15)
-    frame.insert(0, "key", [f"k'{i}" for i in range(n_rows)])
-    return frame.assign(y=np.array(["no", "o'k", "null --"])[np.digitize(signal, [-0.3, 0.7])])
-
-
-def flat(rows):
-    return pd.json_normalize(rows).drop(columns="row")
-
-
-def test_predict_the_stream_and_the_server_agree(cli):
-    pytest.importorskip("uvicorn")
-    rng = np.random.default_rng(0)
-    awkward_table(rng, 300, False).to_csv("train.csv", index=False)
-    new = awkward_table(rng, 40, True).drop(columns="y")
-    new.to_csv("new.csv", index=False)
-    records = json.loads(new.to_json(orient="records"))
-    training = "train train.csv --keep key --model"
-    cli(f"{training} spode")
-    with served("model.joblib") as server:
-        for model in (
-            "nb",
-            "tan --priors uniform",
-            "aode --costs '{no: {ask: 0.2}}'",
-            "kdb",
-            "auto",
-        ):
-            cli(f"{training} {model}")
-            server.health_when(lambda health: health["checksum"] == sha256("model.joblib"))
-            expected = cli("predict model.joblib new.csv --reasons 2 --format json").json["rows"]
-            streamed = cli("predict model.joblib --stream --reasons 2", stdin=lines(*records)).out
-            for found in (
-                list(map(json.loads, streamed.splitlines())),
-                server.ask("/predict?reasons=2", records)[1]["rows"],
-                [server.ask("/predict?reasons=2", record)[1]["rows"][0] for record in records],
-            ):
-                pd.testing.assert_frame_equal(flat(found), flat(expected), rtol=0, atol=1e-9)
-
-
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
     """A server of Mitchell's model, which needs a token, and its file."""

@@ -2,15 +2,18 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nbcli.cli.job import Job, command
-from nbcli.cli.options import ModelFile, output_option
-from nbcli.cli.output import write
-from nbcli.settings import DECISION, in_groups
-from nbcli.support.errors import import_extra
+from nbcli.cli.options import ModelFile, format_option, output_option
+from nbcli.cli.output import Output, write
+from nbcli.settings import DECISION, flag, in_groups
+from nbcli.support.errors import SpecError, UsageError, import_extra
+
+if TYPE_CHECKING:
+    from nbcli.learning.model import TrainedModel
 
 EXAMPLES = ("nbcli export model.joblib --to sql --dialect sqlite --table days",)
 
@@ -19,6 +22,7 @@ class Target(StrEnum):
     """What a model is exported as."""
 
     sql = "sql"
+    points = "points"
 
 
 class Dialect(StrEnum):
@@ -30,6 +34,15 @@ class Dialect(StrEnum):
     sqlite = "sqlite"
 
 
+class CardFormat(StrEnum):
+    """The formats in which a scorecard can be written."""
+
+    csv = "csv"
+    markdown = "markdown"
+    json = "json"
+    table = "table"
+
+
 def _option(name: str, description: str) -> typer.models.OptionInfo:
     return typer.Option(name, metavar="NAME", help=description, case_sensitive=False)
 
@@ -38,7 +51,7 @@ def _option(name: str, description: str) -> typer.models.OptionInfo:
 def export(
     job: Job,
     model_file: ModelFile,
-    to: Annotated[Target, _option("--to", "What to write: sql.")],
+    to: Annotated[Target, _option("--to", "sql for one SELECT, or points for a scorecard.")],
     dialect: Annotated[
         Dialect | None, _option("--dialect", "One of: duckdb, postgresql, sqlite. Default: duckdb.")
     ] = None,
@@ -46,14 +59,24 @@ def export(
         str | None, _option("--table", "The table that the query scores. Default: data.")
     ] = None,
     output: Annotated[Path | None, output_option("Write to this file.")] = None,
+    style: Annotated[
+        CardFormat | None, format_option(CardFormat, "csv, or by the ending of -o. For points")
+    ] = None,
 ) -> None:
-    """Write a model as one SQL query."""
+    """Write a model as one SQL query, or a scorecard as its table of points."""
     from nbcli import store
     from nbcli.learning.policy import Policy
 
+    for_sql = {"--dialect": dialect, "--table": source} | dict.fromkeys(map(flag, job.flags), True)
+    others = {"--format": style} if to == Target.sql else for_sql
+    if stray := next((name for name, value in others.items() if value is not None), None):
+        raise UsageError(f"{stray} does not apply to --to {to}.", "Leave it out.")
     output = None if output == Path("-") else output
     job.check_outputs([model_file], output)
     model = store.read(model_file).model
+    if to == Target.points:
+        _write_card(model, Output.of(output, style), style)
+        return
     import_extra("sqlglot", "sql", "export --to sql")
     from nbcli.serving.sql import to_sql
 
@@ -61,3 +84,22 @@ def export(
     kept = list(dict.fromkeys((*model.schema.carried, *job.settings_for(model).keep)))
     policy, table = Policy.for_model(model, job.settings), "data" if source is None else source
     write([to_sql(model, policy, engine, table, kept, job.settings.missing).encode()], output)
+
+
+def _write_card(model: "TrainedModel", output: Output, style: CardFormat | None) -> None:
+    from nbcli.explaining.card import printed_card
+    from nbcli.render import machine
+    from nbcli.render.card import card_blocks
+
+    if (card := printed_card(model)) is None:
+        raise SpecError(
+            f"Only a scorecard has points, and this model is {model.settings.model}.",
+            hint="Train it with --model scorecard.",
+        )
+    if style is None and output.style == "table":
+        output = output._replace(style="csv")
+    output.emit(
+        lambda: card_blocks(card, True),
+        csv=lambda: machine.csv_records(card.records()),
+        json=lambda: machine.json_document(card),
+    )

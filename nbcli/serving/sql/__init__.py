@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from nbcli.explaining.fields import kept_names
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
+from nbcli.models.scorecard.card import PointScale
 from nbcli.serving.sql.decision import decided
 from nbcli.serving.sql.dialects import DIALECTS, Dialect, number
 from nbcli.serving.sql.inputs import Inputs
@@ -65,16 +68,29 @@ def _outputs(
     network, query, inputs = model.network, operations.query, operations.inputs
     carried = [query.read("kept", inputs.cell(name)) for name in kept]
     scale = "" if network.scale == 1 else f"{number(network.scale)} * "
-    sums = zip(network.log_prior, operations.sums(network.factors))
-    scores = [f"{number(prior)} + {scale}{terms}" for prior, terms in sums]
+    card, factors = model.points, network.factors
+    sums = operations.points(factors, card.scale) if card else operations.sums(factors)
+    scores = [f"{number(prior)} + {scale}{terms}" for prior, terms in zip(network.log_prior, sums)]
     result = decided(query, scores, network.log_prior, policy)
     columns = [("prediction", result.decision)]
     columns += [(f"p_{name}", sql) for name, sql in zip(policy.classes, result.posteriors)]
+    if card:
+        columns.append(("score", _score(query, card.scale, result.scores)))
     columns += [(f"risk_{name}", sql) for name, sql in zip(policy.decisions, result.risks)]
+    if len(policy.decisions) > len(policy.classes):
+        columns.append(("likeliest", result.likeliest))
     is_exact = query.let("exact", total(inputs.conditions, "AND", "TRUE"))
     names = kept_names(kept, [name for name, _ in columns])
     guarded = [(name, f"CASE WHEN {is_exact} THEN {sql} END") for name, sql in columns]
     return [*zip(names, carried), *guarded]
+
+
+def _score(query: Query, scale: PointScale, logs: Sequence[str]) -> str:
+    """Turn two log scores into whole points, as `PointScale.score` does."""
+    weights = map(number, scale.points(np.eye(2)))
+    points = query.let("points", total(map("{} * {}".format, logs, weights)))
+    limited = f"CASE WHEN ABS({points}) < 1e15 THEN {points} ELSE SIGN({points}) * 1e15 END"
+    return f"CAST(ROUND({limited} + {number(scale.even)}) AS BIGINT)"
 
 
 def _say_what_is_null(model: TrainedModel, operations: Operations, dialect: Dialect) -> None:

@@ -15,10 +15,11 @@ IMPOSSIBLE = LOWEST / 1e10  # a lower score has a log of zero in it, however it 
 
 
 class Decided(NamedTuple):
-    """The SQL of a row's decision, its likeliest class, its posteriors and any risks."""
+    """The SQL of a row's decision, its likeliest class, its log scores, posteriors and risks."""
 
     decision: str
     likeliest: str
+    scores: list[str]
     posteriors: list[str]
     risks: list[str]
 
@@ -60,7 +61,7 @@ def decided(query: Query, scores: Sequence[str], log_prior: Array, policy: Polic
                 query, scores[:c] + scores[c + 1 :], names[:c] + names[c + 1 :], TIE
             )
             decision = f"CASE WHEN {posteriors[c]} {reached} THEN {names[c]} ELSE {rival} END"
-    return Decided(decision, likeliest, posteriors, risks)
+    return Decided(decision, likeliest, scores, posteriors, risks)
 
 
 def _first_best(query: Query, values: Sequence[str], names: Sequence[str], tie: float) -> str:

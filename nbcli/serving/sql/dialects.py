@@ -20,7 +20,7 @@ def number(value: float) -> str:
     ('0.25e0', '(-1e-07)', '(-1e+290)')
     """
     text = repr(max(float(value), LOWEST) + 0.0)
-    text = text if "e" in text else f"{text}e0"
+    text = text if "e" in text else f"{text.removesuffix('.0')}e0"
     return f"({text})" if text[0] == "-" else text
 
 

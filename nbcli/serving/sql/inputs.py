@@ -16,7 +16,6 @@ from nbcli.cells.synonyms import TRUTHS
 from nbcli.columns.categorical import UNSEEN, CategoryReader
 from nbcli.columns.numeric import LAST_DAY, NumberReader
 from nbcli.columns.schema import Schema
-from nbcli.core.arrays import Array
 from nbcli.core.binning import Binner
 from nbcli.serving.sql.dialects import number
 from nbcli.serving.sql.query import Query
@@ -28,6 +27,8 @@ PLAIN = (
     " -~\u00e0-\u00f6\u00f8-\u00ff\u03b1-\u03c1\u03c3-\u03c9\u0430-\u045f"
     "\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3"
 )
+
+Lines = tuple[int, ...]  # for each code, and lastly for a missing value, its line in a table
 
 
 class Inputs:
@@ -41,14 +42,15 @@ class Inputs:
         self.marks = [schema.marks_of(column, more_marks) for column in schema.features]
         self.conditions: list[str] = []
         self.used: set[int] = set()
-        self.category, self.number = cache(self._category), cache(self._number)
+        self.category, self.bin = cache(self._category), cache(self._bin)
+        self.number = cache(self._number)
 
     def cell(self, name: str) -> str:
         """Name a column of the table."""
         return f"source.{self.dialect.identifier(name)}"
 
-    def _category(self, j: int, unseen: int = 0) -> str:
-        """Give 0 for a missing value, 1 more than its code for a known one, or else `unseen`."""
+    def _category(self, j: int, lines: Lines, unseen: int) -> str:
+        """Give the line of a value, by its code, or else `unseen`. That of a missing one is 0."""
         column, dialect, by_case = self.schema.features[j], self.dialect, self.schema.case_sensitive
         reader = CategoryReader(column, self.marks[j], by_case)
         text = self.query.read("text", dialect.read_text(self.cell(column.name)))
@@ -56,7 +58,7 @@ class Inputs:
 
         def cases(spellings: list[str]) -> str:
             codes = {each: reader.code(each) for each in spellings if "\0" not in each}
-            known = {each: code + 1 for each, code in codes.items() if code != UNSEEN}
+            known = {each: lines[code] for each, code in codes.items() if code != UNSEEN}
             self.query.count(len(known))
             return "".join(f" WHEN {dialect.string(each)} THEN {n}" for each, n in known.items())
 
@@ -153,9 +155,9 @@ class Inputs:
         cases = "".join(f"WHEN {_float32(s)} = {_float32(x)} THEN {s} " for s in shorter)
         return let("number", f"CASE WHEN {scale} IS NULL THEN {x} {cases}ELSE {x} END")
 
-    def bin(self, j: int, cuts: Array) -> str:
-        """Give 0 for a missing number, and otherwise 1 more than its bin."""
-        x, binner = self.number(j), Binner(cuts)
+    def _bin(self, j: int, edges: tuple[float, ...], lines: Lines) -> str:
+        """Give the line of a number's bin between some edges. That of a missing one is 0."""
+        x, binner = self.number(j), Binner(cuts := np.array(edges))
         cases = [f"WHEN {x} IS NULL THEN 0"]
         if self.schema.features[j].type == "number":
             # Only a cut's own 32-bit float can cross it, when that is read as a short decimal.
@@ -164,9 +166,9 @@ class Inputs:
             short = without_float32_noise(wide)
             for value, naive, code in zip(wide, binner(wide), binner(short)):
                 if code != naive and not reader.largest_fraction:
-                    cases.append(f"WHEN {x} = {number(value)} THEN {code + 1}")
-        cases += [f"WHEN {x} <= {number(e)} THEN {i + 1}" for i, e in enumerate(binner.edges[:-1])]
-        return self.query.let("bin", f"CASE {' '.join(cases)} ELSE {len(cuts) + 1} END")
+                    cases.append(f"WHEN {x} = {number(value)} THEN {lines[code]}")
+        cases += [f"WHEN {x} <= {number(e)} THEN {n}" for e, n in zip(binner.edges[:-1], lines)]
+        return self.query.let("bin", f"CASE {' '.join(cases)} ELSE {lines[len(cuts)]} END")
 
     def _require(self, j: int, condition: str) -> None:
         self.used.add(j)

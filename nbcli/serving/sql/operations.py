@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 import numpy as np
 
@@ -11,8 +10,9 @@ from nbcli.core.arrays import Array
 from nbcli.core.graph import walk
 from nbcli.core.joint import cells_of, key_space, keys_of
 from nbcli.learning.model import TrainedModel
+from nbcli.models.scorecard.card import PointScale
 from nbcli.scorer.backoff import Backoff
-from nbcli.scorer.lookup import Lookup, Table
+from nbcli.scorer.lookup import Constant, Lookup, Table
 from nbcli.scorer.missing_parents import MissingParents
 from nbcli.scorer.mixture import Mixture
 from nbcli.scorer.network import Factor
@@ -21,9 +21,11 @@ from nbcli.serving.sql.dialects import LOWEST, number
 from nbcli.serving.sql.inputs import Inputs
 from nbcli.serving.sql.query import TooLarge, log, total
 
-EXPORTED = Lookup, Gaussians, MissingParents, Mixture
+EXPORTED = Constant, Lookup, Gaussians, MissingParents, Mixture
 MAX_DENSE_LINES = 5_000  # a table with no more combinations is written out whole
 MAX_SPARSE_SHARE = 0.25  # and so is one in which more of them occurred
+
+_PLAIN = Lookup([])  # reads each feature by its own codes
 
 Terms = Iterator[tuple[int, str]]  # each with its class
 
@@ -39,11 +41,17 @@ class Operations:
     def __init__(self, model: TrainedModel, inputs: Inputs, effort: int) -> None:
         self.inputs, self.query, self.effort = inputs, inputs.query, effort
         self.cuts, self.classes = model.coder.cuts, range(len(model.schema.classes))
+        self.sizes = model.task.domain.sizes
         self.required: set[int] = set()
-        self.code = cache(self._code)
 
-    def _code(self, j: int) -> str:
-        return self.inputs.bin(j, self.cuts[j]) if j in self.cuts else self.inputs.category(j)
+    def code(self, j: int, lookup: Lookup = _PLAIN) -> str:
+        """Give a feature's line in the tables of a lookup."""
+        cuts = lookup.cuts.get(j, self.cuts.get(j))
+        size = self.sizes[j] if cuts is None else len(cuts) + 1
+        lines = tuple((lookup.groups.get(j, np.append(np.arange(size), -1)) + 1).tolist())
+        if cuts is None:
+            return self.inputs.category(j, lines, lookup.unseen.get(j, -1) + 1)
+        return self.inputs.bin(j, tuple(cuts.tolist()), lines)
 
     def _require(self, j: int, unless: str = "FALSE") -> None:
         self.required.add(j)
@@ -57,15 +65,30 @@ class Operations:
                 found[c].append(term)
         return list(map(total, found))
 
+    def points(self, factors: Sequence[Factor], scale: PointScale) -> list[str]:
+        """Give what `sums` gives for a scorecard, but by adding the points of its printed card."""
+        lookups, terms = [each for each in factors if isinstance(each, Lookup)], list[str]()
+        for lookup in lookups:
+            for table in lookup.tables:
+                assert isinstance(table, Table)
+                points = np.rint(2 * scale.points(table.logs)) / 2  # a pair's are in two halves
+                terms += [
+                    t for _, t in self._dense(Table(table.features, points[..., None]), lookup)
+                ]
+        earned = self.query.let("points", total(terms))
+        others = self.sums([each for each in factors if not isinstance(each, Lookup)])
+        return [f"({s} + {earned} * {number(n)})" for s, n in zip(others, scale.logs(np.array(1)))]
+
     def _terms(self, factor: Factor) -> Terms:
-        if isinstance(factor, Lookup):
+        if isinstance(factor, Constant):
+            yield from enumerate(map(number, factor.logs))
+        elif isinstance(factor, Lookup):
             for table in factor.tables:
                 if isinstance(table, Backoff) and key_space(table.sizes) > MAX_DENSE_LINES:
                     yield from self._sparse(table)
                 else:
-                    yield from self._dense(
-                        table if isinstance(table, Table) else Table.joined(table)
-                    )
+                    dense = table if isinstance(table, Table) else Table.joined(table)
+                    yield from self._dense(dense, factor)
         elif isinstance(factor, Gaussians):
             yield from self._gaussians(factor)
         elif isinstance(factor, MissingParents):
@@ -74,10 +97,11 @@ class Operations:
             assert isinstance(factor, Mixture)
             yield from self._mixture(factor)
 
-    def _dense(self, table: Table) -> Terms:
+    def _dense(self, table: Table, lookup: Lookup) -> Terms:
         if not table.logs.any():  # a constant column has no terms, so the rows need not have it
             return
-        query, codes, logs = self.query, list(map(self.code, table.features)), table.logs
+        query, logs = self.query, table.logs
+        codes, classes = [self.code(j, lookup) for j in table.features], range(logs.shape[-1])
         is_large = len(codes) == 2 and key_space(table.sizes) > MAX_DENSE_LINES
         for axis in (0, 1) if is_large else ():
             # The values that never occurred with a parent's value all have its lowest term.
@@ -86,11 +110,11 @@ class Operations:
             if len(keys) < MAX_SPARSE_SHARE * key_space(table.sizes):
                 values = logs.reshape(-1, logs.shape[2])[keys]
                 place, found = query.sparse(keys, values, _key(codes, table.sizes, wide=True))
-                for c in self.classes:
+                for c in classes:
                     otherwise = query.item(lowest[..., c].ravel(), codes[1 - axis])
                     yield c, f"CASE {place} WHEN 0 THEN {otherwise} ELSE {found[c]} END"
                 return
-        for c in self.classes:
+        for c in classes:
             yield c, query.item(logs[..., c].ravel(), _key(codes, table.sizes))
 
     def _gaussians(self, factor: Gaussians) -> Terms:
