@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import postgres_server
 import pytest
 from engines import DIALECTS, cells_of, scored
 from serving import served
@@ -55,17 +56,20 @@ def flat(rows):
     return pd.json_normalize(rows).drop(columns="row")
 
 
-def test_the_stream_and_the_server_agree_with_predict(cli):
+def test_every_way_of_scoring_agrees_with_predict(cli, request):
     pytest.importorskip("uvicorn")
-    trained(cli, 1)
+    trained(cli, 0)
     with served("model.joblib") as server:
-        for seed in (*range(9), 16):
-            records = json.loads(trained(cli, seed).to_json(orient="records"))
+        for seed in (*range(9), 16):  # the scorecard has three classes, and then two
+            new = trained(cli, seed)
+            records = json.loads(new.to_json(orient="records"))
             checksum = hashlib.sha256(Path("model.joblib").read_bytes()).hexdigest()
-            server.health_when(lambda health, checksum=checksum: health["checksum"] == checksum)
+            if seed != 8:
+                assert_sql_agrees(cli, request, new)
             expected = cli("predict model.joblib new.csv --reasons 2 --format json").json["rows"]
             lines = "".join(f"{json.dumps(record)}\n" for record in records)
             streamed = cli("predict model.joblib --stream --reasons 2", stdin=lines).out
+            server.health_when(lambda health, checksum=checksum: health["checksum"] == checksum)
             for found in (
                 list(map(json.loads, streamed.splitlines())),
                 server.ask("/predict?reasons=2", records)[1]["rows"],
@@ -74,12 +78,11 @@ def test_the_stream_and_the_server_agree_with_predict(cli):
                 pd.testing.assert_frame_equal(flat(found), flat(expected), rtol=0, atol=1e-9)
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
-def test_the_sql_agrees_with_predict(cli, request, dialect):
-    for seed in (*range(8), 16):
-        new = trained(cli, seed)
-        expected = cli("predict model.joblib new.csv --raw").out
-        expected = pd.read_csv(io.StringIO(expected), keep_default_na=False)
+def assert_sql_agrees(cli, request, new):
+    """Where PostgreSQL is absent it is left out, and the tests of `export` say so."""
+    expected = cli("predict model.joblib new.csv --raw").out
+    expected = pd.read_csv(io.StringIO(expected), keep_default_na=False)
+    for dialect in DIALECTS if postgres_server.programs() else DIALECTS[:2]:
         sql = cli(f"export model.joblib --to sql --dialect {dialect} --table", TABLE).out
         found = scored(dialect, request, sql, cells_of(new), TABLE)
         pd.testing.assert_frame_equal(found, expected, rtol=0, atol=1e-9, check_dtype=False)

@@ -167,7 +167,8 @@ class Inputs:
             for value, naive, code in zip(wide, binner(wide), binner(short)):
                 if code != naive and not reader.largest_fraction:
                     cases.append(f"WHEN {x} = {number(value)} THEN {lines[code]}")
-        cases += [f"WHEN {x} <= {number(e)} THEN {n}" for e, n in zip(binner.edges[:-1], lines)]
+        edges = tuple(np.where(cuts == 0, 0.0, binner.edges[:-1]))
+        cases += [f"WHEN {x} <= {number(e)} THEN {n}" for e, n in zip(edges, lines)]
         return self.query.let("bin", f"CASE {' '.join(cases)} ELSE {lines[len(cuts)]} END")
 
     def _require(self, j: int, condition: str) -> None:
