@@ -46,6 +46,7 @@ bench: $(VENV)/.peers
 	$(BIN)/python benchmarks/speed.py --shared $(SHARED)
 	$(BIN)/python benchmarks/one_record.py --shared $(SHARED)
 	$(BIN)/python benchmarks/serving.py --shared $(SHARED)
+	$(BIN)/python benchmarks/export.py --shared $(SHARED)
 
 bench-accuracy: $(VENV)/.peers
 	$(BIN)/python benchmarks/accuracy.py --shared $(SHARED)

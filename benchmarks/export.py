@@ -1,7 +1,8 @@
 """A scorecard's SQL in DuckDB beside `predict`, on a million rows: `python benchmarks/export.py`.
 
-Each is a whole process that reads the same CSV file and writes its predictions as CSV. Exits with 1
-if the SQL is slower, or if its answers differ.
+Each is a whole process. `predict` goes from a CSV file to another, and the SQL from a table to a
+table. Exits with 1 if the SQL is slower, or if its answers differ. The SQL is also timed from CSV
+to CSV, where DuckDB spends most of its time on the files.
 """
 
 import argparse
@@ -14,7 +15,15 @@ import numpy as np
 from speed import ROOT, WORK, Line, Part, nbcli, prediction, run, show
 
 N_ROWS = 1_000_000
-IN_DUCKDB = """
+LOAD = """
+import sys, duckdb
+duckdb.connect("card.duckdb").sql(f"create or replace table data as from '{sys.argv[1]}'")
+"""
+ON_A_TABLE = """
+import duckdb
+duckdb.connect("card.duckdb").sql(f"create or replace table scores as {open('card.sql').read()}")
+"""
+ON_A_FILE = """
 import sys, duckdb
 duckdb.sql(f"create view data as from '{sys.argv[1]}'")
 duckdb.sql(f"copy ({open('card.sql').read()}) to 'sql.csv'")
@@ -40,8 +49,14 @@ def part(source: Path) -> Part:
         subprocess.run([sys.executable, "-c", script, source, table], check=True)
     run(nbcli("train", source, "--target", "class", "--model", "scorecard", "-o", "card.joblib"))
     run(nbcli("export", "card.joblib", "--to", "sql", "--dialect", "duckdb", "-o", "card.sql"))
-    jobs = {"predict": prediction("card", table), "SQL in DuckDB": ["-c", IN_DUCKDB, table]}
-    return Part(jobs, [Line("SQL in DuckDB", "predict", times=1)], check=agreement)
+    run(["-c", LOAD, table])
+    jobs = {
+        "predict": prediction("card", table),
+        "SQL on a table": ["-c", ON_A_TABLE],
+        "SQL from CSV to CSV": ["-c", ON_A_FILE, table],
+    }
+    lines = [Line("SQL on a table", "predict", times=1), Line("SQL from CSV to CSV", "predict")]
+    return Part(jobs, lines, check=agreement)
 
 
 def main() -> int:

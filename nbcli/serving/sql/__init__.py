@@ -34,7 +34,7 @@ def to_sql(
     if obstacle := _obstacle(model, [*policy.decisions, *kept]):
         raise SpecError(f"The model cannot be written as SQL: {obstacle}.", _ELSEWHERE)
     for effort in EFFORTS:
-        operations = Operations(model, Inputs(Query(dialect), model.schema, more_marks), effort)
+        operations = Operations(model, Inputs(Query(dialect), model, more_marks), effort)
         try:
             sql = operations.query.select(
                 dialect.table(table), _outputs(model, policy, operations, kept)

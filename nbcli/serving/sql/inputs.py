@@ -15,8 +15,9 @@ from nbcli.cells.storage import DAY_SECONDS, UNIX_DAY
 from nbcli.cells.synonyms import TRUTHS
 from nbcli.columns.categorical import UNSEEN, CategoryReader
 from nbcli.columns.numeric import LAST_DAY, NumberReader
-from nbcli.columns.schema import Schema
+from nbcli.core.arrays import ranking
 from nbcli.core.binning import Binner
+from nbcli.learning.model import TrainedModel
 from nbcli.serving.sql.dialects import number
 from nbcli.serving.sql.query import Query
 
@@ -37,7 +38,8 @@ class Inputs:
     `more_marks` of a missing value come on top of the model's.
     """
 
-    def __init__(self, query: Query, schema: Schema, more_marks: tuple[str, ...]) -> None:
+    def __init__(self, query: Query, model: TrainedModel, more_marks: tuple[str, ...]) -> None:
+        schema, self.counts = model.schema, model.learned.stats.singles
         self.query, self.dialect, self.schema = query, query.dialect, schema
         self.marks = [schema.marks_of(column, more_marks) for column in schema.features]
         self.conditions: list[str] = []
@@ -74,9 +76,11 @@ class Inputs:
         if numbers:
             is_number = column.matching == "number"
             doubts.append(self._may_be_respelled(folded, is_number, is_number and bool(unseen)))
+        # An engine tries the cases in order, so the commonest values come first.
+        usual = [column.values[i] for i in ranking(self.counts[j].sum(axis=1)) if column.values]
         code = self.query.let(
             "code",
-            f"CASE WHEN {text} IS NULL THEN 0 ELSE CASE {text}{cases([*column.values, ''])}\n"
+            f"CASE WHEN {text} IS NULL THEN 0 ELSE CASE {text}{cases([*usual, ''])}\n"
             f"    ELSE CASE {folded}{cases([key(each, by_case) for each in others])}\n"
             f"    ELSE CASE WHEN NOT ({' OR '.join(doubts)}) THEN {unseen} END END END END",
         )
