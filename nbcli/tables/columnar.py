@@ -113,15 +113,16 @@ def _feather_chunks(stream: Any, origin: Origin, request: ReadRequest) -> Iterat
     options = (pa.ipc.IpcReadOptions(included_fields=group.tolist()) for group in groups)
     readers, start = [pa.ipc.open_file(stream, options=each) for each in options], 1
     for index in range(whole.num_record_batches):
-        parts = [_spooled(converter, reader.get_batch(index), start, origin) for reader in readers]
+        parts = []
+        for reader in readers:
+            chunks = converter.chunks([_checked(reader.get_batch(index))], start)
+            parts.append([chunk.spooled(origin.spool) for chunk in chunks])
+            if len(readers) > 1:  # Arrow reserves room for the whole batch, and keeps what it used
+                pa.default_memory_pool().release_unused()
         for row in zip(*parts):
             columns = {name: ticket for part in row for name, ticket in part.columns.items()}
             yield replace(row[0], columns=columns, nbytes=sum(part.nbytes for part in row))
             start += len(row[0].lines)
-
-
-def _spooled(converter: BatchConverter, batch: Any, start: int, origin: Origin) -> list[Chunk]:
-    return [chunk.spooled(origin.spool) for chunk in converter.chunks([_checked(batch)], start)]
 
 
 def _checked(batch: Any) -> Any:

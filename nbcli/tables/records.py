@@ -141,15 +141,18 @@ def arff_batches(file: OpenFile, name: str, encoding: str) -> Iterator[Any]:
 
     def lines() -> Iterator[str]:
         nonlocal line
+        width = 0
         for line, text in enumerate(_lines(_text(file, name, encoding), name), 1):  # noqa: B007
             if found := _ARFF_ATTRIBUTE.match(text):
+                check_width(width := width + 1, name)
                 text = f"@attribute {found[1]} {found[2] or ('real' if found[3] else 'string')}"
-            yield "@relation table" if text.lstrip()[:9].lower() == "@relation" else text
+            start = text.lstrip()[:9].lower()
+            if not start.startswith("%"):
+                yield "@relation table" if start == "@relation" else text
 
     try:
         table = arff.load(lines(), return_type=arff.DENSE_GEN)
         names, kinds = zip(*table["attributes"])
-        check_width(len(names), name)
         while rows := list(itertools.islice(table["data"], BATCH_CELLS // len(names))):
             arrays = zip(map(array_of, zip(*rows)), kinds)
             columns = [a.dictionary_encode() if type(kind) is list else a for a, kind in arrays]
