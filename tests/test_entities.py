@@ -62,7 +62,7 @@ def test_the_holdout_is_of_new_entities_with_the_known_beside_it(cli, key, flags
     run = cli(f"{command} --format json")
     found = run.json["holdout"]
     assert f"'{key}' {FOUND}" in " ".join(run.err.split())
-    assert found["entity"]["column"] == key
+    assert (found["entity"]["column"], "Warning" in run.err) == (key, False)
     assert found["intervals"]["accuracy"][0] < 0.5 < found["intervals"]["accuracy"][1]
     assert found["entity"]["known"]["accuracy"] > 0.85
     run = cli(f"{command} --format json --group-column none")

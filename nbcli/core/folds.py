@@ -102,7 +102,7 @@ def plan_holdout(
         if groups is not None:
             units = ranks(groups[known])
             spanning = rng.permutation(np.intersect1d(units[held], units[~held]))
-            held &= ~np.isin(units, spanning[::2])
+            held &= ~np.isin(units, spanning[1::2])
     elif groups is not None:
         units = ranks(groups[known])
         held = _first_share(rng.permutation(units.max() + 1)[units], share)

@@ -14,21 +14,19 @@ import numpy as np
 
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, ratio, softmax
-from nbcli.evaluation.entries import BASELINE, entries
+from nbcli.evaluation.entries import BASELINE, Entry, grouped_entries, prepared
 from nbcli.evaluation.gates import Gate, gates, metric_named
 from nbcli.evaluation.metrics import FAIRNESS_METRICS, Predictions, Sums, described, pooled
 from nbcli.evaluation.promises import choose_operating_point, predictions_of
 from nbcli.evaluation.schemes import STRATIFIED, Scheme, known_scheme, scheme_of, warn_of_counts
 from nbcli.evaluation.significance import Lead, corrected_test
-from nbcli.learning.columns import schema_for
-from nbcli.learning.dataset import Dataset
 from nbcli.learning.entities import find_entity, grouped
 from nbcli.learning.folds import SAMPLE_ROWS, Fold, cross_validate
 from nbcli.learning.leaks import warn_of_leaks
-from nbcli.learning.options import applied, warn_of_unused
+from nbcli.learning.options import warn_of_unused
 from nbcli.learning.policy import Policy
-from nbcli.learning.train import learn, with_focus
-from nbcli.settings import PROMISE, Settings, changed, in_groups, replaced
+from nbcli.learning.train import learn
+from nbcli.settings import PROMISE, Settings, changed, in_groups
 from nbcli.support.errors import NbcliError, SpecError, shown
 from nbcli.support.messages import notice, progress, warn
 from nbcli.support.parallel import Workers
@@ -36,15 +34,6 @@ from nbcli.tables.table import ParsedTable
 
 MIN_ROWS_FOR_STEPPED_AUC = 200_000  # where sorting the posteriors takes a good part of the time
 Measure = Callable[[list[Predictions], Sums, Policy], dict[str, float]]
-
-
-class _Entry(NamedTuple):
-    """A model to be tested. `given` are its settings as the user gave them."""
-
-    given: Settings
-    settings: Settings
-    data: Dataset
-    policy: Policy
 
 
 class _FoldResult(NamedTuple):
@@ -125,7 +114,7 @@ def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Compari
     """Cross-validate every entry. One that cannot run is left out, unless none can."""
     if settings.classes is not None:
         raise SpecError("Latent classes (--classes) have no labels to be compared with.")
-    running, failures = _prepare(table, settings, workers)
+    running, failures = prepared(table, settings, workers)
     _require_one(running, failures)
     first = next((entry for name, entry in running.items() if name != BASELINE), None)
     first = first or running[BASELINE]
@@ -140,7 +129,7 @@ def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Compari
     warn_of_unused([(entry.given, entry.data.schema) for entry in running.values()])
     entity = find_entity(table, data, settings)
     if entity is not None:
-        running = _grouped(running, table, entity)
+        running = grouped_entries(running, table, entity)
         data = grouped(data, table, entity, first.settings)
     scheme, sample = (
         scheme_of(table, data, settings),
@@ -186,45 +175,8 @@ def _default_metric(settings: Settings) -> str:
     return "cost" if settings.costs else "accuracy"
 
 
-def _prepare(
-    table: ParsedTable, settings: Settings, workers: Workers
-) -> tuple[dict[str, _Entry], dict[str, NbcliError]]:
-    """Make the entries. Those that read the table alike share its encoded rows."""
-    ready, failures, shared = {}, {}, list[Dataset]()
-    compared = entries(settings)
-    has_em = any(given.em for given in (settings, *compared.values()))
-    for name, given in compared.items():
-        try:
-            used = applied(given)
-            schema = schema_for(table, replaced(used, em=used.em or has_em))
-            policy = Policy.of(schema, used)
-            rows = next((known for known in shared if known.schema == schema), None)
-            if rows is None:
-                shared.append(rows := Dataset.of_table(table, schema, workers).held())
-            used = with_focus(used, rows)
-        except NbcliError as error:
-            failures[name] = error
-            continue
-        if name == BASELINE:  # it has no threshold to choose
-            used = replaced(used, **dict.fromkeys(in_groups(PROMISE)))
-        ready[name] = _Entry(given, used, rows, policy)
-    if len({rows.schema.classes for rows in shared}) > 1:
-        raise SpecError("The variants declare different classes.", "Set values at the top.")
-    return ready, failures
-
-
-def _grouped(running: dict[str, _Entry], table: ParsedTable, entity: str) -> dict[str, _Entry]:
-    """Group every entry's rows by an entity. Entries that read the table alike still share them."""
-    found: dict[str, _Entry] = {}
-    for name, entry in running.items():
-        data = grouped(entry.data, table, entity, entry.settings)
-        shared = (other.data for other in found.values() if other.data.schema == data.schema)
-        found[name] = entry._replace(data=next(shared, data))
-    return found
-
-
 def _run(
-    running: dict[str, _Entry], failures: dict[str, NbcliError], scheme: Scheme, measure: Measure
+    running: dict[str, Entry], failures: dict[str, NbcliError], scheme: Scheme, measure: Measure
 ) -> dict[str, Result]:
     """Give each entry's result. One that fails moves from `running` to `failures`."""
     done: dict[str, list[_FoldResult]] = {name: [] for name in running}
@@ -260,7 +212,7 @@ def _run(
     return dict(zip(running, results))
 
 
-def _test(entry: _Entry, fold: Fold, measure: Measure) -> _FoldResult:
+def _test(entry: Entry, fold: Fold, measure: Measure) -> _FoldResult:
     start = time.perf_counter() + sum(fold.saved)
     fitted = learn(fold, entry.settings)
     point = choose_operating_point(fitted, fold)
@@ -272,14 +224,14 @@ def _test(entry: _Entry, fold: Fold, measure: Measure) -> _FoldResult:
     return _FoldResult(rows, sums, metrics, prior, fitted.model.learned.notes)
 
 
-def _require_one(running: dict[str, _Entry], failures: dict[str, NbcliError]) -> None:
+def _require_one(running: dict[str, Entry], failures: dict[str, NbcliError]) -> None:
     """The majority class alone is no comparison, so then the first failure is the error."""
     if failures and not running.keys() - {BASELINE}:
         raise next(iter(failures.values()))
 
 
 def _result(
-    name: str, entry: _Entry, done: list[_FoldResult], scheme: Scheme, measure: Measure
+    name: str, entry: Entry, done: list[_FoldResult], scheme: Scheme, measure: Measure
 ) -> Result:
     by_fold = {key: np.array([fold.metrics[key] for fold in done]) for key in done[0].metrics}
     parts = ranked = [fold.predictions for fold in done]

@@ -1,18 +1,35 @@
 """What `compare` compares: models and the spec's named variants."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from nbcli.cells.keys import key
+from nbcli.learning.columns import schema_for
+from nbcli.learning.dataset import Dataset
+from nbcli.learning.entities import grouped
+from nbcli.learning.options import applied
+from nbcli.learning.policy import Policy
+from nbcli.learning.train import with_focus
 from nbcli.models import FAMILIES
-from nbcli.settings import EM, MODEL, TEXT, Settings, flag, in_groups, replaced
+from nbcli.settings import EM, MODEL, PROMISE, TEXT, Settings, flag, in_groups, replaced
 from nbcli.settings.conversion import parse
-from nbcli.support.errors import SpecError, shown, suggestion
+from nbcli.support.errors import NbcliError, SpecError, shown, suggestion
+from nbcli.support.parallel import Workers
+from nbcli.tables.table import ParsedTable
 
 BASELINE = "majority"
 DEFAULT_MODELS = ("nb", "spode", "tan", "aode", "auto", BASELINE)
 ROLES = ("ignore", "categorical", "continuous", "text", "choices")
 VARIABLE = (*in_groups(MODEL, TEXT, EM), *ROLES, "priors")
+
+
+class Entry(NamedTuple):
+    """A model to be tested. `given` are its settings as the user gave them."""
+
+    given: Settings
+    settings: Settings
+    data: Dataset
+    policy: Policy
 
 
 def entries(settings: Settings) -> dict[str, Settings]:
@@ -62,3 +79,40 @@ def overridden(name: str, settings: Settings, compared: dict[str, Settings]) -> 
     """Tell whether every entry replaces a setting with its own."""
     values = [getattr(entry, name) for entry in compared.values()]
     return name not in ROLES and getattr(settings, name) not in values
+
+
+def prepared(
+    table: ParsedTable, settings: Settings, workers: Workers
+) -> tuple[dict[str, Entry], dict[str, NbcliError]]:
+    """Make the entries. Those that read the table alike share its encoded rows."""
+    ready, failures, shared = {}, {}, list[Dataset]()
+    compared = entries(settings)
+    has_em = any(given.em for given in (settings, *compared.values()))
+    for name, given in compared.items():
+        try:
+            used = applied(given)
+            schema = schema_for(table, replaced(used, em=used.em or has_em))
+            policy = Policy.of(schema, used)
+            rows = next((known for known in shared if known.schema == schema), None)
+            if rows is None:
+                shared.append(rows := Dataset.of_table(table, schema, workers).held())
+            used = with_focus(used, rows)
+        except NbcliError as error:
+            failures[name] = error
+            continue
+        if name == BASELINE:  # it has no threshold to choose
+            used = replaced(used, **dict.fromkeys(in_groups(PROMISE)))
+        ready[name] = Entry(given, used, rows, policy)
+    if len({rows.schema.classes for rows in shared}) > 1:
+        raise SpecError("The variants declare different classes.", "Set values at the top.")
+    return ready, failures
+
+
+def grouped_entries(running: dict[str, Entry], table: ParsedTable, entity: str) -> dict[str, Entry]:
+    """Group every entry's rows by an entity. Entries that read the table alike still share them."""
+    found: dict[str, Entry] = {}
+    for name, entry in running.items():
+        data = grouped(entry.data, table, entity, entry.settings)
+        shared = (other.data for other in found.values() if other.data.schema == data.schema)
+        found[name] = entry._replace(data=next(shared, data))
+    return found

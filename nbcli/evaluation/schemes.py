@@ -38,6 +38,10 @@ def scheme_of(table: ParsedTable, data: Dataset, settings: Settings) -> Scheme:
         groups = group_codes(table, settings.fold_column)
         folds = ranks(groups[labels >= 0])
         n_folds = _within_limit(int(folds.max(initial=0)) + 1)
+        if (entity := data.schema.entity) is not None:
+            notice(
+                f"--fold-column still makes the folds that are tested, and may split {shown(entity)}."
+            )
         if changed(settings, ["cv"]) and settings.cv != n_folds:
             warn("--cv has no effect: --fold-column makes the folds.")
         scheme = Scheme(

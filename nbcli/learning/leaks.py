@@ -46,6 +46,8 @@ def find_leaks(schema: Schema, sample: Rows) -> list[Leak]:
         return []
     rng = np.random.default_rng(0)
     rows = rows[rng.permutation(len(rows))[: MAX_TABLE_CELLS // n_classes]]
+    if schema.entity and rows.groups is not None:  # an entity's rows give each other away
+        rows = rows[np.sort(np.unique(rows.groups, return_index=True)[1])]
     screened = rows[:SCREENED_ROWS]
     suspects = [
         j

@@ -9,7 +9,7 @@ from nbcli.evaluation.entries import BASELINE
 from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import described
 from nbcli.models.scorecard.card import PointScale
-from nbcli.render import comparisons, measures
+from nbcli.render import comparisons, evaluations, measures
 from nbcli.render.blocks import Cell, Grid
 from nbcli.render.report import decisions
 from nbcli.render.report.canvas import drawing, named, quoted
@@ -73,7 +73,9 @@ def evaluation_page(result: Evaluation, source: Provenance | None = None) -> str
             *(model_sections(source, focus) if source else ()),
             Section("Observed against predicted", bands),
             Section("Decisions", _mistakes(result)),
-            Section("Groups", [*measures.fairness_grids(result), *measures.groups_grids(result)]),
+            Section(
+                "Groups", [*evaluations.fairness_grids(result), *evaluations.groups_grids(result)]
+            ),
             *([drift_section(source.drift)] if source else ()),
             Section("Lists and thresholds", lists),
             Section("Curves", list(curves([result]))),
