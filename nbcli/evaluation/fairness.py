@@ -65,7 +65,7 @@ def fairness(
         if len(rates) > 1:
             value, ends = (_ratio if name == "selection_ratio" else _gap)(rates, n_rows)
         found.metrics[name], found.intervals[name] = value, ends
-        found.small[name] = [values[i] for i in np.flatnonzero(~judged & (sizes > 0))]
+        found.small[name] = [values[i] for i in np.flatnonzero(~judged & (sizes > 0)).tolist()]
     return found
 
 

@@ -109,7 +109,7 @@ class Intervals:
         shown = max(1 - inverses @ inverses / inverses.sum(), 0.25)
         n_rows = len(inverses) / inverses.mean() * shown
         low, high = _of_bounded_mean(value, error**2 / shown, n_rows)
-        high += MAX_F1_BIAS * inverses.mean() * is_f1
+        high += MAX_F1_BIAS * float(inverses.mean()) * is_f1
         # A small class that is all right or all wrong shows no variance, but has its own interval.
         each = by_class(self._cells[0], self.rows.n_classes)[2 if is_f1 else 1][sizes > 0]
         ends = (_f1_interval if is_f1 else wilson)(each, sizes[sizes > 0])

@@ -58,5 +58,5 @@ def design_effect(residuals: Array, clusters: Array | None) -> float:
     together, most = (
         np.square(np.bincount(clusters, x)).sum() for x in (residuals, abs(residuals))
     )
-    n_clusters = np.count_nonzero(np.bincount(clusters, abs(residuals)))
+    n_clusters = len(np.unique(clusters[residuals != 0]))
     return float(np.clip(together * (1 + 4 / max(n_clusters - 1, 1)), alone, most) / alone)

@@ -39,9 +39,7 @@ def scheme_of(table: ParsedTable, data: Dataset, settings: Settings) -> Scheme:
         folds = ranks(groups[labels >= 0])
         n_folds = _within_limit(int(folds.max(initial=0)) + 1)
         if (entity := data.schema.entity) is not None:
-            notice(
-                f"--fold-column still makes the folds that are tested, and may split {shown(entity)}."
-            )
+            notice(f"--fold-column makes the tested folds, and may split {shown(entity)}.")
         if changed(settings, ["cv"]) and settings.cv != n_folds:
             warn("--cv has no effect: --fold-column makes the folds.")
         scheme = Scheme(

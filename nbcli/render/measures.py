@@ -141,7 +141,7 @@ def mistakes_grid(result: Evaluation, limit: int | None = SHOWN_MISTAKES) -> Gri
     """Show the largest cells of the confusion matrix that are off its diagonal."""
     sizes, mistakes = result.confusion.sum(axis=1), result.confusion.copy()
     np.fill_diagonal(mistakes[: len(result.policy.classes)], 0)
-    n_cells = np.count_nonzero(mistakes)
+    n_cells = int(np.count_nonzero(mistakes))
     largest = np.argsort(-mistakes.ravel(), kind="stable")[: min(n_cells, limit or n_cells)]
     rows = [
         [
