@@ -10,7 +10,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from tables import saved
+from tables import saved, stories
 from test_auto_oracle import keep_every_member, table
 
 import nbcli
@@ -67,6 +67,7 @@ def test_every_kernel_agrees_with_its_twin(cli, monkeypatch):
                 cli(f"{command} --jobs 1")
     calls.clear()
     cli(f"train {saved(table(20_000))} --model tan --bins 40 --jobs 1")
+    cli(f"train {saved(stories(40))} --jobs 1")
     assert compared == all_kernels()
 
 

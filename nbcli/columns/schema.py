@@ -61,6 +61,7 @@ class Column:
     zones: tuple[int, ...] = ()  # if its times are local, their minutes ahead of UTC
     place: str = ""  # a place whose summer and winter time those zones are, such as Europe/Paris
     separator: str = ""  # between the choices in a cell, if a text's words are choices
+    phrases: bool = False  # whether the model also reads the words of each cell in their order
     matrix: bool = False  # whether a text's words are the columns of a sparse matrix
 
     @property
@@ -73,7 +74,8 @@ class Column:
     @property
     def is_needed(self) -> bool:
         """Whether new rows must have the column, as they must if it can change a score."""
-        return self.used and not self.constant and (self.type != "category" or bool(self.values))
+        has_values = self.type != "category" or bool(self.values)
+        return self.phrases or (self.used and not self.constant and has_values)
 
     def show(self, number: float) -> str:
         """Write a value, a mean or a cut as people write it.

@@ -1,5 +1,6 @@
 """Encoded rows: what every count and every score is computed from."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -82,6 +83,7 @@ class Rows:
     `labels` are class codes, -1 where a row has none. No `weights` means 1 for each row.
     `groups` and `times`, where rows have them, say which rows may be held out from which.
     `unseen` marks, by feature, the cells whose -1 is a value that training lacked, and no gap.
+    `texts` are, by feature, the cells as strings, where a model reads their words in order.
     """
 
     columns: tuple[Array | Bag, ...]
@@ -90,6 +92,7 @@ class Rows:
     groups: Array | None = None
     times: Array | None = None
     unseen: dict[int, Array] = field(default_factory=dict, kw_only=True)
+    texts: dict[int, Array] = field(default_factory=dict, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -99,7 +102,8 @@ class Rows:
         picked = (None if values is None else values[index] for values in optional)
         columns = tuple(column[index] for column in self.columns)
         unseen = {j: mask[index] for j, mask in self.unseen.items()}
-        return Rows(columns, self.labels[index], *picked, unseen=unseen)
+        texts = {j: cells[index] for j, cells in self.texts.items()}
+        return Rows(columns, self.labels[index], *picked, unseen=unseen, texts=texts)
 
     @property
     def keys(self) -> Array | None:
@@ -139,7 +143,11 @@ class Rows:
     @property
     def nbytes(self) -> int:
         """The memory that the features take."""
-        return sum(
+        # A few of the strings stand for all, and equal cells of a category share one.
+        strings = (
+            sum(map(sys.getsizeof, set(x[:100]))) * len(x) // 100 for x in self.texts.values()
+        )
+        return sum(strings) + sum(
             cells.words.nbytes + cells.counts.nbytes if isinstance(cells, Bag) else cells.nbytes
             for cells in self.columns
         )
@@ -179,7 +187,8 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
         j: np.concatenate([part.unseen.get(j, np.zeros(len(part), bool)) for part in parts])
         for j in {j for part in parts for j in part.unseen}
     }
-    return Rows(tuple(columns), labels, weights, groups, times, unseen=unseen)
+    texts = {j: np.concatenate([part.texts[j] for part in parts]) for j in parts[0].texts}
+    return Rows(tuple(columns), labels, weights, groups, times, unseen=unseen, texts=texts)
 
 
 def joined(parts: Sequence[Array | None]) -> Array | None:

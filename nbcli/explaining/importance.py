@@ -15,6 +15,7 @@ from nbcli.explaining.grouping import (
     by_value,
 )
 from nbcli.explaining.interactions import InteractionSearch
+from nbcli.explaining.words import word_weights
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.records.reliance import Effect, Reliance
 from nbcli.settings import replaced
@@ -40,7 +41,7 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
         return measure_reliance(replace(model, settings=smoothed), rows)
     edges = [(p, j) for j, term in terms.items() if isinstance(j, int) for p in term.given]
     is_mixed = model.family.mixes_features(model.learned)
-    word_weights, unused = network.word_weights(), np.zeros((len(rows), len(prior)))
+    by_word, unused = word_weights(model), np.zeros((len(rows), len(prior)))
     sizes, effects, remainders, bins = np.zeros(len(features)), [], {}, {}
     calendars: dict[int, dict[str, Effect]] = {}
     parts: dict[int, dict[str, float]] = {}
@@ -53,10 +54,10 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
                 name: float(prior @ np.abs(centred(log, prior, weights)) @ weights)
                 for name, log in term.parts.items()
             }
-        groupings = _groupings(model, rows, j, word_weights.get(j), is_mixed)
+        groupings = _groupings(model, rows, j, by_word.get(j), is_mixed)
         found = [_effect(grouping, by_class, weights) for grouping in groupings]
         if column.type == "text":
-            effects.append(_word_effect(model, rows, j, word_weights.get(j), by_class, weights))
+            effects.append(_word_effect(model, rows, j, by_word.get(j), by_class, weights))
         else:
             effects.append(found[0])
         if found[1:]:

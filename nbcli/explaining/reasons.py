@@ -10,9 +10,10 @@ from nbcli.cells import arrow
 from nbcli.cells.arrow import Strings
 from nbcli.core.arrays import Array, slices, softmax
 from nbcli.core.decision import Outcome
-from nbcli.core.rows import Bag, Rows
+from nbcli.core.rows import Rows
 from nbcli.explaining.card import points_lost
 from nbcli.explaining.grouping import MISSING
+from nbcli.explaining.words import WordTerms, word_terms, worded_features
 from nbcli.learning.model import TrainedModel
 
 TERMS_AT_ONCE = 1 << 20  # rows · features · classes
@@ -77,12 +78,11 @@ def strongest_reasons(
         return [], []
     network, coded = model.network, model.coder(rows)
     focus = model.focus if model.points and focus is None else focus
-    contrast, word_weights = Contrast.of(outcome, focus, softmax(network.log_prior)), {}
-    if model.task.domain.of_kind("text"):
-        word_weights = network.word_weights()
+    contrast = Contrast.of(outcome, focus, softmax(network.log_prior))
+    worded = worded_features(model)
     step = TERMS_AT_ONCE // (max(len(rows.columns), 1) * len(contrast.prior))
     found = [
-        _strongest(model, coded[part], contrast[part], word_weights, n)
+        _strongest(model, coded[part], contrast[part], worded, n)
         for part in slices(len(rows), max(step, 64))
     ]
     features, words, weights = (np.concatenate(parts) for parts in zip(*found))
@@ -91,17 +91,17 @@ def strongest_reasons(
 
 
 def _strongest(
-    model: TrainedModel, coded: Rows, contrast: Contrast, word_weights: dict[int, Array], n: int
+    model: TrainedModel, coded: Rows, contrast: Contrast, worded: list[int], n: int
 ) -> tuple[Array, Array, Array]:
-    """Find each reason's feature, word and weight, all (rows, n), with -1 for none."""
+    """Find each reason's feature, word and weight, all (rows, n), with -1 and None for none."""
     weigh = contrast.weigher()
     terms = {term.source: term.log for term in model.network.terms(coded)}
-    plain = [j for j in range(len(coded.columns)) if j in terms and j not in word_weights]
+    plain = [j for j in range(len(coded.columns)) if j in terms and j not in worded]
     lost = model.points and points_lost(model, model.points, coded, contrast.favoured)
     candidates = [np.zeros(len(coded)), *(lost[j] if lost else weigh(terms[j]) for j in plain)]
-    owners, words = [-1, *plain], [np.full(len(coded), -1)]
-    for j, weights in word_weights.items():
-        best = _best_words(model, coded.bag(j), weights, contrast, n)
+    owners, words = [-1, *plain], [np.full(len(coded), None)]
+    for j in worded:
+        best = _best_words(word_terms(model, coded, j), contrast, n)
         candidates += list(best[1] * (weigh(terms[j]) > 0))
         owners += [j] * len(best[0])
         words += list(best[0])
@@ -115,21 +115,18 @@ def _strongest(
     return np.array(owners)[places], chosen_words, weights
 
 
-def _best_words(
-    model: TrainedModel, bag: Bag, word_weights: Array, contrast: Contrast, n: int
-) -> tuple[Array, Array]:
+def _best_words(terms: WordTerms, contrast: Contrast, n: int) -> tuple[Array, Array]:
     """Find the n weightiest words of each text, and their weights, both (n, rows)."""
-    owners = bag.owners
-    weights = contrast[owners].weigher()(word_weights[bag.words])
-    if not model.family.counts_absent_words:
-        weights = weights * bag.counts
-    words, best = np.full((n, len(bag)), -1), np.zeros((n, len(bag)))
-    filled = np.flatnonzero(np.diff(bag.starts))
-    for rank in range(n if len(filled) else 0):
-        best[rank, filled] = np.maximum.reduceat(weights, bag.starts[filled])
+    owners, shape = terms.rows, (n, len(contrast.favoured))
+    weights = contrast[owners].weigher()(terms.logs)
+    words, best = np.full(shape, None), np.zeros(shape)
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    for rank in range(n if len(starts) else 0):
+        best[rank, owners[starts]] = np.maximum.reduceat(weights, starts)
         entries = np.flatnonzero((weights == best[rank, owners]) & (weights > 0))
         entries = entries[np.diff(owners[entries], prepend=-1) > 0]
-        words[rank, owners[entries]], weights[entries] = bag.words[entries], 0.0
+        words[rank, owners[entries]] = [terms.words[c] for c in terms.codes[entries].tolist()]
+        weights[entries] = 0.0
     return words, best
 
 
@@ -141,9 +138,8 @@ def _written(
     texts, places = [pa.nulls(1, pa.string())], np.zeros(len(flat), np.intp)
     for j in np.flatnonzero(np.bincount(flat + 1)[1:]).tolist():
         column, entries = model.schema.features[j], np.flatnonzero(flat == j)
-        if (codes := words.take(entries))[0] >= 0:
-            distinct, place = np.unique(codes, return_inverse=True)
-            values = arrow.take(arrow.strings([column.values[w] for w in distinct.tolist()]), place)
+        if words.take(entries[0]) is not None:
+            values = arrow.strings(words.take(entries).tolist())
         else:
             values = _as_read(cells(j, entries // n), rows, j, entries // n)
         places[entries] = sum(map(len, texts)) + np.arange(len(entries))

@@ -8,6 +8,7 @@ import numpy as np
 
 from nbcli.columns.schema import Column
 from nbcli.core.arrays import LOWEST, Array, ranking
+from nbcli.explaining.words import word_weights
 from nbcli.learning.model import TrainedModel
 from nbcli.models import estimates
 from nbcli.scorer.backoff import Backoff
@@ -99,7 +100,7 @@ def telling_words(model: TrainedModel) -> dict[int, list[list[tuple[str, float]]
     The lead alone would pick rare words.
     """
     found = {}
-    for j, weights in model.network.word_weights().items():
+    for j, weights in word_weights(model).items():
         if weights.shape[1] < 2:
             continue
         logs, having = np.maximum(weights, LOWEST / 1e290), model.learned.stats.tallies[j].having

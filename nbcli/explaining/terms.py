@@ -13,6 +13,7 @@ from nbcli.explaining.calculation import Working
 from nbcli.explaining.card import Summand, bin_labels
 from nbcli.explaining.reasons import Contrast
 from nbcli.explaining.tables import bin_names
+from nbcli.explaining.words import word_terms, worded_features
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.learning.predict import Findings
@@ -131,7 +132,7 @@ class _Namer:
         self.observed = [coded.observed(j) for j in range(len(self.features))]
         self.bins = {j: bin_names(self.features[j], cuts) for j, cuts in model.coder.cuts.items()}
         self.card_bins = bin_labels(model, coded)
-        self.word_weights = model.network.word_weights()
+        self.words = {j: word_terms(model, coded, j) for j in worded_features(model)}
 
     def named(self, term: Term, i: int, sides: tuple[int, int]) -> RowTerm:
         log, cells = term.log[i], self.picked.cells[i]
@@ -162,12 +163,9 @@ class _Namer:
                 yield RowTerm(name, logs[i], lead_of(logs[i], *sides), value=values.get(name))
 
     def _words(self, j: int, i: int, sides: tuple[int, int]) -> Iterator[RowTerm]:
-        if j not in self.word_weights:
+        if (found := self.words.get(j)) is None:
             return
-        bag, counts_once = self.coded.bag(j), self.model.family.counts_absent_words
-        entries = slice(*bag.starts[i : i + 2])
-        for code, count in zip(bag.words[entries].tolist(), bag.counts[entries].tolist()):
-            log = self.word_weights[j][code] * (1.0 if counts_once else count)
-            if log.any():
-                word = self.features[j].values[code]
-                yield RowTerm(word, log, lead_of(log, *sides), True, f"{count:.3g}")
+        for entry in range(*found.rows.searchsorted([i, i + 1])):
+            if (log := found.logs[entry]).any():
+                word, uses = found.words[found.codes[entry]], f"{found.uses[entry]:.3g}"
+                yield RowTerm(word, log, lead_of(log, *sides), True, uses)

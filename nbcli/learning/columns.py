@@ -13,5 +13,5 @@ def schema_for(
 ) -> Schema:
     """Give each column its role and type. With `partial`, one class is enough."""
     chosen = family(settings.model)
-    learner = Learner(chosen.reads_counts, chosen.reads_clock)
+    learner = Learner(chosen.reads_counts, chosen.reads_clock, chosen.reads_phrases)
     return detect(table, settings, learner, partial, warn_sentinels)

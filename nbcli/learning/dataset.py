@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 CHUNK_ROWS = 131_072
 MIN_THREADED_ROWS = 20_000  # fewer are not worth sharing between threads
+SAMPLE_BYTES = 128 << 20
 MEMORY_BYTES = 256 << 20  # encoded rows of this size are held when they are read many times
 
 
@@ -144,7 +145,13 @@ class Dataset:
         return concatenate(self.total(_listed, "Reading"))
 
     def sample(self, size: int, seed: int) -> Rows:
-        """Draw `size` rows at random and keep their order, or take all if there are no more."""
+        """Draw `size` rows at random and keep their order, or take all if there are no more.
+
+        Of long texts it draws no more than fit in `SAMPLE_BYTES`.
+        """
+        if self.schema.domain.of_kind("text"):
+            first = next(iter(self.pieces())).load()
+            size = min(size, SAMPLE_BYTES * len(first) // max(first.nbytes, 1) + 1)
         if size >= self.n_rows:
             return self.rows()
         drawn = np.random.default_rng(seed).choice(self.n_rows, size, replace=False)

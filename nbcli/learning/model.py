@@ -20,6 +20,7 @@ from nbcli.learning.records.reliance import Reliance
 from nbcli.models import family
 from nbcli.models.base import Family, FamilyState, Task
 from nbcli.scorer.network import Network
+from nbcli.scorer.ngrams import Ngrams
 from nbcli.settings import Settings
 from nbcli.support.errors import SpecError, listed, shown, suggestion
 
@@ -108,6 +109,11 @@ class TrainedModel:
         if "network" in vars(self):
             vars(copy)["network"] = self.network
         return copy
+
+    @cached_property
+    def ngrams(self) -> dict[int, Ngrams]:
+        """The scorer's sum over n-grams for each feature that has one."""
+        return {f.feature: f for f in self.network.factors if isinstance(f, Ngrams)}
 
     def scores(self, rows: Rows) -> Array:
         """Give the log scores of rows that are encoded under the model's schema."""

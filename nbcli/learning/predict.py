@@ -75,6 +75,8 @@ class Findings:
             blank &= ~(
                 coded.bag(j).present if kind == "text" and zeros_count else coded.observed(j)
             )
+        for j in model.ngrams if blank.any() else ():
+            blank &= coded.texts[j] == ""
         return cls(_RowSet.of(blank, numbers), _RowSet.of(outcome.impossible, numbers))
 
     def __add__(self, other: "Findings") -> "Findings":

@@ -99,6 +99,9 @@ def learn(data: Dataset, settings: Settings) -> RecodedModel:
     if card := model.family.card(model.learned):
         idle = set(range(len(schema.features))).difference(*(t.features for t in card.tables))
         model = replace(model, schema=schema.changed(idle, used=False))
+    if read := {j for j, column in enumerate(schema.features) if column.phrases}:
+        unread = read - model.ngrams.keys()
+        model = model.annotated(schema=model.schema.changed(unread, phrases=False))
     if task.directions and model.family.fell_back(model.learned):
         raise DataError(
             f"These rows are too few for {settings.model}, and naive Bayes cannot keep the "

@@ -116,6 +116,7 @@ class Family(ABC):
     holds_rows_out = False  # whether it learns from held-out rows, and so needs their groups
     learns_from_gaps = False  # whether it may take a missing cell for evidence
     reads_clock = False  # whether it learns from a date's hour and weekday
+    reads_phrases = False  # whether it learns from the order of words, and from a category's words
 
     @property
     def reads_counts(self) -> bool:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.core.graph import find_cycle
 from nbcli.core.joint import MOST_KEYS, key_space
@@ -48,7 +49,7 @@ def check_shapes(model: TrainedModel) -> None:
 
 def check_scores(model: TrainedModel) -> None:
     """Raise ValueError unless the model scores a row. The scorer that this builds is kept."""
-    require(not np.isnan(model.scores(_probe(model.schema.domain))).any(), "scores")
+    require(not np.isnan(model.scores(_probe(model.schema))).any(), "scores")
 
 
 def _are_counts(array: Array, *shape: int) -> bool:
@@ -98,9 +99,11 @@ def _check_together(stats: Statistics, domain: Domain) -> None:
         require(is_coded and ((cells >= -1) & (cells < sizes)).all(), "cells")
 
 
-def _probe(domain: Domain) -> Rows:
+def _probe(schema: Schema) -> Rows:
     """Make two rows: one with nothing, and one with each feature's first value."""
     empty = Bag(np.zeros(3, np.intp), np.zeros(0, np.int32), np.zeros(0), np.array([False, True]))
     columns: dict[str, Array | Bag] = {"discrete": np.array([-1, 0], np.int8), "text": empty}
     numbers = np.array([np.nan, 0.0])
-    return Rows(tuple(columns.get(kind, numbers) for kind in domain.kinds), np.full(2, -1))
+    texts = {j: np.array(["", "a"], object) for j, c in enumerate(schema.features) if c.phrases}
+    cells = tuple(columns.get(kind, numbers) for kind in schema.domain.kinds)
+    return Rows(cells, np.full(2, -1), texts=texts)

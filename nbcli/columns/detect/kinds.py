@@ -28,6 +28,7 @@ from nbcli.tables.table import ParsedTable
 SAMPLE_CELLS = 2000  # distinct cells whose words or choices are counted
 MAX_SCALE_POINTS = 19  # no more different numbers than this lose little as categories
 MIN_DISTINCT_MEASURES = 8  # fewer different numbers do not show that a word among them is a slip
+RARE_VALUE_ROWS, MIN_RARE_PHRASES = 10, 20  # a commoner value needs no help from its words
 
 
 class Learner(NamedTuple):
@@ -35,6 +36,7 @@ class Learner(NamedTuple):
 
     reads_counts: bool = False  # every number is a count
     reads_clock: bool = False  # it learns from a date's hour and weekday
+    reads_phrases: bool = False  # it learns from the order of words, and from a category's words
 
 
 class Detector(NamedTuple):
@@ -137,7 +139,9 @@ class Detector(NamedTuple):
         merges = matching == "loose" and not self.settings.case_sensitive
         values = natural_order(counts.keys() - (merged_truths(list(counts)) if merges else {}))
         constant = len(values) == 1 and counts.total() == self.table.n_rows
-        return replace(column, values=tuple(values), constant=constant)
+        rare = [value for value, count in counts.items() if count < RARE_VALUE_ROWS]
+        phrases = self.learner.reads_phrases and matching == "loose" and _are_phrases(rare)
+        return replace(column, values=tuple(values), constant=constant, phrases=phrases)
 
     def with_values(self, column: Column, given: tuple[str, ...] | None) -> Column:
         """Add the values that a setting names, or else the levels of an ordered categorical."""
@@ -158,7 +162,9 @@ class Detector(NamedTuple):
         tokenizer = Tokenizer(
             settings.ngrams, settings.char_ngrams, settings.case_sensitive, self.marks, separator
         )
-        return Column(name, "text", vocabulary(self.table, name, tokenizer), separator=separator)
+        words = vocabulary(self.table, name, tokenizer)
+        phrases = self.learner.reads_phrases and not separator and name != MATRIX_COLUMN
+        return Column(name, "text", words, separator=separator, phrases=phrases)
 
     def choices(self, name: str) -> Column:
         """Read a column as sets of choices."""
@@ -173,7 +179,7 @@ class Detector(NamedTuple):
 
     def measured(self, name: str, detected: bool) -> tuple[Column, Extent]:
         """Read a column as numbers, counts, dates or durations. A stray word is an error."""
-        column = numeric_column(name, survey(self.table, name, self.marks), *self.learner)
+        column = numeric_column(name, survey(self.table, name, self.marks), *self.learner[:2])
         return frozen(self.table, column, self.marks, detected)
 
     def _present(self, tally: SpellingTally) -> SpellingTally:
@@ -215,6 +221,12 @@ def file_marks(
     if found and target is not None and "+" in survey(table, target, given).examples(WORD):
         found.discard("-")
     return tuple(dict.fromkeys((*given, *sorted(found))))
+
+
+def _are_phrases(rare_values: list[str]) -> bool:
+    """Say whether a category has many rare values of several words, which may share some."""
+    several = sum(" " in value or not value.isascii() for value in rare_values)
+    return len(rare_values) >= MIN_RARE_PHRASES and 2 * several >= len(rare_values)
 
 
 def _sample(tally: SpellingTally) -> arrow.Strings:

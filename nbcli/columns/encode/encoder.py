@@ -44,6 +44,11 @@ class Encoder:
                 if column.name != schema.entity:
                     unseen[name] = new
                 self.features.append(reader_for(schema, table, name, column, new, trained))
+        self._phrases = {
+            j: readers.Phrases(name, schema.marks_of(column, table.settings.missing))
+            for j, (name, column) in enumerate(found)
+            if name and column.phrases
+        }
         kinds = schema.domain.kinds
         self._with_unseen = [j for j, new in enumerate(self.unseen) if new and kinds[j] != "text"]
         self.labels: readers.Categories | Repeated = Repeated(MISSING)
@@ -55,14 +60,18 @@ class Encoder:
         if purpose != "predict" and (name := weight_column(schema, table, purpose == "train")):
             self.weights = readers.weights(table, name, marks_for(schema, table))
         pruned = {name for name, column in found if name and column.pruned}
-        _warn_unseen(table, {name: new for name, new in unseen.items() if new}, purpose, pruned)
+        worded = {reader.name for reader in self._phrases.values()}  # new values count by words
+        _warn_unseen(
+            table, {n: new for n, new in unseen.items() if new and n not in worded}, purpose, pruned
+        )
 
     def __call__(self, batch: CellBatch) -> Rows:
         """Encode the rows of a batch."""
         weights = None if self.weights is None else self.weights(batch)
         columns, labels = [read(batch) for read in self.features], self.labels(batch)
         rows = readers.rows_of(columns, np.maximum(labels, MISSING), self._with_unseen)
-        return replace(rows, weights=weights)
+        texts = {j: read(batch) for j, read in self._phrases.items()}
+        return replace(rows, weights=weights, texts=texts)
 
 
 def _warn_unseen(

@@ -47,12 +47,14 @@ def pick(
     rows = RecordReader(_only(schema, given), settings).many([record] * n_rows, "--set")
     columns, kept = dict(zip(given, rows.columns)), {}
     unseen = {given[j]: mask for j, mask in rows.unseen.items()}
+    phrases = {given[j]: cells for j, cells in rows.texts.items()}
     if table is not None:
         rest, batch = [j for j in everything if j not in changed], table.rows(indices)
         unchanged = _only(schema, rest)
         original = Encoder(unchanged, table, "predict")(batch)
         columns |= zip(rest, original.columns)
         unseen |= {rest[j]: mask for j, mask in original.unseen.items()}
+        phrases |= {rest[j]: cells for j, cells in original.texts.items()}
         for j, name in zip(rest, feature_columns(unchanged, table)):
             texts[j] = [""] * n_rows if name is None else batch.text(name).to_pylist()
         kept = {
@@ -64,7 +66,9 @@ def pick(
         missing = marked(arrow.strings(texts[j]), marks) | _is_nan(columns[j])
         for row, text, is_missing in zip(cells, texts[j], missing.tolist()):
             row.append(None if is_missing else text)
-    rows = replace(rows, columns=tuple(columns[j] for j in everything), unseen=unseen)
+    rows = replace(
+        rows, columns=tuple(columns[j] for j in everything), unseen=unseen, texts=phrases
+    )
     return Picked(rows, cells, [{name: kept[name][i] for name in kept} for i in range(n_rows)])
 
 

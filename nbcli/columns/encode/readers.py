@@ -10,6 +10,7 @@ from nbcli.cells import arrow
 from nbcli.cells.arrow import Strings
 from nbcli.cells.choices import choices_of
 from nbcli.cells.keys import key, missing_keys
+from nbcli.cells.spellings import marked
 from nbcli.cells.storage import Cells, DictionaryCells, Numbers
 from nbcli.cells.synonyms import stem
 from nbcli.columns.categorical import UNSEEN, CategoryReader, label_synonyms
@@ -30,6 +31,7 @@ from nbcli.tables.batch import CellBatch
 from nbcli.tables.table import ParsedTable
 
 MAX_UNSEEN_EXAMPLES = 1000
+MAX_PHRASE_CHARACTERS = 4000  # the words after these count only in the bag
 NEGATIVE_COUNT = (
     "holds counts, but {} is negative.",
     "Negative values in data need a model for measurements, such as nb, or one that is trained "
@@ -126,6 +128,23 @@ class Texts(NamedTuple):
         codes = np.full(len(distinct) + 1, MISSING, np.int32)
         codes[arrow.index_in(self.vocabulary, distinct)] = np.arange(len(self.vocabulary))
         return codes[index]
+
+
+class Phrases(NamedTuple):
+    """A reader of a column's cells as strings, which are empty where a cell is missing."""
+
+    name: str
+    marks: tuple[str, ...]
+
+    def __call__(self, batch: CellBatch) -> Array:
+        pieces = [cells.coded() for cells in batch.pieces[self.name]]
+        return _spread(pieces, self.of(arrow.concatenated([cells.words for cells in pieces])))
+
+    def of(self, cells: Strings) -> Array:
+        """Read some cells."""
+        found = np.array([cell[:MAX_PHRASE_CHARACTERS] for cell in cells.to_pylist()], object)
+        found[marked(cells, self.marks)] = ""
+        return found
 
 
 Reader: TypeAlias = Repeated | Categories | Floats | Texts

@@ -1,6 +1,7 @@
 """From records, which are dicts of cells, to a model's codes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 from functools import lru_cache
@@ -14,7 +15,7 @@ from nbcli.cells.keys import NameIndex
 from nbcli.cells.storage import from_arrow, ticks_text
 from nbcli.columns.categorical import UNSEEN, CategoryReader
 from nbcli.columns.detect.matching import tokenizer_for
-from nbcli.columns.encode.readers import NEGATIVE_COUNT, absent_value, rows_of
+from nbcli.columns.encode.readers import NEGATIVE_COUNT, Phrases, absent_value, rows_of
 from nbcli.columns.numeric import NumberReader
 from nbcli.columns.schema import Column, Schema
 from nbcli.core.arrays import code_type
@@ -41,6 +42,11 @@ class RecordReader:
             code_type(c.size) if c.type == "category" else float for c in schema.features
         ]
         self._categories = schema.domain.of_kind("discrete")
+        self._phrases = {
+            j: Phrases(column.name, schema.marks_of(column, self.settings.missing))
+            for j, column in enumerate(schema.features)
+            if column.phrases
+        }
         self._keys = lru_cache(maxsize=64)(self._find_keys)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -66,7 +72,8 @@ class RecordReader:
         ]
         unseen = [j for j in self._categories if values[j] == UNSEEN]
         labels = np.array([MISSING], np.int8)
-        return rows_of(columns, labels, unseen) if unseen else Rows(tuple(columns), labels)
+        rows = rows_of(columns, labels, unseen) if unseen else Rows(tuple(columns), labels)
+        return self._with_texts(rows, [record]) if self._phrases else rows
 
     def many(self, records: Sequence[Record], where: str = "") -> Rows:
         """Encode one or more records. An error names the row, unless `where` names them all."""
@@ -76,7 +83,15 @@ class RecordReader:
             for cells, kind in zip(zip(*rows), self._types)
         ]
         unseen = [j for j in self._categories if any(row[j] == UNSEEN for row in rows)]
-        return rows_of(columns, np.full(len(rows), MISSING, np.int8), unseen)
+        labels = np.full(len(rows), MISSING, np.int8)
+        return self._with_texts(rows_of(columns, labels, unseen), records)
+
+    def _with_texts(self, rows: Rows, records: Sequence[Record]) -> Rows:
+        texts = {
+            j: read.of(arrow.strings([_text(r.get(self._keys(tuple(r))[j])) for r in records]))
+            for j, read in self._phrases.items()
+        }
+        return replace(rows, texts=texts)
 
     def _find_keys(self, keys: tuple[Any, ...]) -> list[Any]:
         """Find each feature's key among a record's, or None for one that it may lack."""

@@ -4,7 +4,6 @@ Arrow splits at ASCII spaces and punctuation. Whatever else there is to do (othe
 case, runs of characters) is done once for each distinct piece, on arrays of code points.
 """
 
-import unicodedata
 from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
@@ -17,23 +16,13 @@ from nbcli.cells.choices import choices_of
 from nbcli.cells.keys import key
 from nbcli.cells.spellings import marked
 from nbcli.cells.storage import Cells
+from nbcli.cells.words import LETTER, SPACELESS, character_kind
 from nbcli.columns.profile.matrix import MatrixCells
 from nbcli.core.arrays import Array, spans, starts_of
 from nbcli.core.rows import Bag
 from nbcli.support import limits
 from nbcli.support.errors import DataError, shown
 from nbcli.tables.table import ParsedTable
-
-_GAP, _LETTER, _SPACELESS, _SYMBOL = range(4)
-_SPACELESS_SCRIPTS = (
-    (0x0E00, 0x0EFF),  # Thai and Lao
-    (0x1000, 0x109F),  # Myanmar
-    (0x1780, 0x17FF),  # Khmer
-    (0x3005, 0x30FF),  # kana
-    (0x3400, 0x9FFF),  # Han
-    (0xF900, 0xFAFF),
-    (0x20000, 0x323AF),
-)
 
 
 @dataclass(frozen=True)
@@ -136,17 +125,6 @@ def _ascii_table(case_sensitive: bool, keep_punctuation: bool) -> bytes:
     )
 
 
-@cache
-def _kind(point: int) -> int:
-    category = unicodedata.category(chr(point))
-    if 0xFE00 <= point <= 0xFE0F:  # it only chooses how an emoji looks
-        return _GAP
-    if category[0] in "LMN":
-        is_spaceless = any(low <= point <= high for low, high in _SPACELESS_SCRIPTS)
-        return _SPACELESS if is_spaceless else _LETTER
-    return _SYMBOL if category == "So" else _GAP
-
-
 def _words(points: Array) -> tuple[Array, Array, Array]:
     """Find where each token starts, how long it is, and whether it is in the line of words.
 
@@ -154,11 +132,11 @@ def _words(points: Array) -> tuple[Array, Array, Array]:
     """
     distinct = np.flatnonzero(np.bincount(points))
     kind_of = np.zeros(distinct[-1] + 1, np.int8)
-    kind_of[distinct] = [_kind(point) for point in distinct.tolist()]
+    kind_of[distinct] = [character_kind(point) for point in distinct.tolist()]
     kinds = kind_of[points]
-    edges = np.flatnonzero(np.diff(kinds == _LETTER, prepend=False))
-    singles = np.flatnonzero(kinds >= _SPACELESS)
-    pairs = np.flatnonzero((kinds[:-1] == _SPACELESS) & (kinds[1:] == _SPACELESS))
+    edges = np.flatnonzero(np.diff(kinds == LETTER, prepend=False))
+    singles = np.flatnonzero(kinds >= SPACELESS)
+    pairs = np.flatnonzero((kinds[:-1] == SPACELESS) & (kinds[1:] == SPACELESS))
     starts = np.concatenate([edges[::2], singles, pairs])
     lengths = np.concatenate(
         [edges[1::2] - edges[::2], np.full(len(singles), 1), np.full(len(pairs), 2)]

@@ -27,6 +27,7 @@ class Auto(NaiveBayes):
     is_joint = False
     learns_by_em = False
     reads_clock = True
+    reads_phrases = True
     holds_rows_out = True
     learns_from_gaps = True
 

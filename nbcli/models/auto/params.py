@@ -63,6 +63,14 @@ TEXT_STRENGTHS = 4.0 ** -np.arange(5)  # what the words' pseudo-counts may be mu
 NAIVE_TUNING_CELLS = 1 << 15  # rows times classes that choose a strength
 NEW_VALUE_STRENGTH = 4.0  # for a value that an update adds, so that its first few rows count little
 
+# Words weighed together
+
+WORD_ENTRIES = 1 << 23  # uses of n-grams in the rows that are learned from
+WORD_CELLS = 1 << 22  # n-grams times classes; the rarest n-grams go first
+WORD_BLOCKS = 5  # of rows, each of which one regression is fitted without
+WORD_PASSES, WORD_WORK = 16, 5e9  # over its rows; at most so many n-grams times classes in all
+WORD_LEARNING_RATES, WORD_TUNING_ROWS = (1.6, 0.4, 0.1, 0.025), 2_000
+
 # Stacking
 
 STACKING_ROWS, STACKING_CELLS = (250, 12_000), 1 << 17  # rows, and rows times classes

@@ -9,6 +9,7 @@ from nbcli.models.auto.members.intercepts import Intercepts
 from nbcli.models.auto.members.naive import Naive
 from nbcli.models.auto.members.networks import Networks
 from nbcli.models.auto.members.trees import Trees
+from nbcli.models.auto.members.words import WordWeights
 
-AnyMember = Networks | Chains | Densities | Naive | Trees | Intercepts
+AnyMember = Networks | Chains | Densities | Naive | WordWeights | Trees | Intercepts
 MEMBERS: tuple[type[Member], ...] = get_args(AnyMember)[:-1]  # the intercepts come after stacking

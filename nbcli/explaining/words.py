@@ -1,0 +1,61 @@
+"""What each word adds to a text's term, through its own weight and through its n-grams."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbcli.core.arrays import Array
+from nbcli.core.rows import Rows
+from nbcli.learning.model import TrainedModel
+
+
+class WordTerms(NamedTuple):
+    """An entry for each word of each row, in the order of the `rows`. Entry i is the word
+    `words[codes[i]]`, with its `uses` in that row and its part of the term in `logs[i]`."""
+
+    rows: Array
+    codes: Array
+    words: Sequence[str]
+    uses: Array
+    logs: Array
+
+
+def worded_features(model: TrainedModel) -> list[int]:
+    """List the texts whose terms can be split by word."""
+    texts = model.task.domain.of_kind("text")
+    found = {*model.network.word_weights(), *model.ngrams} if texts else ()
+    return [j for j in texts if j in found]
+
+
+def word_terms(model: TrainedModel, coded: Rows, j: int) -> WordTerms:
+    """Split the term of one of the `worded_features` among each row's words."""
+    network, known, bag = model.network, model.schema.features[j].values, coded.bag(j)
+    own = None
+    if (weights := network.word_weights().get(j)) is not None:
+        uses = 1.0 if model.family.counts_absent_words else bag.counts[:, None]
+        own = WordTerms(bag.owners, bag.words, known, bag.counts, weights[bag.words] * uses)
+        if j not in model.ngrams:
+            return own
+    rows, words, logs = model.ngrams[j].word_logs(coded)
+    uses, logs = np.ones(len(rows)), logs * network.scale
+    if own is not None:
+        words += [known[code] for code in own.codes.tolist()]
+        rows, logs = np.append(rows, own.rows), np.concatenate([logs, own.logs])
+    index = {word: code for code, word in enumerate(dict.fromkeys(words))}
+    entries, places = np.unique(
+        rows << 32 | np.array([index[word] for word in words], np.intp), return_inverse=True
+    )
+    sums = np.zeros((len(entries), logs.shape[1]))
+    np.add.at(sums, places, logs)
+    counts = np.bincount(places[: len(uses)], minlength=len(entries)).clip(1)
+    return WordTerms(entries >> 32, entries & 0xFFFFFFFF, list(index), counts, sums)
+
+
+def word_weights(model: TrainedModel) -> dict[int, Array]:
+    """For each text, give the term of each of its known words as a text by itself."""
+    network, found = model.network, dict(model.network.word_weights())
+    for j in model.ngrams.keys() & worded_features(model):
+        factor, words = model.ngrams[j], np.array(model.schema.features[j].values, object)
+        found[j] = found.get(j, 0.0) + factor.sums(words) * (factor.scales[0] * network.scale)
+    return found
