@@ -42,6 +42,14 @@ def test_cells_stay_as_typed(kept, cells):
     assert kept("select k from 'a.csv'") == cells
 
 
+def test_a_file_as_people_save_it_is_read_as_in_any_other_command(kept):
+    rows = [f'"é;""{i}";{i};{2 * i}' for i in range(1, 21)]
+    text = "\n".join(["Report of March", "", "name;n;m", *rows, "Total;210;420"])
+    Path("it's.csv").write_text(text, "windows-1252")
+    query = "select max(name) || sum(n) as k from 'it''s.csv'"
+    assert kept(query, "--encoding", "windows-1252") == ['é;"9210']
+
+
 def test_marks_of_missing_and_decimal_commas_are_numbers_to_sql(kept):
     Path("a.csv").write_text("x;n\n1,5;1\n?;1\nNA;1\n")
     assert "--missing NA" in kept("select x * 2 as k from 'a.csv'", code=1)

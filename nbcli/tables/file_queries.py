@@ -1,4 +1,8 @@
-"""A query on files, which DuckDB runs with no extensions and no network."""
+"""A query on files, which DuckDB runs with no extensions and no network.
+
+A CSV file that the query names as a table is parsed by nbcli first, and DuckDB reads a clean copy.
+So titles, totals, encodings and the flags for reading are handled as in any other command.
+"""
 
 import glob
 import re
@@ -10,9 +14,12 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
+from pyarrow import csv
 
-from nbcli.settings import Settings, changed, flag
-from nbcli.support.errors import DataError, UsageError, shown
+from nbcli.settings import READING, Settings, changed
+from nbcli.support.errors import DataError, shown
+from nbcli.support.parallel import workers
+from nbcli.tables.table import open_table
 
 BATCH_ROWS = 16_384
 
@@ -24,14 +31,6 @@ _CONFIG: dict[str, Any] = {
 # DuckDB would also detect booleans and zones, which turns the label yes into True, and drops the
 # offset of a time. As text, they are read as in any other file.
 _CSV_TYPES = ["BIGINT", "HUGEINT", "DOUBLE", "DATE", "TIMESTAMP", "VARCHAR"]
-_CSV_OPTIONS = {
-    "delimiter": "delim",
-    "quote": "quote",
-    "escape": "escape",
-    "decimal": "decimal_separator",
-    "encoding": "encoding",
-}
-_MARKS = {"tab": "\t", "space": " ", "none": ""}
 _WORDS = re.compile(
     r"""--[^\n]*|/\*.*?\*/|([(\[]\s*)?(?:'((?:[^']|'')*)'|"([^"]*)"|([\w./]+))""", re.DOTALL
 )
@@ -50,9 +49,7 @@ def named_files(query: str, folder: Path) -> dict[str, list[str]]:
 
 def batches(query: str, folder: Path, settings: Settings) -> Generator[Any, None, None]:
     """Yield the rows of one SELECT as Arrow batches. Its files are looked for in `folder`."""
-    for name in changed(settings, ["sheet", "skip_rows", "skip_footer"]):
-        hint = "Give read_csv its own options in the query, such as read_csv('a.csv', skip=2)."
-        raise UsageError(f"{flag(name)} does not apply to the files of a query.", hint)
+    query = re.sub(r"(?i)\bread_csv_auto(?=\s*\()", "read_csv", query)  # its synonym stays DuckDB's
     try:
         with (
             tempfile.TemporaryDirectory(prefix="nbcli-") as spill,
@@ -64,8 +61,8 @@ def batches(query: str, folder: Path, settings: Settings) -> Generator[Any, None
             connection.execute("SET python_enable_replacements = false; SET TimeZone = 'UTC'")
             connection.execute("SET enable_progress_bar = false")
             connection.execute(f"SET file_search_path = {_literal(str(folder))}")
-            if "read_csv_auto" not in query.lower():
-                _define_csv_reader(connection, query, folder, settings)
+            copies = _clean_copies(query, folder, Path(spill), settings)
+            _define_csv_reader(connection, copies, settings)
             connection.execute("SET lock_configuration = true")
             for batch in connection.sql(query).to_arrow_reader(BATCH_ROWS):
                 yield pa.record_batch(list(map(_plain, batch.columns)), names=batch.schema.names)
@@ -76,37 +73,56 @@ def batches(query: str, folder: Path, settings: Settings) -> Generator[Any, None
                 "The query needs an extension of DuckDB, and nbcli fetches none.",
                 hint="A query reads local CSV, Parquet and JSON files. Copy or convert any others.",
             ) from None
-        is_text = "VARCHAR" in reason
-        hint = "If a column of numbers has a mark such as NA, pass --missing NA." if is_text else ""
-        raise DataError(f"The query failed: {reason}.", hint) from None
+        hint = "If numbers were read as text, pass --missing NA or --decimal ',' as they need."
+        raise DataError(f"The query failed: {reason}.", hint * ("VARCHAR" in reason)) from None
 
 
-def _define_csv_reader(connection: Any, query: str, folder: Path, settings: Settings) -> None:
+def _clean_copies(query: str, folder: Path, spill: Path, settings: Settings) -> dict[str, str]:
+    """Copy each CSV file or pattern that is no function's argument, with its cells as typed."""
+    words = (rest for bracket, *rest in _WORDS.findall(query) if not bracket)
+    tables, copies = {"".join(word).replace("''", "'") for word in words}, {}
+    as_typed = Settings(**changed(settings, READING), keep=("*",))
+    for i, (name, files) in enumerate(named_files(query, folder).items()):
+        if name in tables and re.search(r"\.[ct]sv(\.gz|\.zst)?$", name, re.IGNORECASE):
+            copies[name] = str(spill / f"{i}.csv")
+            with workers(settings.jobs) as pool, open_table(files, as_typed, pool) as table:
+                schema = pa.schema([(column, pa.large_string()) for column in table.names])
+                options = csv.WriteOptions(delimiter=";")
+                with csv.CSVWriter(copies[name], schema, write_options=options) as writer:
+                    for batch in table.batches():
+                        writer.write(pa.table(list(map(batch.text, table.names)), schema=schema))
+    return copies
+
+
+def _define_csv_reader(connection: Any, copies: dict[str, str], settings: Settings) -> None:
     """Redefine read_csv_auto, which DuckDB calls for a CSV file that is named as a table."""
-    given = changed(settings, list(_CSV_OPTIONS))
-    values = {_CSV_OPTIONS[name]: _MARKS.get(value, value) for name, value in given.items()}
-    values |= {"auto_type_candidates": _CSV_TYPES, "nullstr": ["", "?", *settings.missing]}
-    options = ", ".join(f"{name} = {_literal(value)}" for name, value in values.items())
-    options += f", header = {not settings.no_header}"
-    arguments = {"".join(rest) for bracket, *rest in _WORDS.findall(query) if bracket}
-    cases = {"dateformat": "", "timestampformat": ""}
-    for name, files in named_files(query, folder).items():
-        if name not in arguments and re.search(r"\.[ct]sv(\.gz|\.zst)?$", name, re.IGNORECASE):
-            for option, form in _date_formats(connection, name, files, options, settings).items():
-                cases[option] += f"WHEN {_literal(name)} THEN {_literal(form)} "
-    options += "".join(f", {key} = CASE path {c}ELSE 'auto' END" for key, c in cases.items() if c)
+    values = {
+        "delim": ";",
+        "quote": '"',
+        "escape": '"',
+        "decimal_separator": settings.decimal or ".",
+    }
+    lists = {"auto_type_candidates": _CSV_TYPES, "nullstr": ["", "?", *settings.missing]}
+    options = ", ".join(f"{key} = {_literal(x)}" for key, x in (*values.items(), *lists.items()))
+    options += ", header = true, skip = 0, sample_size = -1"
+    cases = dict.fromkeys(["file", "dateformat", "timestampformat"], "CASE path WHEN '' THEN ''")
+    for name, copy in copies.items():
+        forms = _date_formats(connection, name, copy, options, settings)
+        for key, value in ({"file": copy} | forms).items():
+            cases[key] += f" WHEN {_literal(name)} THEN {_literal(value)}"
+    file = f"{cases.pop('file')} ELSE error('There is no file ' || path) END"
+    options += "".join(f", {key} = {case} ELSE 'auto' END" for key, case in cases.items())
     connection.execute(
-        "CREATE MACRO read_csv_auto(path) AS TABLE "
-        f"FROM read_csv(path, {options}, sample_size = -1, union_by_name = true)"
+        f"CREATE MACRO read_csv_auto(path) AS TABLE FROM read_csv({file}, {options})"
     )
 
 
 def _date_formats(
-    connection: Any, name: str, files: list[str], options: str, settings: Settings
+    connection: Any, name: str, file: str, options: str, settings: Settings
 ) -> dict[str, str]:
     """Settle the order of day and month in a file's dates, where DuckDB would only guess."""
     sniffing = f"SELECT DateFormat, TimestampFormat, Columns FROM sniff_csv(?, {options})"
-    *forms, columns = connection.execute(sniffing, files[:1]).fetchone()
+    *forms, columns = connection.execute(sniffing, [file]).fetchone()
     found = {}
     for kind, form in zip(("DATE", "TIMESTAMP"), forms):
         names = [column["name"] for column in columns if column["type"] == kind]
@@ -118,12 +134,12 @@ def _date_formats(
             form = form[2].join(parts[letter] for letter in settings.date_order) + form[8:]
         else:
             days = ", ".join(f"day({_identifier(column)})" for column in names)
-            rows = f"read_csv({_literal(files)}, {options}, {option} = {_literal(form)})"
+            rows = f"read_csv({_literal(file)}, {options}, {option} = {_literal(form)})"
             proof = f"SELECT 1 FROM {rows} WHERE greatest({days}) > 12 LIMIT 1"
             if "%y" in form or not connection.execute(proof).fetchall():
                 raise DataError(
                     f"{name}: the dates in column {shown(names[0])} can be read in several orders.",
-                    hint="Pass --date-order dmy or mdy.",
+                    hint="Pass --date-order dmy, mdy or ymd.",
                 )
         found[option] = form
     return found
