@@ -97,9 +97,8 @@ class Intervals:
         terms = influences if self.clusters is None else np.bincount(self.clusters, influences)
         skew = max(terms**2 @ terms / (terms @ terms) ** 1.5, 0.0) if terms.any() else 0.0
         least = self.policy.charges(self.rows.n_labels).min() if metric == "cost" else 0.0
-        return max(value - Z_95 * error, least), value + (
-            Z_95 + skew * (2 * Z_95**2 + 1) / 6
-        ) * error
+        above = Z_95 + float(skew) * (2 * Z_95**2 + 1) / 6
+        return max(value - Z_95 * error, least), value + above * error
 
     def _of_class_mean(self, metric: str, value: float) -> Interval:
         sizes = self._class_sizes[is_f1 := metric == "macro_f1"]
