@@ -50,6 +50,7 @@ bench: $(VENV)/.peers
 
 bench-accuracy: $(VENV)/.peers
 	$(BIN)/python benchmarks/accuracy.py --shared $(SHARED)
+	$(BIN)/python benchmarks/routing.py --shared $(SHARED)
 	$(BIN)/python benchmarks/scorecard.py --shared $(SHARED)
 
 bench-trust: $(VENV)/.peers
