@@ -148,13 +148,22 @@ def claims(how, n=1500):
     if how == "categories":
         codes = rng.integers(4, size=n)
         first, second = np.array(list("abcd"))[[codes, (codes + labels) % 4]]
+    elif how == "quadrants":
+        first, second = rng.random((2, n)).round(3)
+        labels = (first > 0.4) ^ (second > 0.65)
+    elif how == "limits":
+        codes, second = rng.integers(3, size=n), rng.random(n).round(3)
+        first, labels = np.array(list("abc"))[codes], second > 0.2 + 0.3 * codes
+    elif how == "line":
+        first, second = rng.normal(size=(2, n)).round(3) * [[2], [1]] + 10
+        labels = first + 2 * second > 30
     frame = mixed(n).assign(y=labels, fair=rng.normal(size=n) + labels)
     return frame.assign(billed=first, paid=second)
 
 
-@pytest.mark.parametrize("how", ["numbers", "rare", "categories"])
+@pytest.mark.parametrize("how", ["numbers", "rare", "categories", "quadrants", "limits", "line"])
 def test_two_columns_that_leak_together_are_found(cli, how):
-    run = cli(f"check {saved(claims(how))} --target y --format json --strict", code=1)
+    run = cli(f"check {saved(claims(how))} --target y --model nb --format json --strict", code=1)
     (leak,) = [finding for finding in run.json["findings"] if finding["kind"] == "leak"]
     assert (leak["columns"], run.json["counts"]["leak"]) == (["billed", "paid"], 1)
     assert "'billed' with 'paid'" in run.err
@@ -162,7 +171,15 @@ def test_two_columns_that_leak_together_are_found(cli, how):
 
 def test_check_says_what_it_tested_for_leaks(cli):
     found = cli(f"check {saved(separable())} --model nb --format json").json
-    assert (found["counts"]["leak"], len(found["tested_pairs"])) == (0, 3)
-    assert "5 columns, each alone, and in the 3 pairs that nb relies on" in found["notes"][0]
-    assert all(f"'{a}' with '{b}'" in found["notes"][0] for a, b in found["tested_pairs"])
+    assert (found["counts"]["leak"], len(found["tested_pairs"])) == (0, 10)
+    assert "5 columns, each alone, and in every pair" in found["notes"][0]
     assert "and in no pair" in cli("check play.csv --format json").json["notes"][0]
+
+
+def test_of_many_columns_the_strongest_pairs_are_tested(cli):
+    frame = claims("categories", 600).join(
+        categories(600, columns=15).drop(columns="y").add_prefix("x")
+    )
+    found = cli(f"check {saved(frame)} --target y --model aode --format json").json
+    assert found["findings"][0]["columns"] == ["billed", "paid"]
+    assert "that aode relies on most" in found["notes"][0]

@@ -11,8 +11,9 @@ from nbcli.auditing.duplicates import are_natural, duplicate_rows
 from nbcli.auditing.findings import KINDS, MAX_LISTED_ROWS, Audit, Finding, Kind
 from nbcli.auditing.labels import cross_validated, rare_classes, suspect_labels
 from nbcli.auditing.pairs import leaking_pairs, strongest_pairs
+from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
-from nbcli.core.duplicates import first_equal, row_hashes
+from nbcli.core.duplicates import copy_groups, first_equal, row_hashes
 from nbcli.core.folds import Plan, plan_folds
 from nbcli.core.rows import Rows
 from nbcli.learning.columns import schema_for
@@ -21,7 +22,7 @@ from nbcli.learning.entities import find_entity, grouped
 from nbcli.learning.leaks import find_leaks
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.settings import Settings, replaced
-from nbcli.support.errors import DataError, counted, listed, shown
+from nbcli.support.errors import DataError, counted
 from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
 
@@ -71,14 +72,14 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
         suspects, counts["suspect_label"] = suspect_labels(
             posteriors, sample.labels, indices, schema
         )
-        strongest = strongest_pairs(reliance, [names.index(leak.column) for leak in leaks])
-        findings += leaking_pairs(sampled, plan, strongest, settings.seed)
+        strongest = strongest_pairs(schema, reliance, [leak.column for leak in leaks])
+        findings += leaking_pairs(schema, _independent(sample[:MAX_LEAK_ROWS], schema), strongest)
         counts["leak"] = sum(finding.kind == "leak" for finding in findings)
         pairs = [[names[j], names[k]] for j, k in strongest]
         notes = [_how_judged(settings.model, plan.folds, len(usable))]
         if counts["leak"]:
             notes.append("That model used the leaking columns, so check again without them.")
-    notes.insert(0, _how_tested(settings.model, len(schema.features), pairs))
+    notes.insert(0, _how_tested(settings.model, schema, pairs))
     if max(len(suspects), len(repeats)) >= MAX_LISTED_ROWS:
         notes.append(
             f"At most {MAX_LISTED_ROWS:,} each of suspects, copies and conflicts are listed."
@@ -126,6 +127,14 @@ def _shuffled_sample(data: Dataset, usable: Array, seed: int) -> tuple[Array, Ro
     return indices[order], data.select(indices).rows()[order]
 
 
+def _independent(sample: Rows, schema: Schema) -> Rows:
+    """Keep one row of each entity and of each set of copies, since those give each other away."""
+    groups = sample.groups if schema.entity else None
+    if groups is None:
+        groups = copy_groups(row_hashes(sample), sample.labels, sample)
+    return sample if groups is None else sample[np.unique(first_equal(groups))]
+
+
 def _plan(sample: Rows, seed: int) -> Plan:
     """Give each sampled row a fold, which it shares with its group, or else with its copies."""
     n_folds, groups = 3 if len(sample) <= MAX_ROWS_FOR_THREE_FOLDS else 2, sample.groups
@@ -142,12 +151,14 @@ def _how_judged(model: str, folds: Array, n_labelled: int) -> str:
     )
 
 
-def _how_tested(model: str, n_features: int, pairs: list[list[str]]) -> str:
+def _how_tested(model: str, schema: Schema, pairs: list[list[str]]) -> str:
+    n_features, paired = len(schema.features), {name for pair in pairs for name in pair}
     alone = f"Leaks were sought in {counted(n_features, 'column')}, each alone"
+    if len(pairs) == n_features * (n_features - 1) // 2:
+        return f"{alone}, and in every pair of them, but not in three together."
     if not pairs:
         return f"{alone}, and in no pair."
-    named = listed([f"{shown(first)} with {shown(second)}" for first, second in pairs], len(pairs))
     return (
-        f"{alone}, and in the {counted(len(pairs), 'pair')} that {model} relies on most: {named}. "
-        "No other pair was tested, nor three columns together."
+        f"{alone}, and in {counted(len(pairs), 'pair')} of the {len(paired)} that {model} relies "
+        "on most, but not in other pairs or in three together."
     )

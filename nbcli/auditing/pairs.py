@@ -1,76 +1,93 @@
 """Finding two columns that give the target away together, though neither does alone."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator
 from itertools import combinations
 
 import numpy as np
 
 from nbcli.auditing.findings import Finding
-from nbcli.columns.profile.measures import quoted
-from nbcli.core.arrays import Array, ranking, ratio
-from nbcli.core.folds import Plan
+from nbcli.columns.schema import Schema
+from nbcli.core.arrays import Array, by_class, ranking
+from nbcli.core.binning import mdl_places, midpoints, quantile_cuts, to_bins
 from nbcli.core.rows import Rows
-from nbcli.learning.dataset import Dataset
-from nbcli.learning.leaks import SCREEN_SLACK, leak_accuracy
+from nbcli.learning.leaks import SCREEN_SLACK, SCREENED_ROWS, column_accuracy
 from nbcli.learning.records.reliance import Reliance
-from nbcli.learning.train import learn
-from nbcli.settings import Settings
-from nbcli.support.errors import shown
+from nbcli.support.errors import quoted, shown
 
-N_INTERACTIONS = 3  # the strongest, which are tested
-N_FEATURES = 3  # the most important, each pair of which is tested
-TRAINING_ROWS = 1_000, 20_000  # a pair that does poorly with the first is not given the second
+N_FEATURES = 12  # the most important, each pair of which is tested
+CONTEXTS = 4  # the bins of one number, within each of which the other is cut
+MAX_CONTEXTS = 30  # the values of a category, within each of which a number is cut
+EASY_MARGIN = 0.025  # of accuracy, that a pair needs on top if one column comes close by itself
 
 Pair = tuple[int, int]
 
 
-def strongest_pairs(reliance: Reliance, leaking: Collection[int]) -> list[Pair]:
-    """Choose the pairs that a model relies on most, among the features that do not leak alone."""
-    pairs = [p.features for p in reliance.interactions if not set(p.features) & set(leaking)]
-    ranked = [j for j in ranking(reliance.importance).tolist() if j not in leaking]
-    important = combinations(sorted(ranked[:N_FEATURES]), 2)
-    return list(dict.fromkeys([*pairs[:N_INTERACTIONS], *important]))
+def strongest_pairs(schema: Schema, reliance: Reliance, leaking: Collection[str]) -> list[Pair]:
+    """Choose a model's interactions, and every pair of its most important features.
 
-
-def leaking_pairs(data: Dataset, plan: Plan, pairs: list[Pair], seed: int) -> Iterator[Finding]:
-    """Train `auto` on each pair alone, and hold it to the standard of a column that leaks.
-
-    The rows must be shuffled. Of the leaking pairs that share a column, only the best is given.
+    Texts are left out, and so are the features that leak alone.
     """
-    rows, named = data.rows(), set[int]()
-    accuracies = {pair: _accuracy(data, rows, plan.split(0), pair, seed) for pair in pairs}
-    for pair in sorted(pairs, key=lambda pair: -accuracies[pair]):
-        if accuracies[pair] and named.isdisjoint(pair):
+    is_tested = [c.type != "text" and c.name not in leaking for c in schema.features]
+    ranked = [j for j in ranking(reliance.importance).tolist() if is_tested[j]]
+    pairs = [pair.features for pair in reliance.interactions]
+    pairs += combinations(sorted(ranked[:N_FEATURES]), 2)
+    return [(j, k) for j, k in dict.fromkeys(pairs) if is_tested[j] and is_tested[k]]
+
+
+def leaking_pairs(schema: Schema, rows: Rows, pairs: list[Pair]) -> Iterator[Finding]:
+    """Hold each pair to the standard of a column that leaks, on shuffled and independent rows.
+
+    Of the leaking pairs that share a column, only the best is given.
+    """
+    screened, named = rows[:SCREENED_ROWS], set[int]()
+    accuracies = {}
+    for pair in pairs:
+        if _accuracy(screened, pair, SCREEN_SLACK):
+            is_easy = any(column_accuracy(rows.array(j), rows.labels, SCREEN_SLACK) for j in pair)
+            accuracies[pair] = _accuracy(rows, pair, -EASY_MARGIN * is_easy)
+    for pair, accuracy in sorted(accuracies.items(), key=lambda item: -item[1]):
+        if accuracy and named.isdisjoint(pair):
             named.update(pair)
-            first, second = names = [data.schema.features[j].name for j in pair]
+            first, second = names = [schema.features[j].name for j in pair]
             message = (
                 f"Columns {shown(first)} and {shown(second)} together give the target "
-                f"{shown(data.schema.target.name)} away: by themselves they get "
-                f"{accuracies[pair]:.1%} of held-out rows right. If one is not known at the time "
-                f"of prediction, pass --ignore {quoted(first)} or --ignore {quoted(second)}."
+                f"{shown(schema.target.name)} away: by themselves they get {accuracy:.1%} of "
+                f"{len(rows):,} held-out rows right. If one is not known at the time of "
+                f"prediction, pass --ignore {quoted(first)} or --ignore {quoted(second)}."
             )
-            details = {"accuracy": accuracies[pair], "columns": names}
-            yield Finding("leak", message, first, details=details)
+            yield Finding("leak", message, first, details={"accuracy": accuracy, "columns": names})
 
 
-def _accuracy(data: Dataset, rows: Rows, split: Sequence[Array], pair: Pair, seed: int) -> float:
-    """Give a pair's `leak_accuracy` on the tested rows of a split."""
-    schema = replace(data.schema, features=tuple(data.schema.features[j] for j in pair))
-    rows, k = replace(rows, columns=tuple(rows.columns[j] for j in pair)), len(schema.classes)
-    for size, slack in zip(TRAINING_ROWS, (SCREEN_SLACK, 0.0)):
-        trained, tested = (rows[_balanced(rows.labels, index, size)] for index in split)
-        fitted = learn(Dataset.of_rows(trained, schema, data.workers), Settings(seed=seed))
-        is_right = fitted.scores(tested).argmax(axis=1) == tested.labels
-        recalls = ratio(*(np.bincount(tested.labels, w, k) for w in (is_right, None)))
-        sizes = np.bincount(rows.labels[split[1]], minlength=k)
-        if not (accuracy := leak_accuracy(recalls * sizes, sizes, slack)):
-            break
-    return accuracy
+def _accuracy(rows: Rows, pair: Pair, slack: float) -> float:
+    """Give the `column_accuracy` of the best column that can be made of a pair."""
+    joined = _joined(*map(rows.array, pair), rows.labels)
+    return max(column_accuracy(column, rows.labels, slack) for column in joined)
 
 
-def _balanced(labels: Array, index: Array, size: int) -> Array:
-    """Take so many of some shuffled rows, from each class in turn, so that none is too rare."""
-    index = index[np.argsort(labels[index], kind="stable")]
-    turns = np.arange(len(index)) - labels[index].searchsorted(labels[index])
-    return np.sort(index[np.argsort(turns, kind="stable")[:size]])
+def _joined(first: Array, second: Array, labels: Array) -> Iterator[Array]:
+    """Yield the cells of two columns' table, and for numbers their arithmetic and a fitted line."""
+    a, b = _codes(first, second, labels), _codes(second, first, labels)
+    yield a * (b.max() + 2) + b
+    if first.dtype.kind == second.dtype.kind == "f":
+        with np.errstate(all="ignore"):
+            derived = [first - second, first / second, first * second]
+        known, both = ~np.isnan(derived[0]), np.stack([first, second], axis=1)
+        if known.any():
+            is_commonest = labels[known] == np.bincount(labels).argmax()
+            centred = both[known] - both[known].mean(axis=0)
+            derived.append(both @ np.linalg.lstsq(centred, is_commonest, rcond=None)[0])
+        yield from derived
+
+
+def _codes(column: Array, other: Array, labels: Array) -> Array:
+    """Give a category's codes, or a number's bins, which are cut within each bin of the other."""
+    if column.dtype.kind != "f":
+        return column.astype(np.intp)
+    contexts = to_bins(other, quantile_cuts(other, CONTEXTS)) if other.dtype.kind == "f" else other
+    cuts, known = [np.empty(0)], ~np.isnan(column)
+    for context in range(min(int(contexts.max()) + 1, MAX_CONTEXTS)):
+        inside = known & (contexts == context)
+        values, place = np.unique(column[inside], return_inverse=True)
+        counts = by_class(place, len(values), labels[inside], int(labels.max()) + 1, None)
+        cuts.append(midpoints(values, np.array(mdl_places(counts), np.intp)))
+    return to_bins(column, np.unique(np.concatenate(cuts))).astype(np.intp)

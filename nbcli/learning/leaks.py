@@ -52,13 +52,13 @@ def find_leaks(schema: Schema, sample: Rows) -> list[Leak]:
     suspects = [
         j
         for j, column in enumerate(screened.columns)
-        if _by_gaps(schema, rows, j) or _accuracy(column, screened.labels, SCREEN_SLACK)
+        if _by_gaps(schema, rows, j) or column_accuracy(column, screened.labels, SCREEN_SLACK)
     ]
     if suspects:  # a row's copy would predict it from any column that has many values
         rows = observations(rows, MAX_TABLE_CELLS // n_classes, rng).rows
     leaks = []
     for j in suspects:
-        name, accuracy = schema.features[j].name, _accuracy(rows.columns[j], rows.labels)
+        name, accuracy = schema.features[j].name, column_accuracy(rows.columns[j], rows.labels)
         how = f"by itself it gets {accuracy:.1%} of {len(rows):,} held-out rows right"
         accuracy, how = _by_gaps(schema, rows, j) or (accuracy, how)
         message = (
@@ -95,20 +95,21 @@ def _by_gaps(schema: Schema, rows: Rows, feature: int) -> tuple[float, str] | No
     return None
 
 
-def leak_accuracy(right: Array, sizes: Array, slack: float = 0.0) -> float:
+def _if_leak(right: Array, sizes: Array, slack: float = 0.0) -> float:
     """Give the accuracy if it is within `slack` of a leak's, else 0. The arrays are by class."""
     judged = sizes >= MIN_CLASS_ROWS
-    if np.count_nonzero(judged) < (1 if slack else 2):
+    if np.count_nonzero(judged) < (1 if slack > 0 else 2):
         return 0.0
     accuracy, recall = right.sum() / sizes.sum(), ratio(right, sizes)[judged].mean()
     is_leak = accuracy >= MIN_ACCURACY - slack and recall >= MIN_MEAN_RECALL - 2 * slack
     return float(accuracy) if is_leak else 0.0
 
 
-def _accuracy(column: Array | Bag, labels: Array, slack: float = 0.0) -> float:
-    """Let the other rows with a row's value vote on its class, and give the `leak_accuracy`.
+def column_accuracy(column: Array | Bag, labels: Array, slack: float = 0.0) -> float:
+    """Let the other rows with a row's value vote on its class, and give the accuracy of a leak.
 
     First each row has one vote. Then each class has the same say, which finds a rare class's leak.
+    The result is 0 unless it comes within `slack` of a leak's.
     """
     values = _telling_words(column, labels) if isinstance(column, Bag) else column
     distinct, place = np.unique(values, return_inverse=True)
@@ -124,7 +125,7 @@ def _accuracy(column: Array | Bag, labels: Array, slack: float = 0.0) -> float:
         without_row = votes[cells, winners] - weights[winners]
         votes[cells, winners] = 0.0
         right = counts[cells, winners] * (without_row > votes.max(axis=1))
-        if accuracy := leak_accuracy(np.bincount(winners, right, len(sizes)), sizes, slack):
+        if accuracy := _if_leak(np.bincount(winners, right, len(sizes)), sizes, slack):
             return accuracy
     return 0.0
 
