@@ -114,16 +114,16 @@ MAX_TREE_CLASSES = 64
 MIN_NATS_LEFT = 150.0  # the loss over all rows that the other members must leave for trees to try
 TREE_PRICE, TREE_HALF_PRICE_ROWS = 0.01, 100_000  # as a member's price, for the pilot to save
 PILOT_SHORTFALL = 0.005  # the share of the loss that full runs save beyond any pilot
-RUN_WORK, RUN_PAIRS = 200_000, (1, 2)  # the work is in rows times outputs times runs
+RUN_WORK, RUN_PAIRS = 120_000, (1, 3)  # the work is in rows times outputs times runs
 LEARNING_RATE, MAX_LEARNING_RATE = 0.08, 0.32
 RATE_DOUBLING_ROWS = 200_000  # the rate is twice as high with so many rows
 CLEAN_LOSS_SHARE = 0.12  # of the prior's loss: the rate rises as the others leave less than this
 INIT_SCORE_WEIGHT = 0.6  # of the other members' scores in those that every second run starts from
 L2_STRENGTH = 10.0  # the curvature that a parent's value counts for in its child's
-ROW_SHARE, MAX_TREE_ROWS = 0.3, 60_000  # that one tree sees
+ROW_SHARE, MAX_TREE_ROWS = 0.4, 60_000  # that one tree sees
 ERROR_SAMPLING = 0.7  # the part of those rows that is drawn in proportion to their errors
 AXIS_SHARE, MAX_TREE_AXES = 0.5, 32
-SPLIT_BINS = 96  # a round of trees may cut an axis at so many places, drawn at random
+SPLIT_BINS = 128  # a round of trees may cut an axis at so many places, drawn at random
 # The first trees make no split that chance would explain, and see all axes if these are few. So
 # where a few strong effects are all there is, a run ends before it has fitted noise.
 MIN_SPLIT_GAIN, N_TREES_WITH_MIN_GAIN, FEW_AXES = 6.0, 80, 8
