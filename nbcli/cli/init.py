@@ -11,7 +11,7 @@ from nbcli.cli.output import write
 from nbcli.settings import CELLS, COLUMNS, FILE, in_groups, replaced
 from nbcli.settings.spec import DEFAULT_SPEC
 from nbcli.support.errors import NbcliError
-from nbcli.support.files import relative
+from nbcli.support.files import is_stream, relative
 from nbcli.support.messages import notice
 
 EXAMPLES = ("nbcli init play.csv -o play.yaml",)
@@ -32,7 +32,7 @@ def init(
 
     files, path = job.files(data), None if output == Path("-") else output
     job.check_outputs(files, path)
-    if path and path.is_file() and not force:
+    if path and path.is_file() and not (force or is_stream(path)):
         raise NbcliError(f"{path} is there already.", "Pass --force to replace it, or -o FILE.")
     with job.open(files, job.settings) as table:
         schema = schema_for(table, job.settings)
