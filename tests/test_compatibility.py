@@ -30,6 +30,7 @@ OUTPUTS = [
     "update model.joblib play.csv --allow-repeats",
     "merge model.joblib model.joblib -o merged.joblib --allow-repeats",
     "drift model.joblib play.csv --fail-over psi=9",
+    "predict model.joblib new.csv --class No --top 50% --reasons 1 --costs '{No: {refer: 0.3}}'",
     "check faulty.csv --model nb --target y --keep id",
 ]
 
