@@ -62,3 +62,13 @@ def test_the_lock_suits_nfs_and_smb(tmp_path, monkeypatch):
         assert os.fstat(stream.fileno()).st_ino not in locked  # SMB refuses writes to those
         stream.write(b"saved")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"saved"]
+
+
+def test_a_mount_with_no_locks_is_written_all_the_same(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with replacing(tmp_path / "out") as stream:
+        stream.write(b"saved")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"saved"]

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -16,18 +16,7 @@ from nbcli.support.errors import NbcliError, UsageError
 from nbcli.support.urls import SCHEME, is_url, without_secrets
 
 _MAX_LINKS = 40
-_MISLEADING_SUFFIXES = (
-    ".gz",
-    ".bz2",
-    ".xz",
-    ".zst",
-    ".zip",
-    ".parquet",
-    ".feather",
-    ".ods",
-    ".xls",
-    ".xlsx",
-)
+_MISLEADING_SUFFIXES = (".gz", ".parquet", ".feather", ".ods", ".xls", ".xlsx")
 
 
 class Stamp(NamedTuple):
@@ -116,12 +105,9 @@ def replacing(path: Path, read_as: Stamp | None = None) -> Iterator[BinaryIO]:
     """
     with _writing(path):
         if is_stream(path):
-            descriptor = _descriptor(path)  # opening it anew would erase what >> should add to
-            with (
-                path.open("wb")
-                if descriptor is None
-                else os.fdopen(os.dup(descriptor), "wb") as stream
-            ):
+            # Opening a descriptor's file anew would erase what >> should add to.
+            number = _descriptor(path)
+            with path.open("wb") if number is None else os.fdopen(os.dup(number), "wb") as stream:
                 yield stream
             return
         target = path.resolve()  # write through a link, not over it
@@ -149,6 +135,7 @@ def _descriptor(path: Path) -> int | None:
     """Find the descriptor that a path such as /dev/stdout or /dev/fd/3 leads to, if any."""
     for _ in range(_MAX_LINKS):
         if path.name.isdecimal() and path.parent.resolve() == Path("/dev/fd").resolve():
+            os.fstat(int(path.name))  # refuses one that is not open
             return int(path.name)
         if not path.is_symlink():
             return None
@@ -179,7 +166,12 @@ def _draft_of(target: Path) -> Iterator[Path]:
 
     prefix = f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):x}."
     lock = target.with_name(f"{prefix}lock")
-    with FileLock(lock):
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(lock))
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):  # some mounts have no locks
+                raise
         try:
             yield target.with_name(f"{prefix}{os.urandom(4).hex()}.part")
         finally:

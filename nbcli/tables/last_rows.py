@@ -16,13 +16,13 @@ from nbcli.support.errors import DataError, shown
 from nbcli.support.messages import notice
 from nbcli.tables.first_rows import KEEP_ALL, MIN_DATA_ROWS, is_gap
 from nbcli.tables.layout import is_numeral
-from nbcli.tables.origin import Origin
+from nbcli.tables.origin import LineCount, Origin
 
 MAX_FOOTER_ROWS = 8
 MAX_SUMMARY_ROWS = 5
 MAX_INSPECTED_COLUMNS = 48  # enough to recognise such a row, however wide the table
 _TOTAL = re.compile(
-    r"((grand|overall|sub|net)[ -]?)?(totals?|sum)\b.{0,20}|(closing|ending) balance"
+    r"((grand|overall|sub|net)[ -]?)?(totals?|sum)|(closing|ending) balance"
     r"|(gesamt|summe|gesamtsumme|totale?|totaal|totaux|suma|soma|итого|всего|合计|总计|合計)"
 )
 _STATISTIC = re.compile(
@@ -75,7 +75,10 @@ def drop_footer(origin: Origin, skip_footer: int, for_model: bool) -> None:
     for back in range(min(n_notes + MAX_SUMMARY_ROWS, len(rows) - 2), n_notes, -1):
         if (is_summary := ending.is_summary(back)) is False:
             continue
-        if not (is_summary and all(map(ending.titles, range(n_notes + 1, back)))):
+        is_last = all(map(ending.titles, range(n_notes + 1, back)))
+        if is_summary is None and not is_last:
+            continue
+        if not (is_summary and is_last):
             raise DataError(
                 f"{origin.where(lines[-back])} looks like a row of totals ({ending.shown(back)}).",
                 hint=f"To leave it out, pass --skip-footer {skip_footer + back}. {KEEP_ALL}",
@@ -100,9 +103,12 @@ class _Ending:
         return shown(min(self._rows[-back], key=lambda cell: (not cell, is_numeral(cell))), 40)
 
     def are_notes(self, count: int) -> bool:
-        """Say whether the last rows are mostly empty, and start with a word that is new."""
-        rows = self._rows[-count:]
-        if not all(2 * sum(map(bool, row)) <= len(row) + 1 and not row[-1] for row in rows):
+        """Say whether the last rows are mostly empty, unlike the others, and start a new word."""
+        rows, filled = self._rows[-count:], [sum(map(bool, row)) for row in self._rows]
+        most = min((len(rows[0]) + 1) // 2, sorted(filled[:-count])[len(filled[:-count]) // 4] - 1)
+        # A cell of several lines also parts the rows' line numbers.
+        is_apart = self._origin.irregular.get("blank", LineCount()).count > 0
+        if not is_apart or max(filled[-count:]) > most or any(row[-1] for row in rows):
             return False
         return bool(rows[0][0]) and self._is_new_word(0, rows[0][0])
 
@@ -117,7 +123,7 @@ class _Ending:
         return {
             i: word
             for i, word in words.items()
-            if (_TOTAL.fullmatch(word) or _STATISTIC.fullmatch(word))
+            if (_TOTAL.fullmatch(word) or _STATISTIC.fullmatch(word) or word.startswith("total "))
             and self._is_new_word(i, self._rows[-back][i])
         }
 

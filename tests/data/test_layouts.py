@@ -119,6 +119,13 @@ def test_a_brand_called_total_is_data(write):
     assert read(file, skip_rows="none").labels[-1] == "Total"
 
 
+@pytest.mark.parametrize("last", ["3,Total disaster,", '3,"Two\nlines",\n4,Fine,', "\n3,Fine,"])
+def test_texts_that_await_their_labels_are_no_footer(last, write):
+    schema = read(write("n,text,y\n1,so good,a\n2,so bad,b\n"), text="text", continuous="n").schema
+    found = read(write(f"n,text,y\n1,Good,\n2,Bad,\n{last}\n"), schema=schema)
+    assert found.columns["n"][2] == 3
+
+
 def test_empty_cells_past_the_last_column_are_dropped(write, any_size):
     rows = ROWS.replace("yes\n", "yes,\n", 1).replace("never\n", 'never,"", ,\n', 7)
     assert_is_the_table(read(write(HEADER + rows)))
