@@ -390,10 +390,12 @@ def test_pages_in_a_browser(cli, hostile, report):
         report("explain odd.joblib odd.csv --row 1").source,
         report("compare odd.csv --models nb --cv 2").source,
     ]
+    cli(f"train {saved(applicants(300, 0))} --model scorecard")
+    sources.append(report("evaluate model.joblib train.csv --by sex").source)
     planted = sources[1].replace("</body>", "<script>document.title = 'ran'</script></body>")
     *pages, guarded = in_chromium([*sources, planted])
 
-    assert [(page["scripts"], page["overflow"], page["cut"]) for page in pages] == [(0, 0, [])] * 4
+    assert [(page["scripts"], page["overflow"], page["cut"]) for page in pages] == [(0, 0, [])] * 5
     assert {"色泽 = 青绿", "含糖率"} <= set(pages[0]["drawn"])
     assert "<script>" in pages[2]["drawn"]
     # The page's policy stops even a script that was put there afterwards.

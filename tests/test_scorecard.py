@@ -266,6 +266,28 @@ def test_rows_that_repeat_an_entity_do_not_teach_it_by_heart(cli):
     assert found["log_loss"] < 1.08 * log_loss(new.y, 1 / (1 + np.exp(-1.5 * new.a)))
 
 
+def test_new_rows_need_only_the_cards_columns_and_top_knows_the_class(cli):
+    saved(loans())
+    cli(TRAIN)
+    new = saved(loans(50, seed=1).drop(columns=["noise", "y"]), "new.csv")
+    scores = sorted(int(row["score"]) for row in cli(f"predict model.joblib {new}").rows)
+    assert [int(row["score"]) for row in cli(f"predict model.joblib {new} --top 3").rows] == scores[
+        :3
+    ]
+
+
+def test_a_long_table_is_sampled_but_counted_whole(cli, monkeypatch):
+    monkeypatch.setattr("nbcli.models.scorecard.parameters.MAX_SAMPLE_CELLS", 8 * 2000)
+    frame = loans(8000)
+    saved(frame)
+    assert "fitted on 2,000 rows" in cli(TRAIN).err
+    card = pd.DataFrame(cli("explain model.joblib --format csv").rows[1:]).astype({"rows": float})
+    risks = [bad for bad, _ in cli("predict model.joblib train.csv").posteriors]
+
+    assert set(card.groupby("feature").rows.sum()) == {8000}
+    assert np.mean(risks) == pytest.approx(np.mean(frame.y == "bad"), abs=0.01)
+
+
 def test_the_segments_are_the_best_of_all_ways_to_cut():
     rng = np.random.default_rng(0)
     for _ in range(20):

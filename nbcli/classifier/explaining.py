@@ -120,7 +120,7 @@ class ExplanationMixin(BaseClassifier):
         """Give the table that `nbcli predict` writes. Each line has the index of its row in X."""
         model, policy = self._fitted().model, self._policy()
         given = {"class_": None if class_ is None else str(class_), "top": top, "reasons": reasons}
-        request = Request.of(model.schema, Settings(**parse(given)))
+        request = Request.of(model, Settings(**parse(given)))
         with self._open(X) as table:
             request = replace(request, carried=carried(table, model.schema, ()))
             listing = reduce(operator.add, listings(model, table, policy, request))

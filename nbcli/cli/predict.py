@@ -85,7 +85,7 @@ def predict(
         warn("--limit has no effect: it shortens a table, and this is not one.")
     if scores and style == Style.csv and "evidence" in policy.classes:
         warn("Two columns are named log_evidence. The first is the class's.")
-    request = Request.of(model.schema, settings, scores)
+    request = Request.of(model, settings, scores)
     if "class_" in job.flags and not (request.top or request.n_reasons):
         warn("--class has no effect without --top or --reasons.")
     reading = as_typed(settings, model.schema) if request.n_reasons else settings

@@ -6,6 +6,7 @@ import numpy as np
 
 from nbcli.core.arrays import Array, ranking, ratio, softmax, sum_by
 from nbcli.core.rows import Rows
+from nbcli.explaining.card import cuts_of
 from nbcli.explaining.grouping import (
     MAX_BINS,
     Grouping,
@@ -96,7 +97,7 @@ def _groupings(
     if column.type == "category":
         return [by_value(column.name, rows.array(j), column.values)]
     calendar = by_calendar(column.name, rows.array(j)) if j in model.task.dates else []
-    return [by_range(column, rows.array(j), model.coder.cuts.get(j)), *calendar]
+    return [by_range(column, rows.array(j), cuts_of(model, j)), *calendar]
 
 
 def _effect(grouping: Grouping, by_class: Array, weights: Array) -> Effect:

@@ -40,9 +40,10 @@ class Request:
     scores: bool = False
 
     @classmethod
-    def of(cls, schema: Schema, settings: Settings, scores: bool = False) -> "Request":
+    def of(cls, model: TrainedModel, settings: Settings, scores: bool = False) -> "Request":
         """Check the settings, before any table is read. The carried columns are known later."""
-        focus = class_named(schema, settings.class_)
+        schema, stored = model.schema, None if settings.top is None else model.settings.class_
+        focus = class_named(schema, settings.class_ or stored)
         if settings.top is not None and focus is None:
             raise SpecError(
                 "--top needs --class, to say which class the rows are ranked for.",

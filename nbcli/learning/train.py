@@ -96,9 +96,9 @@ def learn(data: Dataset, settings: Settings) -> RecodedModel:
         model = TrainedModel(
             settings, schema, coder, family(settings.model).learn(coded, stats, task)
         )
-    if card := model.family.card(model.learned):
-        idle = set(range(len(schema.features))).difference(*(t.features for t in card.tables))
-        model = replace(model, schema=schema.changed(idle, used=False))
+    if (card := model.family.card(model.learned)) and card.tables:
+        dropped = set(range(len(schema.features))).difference(*(t.features for t in card.tables))
+        model = replace(model, schema=schema.changed(dropped, used=False))
     if read := {j for j, column in enumerate(schema.features) if column.phrases}:
         unread = read - model.ngrams.keys()
         model = model.annotated(schema=model.schema.changed(unread, phrases=False))

@@ -36,7 +36,7 @@ class Predictor:
     def __init__(self, model: TrainedModel, settings: Settings, scores: bool = False) -> None:
         self.model, self._keep = model, settings.keep
         self._reader = RecordReader(model.schema, settings)
-        request = Request.of(model.schema, settings, scores)
+        request = Request.of(model, settings, scores)
         self.layout = Layout.of(model, Policy.for_model(model, settings), request)
         self._keys = lru_cache(maxsize=32)(self._match_keys)
 

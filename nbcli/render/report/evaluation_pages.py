@@ -58,7 +58,7 @@ def evaluation_page(result: Evaluation, source: Provenance | None = None) -> str
     if result.contrast is not None:
         summary.append(Cell(measures.contrast_sentence(result.contrast)))
     focus, points = result.labels[result.lift_class], source and source.described.model.points
-    bands = [decisions.band_chart(result), _bands(result, points.scale if points else None)]
+    bands = _bands(result, points.scale if points else None)
     lists: list[Part] = [measures.lift_grid(result), *measures.top_grids(result)]
     lists += [*decisions.threshold_chart(result), decisions.referral_chart(result)]
     return document(
@@ -71,7 +71,7 @@ def evaluation_page(result: Evaluation, source: Provenance | None = None) -> str
         [
             Section("Metrics", [replace(metrics, title="", rows=timeless), *gates]),
             *(model_sections(source, focus) if source else ()),
-            Section("Observed against predicted", bands),
+            Section("Observed against predicted", [decisions.band_chart(result), bands]),
             Section("Decisions", _mistakes(result)),
             Section(
                 "Groups", [*evaluations.fairness_grids(result), *evaluations.groups_grids(result)]
