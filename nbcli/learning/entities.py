@@ -186,30 +186,34 @@ class _Sample(NamedTuple):
         """Weigh the evidence that a column names entities; 0 if there is too little.
 
         Rows with one key must agree on the label. It is enough that they agree a little if the
-        column's name says that it is a key. Otherwise the other columns must hardly vary within a
+        column's name says that it is a key. Otherwise the other columns must vary little within a
         key, or the labels must agree much better than those of neighbouring keys. A column that is
         no feature needs less of either, since holding out its values costs the model nothing.
         """
         index, is_named = self.shuffled[is_filled[self.shuffled]], _is_named_like_key(name)
         is_feature = name not in self.schema.set_aside
-        pairs = self._agreeing_pairs(keys, index)
-        if pairs and is_feature and not is_named:  # copies of rows would make any column agree
+        is_plain = is_feature and not is_named
+        if keys.dtype.kind == "f" and np.ptp(keys[index] if len(index) else 0) < MIN_ENTITIES:
+            return 0.0
+        least = MIN_NUMBERED_ENTITIES if is_plain and keys.dtype.kind == "f" else MIN_ENTITIES
+        needed = least, CLEAR if is_plain else SOME
+        pairs = self._agreeing_pairs(keys, index, *needed)
+        if pairs and is_plain:  # copies of rows would make any column agree
             first = first_equal(row_hashes(self.rows), self.rows.labels)
-            pairs = self._agreeing_pairs(keys, index[first[index] == index])
+            pairs = self._agreeing_pairs(keys, index[first[index] == index], *needed)
         if pairs is None:
             return 0.0
         labels, beyond_neighbours = pairs.agreement(self.rows.labels)
         others = (c for other, c in zip(self.schema.names, self.rows.columns) if other != name)
         each = [pairs.agreement(cell_keys(column))[1] for column in others]
         features = float(np.mean([x for x in each if not math.isnan(x)] or [0.0]))
-        if is_named or not is_feature:
-            is_entity = is_named or max(features, beyond_neighbours) >= CLEAR
-        else:
-            is_entity = min(labels, features) >= CLEAR or beyond_neighbours >= STRONG
-            is_entity &= keys.dtype.kind != "f" or pairs.n_recurring >= MIN_NUMBERED_ENTITIES
-        return is_entity * (labels + features + SOME * is_named + SOME * (keys.dtype.kind != "f"))
+        if is_named or features >= CLEAR or beyond_neighbours >= (STRONG if is_feature else CLEAR):
+            return labels + features + SOME * is_named + SOME * (keys.dtype.kind != "f")
+        return 0.0
 
-    def _agreeing_pairs(self, keys: Array, index: Array) -> _Pairs | None:
+    def _agreeing_pairs(
+        self, keys: Array, index: Array, least_keys: int, least_agreement: float
+    ) -> _Pairs | None:
         """Pair the rows, if their keys recur as those of entities do and their labels agree."""
         order = index[np.argsort(keys[index], kind="stable")]
         ends = np.flatnonzero(np.append(keys[order][1:] != keys[order][:-1], True))
@@ -223,10 +227,7 @@ class _Sample(NamedTuple):
         recurs = np.zeros(len(keys), bool)
         recurs[order[counts[is_rare] > 1]] = True
         pairs = _Pairs(order, keys[order][1:] == keys[order][:-1], index[recurs[index]])
-        if (
-            pairs.n_recurring < MIN_ENTITIES
-            or not MIN_ROWS_PER_ENTITY <= size <= MAX_ROWS_PER_ENTITY
-        ):
+        if pairs.n_recurring < least_keys or not MIN_ROWS_PER_ENTITY <= size <= MAX_ROWS_PER_ENTITY:
             return None
-        least = max(SOME, MIN_STANDARD_ERRORS / math.sqrt(np.count_nonzero(pairs.same)))
+        least = max(least_agreement, MIN_STANDARD_ERRORS / math.sqrt(np.count_nonzero(pairs.same)))
         return pairs if pairs.agreement(self.rows.labels)[0] >= least else None
