@@ -177,6 +177,15 @@ def test_a_spelling_is_read_as_predict_reads_it_or_else_gives_null(cli, run):
     assert "NULL where a value of 'city', 'grade'" in " ".join(notices.split())
 
 
+def test_a_fraction_is_the_percentage_that_training_had(cli, run):
+    train = pd.DataFrame(
+        {"rate": ["12%", "50%"] * 5, "share": range(5, 55, 5), "y": list("ab") * 5}
+    )
+    cli(f"train {saved(train.assign(share=train.share.astype(str) + '%'))} --model nb")
+    new = {"rate": [0.12, 0.5, 0.3], "share": [0.07, 0.45, 0.3]}
+    assert_agree(run(new)[0], predicted(cli, new))
+
+
 def test_the_plain_characters_are_those_that_keys_only_lower():
     ranges = zip(inputs.PLAIN[3::3], inputs.PLAIN[5::3])
     text = "".join(chr(i) for low, high in ranges for i in range(ord(low), ord(high) + 1))

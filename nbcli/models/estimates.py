@@ -24,9 +24,9 @@ def table(stats: Statistics, child: int, parents: tuple[int, ...], smoothing: Sm
     """Estimate log P(x | c), or with one parent log P(x | c, parent). A gap in either adds 0."""
     counts = stats.table(child, *parents) if parents else None
     shares = smoothing.tables([child], stats.singles[child], counts)
-    logs = np.zeros(np.add(shares.shape, (1, 1, 0)))
-    logs[1:, 1:] = log(shares)
-    return Table((child, *parents), logs if parents else logs[:, 1].copy())
+    logs = np.zeros(np.add(shares.shape, (1, len(parents), 0)))
+    logs[1:, len(parents) :] = log(shares)
+    return Table((child, *parents), logs if parents else logs[:, 0])
 
 
 def sparse_table(joint: Joint, smoothing: Smoothing, followers: int | None = None) -> Backoff:

@@ -66,6 +66,7 @@ class Inputs:
 
         numbers = [x for x in map(plain_number, (*column.values, *self.marks[j])) if x is not None]
         numbers += reader.numbers.missing_numbers if column.matching == "number" else ()
+        numbers += [round(x / 100, 12) for x in numbers] if column.scale == "percent" else []
         numbers += [0, 1] if reader.code("true") >= 0 else []
         others = [*column.values, "", "?", *self.marks[j], *sorted(GAP_WORDS | GAP_SIGNS), *TRUTHS]
         others += [each for x in (*numbers, -0.0) if math.isfinite(x) for each in _spellings(x)]
