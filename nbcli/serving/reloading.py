@@ -6,8 +6,7 @@ from typing import NamedTuple
 from nbcli import store
 from nbcli.serving.records import Predictor
 from nbcli.settings import Settings
-from nbcli.support.errors import ModelFileError, NbcliError
-from nbcli.support.files import Stamp
+from nbcli.support.errors import ModelFileError
 
 
 class Version(NamedTuple):
@@ -25,26 +24,35 @@ class WatchedModel:
 
     def __init__(self, path: Path, settings: Settings, scores: bool = False) -> None:
         self._path, self._settings, self._scores = path, settings, scores
-        self._stamp = Stamp.of(path)
+        self._stamp = _stamp(path)
         self.current = self._load()
         self.problem: str | None = None
 
     def refresh(self) -> str | None:
         """Load the file if it has changed, and say what happened."""
-        if (stamp := Stamp.of(self._path)) == self._stamp:
+        if (stamp := _stamp(self._path)) == self._stamp:
             return None
         self._stamp = stamp
         try:
             self.current, self.problem = self._load(), None
-        except (NbcliError, OSError, MemoryError) as error:
+        except Exception as error:  # whatever went wrong, the server must go on watching
             reason = getattr(error, "message", None) or f"Cannot load {self._path}: {error!r}."
             self.problem = f"{reason} The earlier model is still in use."
         return self.problem or f"Loaded {self._path}, whose checksum is {self.current.checksum}."
 
     def _load(self) -> Version:
         model, checksum = store.read(self._path).model, store.checksum(self._path)
-        if Stamp.of(self._path) != self._stamp:
+        if _stamp(self._path) != self._stamp:
             raise ModelFileError(f"{self._path} changed while it was read.")
         predictor = Predictor(model, self._settings, self._scores)
         predictor([dict.fromkeys(model.schema.names)])  # so that no request waits for its tables
         return Version(predictor, checksum)
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    """Tell a file's versions apart. Correcting its permissions makes a new one too."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
