@@ -285,7 +285,8 @@ def test_a_long_table_is_sampled_but_counted_whole(cli, monkeypatch):
     risks = [bad for bad, _ in cli("predict model.joblib train.csv").posteriors]
 
     assert set(card.groupby("feature").rows.sum()) == {8000}
-    assert np.mean(risks) == pytest.approx(np.mean(frame.y == "bad"), abs=0.01)
+    # A rate of 0.3 among 2,000 rows has a standard error of 0.01.
+    assert np.mean(risks) == pytest.approx(np.mean(frame.y == "bad"), abs=0.02)
 
 
 def test_the_segments_are_the_best_of_all_ways_to_cut():
