@@ -1,7 +1,7 @@
 """Spellings that another program gave to a known value: 1.0 for 1, `yes.` for yes, 1 for true."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import lru_cache
 
 from nbcli.cells.keys import GAP_WORDS, key, plain_number, without_zeros
@@ -83,6 +83,17 @@ def truth_synonyms(new: Sequence[str], known: Sequence[str]) -> dict[str, str]:
     if any(truth(value) is None and key(value) not in GAP_WORDS for value in new):
         new = [value for value in new if len(stem(value)) > 1]
     return _paired(new, known, truth)
+
+
+def merged_stems(values: Collection[str], case_sensitive: bool) -> dict[str, str]:
+    """Map each value to the shortest that has its stem.
+
+    >>> merged_stems(["gold.", "gold", "tin."], False)
+    {'gold': 'gold', 'tin.': 'tin.', 'gold.': 'gold'}
+    """
+    shortest: dict[str, str] = {}
+    ordered = sorted(values, key=lambda value: (len(value), value))
+    return {value: shortest.setdefault(stem(value, case_sensitive), value) for value in ordered}
 
 
 def merged_truths(values: Sequence[str]) -> dict[str, str]:

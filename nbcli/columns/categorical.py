@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nbcli.cells.keys import is_gap, missing_keys, number_text, plain_number, without_zeros
-from nbcli.cells.synonyms import matched_labels, truth, truth_synonyms
+from nbcli.cells.synonyms import matched_labels, stem, truth, truth_synonyms
 from nbcli.columns.numeric import NumberReader
 from nbcli.columns.schema import Column
 from nbcli.core.rows import MISSING
@@ -44,7 +44,11 @@ class CategoryReader:
             return MISSING
         if number is not None and (identity := _identity(number)) in self._by_number:
             return self._by_number[identity]
-        if truth(cell) is None or self.case_sensitive or self.column.matching == "typed":
+        if self.column.matching == "typed":
+            return UNSEEN
+        if (folded := stem(cell, self.case_sensitive)) in self._by_stem:
+            return self._by_stem[folded]
+        if truth(cell) is None or self.case_sensitive:
             return UNSEEN
         same = truth_synonyms([cell], self.column.values)
         return self.exact(same[cell]) if same else UNSEEN
@@ -62,6 +66,11 @@ class CategoryReader:
         return (
             number if is_shortest or (self.column.matching == "loose" and cell.isdigit()) else None
         )
+
+    @cached_property
+    def _by_stem(self) -> dict[str, int]:
+        values = enumerate(self.column.values)
+        return {stem(value, self.case_sensitive): code for code, value in values}
 
     @cached_property
     def _by_number(self) -> dict[float, int]:

@@ -32,6 +32,7 @@ from nbcli.support.errors import missing_flag, shown
 
 #: The numbers that are missing wherever they lie apart from a column's other numbers.
 SENTINELS = (-99, *(1 - 10**n for n in range(3, 11)), -999.9, -9999.9, -999.25, -(2**15), -(2**31))
+SERIAL_DAYS = (25_569, 51_136)  # the years 1970 to 2039
 LAST_DAY = 2_958_465  # 9999-12-31, which databases write for "never"
 _UNAMBIGUOUS = re.compile(r"-?(?![1-9]\d{0,2}\.\d{3}$)\d{1,30}(?:\.\d{1,30})?", re.ASCII)
 _ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?", re.ASCII)
@@ -73,6 +74,13 @@ class NumberReader:
             return 0
         return min(self.size / 10, max(1, 1.5 * self.size / 100))
 
+    @cached_property
+    def _takes_dates(self) -> bool:
+        """Whether the column has dates, or numbers that all may be a spreadsheet's days."""
+        low, high = self.column.span or (0, 0)
+        is_serial = SERIAL_DAYS[0] <= low <= high < SERIAL_DAYS[1] and not self.column.unit
+        return self.column.type == "date" or is_serial
+
     def of_cells(self, cells: Cells) -> tuple[Array, Array]:
         """Read each cell's value or NaN, and whether it is a stray."""
         if not isinstance(cells, Numbers):
@@ -81,7 +89,7 @@ class NumberReader:
         if not (cells.dates or cells.durations):
             return self._of_numbers(cells.values, True)
         values = cells.values
-        if self.column.type != "date" and self.column.scale != "duration" and cells.dates:
+        if cells.dates and not self._takes_dates and self.column.scale != "duration":
             values = np.full(len(cells), np.nan)
         elif cells.offsets is not None:
             values = self._local(values, cells.offsets)
@@ -198,7 +206,8 @@ class NumberReader:
     def _time(self, form: DateForm | DurationForm, digits: Array) -> Array | float:
         """Read the dates or durations of one shape, or give NaN if the column cannot have it."""
         column, is_dated = self.column, isinstance(form, DateForm) and "year" in form.fields
-        if column.type != "date" and (column.scale != "duration" or is_dated):
+        fits = self._takes_dates if is_dated else column.scale == "duration"
+        if not fits and column.type != "date":
             return np.nan
         divisor = 60 if column.minutes_first and form.clock == "h:mm" else 1
         if isinstance(form, DurationForm):

@@ -10,7 +10,7 @@ from nbcli.cells.choices import example_of_choices, separator_of
 from nbcli.cells.dates import COMPACT_DATES
 from nbcli.cells.keys import is_gap, key, missing_keys, natural_order, number_text
 from nbcli.cells.spellings import DATE, GAP, NUMBER, WORD, marked
-from nbcli.cells.synonyms import merged_truths
+from nbcli.cells.synonyms import merged_stems, merged_truths
 from nbcli.columns.detect import ids
 from nbcli.columns.detect.numbers import frozen, numeric_column
 from nbcli.columns.profile.categories import counted_values, say_of_gaps
@@ -136,12 +136,17 @@ class Detector(NamedTuple):
         column = Column(name, "category", matching=matching)
         counts = counted_values(self.table, name, column, self.marks, self.settings.case_sensitive)
         say_of_gaps(name, counts)
-        merges = matching == "loose" and not self.settings.case_sensitive
-        values = natural_order(counts.keys() - (merged_truths(list(counts)) if merges else {}))
+        values, case_sensitive = set(counts), self.settings.case_sensitive
+        if matching == "loose" and any(value[-1] in ".'\"" for value in values):
+            values = set(merged_stems(values, case_sensitive).values())
+        if matching == "loose" and not case_sensitive:
+            values -= merged_truths(list(values)).keys()
         constant = len(values) == 1 and counts.total() == self.table.n_rows
         rare = [value for value, count in counts.items() if count < RARE_VALUE_ROWS]
         phrases = self.learner.reads_phrases and matching == "loose" and _are_phrases(rare)
-        return replace(column, values=tuple(values), constant=constant, phrases=phrases)
+        return replace(
+            column, values=tuple(natural_order(values)), constant=constant, phrases=phrases
+        )
 
     def with_values(self, column: Column, given: tuple[str, ...] | None) -> Column:
         """Add the values that a setting names, or else the levels of an ordered categorical."""

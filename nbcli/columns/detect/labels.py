@@ -4,7 +4,7 @@ from collections import Counter
 
 from nbcli.cells.keys import key, plain_number
 from nbcli.cells.spellings import DATE, NUMBER
-from nbcli.cells.synonyms import merged_truths, stem, truth
+from nbcli.cells.synonyms import merged_stems, merged_truths, truth
 from nbcli.columns.profile.categories import counted_values, gap_labels
 from nbcli.columns.profile.census import census
 from nbcli.columns.profile.survey import BOUND, survey
@@ -35,15 +35,12 @@ def counted_labels(
 
 def merged_labels(name: str, labels: Counter[str], case_sensitive: bool) -> Counter[str]:
     """Count the spellings of a class as one: 1 and 1.0, `gold` and `gold.`, or true and 1."""
-    usual: dict[str, str] = {}
-    for label in sorted(labels, key=lambda label: (len(label), -labels[label], label)):
-        usual.setdefault(stem(label, case_sensitive), label)
+    plainest = merged_stems(labels, case_sensitive)
     are_truths = not case_sensitive and all(truth(label) is not None for label in labels)
-    truths = merged_truths(list(usual.values())) if are_truths else {}
+    truths = merged_truths(sorted(set(plainest.values()))) if are_truths else {}
     merged: Counter[str] = Counter()
     for label, count in labels.items():
-        plainest = usual[stem(label, case_sensitive)]
-        merged[truths.get(plainest, plainest)] += count
+        merged[truths.get(plainest[label], plainest[label])] += count
     by_number: dict[float | None, str] = {}
     for label in sorted(merged):
         other = by_number.setdefault(number := plain_number(label), label)

@@ -86,7 +86,7 @@ def _warn_unseen(
         more = f"{listed(examples[:3])} and many more" if "" in new else listed(examples, 3)
         (warn if new.total() > few else notice)(
             f"{table.name}: column {shown(name)} has values not seen in training"
-            f"{', or seen only once' * (name in pruned)}, which count as missing, in "
+            f"{', or seen only once' * (name in pruned)}, in "
             f"{counted(new.total(), 'row')}: {more}."
         )
     if rest := by_count[MAX_UNSEEN_WARNINGS:]:
