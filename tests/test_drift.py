@@ -74,10 +74,12 @@ def test_a_skewed_amount_that_becomes_zero_is_warned_of(cli):
     assert f"'paid' (PSI {psi:.2f}" in cli("predict model.joblib new.csv").err
 
 
-def test_new_codes_in_a_column_of_many_are_expected(cli):
+@pytest.mark.parametrize("model", ["nb", "auto"])
+def test_new_codes_in_a_column_of_many_are_expected(cli, model):
     codes = np.random.default_rng(0).zipf(1.2, 4000) % 5000
     frame = mixed(4000).assign(shop=[f"s{code}" for code in codes])
-    cli(f"train {saved(frame[:2000])} --target y --model nb")
+    cli(f"train {saved(frame[:2000])} --target y --model {model}")
+    assert by_name(cli, frame[:2000])["shop"]["psi"] == pytest.approx(0, abs=1e-9)
     assert by_name(cli, frame[2000:])["shop"]["psi"] < 0.05
     assert drifted(cli, frame[2000:].assign(shop=frame.shop + "x")) == {"shop"}
 

@@ -144,8 +144,9 @@ class Baseline:
     """A baseline summarises sampled training rows, which are worth `n_rows` unweighted ones.
 
     Weights are scaled to those of all training rows, so two baselines add. By feature, `missing`
-    is the weight of the empty cells (NaN if unknown), and `unfamiliar` that of the texts that share
-    no word with another row. `decisions` are the model's on these rows, under the `rule`.
+    is the weight of the empty cells (NaN if unknown), and `unfamiliar` that of the values that the
+    model dropped as too rare, or of the texts that share no word with another row.
+    `decisions` are the model's on these rows, under the `rule`.
     `parts` are the parts of dates that the model uses, by name.
     """
 
@@ -173,7 +174,8 @@ class Baseline:
         numbers = {}
         for j, kind in enumerate(schema.domain.kinds):
             present = rows.bag(j).present if kind == "text" else rows.observed(j)
-            missing[j] = mass @ ~present
+            unfamiliar[j] = mass @ rows.unseen[j] if j in rows.unseen else 0.0
+            missing[j] = max(mass @ ~present - unfamiliar[j], 0.0)
             if kind == "text":
                 unfamiliar[j] = mass @ (present & ~_has_shared_word(stats, rows, j))
             elif kind != "discrete":

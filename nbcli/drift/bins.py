@@ -42,10 +42,11 @@ def bins_of(column: Column, feature: int, stats: Statistics, baseline: Baseline)
         return Deciles(column, baseline.numbers[feature])
     if feature in stats.moments:
         return Spread(column, stats, feature)
+    unfamiliar = min(baseline.unfamiliar[feature], filled)
     if column.type == "text":
         having = stats.tallies[feature].having.sum(axis=1)
-        return Words(column, having, row_weight, filled, baseline.unfamiliar[feature])
-    return Values(column, stats.singles[feature].sum(axis=1), row_weight, filled)
+        return Words(column, having, row_weight, filled, unfamiliar)
+    return Values(column, stats.singles[feature].sum(axis=1), row_weight, filled, unfamiliar)
 
 
 class Deciles(Bins):
@@ -108,17 +109,22 @@ class Values(Bins):
 
     A value that only one training row has would be unseen without that row. So new rows may have
     as large a share of unseen values (Good and Turing), and a column of codes does not drift.
+    If the model dropped those `unfamiliar` values, the same goes for the values of two rows too.
     """
 
     limit = MAX_COMMON_VALUES
 
-    def __init__(self, column: Column, weights: Array, row_weight: float, filled: float) -> None:
+    def __init__(
+        self, column: Column, weights: Array, row_weight: float, filled: float, unfamiliar: float
+    ) -> None:
         self.column, self.filled, self.common = column, filled, np.arange(len(column.values))
         if len(column.values) > self.limit or column.type == "text":
             n_frequent = np.count_nonzero(weights / row_weight >= MIN_ROWS_OF_COMMON_VALUE)
             self.common = np.sort(ranking(weights / row_weight)[: min(n_frequent, self.limit)])
         rare = np.delete(weights, self.common)
-        self.trained, self.singletons = self._binned(weights), rare[rare < 1.5 * row_weight].sum()
+        few_rows = 2.5 if unfamiliar and column.type != "text" else 1.5
+        self.trained, self.unfamiliar = self._binned(weights), unfamiliar
+        self.singletons = rare[rare < few_rows * row_weight].sum()
         self.names = [column.values[code] for code in self.common]
 
     def _binned(self, weights: Array) -> Array:
@@ -129,11 +135,13 @@ class Values(Bins):
         return self._binned(np.bincount(codes, rows.weights, self.column.size + 1)[1:])
 
     def compare(self, counts: Array, unseen: float) -> list[Bin]:
-        trained = scaled(self.trained, self.filled)  # EM's counts include the gaps that it filled
-        expected = min(unseen / (counts.sum() + unseen or 1.0) * self.filled, self.singletons)
+        # The counts are scaled because under EM they include the gaps that it filled.
+        trained = scaled(self.trained, self.filled - self.unfamiliar)
+        share = unseen / (counts.sum() + unseen or 1.0)
+        expected = np.clip(share * self.filled - self.unfamiliar, 0.0, self.singletons)
         trained[-1] -= expected
         names = self.names + ["(rarer values)"] * (len(self.names) < len(self.column.values))
-        return [*zip(names, trained, counts), (UNSEEN, expected, unseen)]
+        return [*zip(names, trained, counts), (UNSEEN, self.unfamiliar + expected, unseen)]
 
 
 class Words(Values):
@@ -148,8 +156,8 @@ class Words(Values):
     def __init__(
         self, column: Column, having: Array, row_weight: float, filled: float, unfamiliar: float
     ) -> None:
-        super().__init__(column, having, row_weight, filled)
-        self.known, self.unfamiliar = having > 0, min(unfamiliar, filled)
+        super().__init__(column, having, row_weight, filled, unfamiliar)
+        self.known = having > 0
 
     def count(self, rows: Rows, feature: int) -> Array:
         bag, mass = rows.bag(feature), rows.mass

@@ -31,6 +31,5 @@ def upgrade(header: dict[str, Any]) -> None:
     missing = (total - filled).clip(min=0)
     if model["settings"].get("em"):  # which filled in the gaps of the parents
         missing[list(set().union(*(model["learned"]["parents"] or {}).values()))] = np.nan
-    model["baseline"] = Baseline(
-        stats["n_rows"], numbers, missing, UNFAMILIAR_SHARE * filled, {}, ""
-    )
+    unfamiliar = UNFAMILIAR_SHARE * filled * [column["type"] == "text" for column in features]
+    model["baseline"] = Baseline(stats["n_rows"], numbers, missing, unfamiliar, {}, "")
