@@ -164,7 +164,7 @@ def test_an_address_that_is_not_loopback_needs_a_token(cli, monkeypatch):
 
 
 def test_a_port_in_use_is_named(cli, guarded):
-    assert "in use" in cli("serve model.joblib --port", guarded[0].port, code=1).err
+    assert "in use" in cli("serve", guarded[1], "--port", guarded[0].port, code=1).err
 
 
 def test_a_replaced_model_is_loaded_under_load_and_a_damaged_one_is_not(cli):

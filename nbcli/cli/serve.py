@@ -45,5 +45,5 @@ def serve(
             say(kind, text)
 
     token = os.environ.get("NBCLI_TOKEN", "").strip() or None
-    with server.listen(host, port, token) as listener:
-        server.run(WatchedModel(model_file, job.settings, scores), listener, token, log)
+    address = server.resolve(host, port, token)
+    server.run(WatchedModel(model_file, job.settings, scores), address, token, log)
