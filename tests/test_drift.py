@@ -81,7 +81,10 @@ def test_new_codes_in_a_column_of_many_are_expected(cli, model):
     cli(f"train {saved(frame[:2000])} --target y --model {model}")
     assert by_name(cli, frame[:2000])["shop"]["psi"] == pytest.approx(0, abs=1e-9)
     assert by_name(cli, frame[2000:])["shop"]["psi"] < 0.05
+    if model == "auto":
+        cli("evaluate model.joblib new.csv --strict")
     assert drifted(cli, frame[2000:].assign(shop=frame.shop + "x")) == {"shop"}
+    cli("evaluate model.joblib new.csv --strict", code=1)
 
 
 def test_a_text_drifts_when_its_words_do(cli):

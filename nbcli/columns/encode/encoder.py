@@ -77,19 +77,24 @@ class Encoder:
 def _warn_unseen(
     table: ParsedTable, unseen: dict[str, Counter[str]], purpose: Purpose, pruned: set[str]
 ) -> None:
-    """Warn of new values. In an evaluation a few hardly move a metric, so those get a notice."""
-    few = max(MAX_HARMLESS_SHARE * table.n_rows, 1) if purpose == "evaluate" else 0
-    by_count = sorted(unseen.items(), key=lambda item: item[1].total() <= few)
+    """Warn of new values. In an evaluation a few hardly move a metric, so those get a notice.
+
+    So do those of a column that had rare values in training too. Drift warns if they are too many.
+    """
+    few = max(MAX_HARMLESS_SHARE * table.n_rows, 1)
+    harmless = {name for name, new in unseen.items() if new.total() <= few or name in pruned}
+    harmless = harmless if purpose in ("evaluate", "describe") else set()
+    by_count = sorted(unseen.items(), key=lambda item: item[0] in harmless)
     for name, new in by_count[:MAX_UNSEEN_WARNINGS]:
         ranked = sorted(new.items(), key=lambda item: (-item[1], item[0]))
         examples = [f"{shown(word, 30)} ({count:,})" for word, count in ranked if word]
         more = f"{listed(examples[:3])} and many more" if "" in new else listed(examples, 3)
-        (warn if new.total() > few else notice)(
+        (notice if name in harmless else warn)(
             f"{table.name}: column {shown(name)} has values not seen in training"
             f"{', or seen only once' * (name in pruned)}, in "
             f"{counted(new.total(), 'row')}: {more}."
         )
     if rest := by_count[MAX_UNSEEN_WARNINGS:]:
         names = listed([f"{shown(name)} ({counted(new.total(), 'row')})" for name, new in rest])
-        say = warn if rest[0][1].total() > few else notice
+        say = notice if rest[0][0] in harmless else warn
         say(f"{table.name}: more columns have values not seen in training: {names}.")
