@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import random
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ import pytest
 from engines import DIALECTS, cells_of, scored
 from tables import categories, mixed, saved, stories
 
+from nbcli import store
 from nbcli.cells.keys import key
+from nbcli.columns.categorical import CategoryReader
 from nbcli.serving import sql
 from nbcli.serving.sql import inputs, operations, query
 
@@ -175,6 +178,39 @@ def test_a_spelling_is_read_as_predict_reads_it_or_else_gives_null(cli, run):
     assert is_scored[: sum(map(len, SURE.values()))].all() and not is_scored.all()
     assert_agree(found[is_scored], expected[is_scored])
     assert "NULL where a value of 'city', 'grade'" in " ".join(notices.split())
+
+
+VALUES = {
+    "a": ["yes", "no"],
+    "b": ["1", "2", "10", "0.5", "1000"],
+    "c": ["007", "1.1", "1.10", "x."],
+    "d": ["0", "1"],
+    "e": ["Straße", "É", "NA", "a b", "'x'"],
+    "f": ["$5", "$1,000"],
+    "g": ["12%", "50%"],
+    "h": ["-1", "16777217"],
+}
+PIECES = [*"0012579.,-+e %$'\"bTéÉax?k(\t", "12", "10", "999", "16777217"]
+PIECES += ["yes", "No", "true", "na", "N/A", "stra", "ss"]
+
+
+@pytest.mark.parametrize("flags", ["", "--case-sensitive", "--categorical b,c,d"])
+def test_no_text_is_read_otherwise_than_by_its_column_s_reader(cli, flags):
+    train = pd.DataFrame({name: (values * 20)[:40] for name, values in VALUES.items()})
+    train = train.assign(b=train.b.replace("0.5", "few"), y=list("pq") * 20)
+    cli(f"train {saved(train)} --model nb {flags}")
+    model, rng = store.read(Path("model.joblib")).model, random.Random(0)
+    cells = ["".join(rng.choices(PIECES, k=rng.randint(1, 4))) for _ in range(600)]
+    wrappings = ["{}.", "'{}'", 'b"{}"', "{}.0", "0{}", " {} ", "'{}.0'", "{},00."]
+    cells += [way.format(x) for way in wrappings for values in VALUES.values() for x in values]
+    for j in model.schema.domain.of_kind("discrete"):
+        column, built = model.schema.features[j], query.Query(sql.DIALECTS["sqlite"])
+        reader = CategoryReader(column, (), model.schema.case_sensitive)
+        code = inputs.Inputs(built, model, ()).category(j, (*range(1, column.size + 1), 0), -1)
+        found = scored("sqlite", None, built.select("data", [("n", code)]), {column.name: cells}).n
+        pairs = zip(cells, found)
+        assert [x for x, n in pairs if not pd.isna(n) and n != reader.code(x) + 1] == []
+        assert found.notna().any()
 
 
 def test_a_fraction_is_the_percentage_that_training_had(cli, run):

@@ -4,6 +4,7 @@ Each reading is exact or else marks its row as one that SQL cannot score.
 """
 
 import math
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -12,7 +13,7 @@ from nbcli.cells.dates import UNIX_SECONDS
 from nbcli.cells.keys import GAP_SIGNS, GAP_WORDS, key, number_text, plain_number
 from nbcli.cells.numbers import without_float32_noise
 from nbcli.cells.storage import DAY_SECONDS, UNIX_DAY
-from nbcli.cells.synonyms import TRUTHS
+from nbcli.cells.synonyms import TRUTHS, stem
 from nbcli.columns.categorical import UNSEEN, CategoryReader
 from nbcli.columns.numeric import LAST_DAY, NumberReader
 from nbcli.core.arrays import ranking
@@ -64,16 +65,18 @@ class Inputs:
             self.query.count(len(known))
             return "".join(f" WHEN {dialect.string(each)} THEN {n}" for each, n in known.items())
 
-        numbers = [x for x in map(plain_number, (*column.values, *self.marks[j])) if x is not None]
+        stems = [stem(value, by_case) for value in column.values]
+        stems += TRUTHS if reader.code("true") >= 0 else ()
+        numbers = [x for x in map(plain_number, (*stems, *self.marks[j])) if x is not None]
         numbers += reader.numbers.missing_numbers if column.matching == "number" else ()
         numbers += [round(x / 100, 12) for x in numbers] if column.scale == "percent" else []
-        numbers += [0, 1] if reader.code("true") >= 0 else []
-        others = [*column.values, "", "?", *self.marks[j], *sorted(GAP_WORDS | GAP_SIGNS), *TRUTHS]
+        others = [*column.values, "", "?", *self.marks[j], *sorted(GAP_WORDS | GAP_SIGNS), *stems]
         others += [each for x in (*numbers, -0.0) if math.isfinite(x) for each in _spellings(x)]
         doubts = [dialect.has_other(text, PLAIN), f"{folded} LIKE '%  %'"]
-        if by_case:  # marks of a gap are known in any case
-            gaps = ", ".join(map(dialect.string, sorted(GAP_WORDS)))
-            doubts += [f"LOWER({folded}) IN ({gaps})"] if unseen else []
+        if by_case and unseen:  # marks of a gap are known in any case
+            doubts.append(self._is_among(f"LOWER({folded})", GAP_WORDS))
+        if column.matching != "typed":
+            doubts.append(self._may_be_wrapped(folded, stems))
         if numbers:
             is_number = column.matching == "number"
             doubts.append(self._may_be_respelled(folded, is_number, is_number and bool(unseen)))
@@ -88,8 +91,21 @@ class Inputs:
         self._require(j, f"{code} IS NOT NULL")
         return code
 
+    def _is_among(self, text: str, words: Iterable[str]) -> str:
+        # DuckDB would turn IN into a join, which every row passes through.
+        cases = (f"WHEN {self.dialect.string(w)} THEN 1 " for w in sorted(words) if "\0" not in w)
+        return f"CASE {text} {''.join(cases)}ELSE 0 END = 1"
+
+    def _may_be_wrapped(self, text: str, stems: Iterable[str]) -> str:
+        """Test whether a text may be one of some stems, in quotes or with a full stop after it."""
+        string, before, after = self.dialect.string, "b'\"", ".,0'\""
+        is_wrapped = " OR ".join(f"{text} LIKE {string('%' + last)}" for last in ".'\"")
+        bare = f"RTRIM(LTRIM({text}, {string(before)}), {string(after)})"
+        known = {"", *(each.lstrip(before).rstrip(after) for each in stems)}
+        return f"({is_wrapped}) AND {self._is_among(bare, known)}"
+
     def _may_be_respelled(self, text: str, is_number: bool, may_be_gap: bool) -> str:
-        """Test whether a text may be another spelling of a number or of a truth value.
+        """Test whether a text may be another spelling of a number.
 
         The usual spellings of the known numbers were tried before. So a number that is written in
         one of those ways, such as 12, 12.0 or 1.25, is a new one.
@@ -109,10 +125,7 @@ class Inputs:
         is_numeric = dialect.has_digit(text)
         if not is_number:
             is_numeric += f" AND NOT {dialect.has_other(text, '-+0-9.,eE')}"
-        words = ", ".join(map(dialect.string, TRUTHS))
-        is_quoted = f"{text} LIKE '%''' OR {text} LIKE '%\"' OR {text} LIKE '%.'"
-        bare = f"RTRIM(LTRIM({text}, 'b''\"'), '.0''\"')"
-        return f"{is_numeric} AND NOT ({is_usual}) OR ({is_quoted}) AND {bare} IN ({words}, '')"
+        return f"{is_numeric} AND NOT ({is_usual})"
 
     def _number(self, j: int) -> str:
         """Give a number, a date's days since 1899 or a duration's days, and NULL if missing."""
