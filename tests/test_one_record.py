@@ -89,7 +89,7 @@ def test_cells_may_be_numbers_dates_and_none():
     )
     expected = model.predict_proba(frame)
     for i in range(4):
-        for record in (frame.to_dict("records")[i], {name: frame[name][i] for name in frame}):
+        for record in (frame.to_dict("records")[i], {n: frame[n][i] for n in frame}, frame.iloc[i]):
             found = model.predict_proba_one(record)
             assert list(found) == ["a", "b"]
             assert list(found.values()) == pytest.approx(expected[i], abs=1e-9)
@@ -109,6 +109,8 @@ def test_a_bad_record_is_an_error_that_names_the_column(model):
         model.predict_one(record | {"amount": "lots"})
     with pytest.raises(DataError, match="'inf', which is infinite"):
         model.predict_one(record | {"amount": float("inf")})
+    with pytest.raises(DataError, match="no dict of cells, but a list"):
+        model.predict_one([record])
     del record["zip"]
     with pytest.raises(DataError, match="no column 'zip'"):
         model.predict_one(record)

@@ -10,7 +10,7 @@ from nbcli.cells.storage import DAY_SECONDS, UNIX_DAY, utc_offsets
 from nbcli.core.arrays import Array
 
 #: One place for each common rule of summer time.
-_PLACES = {
+_CITIES = {
     "Europe": "London Paris Athens",
     "America": "New_York Chicago Denver Los_Angeles Anchorage Halifax St_Johns Mexico_City "
     "Santiago Sao_Paulo",
@@ -19,6 +19,7 @@ _PLACES = {
     "Asia": "Jerusalem",
     "Africa": "Cairo",
 }
+PLACES = [f"{area}/{city}" for area, cities in _CITIES.items() for city in cities.split()]
 
 
 def offsets_in(place: str, days: Array) -> Array:
@@ -30,5 +31,4 @@ def offsets_in(place: str, days: Array) -> Array:
 def place_of(instants: Collection[tuple[float, int]]) -> str:
     """Name a place that had these offsets at these instants, or return "" if none had."""
     days, offsets = np.array(list(instants)).T
-    places = (f"{area}/{city}" for area, cities in _PLACES.items() for city in cities.split())
-    return next((place for place in places if (offsets_in(place, days) == offsets).all()), "")
+    return next((place for place in PLACES if (offsets_in(place, days) == offsets).all()), "")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class NumberReader:
 
     column: Column
     marks: tuple[str, ...] = ()
-    decimal: str | None = None
+    decimal: Literal[".", ","] | None = None
     order: DateOrder | None = None
 
     @cached_property

@@ -17,10 +17,11 @@ from nbcli.cells.keys import (
     without_zeros,
 )
 from nbcli.cells.storage import DAY_SECONDS, ticks_text
+from nbcli.cells.zones import PLACES
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Domain, Kind
 from nbcli.settings import flag
-from nbcli.support.errors import SpecError, shown, suggestion
+from nbcli.support.errors import SpecError, require, shown, suggestion
 
 ColumnType = Literal["category", "number", "date", "count", "text"]
 Matching = Literal["typed", "loose", "number"]
@@ -52,7 +53,7 @@ class Column:
     used: bool = True  # whether any score depends on it
     scale: Scale = "plain"
     unit: str = ""  # such as kg or $, if the cells had one
-    decimal: str | None = None  # the mark under which 1,234 and 1.234 are read
+    decimal: Literal[".", ","] | None = None  # the mark under which 1,234 and 1.234 are read
     span: tuple[float, float] | None = None  # its least and its greatest number
     constant: bool = False  # whether every row had the same value, so a new file may lack it
     minutes_first: bool = False  # whether the duration 3:45 is minutes and seconds
@@ -63,6 +64,11 @@ class Column:
     separator: str = ""  # between the choices in a cell, if a text's words are choices
     phrases: bool = False  # whether the model also reads the words of each cell in their order
     matrix: bool = False  # whether a text's words are the columns of a sparse matrix
+
+    def check(self) -> None:
+        """Raise ValueError unless a reader can be made of the column, as a model file has it."""
+        require(self.place in ("", *PLACES) and abs(self.century) < 10_000, "times")
+        require(self.span is None or self.span[0] <= self.span[1], "range")
 
     @property
     def size(self) -> int:

@@ -23,6 +23,8 @@ def check_shapes(model: TrainedModel) -> None:
     require(1 <= raw.n_classes <= limits.CLASSES, "classes")
     require(len(raw.kinds) <= limits.COLUMNS, "columns")
     require(0 < model.scale < math.inf, "temperature")
+    for column in model.schema.features:
+        column.check()
     require(set(model.coder.cuts) <= set(raw.of_kind("number")), "binned columns")
     require(set(model.coder.idf) <= set(raw.of_kind("text")), "text columns")
     require(all(_are_counts(np.abs(c), c.size) for c in model.coder.cuts.values()), "cuts")

@@ -54,15 +54,13 @@ class RecordReader:
 
     def values(self, record: Record, where: str = "The record") -> list[Any]:
         """Give each feature's code (or MISSING or UNSEEN), number (NaN if missing) or bag."""
-        found = []
+        if not hasattr(record, "keys"):
+            raise DataError(f"{where} is no dict of cells, but a {type(record).__name__}.")
         try:
-            for column, name, read in zip(
-                self.schema.features, self._keys(tuple(record)), self._readers
-            ):
-                found.append(absent_value(column) if name is None else read(record[name]))
+            parts = zip(self.schema.features, self._keys(tuple(record.keys())), self._readers)
+            return [absent_value(c) if at is None else read(record[at]) for c, at, read in parts]
         except DataError as error:
             raise DataError(f"{where}{error.message}", error.hint) from None
-        return found
 
     def one(self, record: Record) -> Rows:
         """Encode one record."""
@@ -88,7 +86,9 @@ class RecordReader:
 
     def _with_texts(self, rows: Rows, records: Sequence[Record]) -> Rows:
         texts = {
-            j: read.of(arrow.strings([_text(r.get(self._keys(tuple(r))[j])) for r in records]))
+            j: read.of(
+                arrow.strings([_text(r.get(self._keys(tuple(r.keys()))[j])) for r in records])
+            )
             for j, read in self._phrases.items()
         }
         return replace(rows, texts=texts)
@@ -121,7 +121,8 @@ class RecordReader:
             if type(cell) is float or (type(cell) is int and abs(cell) < 2**53):
                 value = numbers.of_number(float(cell))
             elif isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
-                value = numbers.of_number(float(str(cell)))  # a float32 by its digits
+                # A float32 is read by its digits, and a Fraction has none.
+                value = numbers.of_number(float(cell if "/" in str(cell) else str(cell)))
             else:
                 value = of_text(_text(cell))
             if value is None or abs(value) > limits.MAGNITUDE:
@@ -139,6 +140,8 @@ class RecordReader:
         codes = {word: code for code, word in enumerate(column.values)}
 
         def read(cell: Any) -> Bag:
+            if column.separator and isinstance(cell, list | tuple | set):
+                cell = column.separator.join(map(_text, cell))
             tokens = tokenizer(from_arrow(arrow.strings([_text(cell)])))
             found = [codes.get(word, MISSING) for word in tokens.words.to_pylist()]
             return tokens.bag.renumbered(np.array(found, np.int32))
