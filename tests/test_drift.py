@@ -276,3 +276,11 @@ def test_next_month_passes_and_wrong_dates_do_not(cli, model):
     assert found["drifted"] == found["change"].startswith("hour of placed") == (model == "auto")
     found = by_name(cli, orders("2025-01-01", 31, 1, lag=9))["shipped"]
     assert found["drifted"] == (" − " in found["change"]) == (model == "auto")
+
+
+def test_a_column_that_is_not_used_may_be_absent_and_is_never_warned_of(cli):
+    noise, new = np.random.default_rng(5).random(400), mixed(400, seed=1)
+    cli(f"train {saved(mixed(400).assign(noise=noise))} --target y --model scorecard")
+    assert drifted(cli, new) == set()
+    assert drifted(cli, new.assign(noise=noise + 1)) == {"noise"}
+    cli("predict model.joblib new.csv --strict")

@@ -208,3 +208,10 @@ def test_the_zeros_of_alpha_0_do_not_make_noise_important(cli, model):
     frame = pd.DataFrame({"guide": guide, "code": [f"k{n}" for n in code], "y": labels})
     first, _ = summary(cli, frame, f"--model {model} --alpha 0 --categorical code")["features"]
     assert first["name"] == "guide"
+
+
+def test_a_scorecard_s_pair_is_listed_once(cli):
+    a, b = np.random.default_rng(0).integers(2, size=(2, 400))
+    frame = pd.DataFrame({"a": a, "b": b, "y": a ^ b ^ (np.arange(400) % 10 == 0)})
+    found = summary(cli, frame, "--model scorecard --pairs 1")["interactions"]
+    assert [pair["features"] for pair in found] == [["a", "b"]]

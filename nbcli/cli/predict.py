@@ -108,7 +108,7 @@ def predict(
             if model.is_joint:
                 notice("Without --calibrate, this model may be too sure, and expect too many.")
         framed: Callable[..., Iterable[bytes]] = (
-            partial(json_rows, **more) if style == Style.json else iter
+            partial(json_rows, more=more) if style == Style.json else iter
         )
         if table_writer is not None:
             table_writer.write(layout, batches)

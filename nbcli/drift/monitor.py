@@ -75,29 +75,32 @@ class Monitor:
         weight, squares, empty, *by_bins = counts
         shifts, n_tests = dict[int, Shift](), len(by_bins) + 1  # the predictions are tested too
         for (j, bins), counted in zip((*self.bins, *self.parts), by_bins):
-            if (name := self.schema.features[j].name) == self.schema.entity:
-                continue  # new entities are what the model was trained for
+            column, is_empty = self.schema.features[j], np.isclose(empty[j], weight)
+            # New entities are what the model was trained for, and an unused column may be absent.
+            if column.name == self.schema.entity or (is_empty and not column.is_needed):
+                continue
             unknown = min(unseen[j].total() / self.n_rows * weight, empty[j])
             found, missing = bins.compare(counted, unknown), self.baseline.missing[j]
-            if j not in shifts and (not np.isnan(missing) or empty[j] >= weight):
+            if j not in shifts and (not np.isnan(missing) or is_empty):
                 found.append((MISSING, np.nan_to_num(missing), empty[j] - unknown))
             if not found:
                 continue
             names, before, after = map(np.array, zip(*found))
             before = scaled(before, self.baseline.n_rows * before.sum() / self.stats.classes.sum())
             after = scaled(after, effective_rows(weight, squares) * after.sum() / weight)
-            shift = Shift(name, names.tolist(), before, after, n_tests)
+            shift = Shift(column.name, names.tolist(), before, after, n_tests)
             # A date is shown by whichever of its parts has moved most.
             shifts[j] = max(shifts.get(j, shift), shift, key=lambda s: (s.drifted, s.psi))
         return sorted(shifts.values(), key=lambda shift: -shift.psi)
 
     def warn(self, counts: Array, unseen: Sequence[Counter[str]], weighted: bool) -> None:
-        """Warn of the columns that have drifted, in rows that may have been `weighted`.
+        """Warn of the used columns that have drifted, in rows that may have been `weighted`.
 
         If only the training rows had weights, that may be the cause, so it is a notice.
         """
         shifts = self.shifts(counts, unseen) if counts[0] else []
-        if not (drifted := [shift for shift in shifts if shift.drifted]):
+        needed = {column.name for column in self.schema.features if column.is_needed}
+        if not (drifted := [shift for shift in shifts if shift.drifted and shift.name in needed]):
             return
         named = [f"{shown(shift.name)} (PSI {shift.psi:.2f}; {shift.change})" for shift in drifted]
         message = f"These columns have drifted far from the training data: {listed(named, 6)}."

@@ -37,7 +37,8 @@ class InteractionSearch(NamedTuple):
         if edges is not None:
             pairs = [(parent, j) for parent, j in edges if j in largest and parent in sizes]
         coarse = {j: self.groupings[j].coarse() for j in set().union(*pairs)}
-        found = [self._measured(j, k, coarse[j], coarse[k]) for j, k in map(sorted, pairs)]
+        distinct = {(min(pair), max(pair)) for pair in pairs}
+        found = [self._measured(j, k, coarse[j], coarse[k]) for j, k in distinct]
         found.sort(key=lambda pair: (-round(pair.importance, 11), pair.features))
         return tuple(pair for pair in found[:MAX_INTERACTIONS] if pair.importance >= MIN_IMPORTANCE)
 

@@ -5,11 +5,11 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from nbcli.columns.encode.encoder import Encoder
+from nbcli.columns.encode.encoder import Encoder, Purpose
 from nbcli.columns.encode.ordering import group_codes, time_values
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, slices
@@ -56,7 +56,7 @@ class Dataset:
         table: ParsedTable,
         schema: Schema,
         workers: Workers,
-        purpose: Literal["train", "evaluate", "predict"] = "train",
+        purpose: Purpose = "train",
     ) -> "Dataset":
         """Take a table's rows, which are encoded as they are needed."""
         encoder = Encoder(schema, table, purpose)

@@ -130,8 +130,11 @@ class Writer:
         yield []
 
 
-def json_rows(pieces: Iterable[bytes], **more: Any) -> Iterator[bytes]:
-    """Put a document around objects that each follow a comma, once the first is ready."""
+def json_rows(pieces: Iterable[bytes], more: dict[str, Any] | None = None) -> Iterator[bytes]:
+    """Put a document around objects that each follow a comma, once the first is ready.
+
+    `more` are the fields that follow the rows.
+    """
     started = False
     for piece in filter(None, pieces):
         yield piece if started else b'{"rows": [' + piece[1:]
