@@ -104,7 +104,7 @@ def _rises_with_gaps(measure: Measure) -> bool:
     steps = [np.diff(measure.values(origin)) for origin in range(len(measure.readers))]
     is_dense = sum(np.count_nonzero(step == 1) for step in steps) >= 10
     is_named = _ROW_NAME.search(_words(measure.name)) is not None
-    return all((step > 0).all() for step in steps) and (is_dense or is_named)
+    return all((step > 0).all() for step in steps) and bool(is_dense or is_named)
 
 
 def _may_have_gaps(extent: Extent, count: int, is_named: bool) -> bool:
