@@ -22,7 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 CHEAP_MODEL = "nb"  # for the columns' drift and for leaks, which no model has a part in
 FLIPPED_SHARE = 0.04
 MIN_CLEAN_ACCURACY, MAX_CLEAN_ROWS = 95.0, 6_000  # the forest's accuracy in the suite's baselines
-MAX_PAIR_ROWS = 3_000
+MAX_PAIR_ROWS, RARE_SHARE = 3_000, 0.02
 ALARM_MODELS, EXPECTED_RUNS = ("nb", "tan", "auto"), 3
 TIMED_TABLES = ("birds", "telco", "default")
 MAX_CHECK_RATIO, MAX_DRIFT_RATIO = 3.0, 1.0
@@ -101,7 +101,7 @@ def pairs(path, model_name, rng):
 
 
 def alarms(path, model_name, rng):
-    """Count the drift in unchanged rows, and see a rare class's rows grow from 1% to 5%."""
+    """Count the drift in unchanged rows, and see a rare class's predictions grow fivefold."""
     X, y = read(path)
     is_rare, is_new = (y == y.value_counts().index[1]).to_numpy(), rng.random(len(y)) < 0.5
 
@@ -113,15 +113,17 @@ def alarms(path, model_name, rng):
     most = np.count_nonzero(~is_rare) // 2
     n_flagged = n_runs = n_grown = n_caught = 0
     for name in [model_name] if model_name else ALARM_MODELS:
-        trained = drawn(~is_new, 0.01, min(most, MAX_CLEAN_ROWS))
+        trained = drawn(~is_new, RARE_SHARE, min(most, MAX_CLEAN_ROWS))
         model = BayesClassifier(name).fit(X.iloc[trained], is_rare[trained])
         for size in (100, 500, min(most, 2_000)) * 4:
-            n_flagged += model.drift(X.iloc[drawn(is_new, 0.01, size)]).drifted.any()
+            n_flagged += model.drift(X.iloc[drawn(is_new, RARE_SHARE, size)]).drifted.any()
             n_runs += 1
         # The predicted share is what drift sees, so the rows are drawn by their predictions.
         truth, is_rare = is_rare, model.predict(X)
-        if 0.005 <= is_rare[trained].mean() <= 0.015:
-            n_caught += model.drift(X.iloc[drawn(is_new, 0.05, min(most, 2_000))]).drifted.iloc[-1]
+        if 0.005 <= (share := is_rare[trained].mean()) <= 0.04:
+            n_caught += model.drift(
+                X.iloc[drawn(is_new, 5 * share, min(most, 2_000))]
+            ).drifted.iloc[-1]
             n_grown += 1
         is_rare = truth
     line = f"{n_flagged}/{n_runs} false alarms; {n_caught}/{n_grown} rises caught"

@@ -245,7 +245,10 @@ def test_an_unreachable_scheduler_is_a_clear_error(cli, monkeypatch):
 def test_settings_are_compared_by_their_effective_values(cli, first, second):
     cli(f"train {saved(categories())} --model {first} -o one.joblib")
     cli(f"train train.csv --model {second} -o two.joblib")
-    assert cli("merge one.joblib two.joblib -o both.joblib --format json").json["rows"] == 300
+    assert (
+        cli("merge one.joblib two.joblib -o both.joblib --format json --allow-repeats").json["rows"]
+        == 300
+    )
 
 
 def test_adding_rows_to_an_auto_that_fell_back_says_that_it_stays_naive(cli):

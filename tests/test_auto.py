@@ -248,7 +248,7 @@ def test_an_update_with_the_same_rows_doubles_every_count(cli, monkeypatch):
     keep_every_member(monkeypatch)
     cli(f"train {saved(mixed(gaps=0.1))}")
     before = members_of()
-    cli("update model.joblib train.csv")
+    cli("update model.joblib train.csv --allow-repeats")
     after = members_of()
     assert np.array_equal(after["Networks"].tables.counts, 2 * before["Networks"].tables.counts)
     for old, new in zip(before["Densities"].parts, after["Densities"].parts, strict=True):

@@ -183,3 +183,10 @@ def test_of_many_columns_the_strongest_pairs_are_tested(cli):
     found = cli(f"check {saved(frame)} --target y --model aode --format json").json
     assert found["findings"][0]["columns"] == ["billed", "paid"]
     assert "that aode relies on most" in found["notes"][0]
+
+
+def test_two_amounts_are_tested_together_though_the_model_needs_neither(cli):
+    frame = claims("numbers", 600)
+    guides = np.random.default_rng(1).normal(size=(600, 14)) + frame.y.to_numpy()[:, None] / 2
+    (leak,) = findings(cli, frame.join(pd.DataFrame(guides).add_prefix("x")), "leak")
+    assert leak["columns"] == ["billed", "paid"]

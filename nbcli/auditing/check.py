@@ -72,7 +72,7 @@ def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
         suspects, counts["suspect_label"] = suspect_labels(
             posteriors, sample.labels, indices, schema
         )
-        strongest = strongest_pairs(schema, reliance, [leak.column for leak in leaks])
+        strongest = strongest_pairs(schema, sample, reliance, [leak.column for leak in leaks])
         findings += leaking_pairs(schema, _independent(sample[:MAX_LEAK_ROWS], schema), strongest)
         counts["leak"] = sum(finding.kind == "leak" for finding in findings)
         pairs = [[names[j], names[k]] for j, k in strongest]
@@ -152,13 +152,13 @@ def _how_judged(model: str, folds: Array, n_labelled: int) -> str:
 
 
 def _how_tested(model: str, schema: Schema, pairs: list[list[str]]) -> str:
-    n_features, paired = len(schema.features), {name for pair in pairs for name in pair}
+    n_features = len(schema.features)
     alone = f"Leaks were sought in {counted(n_features, 'column')}, each alone"
     if len(pairs) == n_features * (n_features - 1) // 2:
         return f"{alone}, and in every pair of them, but not in three together."
     if not pairs:
         return f"{alone}, and in no pair."
     return (
-        f"{alone}, and in {counted(len(pairs), 'pair')} of the {len(paired)} that {model} relies "
-        "on most, but not in other pairs or in three together."
+        f"{alone}, and in {counted(len(pairs), 'pair')}: those that {model} relies on most, and "
+        "the most correlated numbers. Other pairs were not tested, nor three columns together."
     )

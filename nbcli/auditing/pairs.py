@@ -1,6 +1,6 @@
 """Finding two columns that give the target away together, though neither does alone."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -15,6 +15,7 @@ from nbcli.learning.records.reliance import Reliance
 from nbcli.support.errors import quoted, shown
 
 N_FEATURES = 12  # the most important, each pair of which is tested
+N_CORRELATED, MAX_NUMBERS = 10, 1_000  # pairs of numbers, from among so many
 CONTEXTS = 4  # the bins of one number, within each of which the other is cut
 MAX_CONTEXTS = 30  # the values of a category, within each of which a number is cut
 EASY_MARGIN = 0.025  # of accuracy, that a pair needs on top if one column comes close by itself
@@ -22,8 +23,10 @@ EASY_MARGIN = 0.025  # of accuracy, that a pair needs on top if one column comes
 Pair = tuple[int, int]
 
 
-def strongest_pairs(schema: Schema, reliance: Reliance, leaking: Collection[str]) -> list[Pair]:
-    """Choose a model's interactions, and every pair of its most important features.
+def strongest_pairs(
+    schema: Schema, rows: Rows, reliance: Reliance, leaking: Collection[str]
+) -> list[Pair]:
+    """Choose a model's interactions, all pairs of its top features, and correlated numbers.
 
     Texts are left out, and so are the features that leak alone.
     """
@@ -31,7 +34,19 @@ def strongest_pairs(schema: Schema, reliance: Reliance, leaking: Collection[str]
     ranked = [j for j in ranking(reliance.importance).tolist() if is_tested[j]]
     pairs = [pair.features for pair in reliance.interactions]
     pairs += combinations(sorted(ranked[:N_FEATURES]), 2)
+    pairs += _most_correlated(rows[:SCREENED_ROWS], schema.domain.of_kind("number")[:MAX_NUMBERS])
     return [(j, k) for j, k in dict.fromkeys(pairs) if is_tested[j] and is_tested[k]]
+
+
+def _most_correlated(rows: Rows, numbers: Sequence[int]) -> list[Pair]:
+    """Pair the numbers whose ranks agree most, such as a start and an end, or billed and paid.
+
+    Their difference may leak though a model that reads each alone finds neither important.
+    """
+    ranks = rows.matrix(numbers).argsort(axis=0).argsort(axis=0) - (len(rows) - 1) / 2
+    first, second = np.triu_indices(len(numbers), 1)
+    best = ranking(np.abs(ranks.T @ ranks)[first, second])[:N_CORRELATED]
+    return [(numbers[first[i]], numbers[second[i]]) for i in best]
 
 
 def leaking_pairs(schema: Schema, rows: Rows, pairs: list[Pair]) -> Iterator[Finding]:
