@@ -195,7 +195,7 @@ def test_dask_survives_the_loss_of_a_worker(cli, small_chunks, monkeypatch):
     with distributed.LocalCluster(n_workers=2, **options) as cluster:
         with distributed.Client(cluster) as client:
             victim = min(client.run(os.getpid).values())
-        submit, submitted = distributed.Client.submit, []
+        submit, submitted = distributed.Client.get, []
 
         def submit_and_kill(*args, **kwargs):
             submitted.append(args)
@@ -203,7 +203,7 @@ def test_dask_survives_the_loss_of_a_worker(cli, small_chunks, monkeypatch):
                 os.kill(victim, signal.SIGKILL)
             return submit(*args, **kwargs)
 
-        monkeypatch.setattr(distributed.Client, "submit", submit_and_kill)
+        monkeypatch.setattr(distributed.Client, "get", submit_and_kill)
         scheduler = f"--scheduler {cluster.scheduler_address}"
         cli(f"train train.csv --model aode {scheduler}")
         assert len(submitted) > 24
