@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nbcli import store
+from nbcli.core import compiled
 from nbcli.serving.records import Predictor
 from nbcli.settings import Settings
 from nbcli.support.errors import ModelFileError
@@ -45,7 +46,9 @@ class WatchedModel:
         if _stamp(self._path) != self._stamp:
             raise ModelFileError(f"{self._path} changed while it was read.")
         predictor = Predictor(model, self._settings, self._scores)
-        predictor([dict.fromkeys(model.schema.names)])  # so that no request waits for its tables
+        # No request should wait for tables to be estimated, or for Numba to load.
+        compiled.expect(compiled.LOADING_SECONDS * model.is_ensemble)
+        predictor([dict.fromkeys(model.schema.names)])
         return Version(predictor, checksum)
 
 
