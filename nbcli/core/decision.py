@@ -34,6 +34,8 @@ class Outcome:
 
 def first_best(values: Array) -> Array:
     """Find the column of each row's highest value. Ties go to the first."""
+    if len(values) == 1:
+        return (values >= values.max() - TIE).argmax(axis=1)
     columns = np.ascontiguousarray(values.T)
     # This is an argmax, which NumPy is slow to take along the first axis.
     countdown = np.arange(len(columns), 0, -1, dtype=np.int16)[:, None]
@@ -45,7 +47,8 @@ def decide(scores: Array, log_prior: Array, losses: Array | None) -> Outcome:
     """Decide by least risk. `losses` are (true classes, decisions), with the classes first."""
     posteriors = softmax(scores)
     impossible = np.einsum("rc->r", posteriors) == 0
-    posteriors[impossible] = softmax(log_prior)
+    if impossible.any():
+        posteriors[impossible] = softmax(log_prior)
     if losses is None:
         return Outcome(scores, posteriors, first_best(posteriors), None, impossible)
     risks = posteriors @ losses

@@ -178,6 +178,19 @@ def _find_lines_loop(
     starts: Array, slots: Array, steps: Array, firsts: Array,
 ) -> Array:  # fmt: skip
     found = np.empty((len(tables), codes.shape[1]), np.uint32)
+    if codes.shape[1] == 1:  # all tables take each step together, so their reads of memory overlap
+        lines, cells = found[:, 0], np.empty(len(axes), np.uint8)
+        for view, axis in enumerate(axes):
+            cells[view] = bins[view, codes[axis, 0]]
+        lines[:] = tables
+        for level in range(len(starts) - 2):
+            for i, table in enumerate(tables):
+                moves = np.uint64((lines[i] >= starts[level]) & (paths[table, level] >= 0))
+                slot = slots[lines[i]] + cells[paths[table, level]]
+                lines[i] = max(lines[i], steps[slot * moves])
+        for i, table in enumerate(tables):
+            lines[i] = firsts[lines[i]] + cells[children[table]]
+        return found
     for i, table in enumerate(tables):
         for row in range(codes.shape[1]):
             found[i, row] = table

@@ -41,6 +41,10 @@ class RecordReader:
         self._types = [
             code_type(c.size) if c.type == "category" else float for c in schema.features
         ]
+        self._by_type: dict[Any, list[int]] = {}
+        for j, column in enumerate(schema.features):
+            if column.type != "text":
+                self._by_type.setdefault(self._types[j], []).append(j)
         self._categories = schema.domain.of_kind("discrete")
         self._phrases = {
             j: Phrases(column.name, schema.marks_of(column, self.settings.missing))
@@ -65,9 +69,11 @@ class RecordReader:
     def one(self, record: Record) -> Rows:
         """Encode one record."""
         values = self.values(record)
-        columns = [
-            x if isinstance(x, Bag) else np.array([x], t) for x, t in zip(values, self._types)
-        ]
+        columns = list(values)
+        for kind, features in self._by_type.items():  # one array is quicker to make than many
+            cells = np.array([values[j] for j in features], kind).reshape(-1, 1)
+            for j, cell in zip(features, cells):
+                columns[j] = cell
         unseen = [j for j in self._categories if values[j] == UNSEEN]
         labels = np.array([MISSING], np.int8)
         rows = rows_of(columns, labels, unseen) if unseen else Rows(tuple(columns), labels)
@@ -117,8 +123,13 @@ class RecordReader:
             return lambda cell: code(_text(cell))
         of_text = lru_cache(CACHED_CELLS)(numbers.of_text)
 
+        is_literal = column.type == "number" and not numbers.largest_fraction
+        missing = numbers.missing_numbers
+
         def read(cell: Any) -> float:
-            if type(cell) is float or (type(cell) is int and abs(cell) < 2**53):
+            if is_literal and type(cell) is int and abs(cell) < 2**53 and cell not in missing:
+                return float(cell)
+            if type(cell) is float:
                 value = numbers.of_number(float(cell))
             elif isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
                 # A float32 is read by its digits, and a Fraction has none.
