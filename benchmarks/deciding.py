@@ -198,7 +198,6 @@ def promises(case: str, model: str, runs: int) -> dict[str, float]:
     mean of what is left to gain: the recall, the precision or the coverage."""
     table, n, (precision, recall, error), keywords = CASES[case]
     rng, found = np.random.default_rng(0), {}
-    fresh, truth = table(FRESH_ROWS, rng)
     for name, promise in {
         "precision": {"min_precision": {True: precision}},
         "recall": {"min_recall": {True: recall}},
@@ -212,6 +211,7 @@ def promises(case: str, model: str, runs: int) -> dict[str, float]:
                 )
             except NbcliError:
                 continue
+            fresh, truth = table(FRESH_ROWS, rng)  # one sample for all runs would tilt them all
             decisions = fitted.predict(fresh).astype(str)
             chosen, decided = decisions == "True", decisions != "unsure"
             right = np.count_nonzero(chosen & truth)
@@ -247,10 +247,8 @@ def main() -> int:
         if part in options.parts:
             table = pd.DataFrame(measured(5 * options.runs))
             show(table.assign(worst=table.min(axis=1)))
-            held &= (
-                table.filter(regex="^(auc|f1|macro_f1)|ratio|gap", axis=0).min().min()
-                >= LEAST_COVERAGE
-            )
+            promised = table.filter(regex="^(auc|f1|macro_f1)|ratio$|gap", axis=0)
+            held &= promised.min().min() >= LEAST_COVERAGE
     if "promises" in options.parts:
         models = options.models.split(",")
         table = pd.DataFrame(

@@ -86,8 +86,8 @@ def test_the_threshold_is_the_one_of_the_definition(cli, promise):
     )
     p_values = np.array([p_value(folds.p_yes.to_numpy(), threshold) for threshold in order])
     start = np.flatnonzero(p_values < 0.005)[-1]
-    run = takewhile(lambda i: p_values[i] <= 0.07, range(start, len(order)))
-    expected = order[max(i for i in run if p_value(final, order[i]) <= 0.07)]
+    run = takewhile(lambda i: p_values[i] <= 0.05, range(start, len(order)))
+    expected = order[max(i for i in run if p_value(final, order[i]) <= 0.05)]
     # Long lists are tested in steps of a few rows.
     assert abs(order.index(expected) - np.abs(np.array(order) - found["threshold"]).argmin()) <= 3
     expected = found["threshold"] - 1e-12

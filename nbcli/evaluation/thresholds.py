@@ -20,7 +20,7 @@ from nbcli.learning.records.operating_point import Promise
 
 # A promise may be false in 10% of runs. The rest of that allows for the difference between the
 # folds' models, which are tested, and the final one.
-RISK = 0.07
+RISK = 0.05
 LIST_GROWTH = 1.005  # from one tested list to the next
 TESTS_PER_E_FOLD = 2  # independent tests that the lists are worth, as their length grows e times
 
