@@ -66,9 +66,9 @@ class RecordReader:
         except DataError as error:
             raise DataError(f"{where}{error.message}", error.hint) from None
 
-    def one(self, record: Record) -> Rows:
-        """Encode one record."""
-        values = self.values(record)
+    def one(self, record: Record, where: str = "The record") -> Rows:
+        """Encode one record, which an error calls `where`."""
+        values = self.values(record, where)
         columns = list(values)
         for kind, features in self._by_type.items():  # one array is quicker to make than many
             cells = np.array([values[j] for j in features], kind).reshape(-1, 1)
