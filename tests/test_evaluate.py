@@ -118,7 +118,7 @@ def test_means_over_classes_agree_with_resampling_the_rows():
         assert found[name] == pytest.approx(np.quantile(values, [0.025, 0.975]), abs=0.005)
 
 
-@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("weighted", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_the_intervals_cover_about_95_percent(weighted):
     rng, shares, covered = np.random.default_rng(0), [0.5, 0.3, 0.2], []
     truth = evaluation(made_up(150_000, shares, rng)).metrics

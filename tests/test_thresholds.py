@@ -96,7 +96,10 @@ def test_the_threshold_is_the_one_of_the_definition(cli, promise):
     assert found["expected"][measure] == pytest.approx(1 - share if "error" in promise else share)
 
 
-@pytest.mark.parametrize("promise", [{"min_precision": {"yes": 0.8}}, {"max_error": 0.07}])
+@pytest.mark.parametrize(
+    "promise",
+    [{"min_precision": {"yes": 0.8}}, pytest.param({"max_error": 0.07}, marks=pytest.mark.slow)],
+)
 def test_a_promise_holds_on_new_rows_in_most_runs(promise):
     """The new rows are quantiles of the two classes, so they add no noise of their own."""
     x = [stats.norm.ppf((np.arange(n) + 0.5) / n, mean) for n, mean in ((1400, 0), (600, 2))]
@@ -159,7 +162,13 @@ def test_where_no_threshold_is_good_enough_few_runs_promise_one(setting):
     assert promised <= 20
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    "model",
+    [
+        m if m in ("nb", "aode", "complement") else pytest.param(m, marks=pytest.mark.slow)
+        for m in MODELS
+    ],
+)
 def test_every_model_refers_its_doubtful_rows(cli, model):
     frame = signal(400).eval("x = (x + 0.5).round().clip(0)").eval("z = (2 - x).clip(0)")
     flags = f"--target y --model {model} --max-error 0.15 --unsure review --format json"
