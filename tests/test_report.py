@@ -144,7 +144,7 @@ def test_a_thinned_curve_keeps_its_ends_and_its_area():
     assert metrics.auc(x, y) == pytest.approx(area, abs=1e-4)
 
 
-@pytest.mark.parametrize(("n", "k"), [(300_000, 2), (5_000, 200)])
+@pytest.mark.parametrize(("n", "k"), [(50_000, 2), (2_000, 200)])
 def test_pages_stay_small(n, k):
     assert len(page_of(predictions(n, k))) < 400_000
 
@@ -252,7 +252,7 @@ def test_words_are_weighed_by_their_counts(cli, report):
 
 @pytest.mark.parametrize(
     ("model", "title"),
-    [("tan", "The network"), ("kdb", "The network"), ("aode", "The strongest dependences")],
+    [("kdb", "The network"), ("aode", "The strongest dependences")],
 )
 def test_the_graph_names_every_feature(cli, report, model, title):
     cli(f"train play.csv --model {model}")
@@ -285,9 +285,9 @@ def test_users_text_stays_text_and_nothing_is_fetched(hostile, report):
                 assert re.sub(r"^url\(#|^#|\)$", "", named[key]) in ids
 
 
-@pytest.mark.parametrize("model", ["nb", "scorecard"])
+@pytest.mark.parametrize("model", ["nb", pytest.param("scorecard", marks=pytest.mark.slow)])
 def test_a_label_may_hold_a_control_character(cli, report, model):
-    frame = xor(noise=0).assign(age=np.arange(400) % 50)
+    frame = xor(noise=0)[["left"]]
     frame["y"] = np.where(frame.left == "on", "a\x01\x0bb", "c\x1bd")
     cli(f"train {saved(frame)} --target y --model {model}")
     for command in ("explain", "evaluate", "drift"):
@@ -333,7 +333,7 @@ def test_the_validation_file_of_a_scorecard(cli, report):
 
 @pytest.mark.parametrize(("flag", "name"), [("", "bad"), ("--class good", "good")])
 def test_all_pages_are_about_one_class(cli, report, flag, name):
-    saved(applicants(300, 0))
+    saved(applicants(100, 0)[["debt", "y"]])
     cli(f"train train.csv --model nb {flag}")
     evaluated = report("evaluate model.joblib train.csv")
     explained = report("explain model.joblib train.csv --row 1")

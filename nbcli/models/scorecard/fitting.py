@@ -33,6 +33,7 @@ class _Feature:
     bins: Bins
     prior: Prior
     block: Block
+    gain_alone: float = 0.0
 
     def smoothed(self, targets: Array, curvature: Array) -> Array:
         self.prior = self.prior.estimated(targets, curvature)
@@ -54,8 +55,10 @@ def fit_card(rows: Rows, log_prior: Array, task: Task) -> Card:
     fitter = Backfitter(rows.labels, rows.mass, start)
     features = list(_features(fitter, rows, task))
     # Of two features that say the same, the first takes the effect, so the strongest go first.
-    gains = [_gain(f.smoothed(*(step := fitter.targets(f.block))), step[1]) for f in features]
-    features = [features[i] for i in ranking(np.array(gains))]
+    for feature in features:
+        targets, curvature = fitter.targets(feature.block)
+        feature.gain_alone = _gain(feature.smoothed(targets, curvature), curvature)
+    features = [features[i] for i in ranking(np.array([f.gain_alone for f in features]))]
     for feature in features * parameters.SMOOTHING_SWEEPS:
         fitter.step(feature.block)
     free = [(f.bins, f.block.lines, f.block.values) for f in features if f.prior.signs is None]
@@ -123,7 +126,6 @@ def _joined(fitter: Backfitter, feature: _Feature, task: Task) -> _Table | None:
     fitter.step(block)
     values, curvature = block.values, fitter.targets(block)[1] + TINY
     needed, is_given = parameters.min_gain(fitter.n_rows), bins.feature in task.given_cuts
-    luck = np.log(len(task.names)) - 1  # the best of many useless features looks useful
     coarse = np.arange(bins.size)
     if not is_given:
         rows = np.bincount(block.lines, fitter.weights, len(values))
@@ -133,7 +135,10 @@ def _joined(fitter: Backfitter, feature: _Feature, task: Task) -> _Table | None:
     lines, mean = np.append(0, coarse + 1), np.average(values, axis=0, weights=curvature)
     joined, weights = merged(lines, values - mean, curvature)
     fitter.move(block, np.tile(mean, (len(values), 1)))
-    if _gain(joined, weights) < max(needed, luck) and not is_given:
+    # The best of many useless features looks useful, so among many it must stand out more.
+    gain = _gain(joined, weights)
+    stands_out = max(gain, feature.gain_alone) >= np.log(len(task.names)) - 1
+    if not (is_given or (gain >= needed and stands_out)):
         return None
     prior = feature.prior.joined(coarse)
     fitted = fitter.added(lines[block.lines], joined, prior.smoothed)
