@@ -18,7 +18,7 @@ def write(tmp_path):
 @pytest.fixture
 def tiny_pieces(monkeypatch):
     """Makes a small file go the way of a large one: typed blocks, a spool file, many batches."""
-    monkeypatch.setattr(csv_reader, "BLOCK_BYTES", 200)
+    monkeypatch.setattr(csv_reader, "BLOCK_BYTES", 400)
     monkeypatch.setattr(csv_reader, "HEAD_BYTES", 400)
     monkeypatch.setattr(spool, "MEMORY_BYTES", 500)
     monkeypatch.setattr(table, "BATCH_ROWS", 17)

@@ -87,12 +87,18 @@ def assert_is_the_table(found):
     assert not found.warnings
 
 
+@pytest.fixture(scope="module")
+def clean_schema(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("clean") / "clean.csv").write_bytes(CLEAN.encode())
+    return read(path).schema
+
+
 @pytest.mark.parametrize("way", WAYS)
-def test_a_saved_table_reads_the_same(way, write, any_size):
+def test_a_saved_table_reads_the_same(way, write, any_size, clean_schema):
     trained = read(write(WAYS[way]))
     assert_is_the_table(trained)
     assert trained.labels == SOLD
-    assert_is_the_table(read(write(WAYS[way]), schema=read(write(CLEAN, "clean.csv")).schema))
+    assert_is_the_table(read(write(WAYS[way]), schema=clean_schema))
 
 
 @pytest.mark.parametrize("encoding", ["windows-1252", "utf-16", "utf-16-be"])

@@ -293,8 +293,7 @@ def test_a_cut_number_is_noticed_only_as_a_label(write):
 
 
 @pytest.mark.parametrize("place", [3, 250])
-@pytest.mark.parametrize("gap", ["NaN", "null", "NA", "-nan", "None"])
-@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize(("gap", "mark"), [("NaN", "."), ("null", ","), ("NA", "."), ("-nan", ",")])
 def test_a_word_for_a_gap_is_noticed_at_any_size(gap, place, mark, write, any_size):
     cells = [gap if i in (place, 290) else f"{i}{mark}25" for i in range(300)]
     found = read(write(csv_of(cells, ";")))

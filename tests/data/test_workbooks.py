@@ -268,7 +268,7 @@ def test_every_command_takes_a_sheet(cli, tmp_path):
         cli("predict model.joblib play.xlsx --sheet 2").out
         == cli("predict model.joblib play.csv").out
     )
-    for command in ("evaluate", "explain", "drift", "update"):
+    for command in ("evaluate", "explain", "drift", "update --allow-repeats"):
         cli(f"{command} model.joblib play.xlsx --sheet Play")
     for command in ("compare --models nb --cv 2", "check", "init"):
         cli(f"{command} play.xlsx --sheet Play")
