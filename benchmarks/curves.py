@@ -24,7 +24,7 @@ from nbcli.models.auto import params
 
 ROOT = Path(__file__).resolve().parent.parent
 ROUND_SIZES = [20, 30, 50, 100, 200, 500, 1_000, 3_000, 10_000, 30_000, 100_000, 300_000, 1_000_000]
-BOUNDS = [params.MIN_ROWS - 1, params.TUNING_ROWS, params.STRUCTURE_ROWS, 100_000]
+BOUNDS = [params.MIN_ROWS - 1, params.MIN_TREE_ROWS - 1, params.STRUCTURE_ROWS, 100_000]
 SIZES = sorted(n for n in {*ROUND_SIZES, *BOUNDS, *(n + 1 for n in BOUNDS)} if n >= ROUND_SIZES[0])
 TEST_ROWS, TOLERANCE = 10_000, 0.01
 REAL = {"adult": "work/adult.csv", "housing": "work/housing.csv", "delays": "large/delays.parquet"}

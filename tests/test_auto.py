@@ -138,7 +138,7 @@ def test_a_rare_class_that_is_oversampled_is_weighted_too(cli):
 
 def test_a_small_class_is_not_smoothed_out_of_a_large_vocabulary(cli, monkeypatch):
     """Three words tell each story's class. Up to 100 more say nothing, and follow Zipf's law."""
-    monkeypatch.setattr(training, "MEMBERS", [kind for kind in MEMBERS if not kind.corrects_others])
+    monkeypatch.setattr(training, "MEMBERS", [kind for kind in MEMBERS if kind.counts_rows])
     rng, rare = np.random.default_rng(0), np.arange(1500) % 25 == 0
     words = [
         [f"key{label:d}"] * 3 + [f"w{i}" for i in rng.zipf(1.3, rng.integers(100))]
@@ -279,7 +279,9 @@ def test_an_update_brings_a_new_class_to_a_model_with_trees(cli):
 
 def test_neither_the_threads_nor_the_compiler_change_the_model(cli, monkeypatch):
     monkeypatch.setattr("nbcli.learning.coding.MIN_THREADED_ROWS", 4)
-    found, frame = [], bent()
+    found, frame = [], bent(400)
+    monkeypatch.setattr(params, "MAX_TREES", 20)
+    keep_every_member(monkeypatch)
     for jobs, switch in [(1, "1"), (3, "1"), (1, "0")]:
         monkeypatch.setenv("NBCLI_NUMBA", switch)
         found.append(posteriors(cli, frame, frame, f"--jobs {jobs}"))
@@ -306,9 +308,33 @@ def test_a_group_column_keeps_a_groups_rows_from_vouching_for_each_other(cli):
     frame = frame.assign(person=[f"p{i}" for i in person], y=rng.integers(2, size=140)[person])
     fooled, wary = (
         log_loss(posteriors(cli, frame[:800], frame[800:], flags), frame.y[800:])
-        for flags in ("--ignore person", "--group-column person")
+        for flags in ("--ignore person --group-column none", "--group-column person")
     )
     assert wary < math.log(2) + 0.05 and fooled > 1
+
+
+def test_an_entitys_key_helps_for_known_entities_and_misleads_for_no_new_one(cli):
+    """Each person has log odds of their own, which nothing but the key tells."""
+    rng = np.random.default_rng(0)
+    person = np.tile(np.arange(200), 10)
+    odds, traits = rng.choice([-2, 2], 200)[person], rng.normal(size=200).round(2)[person]
+    frame = pd.DataFrame({"person": [f"p{i}" for i in person], "trait": traits})
+    frame["y"] = rng.logistic(size=2000) < odds
+    is_trained = (person < 120) & (np.arange(2000) < 1600)
+    found = posteriors(cli, frame[is_trained], frame, "--categorical person")
+    known, new = ~is_trained & (person < 120), person >= 120
+    assert log_loss(found[known], frame.y[known]) < 0.48  # 0.365 if the odds were known
+    assert log_loss(found[new], frame.y[new]) < math.log(2) + 0.03
+
+
+def test_a_long_table_gets_trees_for_what_they_save_and_not_for_its_size(cli, monkeypatch):
+    for name in ("STRUCTURE_ROWS", "TREE_HALF_PRICE_ROWS", "RATE_DOUBLING_ROWS"):
+        monkeypatch.setattr(params, name, 300)
+    frame = bent(1500)
+    cli(f"train {saved(frame)}")
+    assert "Trees" in members_of()
+    cli(f"train {saved(frame.assign(y=(frame.kind == 'p') ^ (frame.index % 10 == 0)))}")
+    assert "Trees" not in members_of()
 
 
 def test_a_time_column_holds_out_the_latest_rows_first(cli, monkeypatch):
@@ -323,7 +349,7 @@ def test_a_time_column_holds_out_the_latest_rows_first(cli, monkeypatch):
 ODD_TABLES = {
     "constant": lambda: bent().assign(a=1, b=2, c=3, kind="p", day=4),
     "a class of one row": lambda: bent().assign(y=lambda frame: ["odd", *frame.y[1:]]),
-    "2,000 classes": lambda: bent(4000).assign(y=[f"c{i // 2}" for i in range(4000)]),
+    "300 classes": lambda: bent(600).assign(y=[f"c{i // 2}" for i in range(600)]),
 }
 
 

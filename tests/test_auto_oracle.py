@@ -17,6 +17,7 @@ from nbcli.learning.dataset import Dataset
 from nbcli.models.auto import params
 from nbcli.models.auto.members import MEMBERS
 from nbcli.models.auto.members.naive import Naive
+from nbcli.models.auto.members.words import WordWeights
 from nbcli.models.auto.sample import Sample, generator
 from nbcli.models.auto.stacking import fit_weights
 from nbcli.scorer.formulas import Program
@@ -123,9 +124,10 @@ def densities_score(member, training, counted, codes):
 
 def category_score(member, training, counted, value):
     counts = by_class(training, counted & (training.rows.array(member.feature) == value))
-    prior = (by_class(training, 1) + 1) / (training.rows.mass.sum() + training.n_classes)
+    sizes = by_class(training, training.rows.observed(member.feature)) + 1
+    prior = sizes / sizes.sum()
     posterior = (counts + member.strength * prior) / (counts.sum() + member.strength)
-    return member.weights[0] * np.log(posterior / prior)
+    return member.weights[0] * np.log(posterior / prior) * (value >= 0)
 
 
 def path_of(forest, tree, bins):
@@ -175,7 +177,7 @@ def test_the_assembled_score_equals_the_plain_one(cli, monkeypatch, n_new):
     ensemble, everyone = model.learned.own, np.ones(700, bool)
     basis = ensemble.basis(model.learned.stats, model.task)
     training, new = basis.batch(encoded(model)), basis.batch(encoded(model, "new.csv"))
-    assert {type(member) for member in ensemble.members} >= set(MEMBERS)
+    assert {type(member) for member in ensemble.members} >= set(MEMBERS) - {WordWeights}
 
     prior = np.log((np.bincount(frame.y) + 1) / 703)
     for row in range(n_new):

@@ -1,5 +1,6 @@
 """The quadratic form of a mixture of Student-t densities, over scores that bins stand for."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,8 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from nbcli.core.arrays import LOWEST, Array, log, ratio, slices
+from nbcli.core.compiled import Kernel
 from nbcli.scorer.formulas import CODES, GAP, BinnedFactor
 from nbcli.scorer.network import Term
+from nbcli.support.errors import require
 
 FREEDOM = 8  # the degrees of freedom
 BLOCK_CELLS = 1 << 17  # components times rows times dimensions worked on at once
@@ -88,7 +91,27 @@ class StudentMixture(BinnedFactor):
             offsets[:, j, lacking] = -pull[:, 0] / whitening[:, j, j, None]
         return whitening @ offsets, known
 
+    @cached_property
+    def _one_row(self) -> tuple[Array, ...] | None:
+        """The arguments of `_score_row`, which cannot score a class that has no rows."""
+        totals = np.bincount(self.owners, self.counts)
+        if not totals.all():
+            return None
+        logs = log(self.counts / totals[self.owners]) + self.log_scales.sum(axis=1)
+        scores = np.where((np.arange(CODES) != GAP) | self.has_gaps[:, None], self.scores, np.nan)
+        columns = np.ascontiguousarray(self.whitening.swapaxes(1, 2))
+        centres = np.ascontiguousarray(self.centres[..., 0])
+        require(
+            len(scores) == len(self.inputs) == columns.shape[1] and len(logs) == len(centres),
+            "densities",
+        )
+        return scores, columns, centres, logs, self.owners
+
     def total_of(self, codes: Array) -> Array:
+        if codes.shape[1] == 1 and self._one_row is not None:
+            row = _score_row(codes, *self._one_row)
+            if not math.isnan(row[0, 0]):  # else it has a gap to sum out
+                return self.scale * row
         found = []
         for part in self.blocks(codes.shape[1]):
             errors, known = self._errors(codes[:, part])
@@ -128,3 +151,35 @@ class StudentMixture(BinnedFactor):
             logs += (is_before * self.log_scales[:, None]) @ known
             found.append(by_class(logs, self.owners, self.counts[:, None, None]))
         return np.diff(np.concatenate(found, axis=2), axis=1, prepend=0).transpose(1, 2, 0)
+
+
+def _score_row_loop(
+    codes: Array, scores: Array, columns: Array, centres: Array, logs: Array, owners: Array
+) -> Array:
+    found, errors = np.full((1, owners.max() + 1), -np.inf), np.zeros(len(codes))
+    for component, owner in enumerate(owners):
+        if component < len(columns):
+            errors[:] = 0
+            for j in range(len(codes)):
+                for i in range(len(codes)):
+                    errors[i] += columns[component, j, i] * scores[j, codes[j, 0]]
+        distance = 0.0
+        for i in range(len(codes)):
+            distance += (errors[i] - centres[component, i]) ** 2
+        own = logs[component] - (FREEDOM + len(codes)) / 2 * np.log1p(distance / FREEDOM)
+        found[0, owner] = np.logaddexp(found[0, owner], own)
+    return found
+
+
+def _score_row_plain(
+    codes: Array, scores: Array, columns: Array, centres: Array, logs: Array, owners: Array
+) -> Array:
+    """Give one row's log densities, (1, classes), from the whitening matrices' `columns` and the
+    components' `logs` at their centres."""
+    distances = np.square(points_of(scores, codes)[:, 0] @ columns - centres).sum(axis=1)
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    with np.errstate(invalid="ignore"):
+        return np.logaddexp.reduceat(logs + log_student(distances, len(codes)), starts)[None]
+
+
+_score_row = Kernel(_score_row_loop, _score_row_plain, lambda *_: 3e-5)

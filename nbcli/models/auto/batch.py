@@ -14,6 +14,11 @@ from nbcli.models.base import Task
 from nbcli.scorer.formulas import Formula, Program
 
 
+def evenly_spaced(n_rows: int, most: int) -> Array:
+    """Give the indices of all rows, or of so many at even steps."""
+    return np.arange(min(n_rows, most)) * n_rows // min(n_rows, most)
+
+
 @dataclass(frozen=True)
 class Basis:
     """What all members of one model share. `unit` is the weight that counts as one row."""
@@ -88,7 +93,7 @@ class Batch:
         """Pick at most so many rows, evenly spaced."""
         if len(self) <= max_rows:
             return self
-        return self[np.arange(max_rows) * len(self) // max_rows]
+        return self[evenly_spaced(len(self), max_rows)]
 
     def half(self, number: int) -> Array:
         """Mark the rows in one half. Halves 0 and 1 are one split, 2 and 3 the next.

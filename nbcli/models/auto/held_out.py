@@ -9,6 +9,7 @@ from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.models.auto.batch import Batch
 from nbcli.models.auto.members.base import Draft, Member
 from nbcli.models.auto.sample import Sample
+from nbcli.models.auto.stacking import summed_loss
 
 SCORING_CELLS = 1 << 16  # rows times classes that are scored at once
 
@@ -77,6 +78,14 @@ class HeldOut:
     def evidence(self, n_rows: int) -> Array:
         """Add up the members' totals and the offsets."""
         return sum(self.first(n_rows), np.tile(self.offsets, (n_rows, 1)))
+
+    def loss(self, n_rows: int) -> float:
+        """Measure the mean log loss of the first so many rows."""
+        rows, scores = (
+            self.sample.rows[:n_rows],
+            self.sample.basis.log_prior + self.evidence(n_rows),
+        )
+        return summed_loss(scores.T, rows) / float(rows.mass.sum())
 
     def scaled(self, scales: Array, offsets: Array) -> "HeldOut":
         """Multiply each member's weights, drop those that become 0, and add to the offsets."""

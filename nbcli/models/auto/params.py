@@ -1,4 +1,4 @@
-"""The parameters of `auto`. One recipe serves every table: none of these switches it by size.
+"""The parameters of `auto`. One recipe serves every table, with effort by its size and its gains.
 
 Work is in rows times draws. A table gets as many random draws of a member as its work allows,
 within the stated range, since the more rows there are, the less another draw adds.
@@ -104,16 +104,22 @@ NUMBER_PAIRS = 120  # chosen by their information, and half as many by their cor
 SCREENING_BINS = 32
 SCREENING_CELLS, MIN_SCREENING_ROWS = 1 << 23, 4_000  # candidates times rows, and rows
 PAIRED_KEYS, N_SLOPES = 16, 6  # the keys that are tried in pairs, and the numbers as their slopes
-PILOT_RATE, PILOT_TREES = 0.3, 60
+# A pilot's weight on the other members' scores, and its rate. The first fits what trees can, so that
+# screening sees the rest. The second measures a small gain better.
+SCREENING_PILOT, JUDGING_PILOT = (0.6, 0.3), (1.0, 0.15)
+PILOT_TREES, PILOT_HELD_OUT = 60, 0.2
 PILOT_CELLS, MIN_PILOT_ROWS = 80_000, 10_000  # rows times outputs, and rows
-PILOT_HELD_OUT = 0.2
+PILOT_RESOLUTION = 0.01  # the least share of the loss that so many cells can measure
 
 # Boosting
 
 MAX_TREE_CLASSES = 64
-MIN_NATS_LEFT = 150.0  # the loss over all rows that the other members must leave for trees to try
-TREE_PRICE, TREE_HALF_PRICE_ROWS = 0.01, 100_000  # as a member's price, for the pilot to save
-PILOT_SHORTFALL = 0.005  # the share of the loss that full runs save beyond any pilot
+MIN_TREE_ROWS, MIN_NATS_LEFT = 250, 15.0  # with fewer rows or less loss, no pilot could show a gain
+# The pilots must save a share of the loss: a price like a member's, plus a part of what counting the
+# rows past STRUCTURE_ROWS has saved at far less cost, plus a few nats, less what full runs save
+# beyond any pilot. The trees get no rows at that saving, and all of the sample at twice it.
+TREE_PRICE, TREE_HALF_PRICE_ROWS = 0.005, 200_000
+COUNTING_CREDIT, PILOT_SHORTFALL, MIN_PILOT_NATS = 0.15, 0.0035, 2.0
 RUN_WORK, RUN_PAIRS = 120_000, (1, 3)  # the work is in rows times outputs times runs
 LEARNING_RATE, MAX_LEARNING_RATE = 0.08, 0.32
 RATE_DOUBLING_ROWS = 200_000  # the rate is twice as high with so many rows

@@ -15,7 +15,7 @@ from nbcli.core.folds import contiguous_folds
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import Statistics, information
 from nbcli.models.auto import params
-from nbcli.models.auto.batch import Basis, Batch
+from nbcli.models.auto.batch import Basis, Batch, evenly_spaced
 from nbcli.models.auto.binning import bins_at, find_axis
 from nbcli.models.base import Data, Task
 from nbcli.scorer.contexts import Views
@@ -40,7 +40,8 @@ class Sample:
     The rows are shuffled, by whole groups if they have any, and come latest first if they have
     times. `share` is the part of all rows that was drawn. `evidence` gives what the members so far
     add to the log prior of each of the first so many rows, when it is held out. `keys` are the
-    categories that name the groups.
+    categories that name the groups. `counting_gain` is the share of the loss that the members have
+    saved by counting all rows, and not only those that they were drawn on.
     """
 
     batch: Batch
@@ -51,6 +52,7 @@ class Sample:
     notes: tuple[str, ...]
     side_by_side: Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
     evidence: Callable[[int], Array] = np.zeros
+    counting_gain: float = 0.0
 
     @classmethod
     def of(cls, data: Data, stats: Statistics, task: Task) -> "Sample":
@@ -65,7 +67,7 @@ class Sample:
         rows = rows[order] if units[-1] else rows
         # In this unit the weights add up to Kish's effective number of rows.
         unit = float(rows.mass @ (rows.mass / rows.mass.sum())) if rows.weights is not None else 1.0
-        some = rows[:: len(rows) // params.STRUCTURE_ROWS + 1]
+        some = rows[evenly_spaced(len(rows), params.STRUCTURE_ROWS)]
         some = replace(some, labels=some.labels.astype(np.intp), weights=some.mass / unit)
         keys = tuple(j for j in domain.of_kind("discrete") if _is_key(some, j))
         features = sorted(
@@ -82,11 +84,13 @@ class Sample:
         return len(self.batch)
 
     def head(self, n_rows: int) -> "Sample":
-        """Keep no more than the first so many rows."""
+        """Keep no more than the first so many rows, in folds of their own."""
         if len(self) <= n_rows:
             return self
-        share = self.share * n_rows / len(self)
-        return replace(self, batch=self.batch[:n_rows], folds=self.folds[:n_rows], share=share)
+        batch = self.batch[:n_rows]
+        units = np.cumsum(np.diff(np.asarray(batch.splits), prepend=0) != 0)
+        folds = units.searchsorted(units) * params.N_FOLDS // n_rows
+        return replace(self, batch=batch, folds=folds, share=self.share * n_rows / len(self))
 
     @property
     def rows(self) -> Rows:

@@ -43,14 +43,14 @@ def stack(
             terms, log_prior, rows, weights.repeat(sizes), penalties, True
         )
     scores = np.tensordot(weights, terms, 1) + (log_prior + offsets)[:, None]
-    return Stack(np.split(weights, sizes.cumsum()[:-1]), offsets, _loss(scores, rows))
+    return Stack(np.split(weights, sizes.cumsum()[:-1]), offsets, summed_loss(scores, rows))
 
 
 def worthwhile(totals: list[Array], start: Array, rows: Rows, price: float) -> tuple[Array, Array]:
     """Drop the weighted members that save less than this share of the loss, the weakest first.
     Return a factor on each one's weights, which is 0 for those, and a change in the offsets."""
     scales, offsets = np.array([float(total.any()) for total in totals]), np.zeros(len(start))
-    best = _loss(sum(totals, np.tile(start, (len(rows), 1))).T, rows)
+    best = stack([total[None] for total in totals], start, rows, [1.0] * len(totals)).loss
     for weakest in np.argsort([np.std(total - total[:, :1]) for total in totals], kind="stable"):
         others = [i for i in np.flatnonzero(scales) if i != weakest]
         if others and scales[weakest]:
@@ -61,7 +61,8 @@ def worthwhile(totals: list[Array], start: Array, rows: Rows, price: float) -> t
     return scales, offsets
 
 
-def _loss(scores: Array, rows: Rows) -> float:
+def summed_loss(scores: Array, rows: Rows) -> float:
+    """Add up the rows' log losses under these scores, (classes, rows)."""
     return float(
         (logsumexp(scores, axis=0) - scores[rows.labels, np.arange(len(rows))]) @ rows.mass
     )
@@ -85,7 +86,7 @@ def fit_weights(
     def evaluated(point: Array) -> tuple[float, Array]:
         start = log_prior + point[n:] if offsets else log_prior
         scores = (point[:n] @ flat).reshape(k, -1) + start[:, None]
-        return _loss(scores, rows) + float(penalties @ (point - usual) ** 2), scores
+        return summed_loss(scores, rows) + float(penalties @ (point - usual) ** 2), scores
 
     point = min((usual * share for share in (1, 0.3, 0.1, 0)), key=lambda p: evaluated(p)[0])
     loss, scores = evaluated(point)

@@ -54,8 +54,9 @@ def train(data: Data, sample: Sample) -> Ensemble:
     if head.share < 1:
         members = data.total(partial(Counts.of, basis, scores.members)).members
         with progress("Weighing the members", None, ""):
-            pairs = zip(members, scores.drafts)
+            pairs, before = zip(members, scores.drafts), scores.loss(n_fit)
             scores = _stacked([Draft(m) if m.counts_rows else d for m, d in pairs], sample, n_fit)
+        sample = replace(sample, counting_gain=max(1 - scores.loss(n_fit) / (before + 1e-9), 0))
     scores = _corrected(replace(scores, sample=sample))
     features = basis.features or [*basis.task.domain.of_kind("text"), *sample.reserved]
     merits = sample.information if sample.n_axes else np.ones(len(features))

@@ -29,18 +29,22 @@ class Grown(NamedTuple):
 
 
 def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
-    """Fit the trees, if the other members leave them enough to learn."""
+    """Fit the trees, if the other members leave them enough to learn, or a monotone feature."""
     k, rows, log_prior = sample.batch.n_classes, sample.rows, sample.basis.log_prior
     some, n_outputs = rows[: params.MIN_PILOT_ROWS // 2], 1 if k == 2 else k
     left = losses(as_outputs(log_prior + sample.evidence(len(some))), some.labels)
     loss = float(np.average(left, weights=some.mass))
-    is_hopeful = loss * rows.mass.sum() >= params.MIN_NATS_LEFT and k <= params.MAX_TREE_CLASSES
-    if not (is_hopeful or sample.basis.task.directions):  # only the trees read a monotone feature
+    mass = float(rows.mass.sum())
+    is_hopeful = mass >= params.MIN_TREE_ROWS and loss * mass >= params.MIN_NATS_LEFT
+    if not ((is_hopeful and k <= params.MAX_TREE_CLASSES) or sample.basis.task.directions):
         return None
     compiled.expect(len(rows) * n_outputs * 2e-4)
     with progress("Choosing the trees' axes", None, ""):
-        if (axes := _chosen_axes(sample, loss, rng)) is None:
+        axes, effort = _chosen_axes(sample, loss, rng)
+        sample = sample.head(max(int(effort * len(sample)), params.MIN_PILOT_ROWS))
+        if not (effort and sample.folds[-1]):
             return None
+        rows = sample.rows
         evidence, binned = as_outputs(sample.evidence(len(rows))), axes.training_bins(sample)
     ends = np.unique(sample.folds.searchsorted(np.arange(params.N_FOLDS + 1))).tolist()
     n_runs = min(
@@ -79,31 +83,45 @@ def _learning_rate(sample: Sample, loss: float) -> float:
     return min(params.LEARNING_RATE * max(by_noise, by_rows), params.MAX_LEARNING_RATE)
 
 
-def _chosen_axes(sample: Sample, loss: float, rng: "np.random.Generator") -> TreeAxes | None:
-    """Choose the axes by a pilot's residuals, unless the trees would not save their price."""
-    price = sample.price(params.TREE_PRICE, params.TREE_HALF_PRICE_ROWS)
-    needed = (price - params.PILOT_SHORTFALL) * loss
-    usual = TreeAxes(candidates.views(sample), tuple(candidates.usual(sample)))
-    if not len(usual.widths):
-        return None
-    residuals, saving = _pilots(sample, usual, rng)
-    screened = tuple(candidates.screened(sample, residuals))
-    axes = TreeAxes(usual.views, usual.derived + screened)
-    if saving < needed and screened:
-        _, saving = _pilots(sample, axes, rng)
-    return axes if saving >= needed else None
+def _chosen_axes(sample: Sample, loss: float, rng: "np.random.Generator") -> tuple[TreeAxes, float]:
+    """Choose the axes by the pilots' residuals. Also give the share of the rows that the trees
+    should learn from, which follows from how far the pilots' saving exceeds their price."""
+    price = sample.price(params.TREE_PRICE, params.TREE_HALF_PRICE_ROWS) - params.PILOT_SHORTFALL
+    price += params.COUNTING_CREDIT * sample.counting_gain
+    price += params.MIN_PILOT_NATS / max(loss * float(sample.rows.mass.sum()), 1e-9)
+    axes = TreeAxes(candidates.views(sample), tuple(candidates.usual(sample)))
+    if not len(axes.widths):
+        return axes, 0.0
+    residuals, saving = _pilots(sample, axes, rng, params.PILOT_CELLS, *params.SCREENING_PILOT)
+    axes = TreeAxes(axes.views, axes.derived + tuple(candidates.screened(sample, residuals)))
+    if price <= 0 or sample.basis.task.directions:
+        return axes, 1.0
+    if saving < 2 * price * loss:  # the lower the price, the more rows it takes to see it saved
+        cells = int(params.PILOT_CELLS * np.clip(params.PILOT_RESOLUTION / price, 1, 3))
+        saving = max(saving, _pilots(sample, axes, rng, cells, *params.JUDGING_PILOT)[1])
+    return axes, float(np.clip(saving / (price * loss) - 1, 0, 1))
 
 
-def _pilots(sample: Sample, axes: TreeAxes, rng: "np.random.Generator") -> tuple[Array, float]:
-    """Boost two quick runs on the sample's first rows, from the other members' scores.
+def _pilots(
+    sample: Sample,
+    axes: TreeAxes,
+    rng: "np.random.Generator",
+    cells: int,
+    weight: float,
+    rate: float,
+) -> tuple[Array, float]:
+    """Boost two quick runs on the sample's first rows, from the other members' weighted scores.
 
     Return their mean residuals, (outputs, rows), and their saving in mean log loss.
     """
-    k, log_prior, weight = sample.batch.n_classes, sample.basis.log_prior, params.INIT_SCORE_WEIGHT
-    n_rows = max(params.PILOT_CELLS // (1 if k == 2 else k), params.MIN_PILOT_ROWS)
-    rows, binned = sample.rows[:n_rows], axes.training_bins(sample.head(params.PILOT_CELLS))
+    k, log_prior = sample.batch.n_classes, sample.basis.log_prior
+    n_rows = max(cells // (1 if k == 2 else k), params.MIN_PILOT_ROWS)
+    rows, binned = (
+        sample.rows[:n_rows],
+        axes.training_bins(sample.head(max(n_rows, params.STRUCTURE_ROWS))),
+    )
     evidence, n_held = sample.evidence(len(rows)), int(len(rows) * params.PILOT_HELD_OUT)
-    start, rate = as_outputs(log_prior + weight * evidence), params.PILOT_RATE * (k - 1) / k
+    start, rate = as_outputs(log_prior + weight * evidence), rate * (k - 1) / k
     rngs, monotone = rng.spawn(2), axes.monotone(sample.basis.task.focus)
 
     def added(i: int) -> Array:
