@@ -26,9 +26,9 @@ PEERS = {
     "forest-calibrated": "the same, calibrated",
 }
 FORESTS = "forest", "forest-calibrated"
-LEAST_ACCURACY, MOST_LOSS, MOST_TIME = 90.2, 0.238, 1.5
+LEAST_ACCURACY, MOST_LOSS, MOST_TIME = 90.3, 0.237, 1.5
 WORK_MODELS = {"catboost": "CatBoost", "lightgbm": "LightGBM", "nbcli:auto": "auto"}
-MOST_RATIO, WORST_RATIO, LEAST_AHEAD, MOST_WORK_TIME = 0.96, 1.03, 0.8, 0.25
+MOST_RATIO, WORST_RATIO, LEAST_AHEAD, MOST_WORK_TIME = 0.955, 1.03, 0.8, 0.25
 ONE_CORE = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 ONE_CORE["NBCLI"] = str(Path(sys.executable).with_name("nbcli"))
 

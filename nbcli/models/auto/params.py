@@ -104,8 +104,8 @@ NUMBER_PAIRS = 120  # chosen by their information, and half as many by their cor
 SCREENING_BINS = 32
 SCREENING_CELLS, MIN_SCREENING_ROWS = 1 << 23, 4_000  # candidates times rows, and rows
 PAIRED_KEYS, N_SLOPES = 16, 6  # the keys that are tried in pairs, and the numbers as their slopes
-# A pilot's weight on the other members' scores, and its rate. The first fits what trees can, so that
-# screening sees the rest. The second measures a small gain better.
+# A pilot's weight on the other members' scores, and its rate. The first fits what trees can, so
+# that screening sees the rest. The second measures a small gain better.
 SCREENING_PILOT, JUDGING_PILOT = (0.6, 0.3), (1.0, 0.15)
 PILOT_TREES, PILOT_HELD_OUT = 60, 0.2
 PILOT_CELLS, MIN_PILOT_ROWS = 80_000, 10_000  # rows times outputs, and rows
@@ -115,8 +115,8 @@ PILOT_RESOLUTION = 0.01  # the least share of the loss that so many cells can me
 
 MAX_TREE_CLASSES = 64
 MIN_TREE_ROWS, MIN_NATS_LEFT = 250, 15.0  # with fewer rows or less loss, no pilot could show a gain
-# The pilots must save a share of the loss: a price like a member's, plus a part of what counting the
-# rows past STRUCTURE_ROWS has saved at far less cost, plus a few nats, less what full runs save
+# The pilots must save a share of the loss: a price like a member's, plus a part of what counting
+# the rows past STRUCTURE_ROWS has saved at far less cost, plus a few nats, less what full runs save
 # beyond any pilot. The trees get no rows at that saving, and all of the sample at twice it.
 TREE_PRICE, TREE_HALF_PRICE_ROWS = 0.005, 200_000
 COUNTING_CREDIT, PILOT_SHORTFALL, MIN_PILOT_NATS = 0.15, 0.0035, 2.0
