@@ -44,12 +44,14 @@ test-install: $(VENV)/.installed
 
 bench: $(VENV)/.peers
 	$(BIN)/python benchmarks/speed.py --shared $(SHARED)
+	$(BIN)/python benchmarks/real_speed.py --shared $(SHARED)
 	$(BIN)/python benchmarks/one_record.py --shared $(SHARED)
 	$(BIN)/python benchmarks/serving.py --shared $(SHARED)
 	$(BIN)/python benchmarks/export.py --shared $(SHARED)
 
 bench-accuracy: $(VENV)/.peers
 	$(BIN)/python benchmarks/accuracy.py --shared $(SHARED)
+	$(BIN)/python benchmarks/curves.py --shared $(SHARED)
 	$(BIN)/python benchmarks/routing.py --shared $(SHARED)
 	$(BIN)/python benchmarks/scorecard.py --shared $(SHARED)
 

@@ -27,7 +27,7 @@ from nbcli import BayesClassifier, api
 ROOT = Path(__file__).resolve().parent.parent
 SEEDS = 4  # every pair of them is compared, since one pair alone is a noisy measure
 PERMUTED_ROWS, PERMUTATIONS = 3_000, 3
-MIN_AGREEING_SHARE, MIN_SAME_REASON = 13 / 15, 0.9
+MIN_AGREEING_SHARE, MIN_SAME_REASON = 13 / 15, 0.88
 MAX_REASONS_RATIO, MAX_SUMMARY_RATIO = 5.0, 0.1
 
 

@@ -83,7 +83,7 @@ class CodedDataset:
     def side_by_side(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """Do the work for each item on this machine's threads, and return the results in order."""
         workers = self.data.workers
-        is_worth_it = self.data.n_rows >= MIN_THREADED_ROWS // 4 and workers.client is None
+        is_worth_it = self.data.n_rows >= MIN_THREADED_ROWS // 20 and workers.client is None
         return list(Workers(workers.jobs if is_worth_it else 1).map(work, items))
 
 
