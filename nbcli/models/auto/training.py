@@ -47,7 +47,7 @@ def train(data: Data, sample: Sample) -> Ensemble:
     basis, head = sample.basis, sample.head(params.STRUCTURE_ROWS)
     cells = params.STACKING_CELLS * 128 // np.clip(sample.n_axes + 1, 128, params.MAX_CHANNELS)
     n_fit = min(len(head), int(np.clip(cells // sample.batch.n_classes, *params.STACKING_ROWS)))
-    compiled.expect(len(sample) * sample.n_axes * 1e-5)
+    compiled.expect(len(sample) * sample.n_axes * 2.5e-5)
     with progress("Drawing the members", None, ""):
         drafts = _drafts([kind for kind in MEMBERS if not kind.corrects_others], sample, head)
         scores = _stacked(drafts, head, n_fit)
