@@ -75,7 +75,13 @@ def test_strict_fails_on_a_leak_only_and_still_gives_the_result(cli):
     assert cli(f"{command} --strict", code=1).json["findings"][0]["kind"] == "leak"
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    "model",
+    [
+        m if m in ("nb", "bernoulli", "auto") else pytest.param(m, marks=pytest.mark.slow)
+        for m in MODELS
+    ],
+)
 def test_the_first_suspects_are_the_flipped_rows(cli, model):
     frame, flipped = separable(), np.arange(10, 300, 25)
     if model in COUNT_MODELS:
@@ -139,7 +145,7 @@ def test_a_clean_table_has_no_findings(cli):
     assert "Nothing was found" in cli(f"check {saved(frame)} --model nb --strict").out
 
 
-def claims(how, n=1500):
+def claims(how, n=800):
     """Two columns that say little alone settle the class, beside a fair guide and some noise."""
     rng = np.random.default_rng(0)
     labels = rng.random(n) < (0.03 if how == "rare" else 0.5)

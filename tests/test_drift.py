@@ -53,7 +53,13 @@ def test_chance_is_judged_as_a_g_test_would():
     assert set(verdicts) == {True, False}
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    "model",
+    [
+        m if m in ("nb", "tan", "multinomial", "auto") else pytest.param(m, marks=pytest.mark.slow)
+        for m in MODELS
+    ],
+)
 def test_each_model_finds_four_kinds_of_change_and_no_other(cli, model):
     cli(f"train {saved(mixed(300))} --model {model}")
     new = mixed(300, seed=1).drop(columns="y")
@@ -261,7 +267,7 @@ def orders(start, days, seed, hours=(8, 20), lag=3, n=1500):
     return pd.DataFrame(times | {"born": born, "y": is_late})
 
 
-@pytest.mark.parametrize("model", ["nb", "tan", "auto"])
+@pytest.mark.parametrize("model", ["nb", pytest.param("tan", marks=pytest.mark.slow), "auto"])
 def test_next_month_passes_and_wrong_dates_do_not(cli, model):
     cli(f"train {saved(orders('2024-01-01', 366, 0))} --model {model}")
     january = orders("2025-01-01", 31, 1)

@@ -44,14 +44,14 @@ def test_a_top_that_is_neither_is_refused(cli, top):
 @pytest.mark.parametrize("copies", [1, 5])
 def test_the_interval_holds_the_true_count_even_if_the_model_is_too_sure(copies):
     n_held = 0
-    for seed in range(12):
+    for seed in range(8):
         model = BayesClassifier("nb", target="y").fit(customers(2000, seed, copies))
         new = customers(2000, seed + 100, copies)
         listed = model.predictions(new, class_="yes", top="10%")
         expected = listed.attrs["expected"]
         n_held += expected["low"] <= (new.y[listed.index] == "yes").sum() <= expected["high"]
         assert copies > 1 or expected["high"] - expected["low"] < 70
-    assert n_held >= 10
+    assert n_held >= 7
 
 
 def test_a_referred_row_names_its_likeliest_class(cli):

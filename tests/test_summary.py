@@ -43,7 +43,15 @@ def centred_terms(cli, command, prior, weights=None):
     return {name: u - np.average(u, 0, weights) for name, u in by_class.items()}
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    "model",
+    [
+        m
+        if m in ("nb", "tan", "aode", "multinomial", "auto")
+        else pytest.param(m, marks=pytest.mark.slow)
+        for m in MODELS
+    ],
+)
 def test_the_summary_is_the_mean_of_the_rows_terms(cli, model):
     frame = mixed(120, gaps=0.08).assign(story=stories().story)
     stored = summary(cli, frame, f"--model {model}")
