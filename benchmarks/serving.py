@@ -3,7 +3,7 @@
     python benchmarks/serving.py --shared ../shared [rate] [soak] [database]
 
 The clients are raw keep-alive connections in this process, so that they cost the servers' machine
-little. Memory is read from /proc, so the last two parts need Linux.
+little. Memory and processor time are read from /proc, so this needs Linux.
 """
 
 import argparse
@@ -124,12 +124,16 @@ def rate(arguments, folder):
         train(table, folder / "model.joblib")
         requests = requests_of(table)
         with (
-            started(*NBCLI, "serve", "-q", folder / "model.joblib", "--port") as (_, ours),
-            started(sys.executable, __file__, "--peer", table) as (_, theirs),
+            started(*NBCLI, "serve", "-q", folder / "model.joblib", "--port") as (
+                our_process,
+                ours,
+            ),
+            started(sys.executable, __file__, "--peer", table) as (their_process, theirs),
         ):
             start = 0
             for n_clients in (1, 16):
                 rates = {ours: [], theirs: []}
+                before = [seconds(process.pid) for process in (our_process, their_process)]
                 for _ in range(ROUNDS + 1):  # the first warms up
                     for port, found in rates.items():
                         speed, statuses = load(
@@ -139,10 +143,20 @@ def rate(arguments, folder):
                         found.append(speed)
                     start += size
                 a, b = (statistics.median(found[1:]) for found in rates.values())
+                x, y = (
+                    (seconds(process.pid) - earlier) / (ROUNDS + 1) / size * 1e6
+                    for process, earlier in zip((our_process, their_process), before)
+                )
                 print(
                     f"{name}, {n_clients} clients: nbcli {a:,.0f} records/s, LightGBM {b:,.0f}, "
-                    f"ratio {a / b:.2f} (at least 2: {verdict(a >= 2 * b)})"
+                    f"ratio {a / b:.2f} (at least 2: {verdict(a >= 2 * b)}); "
+                    f"processor time {x:,.0f} and {y:,.0f} µs a record"
                 )
+
+
+def seconds(pid):
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(pid):

@@ -66,7 +66,8 @@ class Predictor:
             cells.append({name: _text(record[key]) for name, key in needed.items()})
         if not records:
             return []
-        rows = self._reader.many(records, f"Row {first}" if len(records) == 1 else "")
+        reader = self._reader
+        rows = reader.one(records[0], f"Row {first}") if len(records) == 1 else reader.many(records)
         for j in rows.unseen:
             on_unseen(self.model.schema.features[j].name)
         layout = self.layout
