@@ -89,7 +89,7 @@ def test_the_ci_job_passes_on_the_tables_of_the_credit_model(cli):
 def test_the_python_of_the_readme(cli):
     ((_, text),) = blocks(ROOT / "README.md", "python")
     examples = doctest.DocTestParser().get_doctest(text, {}, "README", None, 0)
-    assert doctest.DocTestRunner().run(examples) == (0, 4)
+    assert doctest.DocTestRunner().run(examples) == (0, 5)
 
 
 @pytest.mark.parametrize("name", COMMANDS)

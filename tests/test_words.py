@@ -11,6 +11,8 @@ from tables import saved
 
 from nbcli import BayesClassifier, load
 from nbcli.core.rows import Rows
+from nbcli.models.auto.features import candidates
+from nbcli.models.auto.sample import Sample
 from nbcli.scorer.ngrams import Ngrams, Vocabulary, ngram_uses
 
 FILLERS = ["please", "today", "again", "my", "the", "order", "now", "thanks", "hello", "quickly"]
@@ -94,3 +96,15 @@ def test_a_new_value_of_a_category_counts_by_its_words():
     model = BayesClassifier().fit(pd.DataFrame({"title": titles}), paid)
     high = model.predict_proba(pd.DataFrame({"title": ["senior baker", "junior baker"]}))[:, 0]
     assert high[0] > 0.7 and high[1] < 0.3
+
+
+def test_long_texts_are_sampled_and_encoded_within_bounds(monkeypatch):
+    monkeypatch.setattr("nbcli.learning.dataset.SAMPLE_BYTES", 40_000)
+    monkeypatch.setattr(candidates, "MAX_ENCODED_WORD_USES", 500)
+    samples, draw = [], Sample.of
+    monkeypatch.setattr(Sample, "of", lambda *given: samples.append(draw(*given)) or samples[-1])
+    BayesClassifier(target="end", group_column="none").fit(trips(1000))
+    (sample,) = samples
+    assert 20_000 < sample.rows.nbytes < 45_000 and len(sample) < 500
+    keys = candidates._word_keys(sample, 0)[sample.rows.bag(0).words]
+    assert 0 < np.count_nonzero(keys >= 0) <= 500 < len(keys)

@@ -20,6 +20,8 @@ from nbcli.models.auto.sample import Sample
 from nbcli.scorer.contexts import Views
 from nbcli.scorer.formulas import CODES, GAP
 
+MAX_ENCODED_WORD_USES = 1 << 20  # in all texts; each takes some hundred bytes while it is encoded
+
 
 def views(sample: Sample) -> Views:
     """View each number in bins, and each category in the order of each class's share."""
@@ -44,7 +46,7 @@ def usual(sample: Sample) -> list[Derived]:
     wide = [key for key in _categories(sample) if len(key.constants) > params.MAX_VALUES]
     found += [_encoder(sample, (key,)) for key in wide[: params.ENCODED_CATEGORIES]]
     for j in task.domain.of_kind("text"):
-        found.append(replace(_encoder(sample, ()), text=j, word_keys=np.r_[: task.domain.sizes[j]]))
+        found.append(replace(_encoder(sample, ()), text=j, word_keys=_word_keys(sample, j)))
         found += _words(sample, j)
     for j in task.directions:
         ranked = j in task.orders
@@ -172,6 +174,19 @@ def _bands(sample: Sample, feature: int, n_bands: int) -> Quantity:
     cuts = sample.basis.axes[axis].cuts
     assert cuts is not None
     return Quantity("band", (feature,), cuts[sample.places(axis, n_bands) - 1])
+
+
+def _word_keys(sample: Sample, feature: int) -> Array:
+    """Number a text's words, but give -1 to those that tell the least for the memory they take."""
+    stats, texts = sample.basis.stats, sample.basis.task.domain.of_kind("text")
+    having = stats.tallies[feature].having
+    uses = np.bincount(sample.rows.bag(feature).words, minlength=len(having))
+    keys, budget = np.arange(len(having)), MAX_ENCODED_WORD_USES / len(texts)
+    if uses.sum() > budget:
+        nats = information(np.stack([having, np.maximum(stats.classes - having, 0)], axis=1))
+        order = ranking(nats / np.sqrt(uses.clip(1)))
+        keys[order[uses[order].cumsum() > budget]] = -1
+    return keys
 
 
 def _words(sample: Sample, feature: int) -> Iterator[Quantity]:

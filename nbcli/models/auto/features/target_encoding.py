@@ -21,9 +21,9 @@ class TargetEncoder:
     """For each of some `classes`, how far its share among a key's rows is from its `usual` one.
 
     The keys come from the `parts`, or from the words of a `text`, whose codes have the lasting
-    `word_keys`. With a `slope`, which is a number with its mean and its standard deviation as
-    `standard`, the result is instead the key's regression line on that number. Where keys are
-    plain values, one more axis says how common the key is.
+    `word_keys`, or -1 if they are left out. With a `slope`, which is a number with its mean and its
+    standard deviation as `standard`, the result is instead the key's regression line on that
+    number. Where keys are plain values, one more axis says how common the key is.
 
     `sums` has a line for each of the rising `keys`:
     Σ size · (label - usual) by class, then Σ size².
@@ -75,10 +75,8 @@ class TargetEncoder:
     def _entries(self, rows: Rows, domain: Domain) -> tuple[Array, Array, Array, Array]:
         """List each use of a key: its row, the key, its size, and what it adds to the sums."""
         if self.text is not None and self.word_keys is not None:
-            owners, keys = (
-                rows.bag(self.text).owners,
-                self.word_keys.take(rows.bag(self.text).words),
-            )
+            keys = self.word_keys.take(rows.bag(self.text).words)
+            owners, keys = rows.bag(self.text).owners[keys >= 0], keys[keys >= 0]
         else:
             owners = np.arange(len(rows))
             keys = hashed([part.formula(domain).values(rows) for part in self.parts])
@@ -133,8 +131,8 @@ class TargetEncoder:
         if recoding.classes is not None:
             classes = recoding.classes.codes[classes]
         if self.text in recoding.features and word_keys is not None:
-            words = Quantity("category", (self.text,), word_keys.astype(float))
-            word_keys = words.recoded(recoding).constants.astype(np.int64)
+            words = Quantity("category", (self.text,), word_keys + 1.0)
+            word_keys = words.recoded(recoding).constants.astype(np.int64) - 1
         parts = tuple(part.recoded(recoding) for part in self.parts)
         return replace(self, parts=parts, classes=classes, word_keys=word_keys)
 
