@@ -92,6 +92,10 @@ class _ByteRange:
             yield data
 
 
+def _row_starts(file: StampedFile, plan: ParsePlan, places: list[int]) -> list[int | None]:
+    return [_row_start(file, plan, near) for near in places]
+
+
 def _row_start(file: StampedFile, plan: ParsePlan, near: int) -> int | None:
     """Find a line end after `near` that seems to end a row. The share before it will tell."""
     with file.opened() as open_file:
@@ -202,7 +206,9 @@ def _share(
     cuts: list[int] = []
     if can_cut and all(span.stop <= len(reader.head) for span in request.skipped):
         near = [size * i // n_shares for i in range(1, n_shares)]
-        found = origin.spool.workers.each(partial(_row_start, stamped, reader.plan), near)
+        workers = origin.spool.workers
+        runs = [near[i :: workers.jobs] for i in range(min(workers.jobs, len(near)))]
+        found = itertools.chain(*workers.each(partial(_row_starts, stamped, reader.plan), runs))
         head_bytes = len("".join(reader.head).encode())
         cuts = sorted({cut for cut in found if cut and head_bytes < cut < size})
     spans = zip([0, *cuts], [*cuts, None])
