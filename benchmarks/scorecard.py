@@ -67,12 +67,15 @@ def accuracy(options, work):
     baselines = baselines.pivot(index="table", columns="model", values="log_loss")
     losses, seconds = {}, {}
     for path in sorted((options.shared / "work").glob("*.csv")):
+        if options.tables and path.stem not in options.tables:
+            continue
         if (labels := split(path, work)).nunique() != 2:
             continue
         found = {"scorecard": ours("scorecard", labels, work)}
         for name in options.beside:
             is_peer = name in PEERS
             found[name] = peer(name, options.python, work) if is_peer else ours(name, labels, work)
+        print(path.stem, found, file=sys.stderr, flush=True)
         better = baselines.loc[path.stem, ["logistic", "stumps"]].min()
         losses[path.stem] = {"logistic or stumps": better} | {n: f[0] for n, f in found.items()}
         seconds[path.stem] = {name: figures[1] for name, figures in found.items()}
@@ -150,6 +153,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
     parser.add_argument("--beside", nargs="*", default=[*PEERS, "auto"], help="peers and models")
+    parser.add_argument("--tables", nargs="+", help="only these work tables")
     parser.add_argument("--python", default=sys.executable, help="one that has the peers")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
