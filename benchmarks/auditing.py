@@ -120,10 +120,9 @@ def alarms(path, model_name, rng):
             n_runs += 1
         # The predicted share is what drift sees, so the rows are drawn by their predictions.
         truth, is_rare = is_rare, model.predict(X)
-        if 0.005 <= (share := is_rare[trained].mean()) <= 0.04:
-            n_caught += model.drift(
-                X.iloc[drawn(is_new, 5 * share, min(most, 2_000))]
-            ).drifted.iloc[-1]
+        share, size = is_rare[trained].mean(), min(most, 2_000)
+        if 0.005 <= share <= 0.04 and (is_rare & is_new).sum() >= 5 * share * size:
+            n_caught += model.drift(X.iloc[drawn(is_new, 5 * share, size)]).drifted.iloc[-1]
             n_grown += 1
         is_rare = truth
     line = f"{n_flagged}/{n_runs} false alarms; {n_caught}/{n_grown} rises caught"
