@@ -7,7 +7,7 @@ So titles, totals, encodings and the flags for reading are handled as in any oth
 import glob
 import re
 import tempfile
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -145,9 +145,9 @@ def _date_formats(
     return found
 
 
-def _literal(value: str | list[str]) -> str:
+def _literal(value: Sequence[str]) -> str:
     """Write a constant, for a macro, in which no value can be bound."""
-    if isinstance(value, list):
+    if not isinstance(value, str):
         return f"[{', '.join(map(_literal, value))}]"
     return "'" + value.replace("'", "''") + "'"
 
