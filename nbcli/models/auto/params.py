@@ -27,9 +27,12 @@ INFORMATION_BINS = 5  # of a number, when its information is measured
 
 # Networks
 
-NETWORK_WORK, NETWORKS = 320_000, (4, 16)
+NETWORK_WORK, NETWORKS = 480_000, (4, 16)
 NETWORK_TABLES, NETWORK_CELLS = 1024, 3_000_000  # at most; the rarest contexts go first
 N_PARENTS, NETWORK_BINS = 4, 6
+# An axis comes next in a network with odds of its information to a power: the square of the rows
+# over this many, within limits. A surer order makes a row's reasons depend less on the seed.
+ORDER_POWER_ROWS, ORDER_POWERS = 1_500, (1, 100)
 N_HUBS = 128  # the most informative axes, which alone can be parents
 PAIR_ROWS, PAIR_CELLS = 5_000, 1 << 23  # that measure the dependence among those
 TUNING_ROWS = 1_000  # that choose the strengths of back-off
@@ -75,11 +78,13 @@ WORD_LEARNING_RATES, WORD_TUNING_ROWS = (1.6, 0.4, 0.1, 0.025), 2_000
 
 STACKING_ROWS, STACKING_CELLS = (250, 12_000), 1 << 17  # rows, and rows times classes
 MEMBER_PENALTY = 3.0  # on the square of a member's weight less its usual one
-CHANNEL_PENALTY = 20.0  # on that of a channel's weight less its member's
+# That on a channel's weight less its member's is this, or so much a row if that is more. Correlated
+# features would otherwise trade their weights by chance.
+CHANNEL_PENALTY, CHANNEL_PENALTY_BY_ROW = 20.0, 0.02
 OFFSET_PENALTY = 1.0
 # A member must save a share of the loss that rises with the rows towards this, and is half of it
 # at so many rows. Its time grows with them, and its gain is measured more surely.
-MEMBER_PRICE, HALF_PRICE_ROWS = 0.002, 20_000
+MEMBER_PRICE, HALF_PRICE_ROWS = 0.002, 200_000
 MIN_NATS = 5.0  # that a correcting member must save over its held-out rows, to beat chance
 
 # The trees' axes

@@ -38,7 +38,8 @@ def stack(
     if not is_last:
         terms = np.empty((sizes.sum(), len(log_prior), len(rows)))
         np.concatenate([scores.swapaxes(1, 2) for scores in channels], out=terms)
-        penalties = np.where(sizes > 1, params.CHANNEL_PENALTY, params.MEMBER_PENALTY).repeat(sizes)
+        apart = max(params.CHANNEL_PENALTY, params.CHANNEL_PENALTY_BY_ROW * len(rows))
+        penalties = np.where(sizes > 1, apart, params.MEMBER_PENALTY).repeat(sizes)
         weights, offsets = fit_weights(
             terms, log_prior, rows, weights.repeat(sizes), penalties, True
         )

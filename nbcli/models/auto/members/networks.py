@@ -104,12 +104,13 @@ def _structures(sample: Sample, rng: "np.random.Generator") -> tuple[Views, Arra
     n_axes, merit, (hubs, nats) = sample.n_axes, np.log(sample.information), dependence(sample)
     n = sample.n_draws(params.NETWORK_WORK, params.NETWORKS)
     n = max(min(n, params.NETWORK_TABLES // n_axes), 1)
+    power = np.clip((len(sample) / params.ORDER_POWER_ROWS) ** 2, *params.ORDER_POWERS)
     affinity = np.tile(merit[hubs] / 2, (n_axes, 1))
     affinity[hubs] += np.log(np.maximum(nats, 1e-9))
     paths = np.full((n_axes, n, params.N_PARENTS), -1)
     fractions = (stratified_fractions(logs.shape, n, rng) for logs in (merit, affinity))
     for network, (of_order, of_parents) in enumerate(zip(*fractions)):
-        position = np.argsort(weighted_order(merit, of_order))
+        position = np.argsort(weighted_order(merit * power, of_order))
         is_earlier = position[hubs] < position[:, None]
         chosen = weighted_order(np.where(is_earlier, affinity, -np.inf), of_parents)
         chosen = chosen[:, : params.N_PARENTS]
