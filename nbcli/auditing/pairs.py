@@ -75,7 +75,7 @@ def leaking_pairs(schema: Schema, rows: Rows, pairs: list[Pair]) -> Iterator[Fin
 
 def _accuracy(rows: Rows, pair: Pair, slack: float) -> float:
     """Give the `column_accuracy` of the best column that can be made of a pair."""
-    joined = _joined(*map(rows.array, pair), rows.labels)
+    joined = _joined(rows.array(pair[0]), rows.array(pair[1]), rows.labels)
     return max(column_accuracy(column, rows.labels, slack) for column in joined)
 
 

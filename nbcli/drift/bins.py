@@ -72,7 +72,7 @@ class Deciles(Bins):
         """The lowest training value, and the one above which the highest tenth lie."""
         values, up_to = self.quantiles.values, self.quantiles.up_to
         highest = min(
-            up_to.searchsorted(0.9 * self.filled), len(values) - 1 - self.quantiles.coarse
+            int(up_to.searchsorted(0.9 * self.filled)), len(values) - 1 - self.quantiles.coarse
         )
         return values[0], values[highest]
 
