@@ -180,13 +180,13 @@ def soak(arguments, folder):
     with started(*NBCLI, "serve", "-q", folder / "live.joblib", "--port") as (process, port):
         speed, statuses = load(port, requests_of(table), 16, range(total), each)
     is_whole = statuses[200] == total and len(checksums) == 2
-    is_flat = memory[2] <= 1.05 * memory[0] and memory[-1] <= 1.05 * memory[4]
+    is_flat = memory[-1] <= min(1.2 * memory[0], 1.05 * memory[4])
     print(
         f"{total:,} requests at {speed:,.0f}/s: {total - statuses[200]} failed, and "
         f"{len(checksums)} models answered ({verdict(is_whole)})"
     )
     print(f"MB after each tenth: {' '.join(f'{mb:.0f}' for mb in memory)}")
-    print(f"within 5% before the reload, and after it: {verdict(is_flat)}")
+    print(f"within 20% across the reload, and 5% after it: {verdict(is_flat)}")
 
 
 def database(arguments, folder):

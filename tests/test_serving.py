@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -19,6 +20,8 @@ from conftest import ROOT
 from serving import served
 
 from nbcli import BayesClassifier
+from nbcli.serving.reloading import WatchedModel
+from nbcli.settings import Settings
 from nbcli.support import limits
 
 DAY = {"Outlook": "Sunny", "Temperature": "Cool", "Humidity": "High", "Wind": "Strong"}
@@ -192,6 +195,15 @@ def test_a_replaced_model_is_loaded_under_load_and_a_damaged_one_is_not(cli):
     assert {answer["checksum"] for answer in answers} == {old, new}
     for answer in answers:
         assert answer["rows"][0]["posterior"]["No"] == pytest.approx(expected[answer["checksum"]])
+
+
+def test_a_reload_frees_the_earlier_model(cli):
+    cli("train play.csv --model nb")
+    watched = WatchedModel(Path("model.joblib"), Settings())
+    earlier = weakref.ref(watched.current.predictor.model)
+    cli("train play.csv --model tan")
+    watched.refresh()
+    assert earlier() is None
 
 
 def test_sigterm_lets_a_request_finish_and_the_log_has_no_cell(cli):

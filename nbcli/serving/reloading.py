@@ -1,5 +1,8 @@
 """The model that a server answers with, which follows its file."""
 
+import ctypes
+import gc
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +31,7 @@ class WatchedModel:
         self._stamp = _stamp(path)
         self.current = self._load()
         self.problem: str | None = None
+        _release_memory()
 
     def refresh(self) -> str | None:
         """Load the file if it has changed, and say what happened."""
@@ -39,6 +43,7 @@ class WatchedModel:
         except Exception as error:  # whatever went wrong, the server must go on watching
             reason = getattr(error, "message", None) or f"Cannot load {self._path}: {error!r}."
             self.problem = f"{reason} The earlier model is still in use."
+        _release_memory()
         return self.problem or f"Loaded {self._path}, whose checksum is {self.current.checksum}."
 
     def _load(self) -> Version:
@@ -50,6 +55,13 @@ class WatchedModel:
         compiled.expect(compiled.LOADING_SECONDS * model.is_ensemble)
         predictor([dict.fromkeys(model.schema.names)])
         return Version(predictor, checksum)
+
+
+def _release_memory() -> None:
+    """Free the earlier model, whose caches refer to it, and have glibc return the free pages."""
+    gc.collect()
+    with suppress(OSError, AttributeError, TypeError):  # other systems have no such function
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
