@@ -64,10 +64,10 @@ def check_together(settings: Settings) -> None:
         )
     if settings.classes and (needing := list(changed(settings, NEED_LABELS))):
         raise SpecError(f"{flag(needing[0])} needs labels, and --classes is for rows with none.")
-    for name, value in (settings.points or {}).items():
-        if name != "base" and not 1e-6 <= value <= 1e6:
+    for part, value in (settings.points or {}).items():
+        if part != "base" and not 1e-6 <= value <= 1e6:
             hint = "It must be above 0, and at most a million."
-            raise SpecError(f"In --points, {name} cannot be {value:g}.", hint)
+            raise SpecError(f"In --points, {part} cannot be {value:g}.", hint)
     if settings.fail_if_worse and settings.against is None:
         raise SpecError("--fail-if-worse needs --against, to name the model to compare with.")
     for name in ("quote", "escape"):
