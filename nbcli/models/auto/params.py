@@ -13,6 +13,9 @@ SAMPLE_ROWS = 1_000_000  # that the trees learn from; the counts come from all r
 SAMPLE_CELLS = 1 << 23  # the sample's rows times its features, or four times its classes
 STRUCTURE_ROWS = 50_000  # that choose the bins, and the structure of the counting members
 N_FOLDS = 10
+# From so many rows on, the most draws rise with the rows, up to this factor. Prediction hardly
+# needs them, but they make a row's reasons depend less on the seed.
+MORE_DRAWS_ROWS, MORE_DRAWS = 2_000, 2.0
 N_SPLITS = 4  # the ways in which the rows are split into a half that chooses and one that judges
 N_HALVES = 2 * N_SPLITS
 MIN_CELL_ROWS = 2  # of a stored context or key: with one, it would be a copy of that row
@@ -27,7 +30,7 @@ INFORMATION_BINS = 5  # of a number, when its information is measured
 
 # Networks
 
-NETWORK_WORK, NETWORKS = 480_000, (4, 16)
+NETWORK_WORK, NETWORKS = 720_000, (4, 16)
 NETWORK_TABLES, NETWORK_CELLS = 1024, 3_000_000  # at most; the rarest contexts go first
 N_PARENTS, NETWORK_BINS = 4, 6
 # An axis comes next in a network with odds of its information to a power: the square of the rows
@@ -40,7 +43,7 @@ MAX_CHANNELS = 256  # the axes past these share one weight
 
 # Chains
 
-CHAIN_WORK, CHAINS_PER_HALF = 80_000, (2, 8)
+CHAIN_WORK, CHAINS_PER_HALF = 120_000, (2, 8)
 CHAIN_CELLS = 2_000_000
 N_LINKS, LINK_CANDIDATES = 16, 16
 N_THRESHOLDS = 64  # the quantiles of a number that a link may cut at, beside its MDL cuts
@@ -56,7 +59,8 @@ DENSITIES = {
 }
 CLASS_POOLING = 0.03  # the share of the pooled scatter that is added to a class's own
 COMPONENT_POOLING_ROWS = 20  # the same for a mixture's component, as a number of rows
-N_MIXTURES, MIXTURE_NUMBER_SHARE = 4, 0.7  # each reads that share of the numbers
+MIXTURE_WORK, MIXTURE_PAIRS = 60_000, (2, 2)
+MIXTURE_NUMBER_SHARE = 0.7  # of the numbers that each mixture reads
 MAX_COMPONENTS, COMPONENT_ROWS = 8, 15  # of a class, and the rows that each needs
 CLUSTERING_ROWS = 2_000  # of a class
 
@@ -113,7 +117,7 @@ PAIRED_KEYS, N_SLOPES = 16, 6  # the keys that are tried in pairs, and the numbe
 # that screening sees the rest. The second measures a small gain better.
 SCREENING_PILOT, JUDGING_PILOT = (0.6, 0.3), (1.0, 0.15)
 PILOT_TREES, PILOT_HELD_OUT = 60, 0.2
-PILOT_CELLS, MIN_PILOT_ROWS = 80_000, 10_000  # rows times outputs, and rows
+PILOT_CELLS, MIN_PILOT_ROWS = 120_000, 10_000  # rows times outputs, and rows
 PILOT_RESOLUTION = 0.01  # the least share of the loss that so many cells can measure
 
 # Boosting
@@ -125,7 +129,7 @@ MIN_TREE_ROWS, MIN_NATS_LEFT = 250, 15.0  # with fewer rows or less loss, no pil
 # beyond any pilot. The trees get no rows at that saving, and all of the sample at twice it.
 TREE_PRICE, TREE_HALF_PRICE_ROWS = 0.005, 200_000
 COUNTING_CREDIT, PILOT_SHORTFALL, MIN_PILOT_NATS = 0.15, 0.0035, 2.0
-RUN_WORK, RUN_PAIRS = 120_000, (1, 3)  # the work is in rows times outputs times runs
+RUN_WORK, RUN_PAIRS = 260_000, (1, 2)  # the work is in rows times outputs times runs
 LEARNING_RATE, MAX_LEARNING_RATE = 0.08, 0.32
 RATE_DOUBLING_ROWS = 200_000  # the rate is twice as high with so many rows
 CLEAN_LOSS_SHARE = 0.12  # of the prior's loss: the rate rises as the others leave less than this

@@ -115,7 +115,8 @@ class Sample:
 
     def n_draws(self, work: float, limits: tuple[int, int]) -> int:
         """Decide how many random draws this much work allows for the table, within limits."""
-        return int(np.clip(round(work * self.share / len(self)), *limits))
+        most = limits[1] * np.clip(len(self) / params.MORE_DRAWS_ROWS, 1, params.MORE_DRAWS)
+        return round(np.clip(work * self.share / len(self), limits[0], most))
 
     def price(self, full: float, half_price_rows: int) -> float:
         """Give the part of a `full` price that the table pays, which rises with its rows."""

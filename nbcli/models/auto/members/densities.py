@@ -98,7 +98,8 @@ class _Drawer:
         size = min(size, most, math.isqrt(cells // self.k))
         components = min(max(cells // (self.k * size**2), 1), params.MAX_COMPONENTS)
         pooling = params.COMPONENT_POOLING_ROWS * sample.share / len(sample)
-        for half, draws in enumerate(stratified_fractions(numbers.shape, params.N_MIXTURES, rng)):
+        n = 2 * sample.n_draws(params.MIXTURE_WORK, params.MIXTURE_PAIRS)
+        for half, draws in enumerate(stratified_fractions(numbers.shape, n, rng)):
             merit = sample.half_information[half % params.N_HALVES]
             chosen = numbers[weighted_order(np.log(merit[numbers]), draws)[:size]]
             # The order changes no score but how it is split, which should not be left to chance.
