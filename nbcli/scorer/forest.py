@@ -53,7 +53,7 @@ class Forest:
         return Forest(self.axes[trees], self.lows[trees], self.spans[trees], self.values[trees])
 
     @cached_property
-    def _arrays(self) -> tuple[Array, ...]:
+    def _arrays(self) -> tuple[Array, Array, Array, Array]:
         return self.axes, self.lows, self.spans, self.values.astype(np.float32, copy=False)
 
     def add_leaves(self, bins: Array, outputs: Array) -> Array:

@@ -113,7 +113,7 @@ class Program:
         """Give each formula's byte for each row, (formulas, rows)."""
         if len(rows) == 1 and self._instructions is not None:
             features, *arrays = self._instructions
-            return _run(np.concatenate([rows.columns[j] for j in features], dtype=float), *arrays)
+            return _run(np.concatenate([rows.array(j) for j in features], dtype=float), *arrays)
         codes, known = np.empty((len(self.outputs), len(rows)), np.uint8), dict[Formula, Array]()
         for line, formula in zip(codes, self.outputs):
             line[:] = formula.values(rows, known)

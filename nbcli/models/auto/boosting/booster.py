@@ -81,18 +81,20 @@ class Run:
                 odds, self.labels, self.mass, draws, *chances, unit * share
             )
             axes = self.rng.permutation(len(groups))[:n_axes]
-            *splits, values = grow(
+            arrays = grow(
                 self.bins, axes, groups, self.gap_sides, rows, words,
                 params.L2_STRENGTH * unit, most, min_gain * unit,
             )  # fmt: skip
-            values = self.monotone.bounded(Forest(*splits, values), values[0])[None] * self.rate
-            self.trees.append(Forest(*splits, values.astype(np.float32)))
+            tree = Forest(*arrays)
+            values = self.monotone.bounded(tree, tree.values[0])[None] * self.rate
+            self.trees.append(replace(tree, values=values.astype(np.float32)))
             self.trees[-1].add_leaves(self.bins, self.outputs)
         return self.loss()
 
     def loss(self) -> float:
         """Add up the log losses of the held-out rows."""
-        return losses(self.outputs[self.judging], self.labels[self.judging]) @ self.judged_mass
+        found = losses(self.outputs[self.judging], self.labels[self.judging])
+        return float(found @ self.judged_mass)
 
 
 def boost(
@@ -116,8 +118,8 @@ def refitted(
     """Boost from `start` on all these rows with the trees' splits fixed, and return the values."""
     outputs, values, strength = start.copy(), np.zeros(forest.values.shape), params.L2_STRENGTH
     nodes = np.arange(N_NODES, dtype=np.float32).reshape(1, -1, 1)
-    for i, tree in enumerate(values):
-        walker = replace(forest[i : i + 1], values=nodes)
+    for i in range(len(forest)):
+        tree, walker = values[i], replace(forest[i : i + 1], values=nodes)
         leaves = walker.add_leaves(bins, np.zeros((len(rows), 1)))[:, 0].astype(np.intp)
         found = errors(outputs, rows)
         sums = np.array([sum_by(leaves, part, N_NODES)[-N_LEAVES:] for part in found])

@@ -7,6 +7,8 @@ G and H are rounded to whole numbers and share one 64-bit word, so one addition 
 are exact in any order, which is why compiled and plain code grow the same trees.
 """
 
+from typing import Any
+
 import numpy as np
 
 from nbcli.core.arrays import Array
@@ -143,7 +145,7 @@ def _partition_loop(column: Array, members: Array, begin: int, end: int) -> tupl
     return members[:n_left], rights[:n_right]
 
 
-def _gain(left: Array, right: Array, value: float, strength: float) -> Array:
+def _gain(left: Array, right: Array, value: Any, strength: float) -> Any:
     """Give the gain of a split in one output, on what the node's own value leaves over."""
     h_left, h_right = np.float32(np.int32(left)), np.float32(np.int32(right))
     g_left = np.float32(np.int32(left >> CURVATURE_BITS)) - np.float32(value) * h_left
@@ -160,7 +162,7 @@ def _best_split(
     side needs more than `min_curvature`."""
     rights = sums[:, candidates[2]] - sums[:, candidates[1]]
     sides = sums[:, starts[1], None] - rights, rights
-    gains = _gain(*sides, values[:, None], strength).cumsum(axis=0)[-1]  # type: ignore[arg-type]
+    gains = _gain(*sides, values[:, None], strength).cumsum(axis=0)[-1]
     gains *= np.minimum(*((side & CURVATURE_MASK).sum(axis=0) for side in sides)) > min_curvature
     return int(gains.argmax()) if gains.max(initial=0) > np.float32(min_gain) else -1
 

@@ -138,7 +138,11 @@ class TreeAxes:
     def recoded(self, recoding: Recoding) -> "TreeAxes":
         """Return the axes under new codes of classes, values and words."""
         derived = (
-            replace(d, **{"encoder" if d.encoder else "quantity": d.source.recoded(recoding)})
+            replace(
+                d,
+                quantity=d.quantity and d.quantity.recoded(recoding),
+                encoder=d.encoder and d.encoder.recoded(recoding),
+            )
             for d in self.derived
         )
         return replace(self, derived=tuple(derived))

@@ -49,7 +49,8 @@ class CountTables:
         assert children is not None
         columns = views.columns(batch.spread(GROWTH_CELLS // len(paths)).codes)
         contexts, sizes = _found_contexts(views, paths, children, columns)
-        contexts, _ = _commonest(contexts, sizes, max_cells // batch.n_classes)
+        max_lines = min(max_cells // batch.n_classes, params.MAX_LINES)
+        contexts, _ = _commonest(contexts, sizes, max_lines)
         return cls(contexts, is_posterior, np.zeros(0), strengths).counted(batch)
 
     def _lines(self, level: slice) -> slice:

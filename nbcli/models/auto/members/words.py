@@ -6,7 +6,7 @@ Naive terms count correlated words twice, which costs most with short texts and 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -88,7 +88,7 @@ class WordWeights(Member, frozen=True, kw_only=True, tag="words"):
         logs = np.zeros((len(new.hashes), batch.n_classes), np.float32)
         earlier = np.zeros(len(new.hashes))
         logs[places], earlier[places] = self.logs, old.frequencies / new.frequencies[places]
-        masses = np.bincount(batch.rows.labels, batch.rows.weights, batch.n_classes)
+        masses: Array = np.bincount(batch.rows.labels, batch.rows.weights, batch.n_classes)
         masses = masses + batch.basis.stats.classes / batch.basis.unit + 1
         fitting = replace(fitting, log_prior=np.log(masses / masses.sum()))
         rng = generator(batch.basis.task.settings.seed, "words")
@@ -178,5 +178,5 @@ class _Fitting:
             best = found, rate, fits
         _, rate, fits = best
         fits += sample.side_by_side(partial(fitted, rate=rate), numbers[len(tuning) :])
-        mean = sum(logs for logs, _ in fits) / np.float32(len(fits))
+        mean: Any = sum(logs for logs, _ in fits) / np.float32(len(fits))
         return rate, mean, np.concatenate([scores for _, scores in fits])
