@@ -207,8 +207,8 @@ def _share(
     if can_cut and all(span.stop <= len(reader.head) for span in request.skipped):
         near = [size * i // n_shares for i in range(1, n_shares)]
         workers = origin.spool.workers
-        runs = [near[i :: workers.jobs] for i in range(min(workers.jobs, len(near)))]
-        found = itertools.chain(*workers.each(partial(_row_starts, stamped, reader.plan), runs))
+        places = [near[i :: workers.jobs] for i in range(min(workers.jobs, len(near)))]
+        found = itertools.chain(*workers.each(partial(_row_starts, stamped, reader.plan), places))
         head_bytes = len("".join(reader.head).encode())
         cuts = sorted({cut for cut in found if cut and head_bytes < cut < size})
     spans = zip([0, *cuts], [*cuts, None])
