@@ -130,7 +130,7 @@ MIN_TREE_ROWS, MIN_NATS_LEFT = 250, 15.0  # with fewer rows or less loss, no pil
 # beyond any pilot. The trees get no rows at that saving, and all of the sample at twice it.
 TREE_PRICE, TREE_HALF_PRICE_ROWS = 0.005, 200_000
 COUNTING_CREDIT, PILOT_SHORTFALL, MIN_PILOT_NATS = 0.15, 0.0035, 2.0
-RUN_WORK, RUN_PAIRS = 180_000, (1, 2)  # the work is in rows times outputs times runs
+RUN_WORK, RUN_PAIRS = 260_000, (1, 2)  # the work is in rows times outputs times runs
 LEARNING_RATE, MAX_LEARNING_RATE = 0.08, 0.32
 RATE_DOUBLING_ROWS = 200_000  # the rate is twice as high with so many rows
 CLEAN_LOSS_SHARE = 0.12  # of the prior's loss: the rate rises as the others leave less than this
