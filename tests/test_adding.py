@@ -252,7 +252,7 @@ def test_settings_are_compared_by_their_effective_values(cli, first, second):
 
 
 def test_adding_rows_to_an_auto_that_fell_back_says_that_it_stays_naive(cli):
-    assert "Warning" not in cli(f"train {saved(categories(20))}").err
+    assert "Warning" not in cli(f"train {saved(categories(19))}").err
     for command in (
         "merge model.joblib model.joblib -o both.joblib --allow-repeats",
         "update model.joblib train.csv --allow-repeats",

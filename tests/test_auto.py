@@ -168,7 +168,7 @@ def test_rows_that_are_nearly_all_repeats_get_a_notice(cli):
 
 
 def test_calibration_is_skipped_where_its_folds_would_fall_back(cli):
-    frame = mixed(33)
+    frame = mixed(22)
     expected = posteriors(cli, frame, frame, "")
     assert "--calibrate has no effect" in cli("train train.csv --calibrate").err
     assert np.array_equal(cli("predict model.joblib test.csv").posteriors, expected)

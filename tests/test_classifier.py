@@ -306,7 +306,7 @@ def test_contradictory_keywords_are_refused_as_flags_are():
 
 def test_a_first_batch_that_leaves_auto_naive_is_warned_of():
     with pytest.warns(NbcliWarning, match="stays so.*larger batch"):
-        BayesClassifier(target="y").partial_fit(tables.categories(29))
+        BayesClassifier(target="y").partial_fit(tables.categories(19))
 
 
 class TestDecisions:

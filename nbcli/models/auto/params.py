@@ -8,7 +8,7 @@ import numpy as np
 
 # The rows
 
-MIN_ROWS = 30  # fewer cannot choose the members' weights, so auto is naive Bayes
+MIN_ROWS = 20  # fewer cannot choose the members' weights, so auto is naive Bayes
 SAMPLE_ROWS = 1_000_000  # that the trees learn from; the counts come from all rows
 SAMPLE_CELLS = 1 << 23  # the sample's rows times its features, or four times its classes
 STRUCTURE_ROWS = 50_000  # that choose the bins, and the structure of the counting members
