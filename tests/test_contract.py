@@ -97,6 +97,9 @@ def test_weight_two_is_the_row_twice_and_zero_is_no_row(cli, model):
     assert np.abs(found - expected).mean() <= (0.08 if model == "auto" else 1e-10)
 
 
+@pytest.mark.parametrize(
+    "model", [m if m in ("nb", "tan") else pytest.param(m, marks=pytest.mark.slow) for m in MODELS]
+)
 def test_800_features_do_not_underflow(cli, model):
     rng = np.random.default_rng(0)
     labels = np.arange(40) % 2

@@ -50,7 +50,7 @@ def test_no_sweep_of_any_row_ever_reverses(model, seed):
     rows.loc[:3, "other"], rows.loc[4:6, "kind"] = np.nan, "never seen"
 
     for learn in (fitted.fit, fitted.partial_fit):  # the second table follows another law
-        learn(*wavy(rng, 400, n_classes))
+        learn(*wavy(rng, 800, n_classes))
         for name, sign in zip(names, signs):
             swept = rows.drop(columns=name).merge(pd.DataFrame({name: SWEEPS[name]}), "cross")
             risks = fitted.predict_proba(swept[rows.columns])[:, focus].reshape(len(rows), -1)

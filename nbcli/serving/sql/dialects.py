@@ -16,7 +16,7 @@ LOWEST = -1e290
 def number(value: float) -> str:
     """Write a float in full. Its exponent makes it a double rather than a decimal.
 
-    >>> number(0.25), number(-1e-7), number(-np.inf)
+    >>> number(0.25), number(-1e-7), number(float("-inf"))
     ('0.25e0', '(-1e-07)', '(-1e+290)')
     """
     text = repr(max(float(value), LOWEST) + 0.0)
