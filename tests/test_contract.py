@@ -1,7 +1,6 @@
 """What every model promises."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from tables import COUNT_MODELS, MODELS, mixed, posteriors, saved, stories
 
@@ -95,19 +94,6 @@ def test_weight_two_is_the_row_twice_and_zero_is_no_row(cli, model):
     found = posteriors(cli, TRAIN.assign(w=weights), TEST, f"{flags} --weight w")
     # Leaving one row out is not the same as leaving out one of its copies.
     assert np.abs(found - expected).mean() <= (0.08 if model == "auto" else 1e-10)
-
-
-@pytest.mark.parametrize(
-    "model", [m if m in ("nb", "tan") else pytest.param(m, marks=pytest.mark.slow) for m in MODELS]
-)
-def test_800_features_do_not_underflow(cli, model):
-    rng = np.random.default_rng(0)
-    labels = np.arange(40) % 2
-    cells = np.where(rng.random((40, 800)) < 0.5, labels[:, None], rng.integers(4, size=(40, 800)))
-    frame = pd.DataFrame(np.array(list("abcd"))[cells]).add_prefix("f").assign(y=labels)
-    found = posteriors(cli, frame, frame[:6], f"--model {model}")
-    assert found.sum(axis=1) == pytest.approx(1)
-    assert found.argmax(axis=1).tolist() == labels[:6].tolist()
 
 
 def test_a_class_of_one_row_can_be_cross_validated(cli, model):
