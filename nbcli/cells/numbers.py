@@ -153,11 +153,11 @@ def without_float32_noise(values: Array) -> Array:
     [2.2, 2.2, 2.2001]
     """
     # The last 29 bits of such a float are zero, but for rounding to 15 digits as R writes it.
-    is_wide = (values.view(np.int64) + 64) & (2**29 - 128) == 0
-    if not is_wide.any():
-        return values
-    sixteenths = 16 * values  # a whole number of these is short in binary too
-    noisy = np.flatnonzero(is_wide & (np.floor(sixteenths) < sixteenths))
+    low_bits = values.view(np.int64) + 64
+    low_bits &= 2**29 - 128
+    noisy = np.flatnonzero(low_bits == 0)
+    sixteenths = 16 * values[noisy]  # a whole number of these is short in binary too
+    noisy = noisy[np.floor(sixteenths) < sixteenths]
     noisy = noisy[np.abs(values[noisy]) > 1e-15]
     if len(noisy):
         wide, values = values[noisy], values.copy()
