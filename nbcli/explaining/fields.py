@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from nbcli.explaining.listing import Listing, Request
 from nbcli.explaining.reasons import strongest_reasons
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
-from nbcli.models.scorecard.card import PointScale
+
+if TYPE_CHECKING:
+    from nbcli.models.scorecard.card import PointScale
 
 
 class Labels(NamedTuple):
@@ -43,7 +45,7 @@ class Layout:
     policy: Policy
     request: Request
     is_joint: bool
-    scale: PointScale | None = None  # of a scorecard's points
+    scale: "PointScale | None" = None  # of a scorecard's points
 
     @classmethod
     def of(cls, model: TrainedModel, policy: Policy, request: Request) -> "Layout":

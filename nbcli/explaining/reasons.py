@@ -11,7 +11,6 @@ from nbcli.cells.arrow import Strings
 from nbcli.core.arrays import Array, slices, softmax
 from nbcli.core.decision import Outcome
 from nbcli.core.rows import Rows
-from nbcli.explaining.card import points_lost
 from nbcli.explaining.grouping import MISSING
 from nbcli.explaining.words import WordTerms, word_terms, worded_features
 from nbcli.learning.model import TrainedModel
@@ -97,7 +96,11 @@ def _strongest(
     weigh = contrast.weigher()
     terms = {term.source: term.log for term in model.network.terms(coded)}
     plain = [j for j in range(len(coded.columns)) if j in terms and j not in worded]
-    lost = model.points and points_lost(model, model.points, coded, contrast.favoured)
+    lost = None
+    if model.points:
+        from nbcli.explaining.card import points_lost
+
+        lost = points_lost(model, model.points, coded, contrast.favoured)
     candidates = [np.zeros(len(coded)), *(lost[j] if lost else weigh(terms[j]) for j in plain)]
     owners, words = [-1, *plain], [np.full(len(coded), None)]
     for j in worded:
