@@ -32,7 +32,7 @@ def run(cli, command):
         if step.startswith("nbcli "):
             out = cli(step.removeprefix("nbcli ")).out
         else:
-            step = re.sub("^python", shlex.quote(sys.executable), step)
+            step = re.sub(r"^python|(?<=\| )python", shlex.quote(sys.executable), step)
             out = subprocess.run(step, shell=True, check=True, capture_output=True).stdout
     return out
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbcli.core.duplicates import row_hashes
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
 from nbcli.core.statistics import Statistics
@@ -39,6 +40,10 @@ class Auto(NaiveBayes):
         if stats.n_rows < params.MIN_ROWS:
             rows = counted(stats.n_rows, "row")
             return _naive(stats, f"only {rows}, fewer than {params.MIN_ROWS}")
+        if stats.n_rows < 1.5 * params.MIN_ROWS:  # a few copies are weights, and add no rows
+            hashes = row_hashes(data.sample(stats.n_rows * 2, task.settings.seed))
+            if (n_distinct := len(set(hashes.tolist()))) < params.MIN_ROWS:
+                return _naive(stats, f"only {n_distinct} different rows")
         if np.count_nonzero(stats.classes) < 2:
             return _naive(stats, "only one class")
         from nbcli.models.auto.sample import Sample
