@@ -62,7 +62,7 @@ def train(
         from nbcli.evaluation.holdout import hold_out
 
         held = hold_out(trained.data, model.settings)
-    return _with_records(trained._replace(model=model), sample), held
+    return _with_records(trained._replace(model=model), sample, _fingerprint(trained, sample)), held
 
 
 def update(
@@ -77,12 +77,13 @@ def update(
     Rows that the model has learned from are refused, unless `allow_repeats`.
     """
     trained = jobs.update(earlier, table, settings, workers)
-    sample, schema = _sample(trained), trained.model.schema
-    if earlier.fingerprints and not (allow_repeats or schema.latent):
-        new, hashes = Fingerprint.of(trained.data, sample, schema), RowHasher(schema)(sample)
+    sample = _sample(trained)
+    new = _fingerprint(trained, sample)
+    if earlier.fingerprints and new is not None and not allow_repeats:
+        hashes = RowHasher(trained.model.schema)(sample)
         refuse_repeats(earlier.fingerprints, new, hashes[sample.usable], table.name)
     _review_threshold(earlier, trained.model, sample)
-    return _with_records(trained, sample, earlier)
+    return _with_records(trained, sample, new, earlier)
 
 
 def merge(
@@ -137,8 +138,17 @@ def _sample(trained: jobs.TrainingRun) -> Rows:
     return trained.recoding.of_rows(drawn)
 
 
+def _fingerprint(trained: jobs.TrainingRun, sample: Rows) -> Fingerprint | None:
+    """Take the fingerprint of the rows, unless the classes are latent."""
+    schema = trained.model.schema
+    return None if schema.latent else Fingerprint.of(trained.data, sample, schema)
+
+
 def _with_records(
-    trained: jobs.TrainingRun, sample: Rows, earlier: TrainedModel | None = None
+    trained: jobs.TrainingRun,
+    sample: Rows,
+    fingerprint: Fingerprint | None,
+    earlier: TrainedModel | None = None,
 ) -> TrainedModel:
     """Measure the records. The baseline counts decisions, so the threshold must be chosen first."""
     model, stats = trained.model, trained.model.learned.stats
@@ -147,9 +157,7 @@ def _with_records(
     reliance = stored_reliance(model, sample, earlier)
     used = reliance.used_parts if reliance else ()
     baseline = Baseline.of(rows, added, model.schema, stats, _decider(model), used)
-    prints = None
-    if not model.schema.latent:
-        prints = Fingerprints((Fingerprint.of(trained.data, sample, model.schema),))
+    prints = None if fingerprint is None else Fingerprints((fingerprint,))
     return model.annotated(
         baseline=_total([earlier and earlier.baseline, baseline]),
         reliance=reliance,

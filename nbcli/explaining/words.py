@@ -38,7 +38,7 @@ def word_terms(model: TrainedModel, coded: Rows, j: int) -> WordTerms:
         if j not in model.ngrams:
             return own
     rows, words, logs = model.ngrams[j].word_logs(coded)
-    uses, logs = np.ones(len(rows)), logs * network.scale
+    n_uses, logs = len(rows), logs * network.scale
     if own is not None:
         words += [known[code] for code in own.codes.tolist()]
         rows, logs = np.append(rows, own.rows), np.concatenate([logs, own.logs])
@@ -48,7 +48,7 @@ def word_terms(model: TrainedModel, coded: Rows, j: int) -> WordTerms:
     )
     sums = np.zeros((len(entries), logs.shape[1]))
     np.add.at(sums, places, logs)
-    counts = np.bincount(places[: len(uses)], minlength=len(entries)).clip(1)
+    counts = np.bincount(places[:n_uses], minlength=len(entries)).clip(1)
     return WordTerms(entries >> 32, entries & 0xFFFFFFFF, list(index), counts, sums)
 
 

@@ -108,12 +108,11 @@ class Lookup(Factor):
         columns = list(rows.columns)
         for j, binner in self._binners.items():
             columns[j] = binner(rows.array(j))
-        for j, groups in self.groups.items():
-            columns[j] = groups.take(rows.array(j))
+        grouped = {j: groups.take(rows.array(j)) for j, groups in self.groups.items()}
+        for j, codes in grouped.items():
+            columns[j] = codes
         for j in self.unseen.keys() & rows.unseen.keys():
-            columns[j] = np.where(
-                rows.unseen[j], self.unseen[j], self.groups[j].take(rows.array(j))
-            )
+            columns[j] = np.where(rows.unseen[j], self.unseen[j], grouped[j])
         return replace(rows, columns=tuple(columns))
 
     @cached_property
