@@ -4,7 +4,7 @@ import base64
 import io
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -93,14 +93,12 @@ def batch_chunks(batches: Iterable[Any], origin: Origin, request: ReadRequest) -
 
 def file_chunks(file: OpenFile, origin: Origin, request: ReadRequest) -> Iterator[Chunk]:
     """Read a Parquet file, a Feather file or an Arrow stream."""
-    with damage_reported(origin.name, file.format):
-        if file.format == "Parquet":
-            parquet, schema = open_parquet(file)
-            yield from BatchConverter.of(schema, origin, request).parquet_chunks(parquet)
-        elif file.format == "Feather":
-            yield from _feather_chunks(file.seekable(), origin, request)
-        else:
-            yield from batch_chunks(map(_checked, pa.ipc.open_stream(file.stream)), origin, request)
+    if file.format == "Parquet":
+        parquet, schema = open_parquet(file)
+        return BatchConverter.of(schema, origin, request).parquet_chunks(parquet)
+    if file.format == "Feather":
+        return _feather_chunks(file.seekable(), origin, request)
+    return batch_chunks(map(_checked, pa.ipc.open_stream(file.stream)), origin, request)
 
 
 def _feather_chunks(stream: Any, origin: Origin, request: ReadRequest) -> Iterator[Chunk]:
@@ -128,19 +126,6 @@ def _feather_chunks(stream: Any, origin: Origin, request: ReadRequest) -> Iterat
 def _checked(batch: Any) -> Any:
     batch.validate(full=True)  # Arrow takes the file's offsets on trust
     return batch
-
-
-@contextmanager
-def damage_reported(name: str, file_format: str) -> Iterator[None]:
-    """Report what Arrow raises as damage to the file."""
-    try:
-        yield
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        if getattr(error, "errno", None) or isinstance(error, MemoryError):
-            raise
-        reason = str(error).strip().partition("\n")[0].rstrip(".")[:200]
-        message = f"{name} is a damaged {file_format} file: {reason}."
-        raise DataError(message, "Copy or export it again.") from error
 
 
 def open_parquet(file: OpenFile) -> tuple[Any, Any]:

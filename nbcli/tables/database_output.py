@@ -1,7 +1,7 @@
 """Writing rows to a database's table: all of them, or none."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -11,6 +11,7 @@ from uuid import UUID
 import pyarrow as pa
 import sqlalchemy as sa
 
+from nbcli.core.arrays import slices
 from nbcli.support.errors import DataError, listed, shown
 from nbcli.tables.databases import Database, split_name
 
@@ -41,13 +42,12 @@ class OutputTable:
         """
         batches = iter(batches)
         first, n_rows = next(batches), 0
-        kinds = [self._type(field, source_types.get(field.name, set())) for field in first.schema]
+        kinds, parsers = zip(*(self._type(f, source_types.get(f.name, ())) for f in first.schema))
         with self.database.transaction(writes=True) as connection:
-            table = self._prepared(connection, first.schema.names, [kind for kind, _ in kinds])
+            table = self._prepared(connection, first.schema.names, kinds)
             for batch in itertools.chain([first], batches):
-                for start in range(0, batch.num_rows, INSERT_ROWS):
-                    part = batch.slice(start, INSERT_ROWS)
-                    _insert(connection, table, _rows(part, [parse for _, parse in kinds]))
+                for rows in slices(batch.num_rows, INSERT_ROWS):
+                    _insert(connection, table, zip(*map(_values, batch[rows].columns, parsers)))
                 n_rows += batch.num_rows
         return n_rows
 
@@ -64,7 +64,7 @@ class OutputTable:
             )
         return {column["name"]: column["type"] for column in inspector.get_columns(name, schema)}
 
-    def _prepared(self, connection: sa.Connection, names: list[str], kinds: list[Any]) -> sa.Table:
+    def _prepared(self, connection: sa.Connection, names: list[str], kinds: Any) -> sa.Table:
         """Create the table, or empty it, or check that rows can be added to it."""
         schema, name = split_name(sa.inspect(connection), self.name)
         limit = connection.dialect.max_identifier_length
@@ -78,21 +78,14 @@ class OutputTable:
             for i, (column, kind) in enumerate(zip(names, kinds))
         )
         table = sa.Table(name, sa.MetaData(), *columns, schema=schema)
-        existing = self._existing(connection)
+        existing, wanted = self._existing(connection), dict(zip(names, kinds))
         if existing is not None and self.if_exists == "append":
             if absent := [shown(column) for column in names if column not in existing]:
                 raise DataError(
                     f"Table {shown(self.name)} has no column {listed(absent)}, and is unchanged.",
                     hint="Add it, or pass --if-exists replace.",
                 )
-        elif (
-            existing is not None
-            and all(
-                column in existing and _alike(existing[column], kind)
-                for column, kind in zip(names, kinds)
-            )
-            and len(existing) == len(names)
-        ):
+        elif existing is not None and _python_types(existing) == _python_types(wanted):
             connection.execute(table.delete())  # which keeps its indexes, grants and views
         elif self.database.dialect not in _TRANSACTIONAL_DDL:
             raise DataError(
@@ -105,7 +98,7 @@ class OutputTable:
             table.create(connection)
         return table
 
-    def _type(self, field: Any, seen: set[Any]) -> tuple[Any, Callable[[str], Any] | None]:
+    def _type(self, field: Any, seen: Collection[Any]) -> tuple[Any, Callable[[str], Any] | None]:
         """Choose a column's SQL type, and the function that reads its cells if they are text."""
         types = pa.types
         if not types.is_string(field.type) and not types.is_large_string(field.type):
@@ -127,22 +120,18 @@ class OutputTable:
         return next(fitting, (sa.UnicodeText(), str))
 
 
-def _alike(existing: Any, wanted: Any) -> bool:
+def _python_types(kinds: dict[str, Any]) -> dict[str, type] | None:
     try:
-        return bool(existing.python_type is wanted.python_type)
+        return {name: kind.python_type for name, kind in kinds.items()}
     except NotImplementedError:  # a type that SQLAlchemy does not know
-        return False
+        return None
 
 
-def _rows(batch: Any, parsers: Sequence[Callable[[str], Any] | None]) -> Iterator[tuple[Any, ...]]:
-    """Give a batch's rows in Python's types. An empty cell and NaN become NULL."""
-    columns = [
-        [parse(cell) if cell else None for cell in column.to_pylist()]
-        if parse
-        else [cell if cell == cell else None for cell in column.to_pylist()]
-        for column, parse in zip(batch.columns, parsers)
-    ]
-    return zip(*columns)
+def _values(column: Any, parse: Callable[[str], Any] | None) -> list[Any]:
+    """Give a column's cells in Python's types. An empty cell and NaN become NULL."""
+    if parse:
+        return [parse(cell) if cell else None for cell in column.to_pylist()]
+    return [cell if cell == cell else None for cell in column.to_pylist()]
 
 
 def _insert(connection: sa.Connection, table: sa.Table, rows: Iterable[tuple[Any, ...]]) -> None:

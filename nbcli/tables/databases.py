@@ -71,20 +71,18 @@ class Database:
             raise DataError(f"Cannot {action}: {self._reason(error)}.", hint) from None
 
     def _engine(self, writes: bool) -> sa.Engine:
-        url, arguments = self.url, {}
+        url = self.url
         if url.drivername in ("postgresql", "postgresql+psycopg"):
             import_extra("psycopg", "postgres", "PostgreSQL")
             url = url.set(drivername="postgresql+psycopg")
-            arguments = (
-                {} if "connect_timeout" in url.query else {"connect_timeout": CONNECT_SECONDS}
-            )
+            url = url.set(query={"connect_timeout": str(CONNECT_SECONDS), **url.query})
         elif self.file is not None:
             if not (self.file.is_file() or (writes and url.database not in (None, "", ":memory:"))):
                 hint = "Three slashes precede a relative path, and four an absolute one."
                 raise DataError(f"There is no SQLite file at {self.name}.", hint)
             mode = {"mode": "rwc" if writes else "ro", "uri": "true"}
             url = url.set(database=self.file.absolute().as_uri()).update_query_dict(mode)
-        return sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments)
+        return sa.create_engine(url, poolclass=sa.NullPool)
 
     def _reason(self, error: Exception) -> str:
         """Give the first line of a driver's error. Later lines quote the query or the rows."""
@@ -137,8 +135,7 @@ def split_name(inspector: sa.Inspector, table: str) -> tuple[str | None, str]:
     """Split schema.table, if there is such a schema. Otherwise a dot is part of the name."""
     schema, dot, name = table.partition(".")
     if dot and schema in inspector.get_schema_names():
-        schema, table = sa.quoted_name(schema, True), name
-        return schema, sa.quoted_name(table, True)
+        return sa.quoted_name(schema, True), sa.quoted_name(name, True)
     return None, sa.quoted_name(table, True)
 
 

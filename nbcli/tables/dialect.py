@@ -62,7 +62,7 @@ class Dialect:
 
     def ordinary(self, pieces: Iterable[bytes]) -> Iterable[bytes]:
         """Rewrite pieces of text with double quotes and single delimiters."""
-        return map(self._rewrite, _whole_lines(pieces)) if self.hides or self.space_runs else pieces
+        return map(self._rewrite, whole_lines(pieces)) if self.hides or self.space_runs else pieces
 
     def _rewrite(self, data: bytes) -> bytes:
         if self.escape:
@@ -112,12 +112,12 @@ def delimiter_named(setting: str) -> str:
     return delimiter
 
 
-def _whole_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def whole_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """Regroup pieces to end at line ends. A line past the limit goes on, to be refused later."""
     rest = b""
     for piece in pieces:
         rest += piece
-        if end := len(rest) if len(rest) > limits.ROW_BYTES else rest.rfind(b"\n") + 1:
+        if end := rest.rfind(b"\n") + 1 or (len(rest) if len(rest) > limits.ROW_BYTES else 0):
             yield rest[:end]
             rest = rest[end:]
     if rest:

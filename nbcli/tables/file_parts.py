@@ -1,32 +1,35 @@
 """Files that a cluster's workers read for themselves, each a share: a byte range or row groups.
 
 The parsed cells stay with the workers, and only their shape comes back. If a worker is lost, Dask
-has another read its shares again.
+has another read its shares again. Stamps make sure that all see the same file.
 """
 
-import io
+import hashlib
 import itertools
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, BinaryIO, cast
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from nbcli.settings import Settings
-from nbcli.support.errors import DataError
-from nbcli.support.messages import Advance
+from nbcli.support.errors import DataError, NbcliError
+from nbcli.support.files import Stamp
+from nbcli.support.messages import Advance, notice
 from nbcli.support.parallel import Kept, Workers
+from nbcli.support.urls import is_url
 from nbcli.tables import columnar, csv_reader
 from nbcli.tables.blocks import OpenEndError
 from nbcli.tables.decoding import checked_codec, count_lines, decoded
 from nbcli.tables.layout import starts_rows
-from nbcli.tables.opening import opened
+from nbcli.tables.opening import OpenFile, label, open_raw, opened, status
 from nbcli.tables.origin import Chunk, Origin
 from nbcli.tables.parsing import ParsePlan, parse
 from nbcli.tables.request import ReadRequest
-from nbcli.tables.stamps import StampedFile, seen_by_all
 from nbcli.tables.trimming import Ending, without_footer
 
 MIN_SHARE_BYTES = 2 << 20
@@ -35,8 +38,72 @@ SHARES_PER_THREAD = 2
 HEAD_PIECE_BYTES = 1 << 16
 CUT_WINDOW_BYTES = 1 << 16
 CUT_LINES_TRIED = 200
+PROBES = 8
+PROBE_BYTES = 4096
+_HINT = "Give all machines the same file, and do not change it while the command runs."
 # In these encodings a line feed's byte is always a line feed.
 _CUTTABLE_ENCODINGS = ("utf-8", "ascii", "cp125", "iso8859")
+
+
+def stamp_of(file: str) -> Stamp | None:
+    """Take a file's stamp, with a digest of bytes from all over it. Give None if unreadable."""
+    with suppress(DataError, OSError):
+        if stamp := status(file):
+            digest = hashlib.sha256()
+            with open_raw(file) as raw:
+                for probe in range(PROBES):
+                    raw.seek(max(stamp.size - PROBE_BYTES, 0) * probe // (PROBES - 1))
+                    digest.update(raw.read(PROBE_BYTES))
+            return stamp._replace(identity=digest.digest())  # an inode holds on one machine only
+    return None
+
+
+class StampedFile(NamedTuple):
+    """A file by its whole path or URL, with the stamp that the command saw."""
+
+    path: str
+    stamp: Stamp
+
+    @contextmanager
+    def opened(self) -> Iterator[OpenFile]:
+        """Open the file on a worker, which must see the same one before and after it reads."""
+        self._check()
+        with opened(self.path) as file:
+            yield file
+        self._check()
+
+    def _check(self) -> None:
+        if stamp_of(self.path) != self.stamp:
+            message = f"{label(self.path)} has changed, or a worker sees another file there."
+            raise NbcliError(message, _HINT)
+
+
+def seen_by_all(files: Mapping[int, str], workers: Workers) -> dict[int, StampedFile]:
+    """Find the files that every worker sees as this process does. Other content is an error."""
+    paths = [file if is_url(file) else str(Path(file).resolve()) for file in files.values()]
+    views = workers.on_each(partial(_stamps, paths)) if paths else {}
+    found, doubt = {}, ""
+    for place, (i, stamp) in enumerate(zip(files, _stamps(paths))):
+        if stamp is None:
+            continue
+        name = label(files[i])
+        unlike = {worker: view[place] for worker, view in views.items() if view[place] != stamp}
+        for worker, seen in unlike.items():
+            if seen and (seen.size, seen.identity) != (stamp.size, stamp.identity):
+                how = f"{seen.size:,} bytes, against {stamp.size:,} here"
+                how = "its content differs" if seen.size == stamp.size else how
+                raise DataError(f"The worker {worker} sees another file as {name}: {how}.", _HINT)
+            what = f"has a copy of {name} with another date" if seen else f"cannot read {name}"
+            doubt = doubt or f"The worker {worker} {what}"
+        if not unlike:
+            found[i] = StampedFile(paths[place], stamp)
+    if doubt:
+        notice(f"{doubt}, so this machine reads it and sends it out in blocks.")
+    return found
+
+
+def _stamps(paths: Sequence[str]) -> list[Stamp | None]:
+    return list(Workers(PROBES).map(stamp_of, paths))
 
 
 @dataclass
@@ -71,9 +138,7 @@ class _ByteRange:
         share, plan = Share(), self.plan._replace(skipped=()) if self.start else self.plan
         try:
             with self.file.opened() as file:
-                text = decoded(
-                    self._read(file.stream), plan.name, self.settings.encoding, self.line
-                )
+                text = decoded(self._read(file), plan.name, self.settings.encoding, self.line)
                 pieces = plan.dialect.ordinary(text)
                 if self.stop is None:
                     pieces = without_footer(pieces, self.settings.skip_footer, share.ending)
@@ -84,16 +149,12 @@ class _ByteRange:
             return Share(error=error)
         return share
 
-    def _read(self, stream: BinaryIO) -> Iterator[bytes]:
+    def _read(self, file: OpenFile) -> Iterator[bytes]:
+        stream, size = file.stream, csv_reader.BLOCK_BYTES
         if self.start:  # a compressed file is one share, and cannot seek
             stream.seek(self.start)
-        size = csv_reader.BLOCK_BYTES
         while data := stream.read(min(size, self.stop - stream.tell()) if self.stop else size):
             yield data
-
-
-def _row_starts(file: StampedFile, plan: ParsePlan, places: list[int]) -> list[int | None]:
-    return [_row_start(file, plan, near) for near in places]
 
 
 def _row_start(file: StampedFile, plan: ParsePlan, near: int) -> int | None:
@@ -101,11 +162,8 @@ def _row_start(file: StampedFile, plan: ParsePlan, near: int) -> int | None:
     with file.opened() as open_file:
         open_file.stream.seek(near)
         window = open_file.stream.read(CUT_WINDOW_BYTES)
-    lines = [
-        line.replace(b"\r", b" ").decode("latin-1")
-        for line in io.BytesIO(window)
-        if line.endswith(b"\n")
-    ]
+    *lines, _ = window.replace(b"\r", b" ").decode("latin-1").split("\n")
+    lines = [line + "\n" for line in lines]
     ends = list(itertools.accumulate(map(len, lines[:CUT_LINES_TRIED])))
     width = len(plan.names)
     likely = (end for i, end in enumerate(ends, 1) if starts_rows(lines[i:], plan.delimiter, width))
@@ -121,7 +179,7 @@ class _RowGroups:
     groups: list[int]
 
     def __call__(self) -> Share:
-        with self.file.opened() as file, columnar.damage_reported(self.converter.name, "Parquet"):
+        with self.file.opened() as file:
             parquet, _ = columnar.open_parquet(file)
             chunks = list(self.converter.parquet_chunks(parquet, self.groups))
         return Share(chunks, sum(len(chunk.lines) for chunk in chunks))
@@ -169,9 +227,9 @@ def share_out(
     sizes: Mapping[int, int],
     origins: Sequence[Origin],
     request: ReadRequest,
-    workers: Workers,
 ) -> dict[int, SharedFile]:
     """Start the workers on the large files that they can read. The keys are places in `origins`."""
+    workers = origins[0].spool.workers
     stamped = seen_by_all({i: files[i] for i in sizes if sizes[i] >= MIN_SHARE_BYTES}, workers)
     even = sum(sizes[i] for i in stamped) // (SHARES_PER_THREAD * workers.jobs)
     share_bytes = min(max(even, MIN_SHARE_BYTES), MAX_SHARE_BYTES)
@@ -190,15 +248,14 @@ def _share(
     with opened(stamped.path) as file:
         is_packed = file.stream is not file.raw
         if file.format == "Parquet" and not is_packed:
-            with columnar.damage_reported(origin.name, file.format):
-                parquet, schema = columnar.open_parquet(file)
+            parquet, schema = columnar.open_parquet(file)
             converter = columnar.BatchConverter.of(schema, origin, request)
             n_groups = parquet.num_row_groups
             runs = np.array_split(range(n_groups), min(n_shares, n_groups) or 1)
             return SharedFile(origin, [_RowGroups(stamped, converter, r.tolist()) for r in runs])
-        can_cut = not (is_packed or settings.escape or settings.skip_footer > CUT_LINES_TRIED)
         if file.format != "CSV":
             return None
+        can_cut = not (is_packed or settings.escape or settings.skip_footer > CUT_LINES_TRIED)
         can_cut &= checked_codec(settings.encoding).name.startswith(_CUTTABLE_ENCODINGS)
         if not can_cut and size > MAX_SHARE_BYTES:
             return None
@@ -206,12 +263,9 @@ def _share(
     cuts: list[int] = []
     if can_cut and all(span.stop <= len(reader.head) for span in request.skipped):
         near = [size * i // n_shares for i in range(1, n_shares)]
-        workers = origin.spool.workers
-        places = [near[i :: workers.jobs] for i in range(min(workers.jobs, len(near)))]
-        found = itertools.chain(*workers.each(partial(_row_starts, stamped, reader.plan), places))
+        found = origin.spool.workers.each(partial(_row_start, stamped, reader.plan), near)
         head_bytes = len("".join(reader.head).encode())
         cuts = sorted({cut for cut in found if cut and head_bytes < cut < size})
     spans = zip([0, *cuts], [*cuts, None])
-    return SharedFile(
-        origin, [_ByteRange(stamped, reader.plan, settings, *s) for s in spans], reader
-    )
+    tasks = [_ByteRange(stamped, reader.plan, settings, *span) for span in spans]
+    return SharedFile(origin, tasks, reader)

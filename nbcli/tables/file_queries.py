@@ -7,13 +7,14 @@ So titles, totals, encodings and the flags for reading are handled as in any oth
 import glob
 import re
 import tempfile
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
+from duckdb import ConstantExpression as Constant
 from pyarrow import csv
 
 from nbcli.settings import READING, Settings, changed
@@ -60,7 +61,7 @@ def batches(query: str, folder: Path, settings: Settings) -> Generator[Any, None
                 raise DataError("--query must be one SELECT, since a query may only read.")
             connection.execute("SET python_enable_replacements = false; SET TimeZone = 'UTC'")
             connection.execute("SET enable_progress_bar = false")
-            connection.execute(f"SET file_search_path = {_literal(str(folder))}")
+            connection.execute(f"SET file_search_path = {Constant(str(folder))}")
             copies = _clean_copies(query, folder, Path(spill), settings)
             _define_csv_reader(connection, copies, settings)
             connection.execute("SET lock_configuration = true")
@@ -96,60 +97,42 @@ def _clean_copies(query: str, folder: Path, spill: Path, settings: Settings) -> 
 
 def _define_csv_reader(connection: Any, copies: dict[str, str], settings: Settings) -> None:
     """Redefine read_csv_auto, which DuckDB calls for a CSV file that is named as a table."""
-    values = {
-        "delim": ";",
-        "quote": '"',
-        "escape": '"',
-        "decimal_separator": settings.decimal or ".",
-    }
-    lists = {"auto_type_candidates": _CSV_TYPES, "nullstr": ["", "?", *settings.missing]}
-    options = ", ".join(f"{key} = {_literal(x)}" for key, x in (*values.items(), *lists.items()))
-    options += ", header = true, skip = 0, sample_size = -1"
-    cases = dict.fromkeys(["file", "dateformat", "timestampformat"], "CASE path WHEN '' THEN ''")
-    for name, copy in copies.items():
-        forms = _date_formats(connection, name, copy, options, settings)
-        for key, value in ({"file": copy} | forms).items():
-            cases[key] += f" WHEN {_literal(name)} THEN {_literal(value)}"
-    file = f"{cases.pop('file')} ELSE error('There is no file ' || path) END"
-    options += "".join(f", {key} = {case} ELSE 'auto' END" for key, case in cases.items())
-    connection.execute(
-        f"CREATE MACRO read_csv_auto(path) AS TABLE FROM read_csv({file}, {options})"
+    options = (
+        "delim = ';', quote = '\"', escape = '\"', header = true, skip = 0, sample_size = -1, "
+        f"decimal_separator = {Constant(settings.decimal or '.')}, "
+        f"nullstr = {Constant(['', '?', *settings.missing])}, "
+        f"auto_type_candidates = {Constant(_CSV_TYPES)}"
     )
+    cases = "WHEN '' THEN ''"
+    for name, copy in copies.items():
+        arguments = f"{Constant(copy)}, {options}"
+        arguments += _date_formats(connection, name, arguments, settings.date_order)
+        cases += f" WHEN {Constant(name)} THEN {Constant(f'FROM read_csv({arguments})')}"
+    reading = f"CASE path {cases} ELSE error('There is no file ' || path) END"
+    connection.execute(f"CREATE MACRO read_csv_auto(path) AS TABLE FROM query({reading})")
 
 
-def _date_formats(
-    connection: Any, name: str, file: str, options: str, settings: Settings
-) -> dict[str, str]:
-    """Settle the order of day and month in a file's dates, where DuckDB would only guess."""
-    sniffing = f"SELECT DateFormat, TimestampFormat, Columns FROM sniff_csv(?, {options})"
-    *forms, columns = connection.execute(sniffing, [file]).fetchone()
-    found = {}
+def _date_formats(connection: Any, name: str, arguments: str, order: str | None) -> str:
+    """Give the arguments that settle the order of day and month, where DuckDB would only guess."""
+    sniffing = f"SELECT DateFormat, TimestampFormat, Columns FROM sniff_csv({arguments})"
+    *forms, columns = connection.execute(sniffing).fetchone()
+    found = ""
     for kind, form in zip(("DATE", "TIMESTAMP"), forms):
         names = [column["name"] for column in columns if column["type"] == kind]
         if not (names and form) or form.startswith("%Y"):
             continue
-        option = f"{kind.lower()}format"
-        if settings.date_order:
+        if order:
             parts = {"d": "%d", "m": "%m", "y": "%Y" if "%Y" in form else "%y"}
-            form = form[2].join(parts[letter] for letter in settings.date_order) + form[8:]
-        else:
-            days = ", ".join(f"day({_identifier(column)})" for column in names)
-            rows = f"read_csv({_literal(file)}, {options}, {option} = {_literal(form)})"
-            proof = f"SELECT 1 FROM {rows} WHERE greatest({days}) > 12 LIMIT 1"
-            if "%y" in form or not connection.execute(proof).fetchall():
-                raise DataError(
-                    f"{name}: the dates in column {shown(names[0])} can be read in several orders.",
-                    hint="Pass --date-order dmy, mdy or ymd.",
-                )
-        found[option] = form
+            form = form[2].join(parts[letter] for letter in order) + form[8:]
+        found += (option := f", {kind}FORMAT = {Constant(form)}")
+        days = ", ".join(f"day({_identifier(column)})" for column in names)
+        proof = f"FROM read_csv({arguments}{option}) WHERE greatest({days}) > 12 LIMIT 1"
+        if not order and ("%y" in form or not connection.execute(proof).fetchall()):
+            raise DataError(
+                f"{name}: the dates in column {shown(names[0])} can be read in several orders.",
+                hint="Pass --date-order dmy, mdy or ymd.",
+            )
     return found
-
-
-def _literal(value: Sequence[str]) -> str:
-    """Write a constant, for a macro, in which no value can be bound."""
-    if not isinstance(value, str):
-        return f"[{', '.join(map(_literal, value))}]"
-    return "'" + value.replace("'", "''") + "'"
 
 
 def _identifier(name: str) -> str:

@@ -1,20 +1,36 @@
 """Opening a file, a URL or standard input: unpacking it, and telling its format."""
 
+import importlib
 import io
 import os
 import re
 import stat
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from nbcli.support.errors import DataError
+import pyarrow as pa
+
+from nbcli.support import limits
+from nbcli.support.errors import DataError, counted, listed, shown
 from nbcli.support.files import Stamp
+from nbcli.support.messages import notice
 from nbcli.support.urls import is_url, without_secrets
-from nbcli.tables.unpacking import START_BYTES, seekable_copy, unpacked
 
+START_BYTES = 1 << 16  # how much of a stream can be looked at before it is read
+MAX_LAYERS = 3  # as in a gzipped file in a zip archive; some archives hold themselves
+_COMPRESSIONS = {
+    rb"\x1f\x8b": "gzip",
+    rb"BZh[1-9]1AY&SY": "bz2",
+    rb"\xfd7zXZ\0": "lzma",
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": "zstd",
+}
+_WORKBOOK_ENTRIES = {"xl/workbook.xml", "content.xml"}
+_HIDDEN = re.compile(r"(^|/)(\.[^./]|__MACOSX/|Thumbs\.db$|desktop\.ini$)|/$")
+_NOTES = re.compile(r"(?i)(^|/)(read.?me|licen[cs]e)[^/]*$|\.(md|pdf|docx?|html?|names)$")
 # Patterns for the first bytes of each format. Whatever matches none is CSV.
 _FORMATS = {
     rb"PAR1\x15": "Parquet",
@@ -26,6 +42,7 @@ _FORMATS = {
     rb"\0{12}\xc2\xea\x81\x60": "SAS",
     rb"HEADER RECORD\*{7}LIB": "SAS transport",
 }
+ARROW_FORMATS = ("Parquet", "Feather", "Arrow")
 _TEXT_FORMATS = {
     r'((```|//|/\*|# ).*+\s*+)*+\[?\s*\{\s*("([^"\\]|\\.)*+"\s*:|\})|\[\s*\]\s*\Z': "JSON",
     r"(?i)(%.*+\s*+)*+@relation\s|(%.*+\s*+){100,}+\Z": "ARFF",
@@ -62,7 +79,7 @@ class OpenFile(NamedTuple):
         is_packed = self.stream is not self.raw
         if self.raw.seekable() and not is_packed:
             return self.raw
-        return self.stack.enter_context(seekable_copy(self.stream, label(self.name), is_packed))
+        return _seekable_copy(self.stream, label(self.name), self.stack, is_packed)
 
 
 def label(file: str) -> str:
@@ -81,23 +98,30 @@ def status(file: str) -> Stamp | None:
 
 @contextmanager
 def opened(file: str) -> Iterator[OpenFile]:
-    """Open a file, a URL or standard input. Its first bytes tell its format, not its name."""
-    name = label(file)
+    """Open a file, a URL or standard input. Its first bytes tell its format, not its name.
+
+    What the system or Arrow raises while the file is read becomes an error that names it.
+    """
+    name, kind = label(file), ""
     try:
         with open_raw(file) as stored, ExitStack() as stack:
             before = _version(file, stored)
             raw = io.BufferedReader(stored, START_BYTES)
             stack.callback(raw.detach)  # closing it is left to its owner
-            stream = unpacked(raw, name, stack)
-            yield OpenFile(file, stream, raw, _format(stream.peek(), name), stack)
+            stream = _unpacked(raw, name, stack)
+            kind = _format(stream.peek(), name)
+            yield OpenFile(file, stream, raw, kind, stack)
             if _version(file, stored) != before:
                 message = f"{name} was cut short or changed while it was being read."
                 raise DataError(message, "Run the command again once the file is complete.")
-    except (OSError, EOFError) as error:
+    except MemoryError:  # of which Arrow has a kind of its own
+        raise
+    except (OSError, EOFError, UnicodeError, pa.ArrowException) as error:
         if reason := getattr(error, "strerror", None):
             raise DataError(f"Cannot read {name}: {reason}.") from error
-        message = f"{name} is damaged or cut short: {str(error).rstrip('.')}."
-        raise DataError(message, "Copy or export it again.") from error
+        state = f"a damaged {kind} file" if kind in ARROW_FORMATS else "damaged or cut short"
+        reason = str(error).strip().partition("\n")[0].rstrip(".")[:200]
+        raise DataError(f"{name} is {state}: {reason}.", "Copy or export it again.") from error
 
 
 def open_raw(file: str) -> AbstractContextManager[Any]:
@@ -132,3 +156,88 @@ def _format(start: bytes, name: str) -> str:
     found = [kind for pattern, kind in _FORMATS.items() if re.match(pattern, start)]
     found += [kind for pattern, kind in _TEXT_FORMATS.items() if re.match(pattern, text)]
     return found[0] if found else "CSV"
+
+
+class _Reader(io.RawIOBase):
+    """Reads a stream and leaves it open. Each decompressor's own errors become EOFError."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with _damage_as_eof():
+            return self._stream.readinto(buffer)
+
+
+@contextmanager
+def _damage_as_eof() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, MemoryError, DataError):
+        raise
+    except Exception as error:
+        raise EOFError(error) from error
+
+
+def _unpacked(stream: Any, name: str, stack: ExitStack) -> Any:
+    """Give the content of a buffered stream, which is the stream itself unless it is packed."""
+    for layer in range(MAX_LAYERS):
+        start = stream.peek()
+        kind = next((kind for magic, kind in _COMPRESSIONS.items() if re.match(magic, start)), "")
+        if kind == "zstd":
+            inner = pa.CompressedInputStream(_Reader(stream), kind)
+        elif kind:
+            inner = importlib.import_module(kind).open(stream)
+        elif start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            if not stream.seekable():
+                stream = _seekable_copy(stream, name, stack, is_packed=layer > 0)
+            if (inner := _table_in_zip(stream, name)) is None:
+                stream.seek(0)
+                break
+        else:
+            break
+        stream = io.BufferedReader(_Reader(stack.enter_context(inner)), START_BYTES)
+    return stream
+
+
+def _table_in_zip(stream: IO[bytes], name: str) -> IO[bytes] | None:
+    """Open the one table in a zip archive, or give None if the archive is a workbook."""
+    import zipfile
+
+    with _damage_as_eof():
+        archive = zipfile.ZipFile(stream)
+        if _WORKBOOK_ENTRIES.intersection(archive.namelist()):
+            return None
+        files = [entry for entry in archive.namelist() if not _HIDDEN.search(entry)]
+        tables = [entry for entry in files if not _NOTES.search(entry)]
+        if len(tables) != 1:
+            names = f" ({listed([shown(entry) for entry in files], 4)})" if files else ""
+            raise DataError(
+                f"{name} is a zip archive of {counted(len(files), 'file')}{names}, not one table.",
+                hint="Unpack it, and name the files to read.",
+            )
+        if archive.getinfo(tables[0]).flag_bits & 1:
+            raise DataError(f"{name} is locked with a password.", "Unpack it first.")
+        if len(files) > 1:
+            notice(f"{name}: reading {shown(tables[0])}, the only table in it.")
+        return archive.open(tables[0])
+
+
+def _seekable_copy(stream: IO[bytes], name: str, stack: ExitStack, is_packed: bool) -> IO[bytes]:
+    """Copy a stream to a temporary file, for a format that is not read from start to end."""
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    while data := stream.read(1 << 20):
+        copy.write(data)
+        if is_packed and copy.tell() > limits.UNPACKED_BYTES:
+            raise too_large(name, "its format", "Unpack it first.")
+    copy.seek(0)
+    return copy
+
+
+def too_large(name: str, what: str, hint: str) -> DataError:
+    """Make the error for a file that has to be unpacked whole, and is past the limit."""
+    limit = f"{limits.UNPACKED_BYTES >> 20} MB"
+    return DataError(f"{name} unpacks to more than the limit for {what}, {limit}.", hint)

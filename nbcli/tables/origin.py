@@ -49,7 +49,6 @@ class Chunk:
     irregular: Mapping[str, LineCount]
     share: Kept | None = None
     index: int = 0
-    is_cut: bool = False  # whether the cells go on past the last of the lines
 
     @classmethod
     def of(
@@ -107,21 +106,18 @@ class Origin:
         while n_rows >= len(self.chunks[-1].lines):
             n_rows -= len(self.chunks.pop().lines)
         if n_rows:
-            last = self.chunks[-1]
-            self.chunks[-1] = replace(last, lines=last.lines[:-n_rows], is_cut=True)
+            last, kept = self.chunks[-1], slice(-n_rows)
+            cut = {name: Deferred(operator.getitem, (c, kept)) for name, c in last.columns.items()}
+            self.chunks[-1] = replace(last, lines=last.lines[kept], columns=cut)
 
     def ticket(self, chunk: Chunk, name: str) -> Any:
         """Give the ticket for a chunk's piece of a column. A column that it lacks is empty."""
-        if name not in (chunk.columns if chunk.share is None else self.parsed):
-            cell = self.constants.get(name, "")
-            return Deferred(DictionaryCells.repeated, (cell, len(chunk.lines)), chunk.share)
-        if chunk.share is None:
-            ticket = chunk.columns[name]
-        else:
-            ticket = Deferred(_cells_in_share, (chunk.share, chunk.index, name), chunk.share)
-        if chunk.is_cut:
-            return Deferred(operator.getitem, (ticket, slice(len(chunk.lines))), chunk.share)
-        return ticket
+        absent = self.constants.get(name, ""), len(chunk.lines)
+        if chunk.share is not None:
+            return Deferred(held_cells, (chunk.share, chunk.index, name, *absent), chunk.share)
+        if name in chunk.columns:
+            return chunk.columns[name]
+        return Deferred(DictionaryCells.repeated, absent)
 
     def scan(self, name: str, function: Callable[[Iterator[Cells]], Any]) -> Iterator[Any]:
         """Yield a function of a column's pieces: of all, or of each share that a worker holds."""
@@ -141,8 +137,11 @@ class Origin:
         return f"{self.name}, {self.unit} {line}"
 
 
-def _cells_in_share(share: Any, index: int, name: str) -> Cells:
-    return share.chunks[index].columns[name]
+def held_cells(share: Any, index: int, name: str, constant: str, n_rows: int) -> Cells:
+    """Give the first rows of a column in a worker's share, or a `constant` if it has no such."""
+    if (cells := share.chunks[index].columns.get(name)) is None:
+        return DictionaryCells.repeated(constant, n_rows)
+    return cells if len(cells) == n_rows else cells[:n_rows]
 
 
 def _passing(test: Callable[[Cells], Array], pieces: Iterable[Cells]) -> list[LineCount]:

@@ -1,6 +1,6 @@
 """Data that comes from SQL: a database's table or query, or a query on files."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -15,8 +15,6 @@ from nbcli.tables.sources import BatchSource
 if TYPE_CHECKING:
     from nbcli.tables.databases import Database
 
-Batches = Generator[Any, None, None]
-
 
 class Query(str):
     """Rows from SQL. It stands among the names of files, as a name with no password or query.
@@ -24,33 +22,21 @@ class Query(str):
     `files` are the local files that it reads. `types` has the Arrow types seen in each column.
     """
 
-    label: str
-    batches: Callable[[], Batches]
+    source: BatchSource
     files: list[str]
     table: str | None
     types: dict[str, set[Any]]
 
     @classmethod
-    def of(
-        cls,
-        name: str,
-        label: str,
-        batches: Callable[[], Batches],
-        files: list[str],
-        table: str | None = None,
-    ) -> "Query":
-        """Make one that a model file knows by its `name`, and messages by its `label`."""
+    def of(cls, name: str, source: BatchSource, files: list[str], table: str | None) -> "Query":
+        """Make one that a model file knows by its `name`, and messages by that of its `source`."""
         query = cls(name)
-        vars(query).update(label=label, batches=batches, files=files, table=table, types={})
+        query.source = BatchSource(source.name, partial(query._read, source))
+        query.files, query.table, query.types = files, table, {}
         return query
 
-    @property
-    def source(self) -> BatchSource:
-        """The rows, for `open_table`."""
-        return BatchSource(self.label, self._read)
-
-    def _read(self) -> Batches:
-        with closing(self.batches()) as batches, progress("Querying", None, "rows") as advance:
+    def _read(self, source: BatchSource) -> Generator[Any, None, None]:
+        with closing(source.batches()) as batches, progress("Querying", None, "rows") as advance:
             for batch in batches:
                 for name, column in zip(batch.schema.names, batch.columns):
                     if column.null_count < len(column):
@@ -58,7 +44,7 @@ class Query(str):
                 advance(batch.num_rows)
                 yield batch
         if not self.types:
-            raise DataError(f"{self.label} has no rows with values.", "Check the table or query.")
+            raise DataError(f"{source.name} has no rows with values.", "Check the table or query.")
 
 
 def database_at(address: str) -> "Database":
@@ -74,14 +60,15 @@ def queries(data: Sequence[str], settings: Settings, folder: Path) -> list[Query
     table, query = settings.table, settings.query
     if table is not None and query is not None:
         raise UsageError("--table and --query each say what to read, so leave one of them out.")
+    what = "The query's result" if table is None else f"Table {shown(table)}"
     if not data and query is not None:
         import_extra("duckdb", "duckdb", "--query on files")
         from nbcli.tables import file_queries
 
         named = file_queries.named_files(query, folder)
-        batches = partial(file_queries.batches, query, folder, settings)
+        source = BatchSource(what, partial(file_queries.batches, query, folder, settings))
         files = [file for matches in named.values() for file in matches]
-        return [Query.of(f"duckdb://{','.join(named)}", "The query's result", batches, files)]
+        return [Query.of(f"duckdb://{','.join(named)}", source, files, None)]
     data = [f"sqlite:///{name}" if _is_sqlite_file(name) else name for name in data]
     if not data or not all(map(is_url, data)):
         raise UsageError(
@@ -92,12 +79,9 @@ def queries(data: Sequence[str], settings: Settings, folder: Path) -> list[Query
         )
     found = []
     for database in map(database_at, data):
-        what = "The query's result" if table is None else f"Table {shown(table)}"
-        batches, files = (
-            partial(database.batches, table, query),
-            [str(database.file)] if database.file else [],
-        )
-        found.append(Query.of(database.name, f"{what} in {database.name}", batches, files, table))
+        source = BatchSource(f"{what} in {database.name}", partial(database.batches, table, query))
+        files = [str(database.file)] if database.file else []
+        found.append(Query.of(database.name, source, files, table))
     return found
 
 

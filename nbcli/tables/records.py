@@ -1,24 +1,33 @@
-"""Reading JSON and ARFF, whose rows come as Python values, as Arrow record batches."""
+"""Reading JSON, ARFF, Stata, SPSS and SAS, whose rows come as Python values, as Arrow batches."""
 
+import io
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from nbcli.cells import arrow
+from nbcli.cells.keys import number_text
 from nbcli.support import limits
-from nbcli.support.errors import DataError, shown
+from nbcli.support.errors import DataError, import_extra, shown
+from nbcli.support.messages import notice
 from nbcli.tables.blocks import too_long
 from nbcli.tables.decoding import decoded
+from nbcli.tables.dialect import whole_lines
 from nbcli.tables.layout import check_width
 from nbcli.tables.opening import OpenFile
 
 PIECE_BYTES = 1 << 20
 BATCH_CELLS = 1 << 18
+_STATISTICAL_READERS = {
+    "Stata": "read_dta", "SPSS": "read_sav", "SAS": "read_sas7bdat", "SAS transport": "read_xport",
+}  # fmt: skip
+STATISTICAL_BATCH_CELLS = 1 << 21  # large, since each batch reads its way past the earlier rows
 _JSON_HINT = "Save it as one object for each row: in pandas, to_json(orient='records')."
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 # liac-arff refuses dates and ranges, cuts the fractions off integers, and needs a space here.
@@ -33,13 +42,11 @@ def array_of(values: Sequence[Any]) -> Any:
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError):
-        cells = ("" if v is None or v != v else str(v) for v in values)
-        return arrow.strings(list(cells))
+        return arrow.strings(["" if v is None or v != v else str(v) for v in values])
 
 
-def _text(file: OpenFile, name: str, encoding: str) -> Iterator[str]:
-    pieces = iter(partial(file.stream.read, PIECE_BYTES), b"")
-    return map(bytes.decode, decoded(pieces, name, encoding))
+def _text(file: OpenFile, name: str, encoding: str) -> Iterator[bytes]:
+    return decoded(iter(partial(file.stream.read, PIECE_BYTES), b""), name, encoding)
 
 
 def json_batches(file: OpenFile, name: str, encoding: str) -> Iterator[Any]:
@@ -47,7 +54,8 @@ def json_batches(file: OpenFile, name: str, encoding: str) -> Iterator[Any]:
     names: list[str] = []
     known: set[str] = set()
     rows: list[dict[str, Any]] = []
-    for record in _records(_json_values(_text(file, name, encoding), name), name):
+    pieces = map(bytes.decode, _text(file, name, encoding))
+    for record in _records(_json_values(pieces, name), name):
         rows.append(row := _flattened(record) if dict in map(type, record.values()) else record)
         if not known.issuperset(row):
             check_width(len(known | row.keys()), name)
@@ -142,7 +150,11 @@ def arff_batches(file: OpenFile, name: str, encoding: str) -> Iterator[Any]:
     def lines() -> Iterator[str]:
         nonlocal line
         width = 0
-        for line, text in enumerate(_lines(_text(file, name, encoding), name), 1):  # noqa: B007
+        pieces = whole_lines(_text(file, name, encoding))
+        for line, data in enumerate(itertools.chain.from_iterable(map(io.BytesIO, pieces)), 1):
+            if len(data) > limits.ROW_BYTES:
+                raise too_long(name, line)
+            text = data.decode()
             if found := _ARFF_ATTRIBUTE.match(text):
                 check_width(width := width + 1, name)
                 text = f"@attribute {found[1]} {found[2] or ('real' if found[3] else 'string')}"
@@ -165,12 +177,61 @@ def arff_batches(file: OpenFile, name: str, encoding: str) -> Iterator[Any]:
         raise DataError(message, "Check the line against the @attribute lines.") from None
 
 
-def _lines(pieces: Iterable[str], name: str) -> Iterator[str]:
-    rest, line = "", 1
-    for piece in pieces:
-        *lines, rest = (rest + piece).split("\n")
-        yield from lines
-        if len(rest) > limits.ROW_BYTES:
-            raise too_long(name, line + len(lines))
-        line += len(lines)
-    yield rest
+def statistical_batches(file: OpenFile, name: str, encoding: str) -> Iterator[Any]:
+    """Read a file of Stata, SPSS or SAS. A labelled value becomes its label."""
+    pyreadstat = import_extra("pyreadstat", "formats", f"Reading {file.format} files")
+    stream = file.seekable()
+    if file.format == "SAS transport" and stream.seek(0, io.SEEK_END) % 80:  # it counts no rows
+        raise EOFError("its last record of 80 bytes is not whole")
+
+    def read(**options: Any) -> tuple[dict[str, Any], Any]:
+        stream.seek(0)
+        given = None if encoding == "utf-8" else encoding  # most of these files name their own
+        reader = getattr(pyreadstat, _STATISTICAL_READERS[file.format])
+        return reader(stream, output_format="dict", encoding=given, **options)
+
+    try:
+        _, about = read(metadataonly=True)
+        check_width(about.number_columns, name)
+        labels = about.variable_value_labels
+        if file.format == "SAS" and (catalog := _catalog_beside(Path(file.name))):
+            notice(f"{name}: the value labels are read from {catalog}.")
+            sets = pyreadstat.read_sas7bcat(str(catalog), output_format="dict")[1].value_labels
+            labels = {column: sets.get(used) for column, used in about.variable_to_label.items()}
+        types, step = (
+            about.readstat_variable_types,
+            STATISTICAL_BATCH_CELLS // (about.number_columns + 1),
+        )
+        start = 0
+        while start % step == 0 and start != about.number_rows:
+            columns, _ = read(row_offset=start, row_limit=step)
+            arrays = {c: _labelled_array(x, labels.get(c), types[c]) for c, x in columns.items()}
+            if not (batch := pa.record_batch(arrays)).num_rows:
+                break
+            yield batch
+            start += batch.num_rows
+        if start < (about.number_rows or 0):
+            raise EOFError(f"it has {start:,} of its {about.number_rows:,} rows")
+    except (
+        pyreadstat.ReadstatError,
+        pyreadstat.PyreadstatError,
+        UnicodeError,
+        OverflowError,
+    ) as error:
+        message = f"{name} cannot be read as a {file.format} file: {shown(str(error), 100)}."
+        raise DataError(message, "Copy or export it again, or name its --encoding.") from error
+
+
+def _catalog_beside(path: Path) -> Path | None:
+    """Find the file in which SAS keeps a table's value labels."""
+    beside = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
+    return next((catalog for catalog in beside if catalog.is_file()), None)
+
+
+def _labelled_array(values: Any, labels: dict[Any, str] | None, stored_type: str) -> Any:
+    if labels and not labels.keys().isdisjoint(values):
+        spelled = (number_text(v) if isinstance(v, float) and v == v else v for v in values)
+        return array_of([labels.get(value) or text for value, text in zip(values, spelled)])
+    array = array_of(values)
+    # A float of 32 bits is read by its own digits, so that 0.1 does not become 0.100000001.
+    return array.cast(pa.float32()) if stored_type == "float" and array.type == "double" else array

@@ -1,8 +1,9 @@
-"""Where rows come from: files, folders, patterns, URLs, record batches and tables in memory."""
+"""Finding and loading the sources of rows: files, folders, URLs, queries and tables in memory."""
 
 import glob
 import re
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,11 +12,14 @@ from urllib.parse import unquote
 from nbcli.cells.keys import NameIndex
 from nbcli.cells.storage import Cells
 from nbcli.support.errors import DataError, counted, listed, nearest, shown
-from nbcli.support.messages import notice
+from nbcli.support.messages import Advance, notice, progress
 from nbcli.support.urls import is_url
-from nbcli.tables.opening import label
-from nbcli.tables.origin import Origin
+from nbcli.tables import columnar
+from nbcli.tables.csv_reader import CsvReader
+from nbcli.tables.opening import ARROW_FORMATS, OpenFile, label, opened, status
+from nbcli.tables.origin import Chunk, Origin
 from nbcli.tables.request import ReadRequest
+from nbcli.tables.spool import Spool
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _DATA_FILE = re.compile(r"\.(parquet|parq|pq|feather|arrow)$|=[^/]*/|^part[-.]", re.IGNORECASE)
@@ -34,20 +38,88 @@ class MemoryTable:
     detect_ids: bool = True
     categorical: frozenset[str] = frozenset()
 
+    def load(self, origin: Origin, request: ReadRequest) -> None:
+        """Take the table as one chunk, which is not spooled since it is in memory already."""
+        origin.names = request.names(self.names, self.name)
+        origin.parsed = frozenset(origin.names)
+        origin.detect_ids, origin.categorical = self.detect_ids, self.categorical
+        if self.n_rows:
+            columns = dict(zip(origin.names, self.columns))
+            origin.chunks.append(Chunk.of(range(1, self.n_rows + 1), columns))
+
 
 @dataclass(frozen=True)
 class BatchSource:
     """A source of Arrow record batches, such as a query. Only one batch is in memory at a time.
 
-    `batches()` is called once, and its generator is closed when reading ends or fails. The first
-    batch, which may be empty, names the columns. A column's type may differ between batches.
+    The first batch, which may be empty, names the columns. A column's type may differ later.
     """
 
     name: str
     batches: Callable[[], Generator[Any, None, None]]
 
+    def load(self, origin: Origin, request: ReadRequest) -> None:
+        """Read the batches. Their generator is closed when reading ends or fails."""
+        with closing(self.batches()) as batches:
+            for chunk in columnar.batch_chunks(batches, origin, request):
+                origin.add(chunk)
+
 
 Source: TypeAlias = str | Path | MemoryTable | BatchSource
+
+
+def load_sources(sources: Sequence[Source], request: ReadRequest, spool: Spool) -> list[Origin]:
+    """Load files, folders, patterns, record batches and tables in memory, in their order."""
+    each: list[str | MemoryTable | BatchSource] = []
+    for source in sources:
+        each += expand([str(source)]) if isinstance(source, str | Path) else [source]
+    if not each:
+        raise DataError("There is no data to read.", "Name a file, or - for standard input.")
+    origins = [Origin(label(s) if isinstance(s, str) else s.name, spool) for s in each]
+    files = {i: source for i, source in enumerate(each) if isinstance(source, str)}
+    sizes = {i: found.size for i, file in files.items() if (found := status(file))}
+    total = sum(sizes.values()) if len(sizes) == len(each) else None
+    with progress("Reading", total, "bytes") as advance:
+        shared = {}
+        if spool.workers.client is not None:
+            from nbcli.tables.file_parts import share_out
+
+            shared = share_out(files, sizes, origins, request)
+        for i, (source, origin) in enumerate(zip(each, origins)):
+            if i in shared:
+                shared[i].gather(advance)
+            elif isinstance(source, str):
+                _load_file(source, origin, request, advance)
+            else:
+                source.load(origin, request)
+    _add_partition_columns([origins[i] for i in files], list(files.values()), request)
+    return origins
+
+
+def _load_file(source: str, origin: Origin, request: ReadRequest, advance: Advance) -> None:
+    with opened(source) as file:
+        reported = 0
+        for chunk in _chunks(file, origin, request):
+            origin.add(chunk)
+            advance(max(file.position - reported, 0))
+            reported = max(file.position, reported)
+
+
+def _chunks(file: OpenFile, origin: Origin, request: ReadRequest) -> Iterator[Chunk]:
+    """Start the reader for a file's format. It names the origin's columns, and yields its rows."""
+    if file.format == "CSV":
+        return CsvReader.of_stream(file.stream, origin, request).chunks()
+    if file.format == "workbook":
+        from nbcli.tables.workbooks import sheet_reader
+
+        return sheet_reader(file, origin, request).chunks()
+    if file.format in ARROW_FORMATS:
+        return columnar.file_chunks(file, origin, request)
+    from nbcli.tables.records import arff_batches, json_batches, statistical_batches
+
+    read = {"JSON": json_batches, "ARFF": arff_batches}.get(file.format, statistical_batches)
+    batches = read(file, origin.name, request.settings.encoding)
+    return columnar.batch_chunks(batches, origin, request)
 
 
 def expand(names: Sequence[str]) -> list[str]:
@@ -108,7 +180,7 @@ def _data_set_parts(folder: str, files: dict[str, str]) -> list[str]:
     return parts
 
 
-def add_partition_columns(
+def _add_partition_columns(
     origins: Sequence[Origin], files: Sequence[str], request: ReadRequest
 ) -> None:
     """Give each file's rows the columns that its folders name, ahead of those that it holds.

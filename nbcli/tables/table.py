@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import pickle
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -18,11 +19,10 @@ from nbcli.support.errors import DataError, counted, shown, suggestion
 from nbcli.support.messages import progress
 from nbcli.support.parallel import Workers
 from nbcli.tables.batch import CellBatch, HeldPieces
-from nbcli.tables.held import HeldScans, held_columns
-from nbcli.tables.loading import load_sources
+from nbcli.tables.held import held_columns, held_total
 from nbcli.tables.origin import Chunk, Origin
 from nbcli.tables.request import ReadRequest, TrainedColumns
-from nbcli.tables.sources import Source
+from nbcli.tables.sources import Source, load_sources
 from nbcli.tables.spool import Deferred, Spool
 
 BATCH_ROWS = 131_072
@@ -69,7 +69,6 @@ class ParsedTable(AbstractContextManager["ParsedTable"]):
         origin, its_names = origins[first], self._names_in[first]
         unread = set(origin.names) - origin.parsed - origin.constants.keys()
         self.parsed = [name for name in self.names if its_names.get(name) not in unread]
-        self._held_scans = HeldScans(self.parsed, self.workers)
         self._is_held = any(part.chunk.share is not None for part in self._parts)
 
     def __exit__(self, *_: object) -> None:
@@ -109,15 +108,15 @@ class ParsedTable(AbstractContextManager["ParsedTable"]):
         its_name = self._names_in[part.origin].get(name, "")
         return self.origins[part.origin].ticket(part.chunk, its_name)
 
-    def _tickets(self, name: str, origin: int | None) -> Iterator[Any]:
-        return (self._ticket(part, name) for part in self._parts if origin in (None, part.origin))
+    def _parts_of(self, origin: int | None) -> list[_PlacedChunk]:
+        return [part for part in self._parts if origin in (None, part.origin)]
 
     def _piece(self, part: _PlacedChunk, name: str) -> Cells:
         return self._spool.get(self._ticket(part, name))
 
     def pieces(self, name: str, origin: int | None = None) -> Iterator[Cells]:
         """Yield a column's cells, from one source or from all. On a cluster this fetches them."""
-        return map(self._spool.get, self._tickets(name, origin))
+        return (self._piece(part, name) for part in self._parts_of(origin))
 
     def scan(
         self,
@@ -127,14 +126,18 @@ class ParsedTable(AbstractContextManager["ParsedTable"]):
         add: Callable[[T, T], T] = operator.add,
     ) -> Iterator[T]:
         """Yield a function of runs of a column's pieces. Workers `add` up those that they hold."""
-        parts = [part for part in self._parts if origin in (None, part.origin)]
-        if not parts:
+        if not (parts := self._parts_of(origin)):
             return iter([function(iter(()))])
         if not all(part.chunk.share for part in parts):
-            return self._spool.scan(self._tickets(name, origin), function)
-        runs = itertools.groupby(parts, lambda part: part.chunk.share)
-        shares = ([self._chunk_ticket(part) for part in run] for _, run in runs)
-        return iter([self._held_scans.total(name, function, add, origin, shares)])
+            return self._spool.scan((self._ticket(part, name) for part in parts), function)
+        answers: dict[str, T] = self.memo(("scan", pickle.dumps(function), origin), dict)
+        if name not in answers:
+            # Inference asks the same of one column after another, which a second question shows.
+            others = [other for other in self.parsed if answers and other not in (name, *answers)]
+            runs = itertools.groupby(parts, lambda part: part.chunk.share)
+            shares = ([self._chunk_ticket(part) for part in run] for _, run in runs)
+            answers |= held_total(self.workers, shares, function, add, name, others)
+        return iter([answers[name]])
 
     def derive(
         self,
@@ -164,9 +167,8 @@ class ParsedTable(AbstractContextManager["ParsedTable"]):
         self, name: str, test: Callable[[Cells], Array], origin: int | None = None
     ) -> Iterator[int]:
         """Yield the rows whose cell in a column passes a test."""
-        for part in self._parts:
-            if origin in (None, part.origin):
-                yield from map(int, part.start + np.flatnonzero(test(self._piece(part, name))))
+        for part in self._parts_of(origin):
+            yield from map(int, part.start + np.flatnonzero(test(self._piece(part, name))))
 
     def _part_of(self, row: int) -> _PlacedChunk:
         return self._parts[bisect_right(self._parts, row, key=lambda part: part.start) - 1]
@@ -241,13 +243,12 @@ class ParsedTable(AbstractContextManager["ParsedTable"]):
     def _chunk_ticket(self, part: _PlacedChunk, rows: Array | slice | None = None) -> Any:
         """Give one ticket for some rows of all the columns of a chunk that a worker may hold."""
         chunk = part.chunk
-        if rows is None and chunk.is_cut:
-            rows = slice(len(chunk.lines))
         if chunk.share is None:
             pieces = {name: self._piece(part, name) for name in self.parsed}
             return {name: cells if rows is None else cells[rows] for name, cells in pieces.items()}
         names = self.parsed, self._names_in[part.origin], self.origins[part.origin].constants
-        return Deferred(held_columns, (chunk.share, chunk.index, rows, *names), chunk.share)
+        place = chunk.share, chunk.index, len(chunk.lines)
+        return Deferred(held_columns, (*place, rows, *names), chunk.share)
 
 
 def _summed(

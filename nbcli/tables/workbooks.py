@@ -5,8 +5,9 @@ import io
 import itertools
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import xlrd
@@ -22,7 +23,7 @@ from nbcli.tables.cell_formats import ERROR, PERCENT, Formats
 from nbcli.tables.csv_reader import CsvReader
 from nbcli.tables.dialect import Dialect
 from nbcli.tables.layout import MAX_TITLE_ROWS
-from nbcli.tables.opening import OpenFile
+from nbcli.tables.opening import OpenFile, too_large
 from nbcli.tables.origin import Origin
 from nbcli.tables.parsing import MAY_BE_GROUPED
 from nbcli.tables.request import ReadRequest
@@ -45,9 +46,8 @@ def sheet_reader(file: OpenFile, origin: Origin, request: ReadRequest) -> CsvRea
         rows, found = book.read(sheet)
     if len(book.sheets) > 1:
         origin.name += f", sheet {shown(sheet, 40)}"
-    writer = _CellWriter(rows, request.settings.decimal or ".")
-    pieces = list(writer.pieces(found))
-    if errors := writer.errors:
+    pieces, errors = _as_csv(rows, found, request.settings.decimal or ".")
+    if errors:
         places = listed([xlrd.cellname(*place) for place in errors], 5)
         cells = counted(len(errors), "cell")
         notice(f"{origin.name}: an error is read as missing in {cells} ({places}).")
@@ -58,16 +58,16 @@ class _Workbook:
     """A workbook. Each sheet is measured first, since calamine lays out its empty cells too."""
 
     def __init__(self, file: OpenFile, name: str) -> None:
-        self.name, self._content = name, file.stream.read(limits.UNPACKED_BYTES + 1)
-        self._check_size(len(self._content))
-        self._archive = None
-        self._ods: dict[str, Formats] | None = None
-        if self._content.startswith(b"PK"):
-            self._archive = zipfile.ZipFile(io.BytesIO(self._content))
-            self._check_size(sum(entry.file_size for entry in self._archive.infolist()))
-            if "content.xml" in self._archive.namelist():
-                self._ods = cell_formats.of_ods(self._archive)
-        self._book = CalamineWorkbook.from_filelike(io.BytesIO(self._content))
+        self.name, content = name, file.stream.read(limits.UNPACKED_BYTES + 1)
+        self._check_size(len(content))
+        self._formats: Callable[[str], Formats] = partial(cell_formats.of_xls, content)
+        if content.startswith(b"PK"):
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            self._check_size(sum(entry.file_size for entry in archive.infolist()))
+            self._formats = partial(cell_formats.of_xlsx, archive)
+            if "content.xml" in archive.namelist():
+                self._formats = cell_formats.of_ods(archive).__getitem__
+        self._book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         self.sheets = [
             sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet
         ]
@@ -75,20 +75,12 @@ class _Workbook:
 
     def _check_size(self, nbytes: int) -> None:
         if nbytes > limits.UNPACKED_BYTES:
-            limit = f"{limits.UNPACKED_BYTES >> 20} MB"
-            message = f"{self.name} unpacks to more than the limit for a workbook, {limit}."
-            raise DataError(message, _SAVE_AS_CSV)
+            raise too_large(self.name, "a workbook", _SAVE_AS_CSV)
 
     def read(self, sheet: str) -> tuple[list[list[Any]], Formats]:
         """Read a sheet's values from A1 on, and their formats."""
         if sheet not in self._read:
-            if self._ods is not None:
-                found = self._ods[sheet]
-            elif self._archive is not None:
-                found = cell_formats.of_xlsx(self._archive, sheet)
-            else:
-                found = cell_formats.of_xls(self._content, sheet)
-            loaded = self._book.get_sheet_by_name(sheet)
+            found, loaded = self._formats(sheet), self._book.get_sheet_by_name(sheet)
             found.merged += loaded.merged_cell_ranges or []
             rows = loaded.to_python(False)
             _fill_merged(rows, found)
@@ -98,13 +90,12 @@ class _Workbook:
     def named(self, given: str) -> str:
         """Find the sheet that has this name, or else this number."""
         names = self._book.sheet_names
-        found = [name for name in names if key(name) == key(given)]
-        if not found and given.isdecimal() and 1 <= int(given) <= len(names):
-            found = [names[int(given) - 1]]
-        if not found:
-            message = f"{self.name} has no sheet {shown(given)}, which --sheet names."
-            raise DataError(message, suggestion(given, names))
-        return found[0]
+        if found := [name for name in names if key(name) == key(given)]:
+            return found[0]
+        if given.isdecimal() and 1 <= int(given) <= len(names):
+            return names[int(given) - 1]
+        message = f"{self.name} has no sheet {shown(given)}, which --sheet names."
+        raise DataError(message, suggestion(given, names))
 
     def first_table(self) -> str:
         """Find the first sheet that shows a table, and name the others that do."""
@@ -175,49 +166,42 @@ def _damage_reported(name: str) -> Iterator[None]:
         raise DataError(message, "Open it in a spreadsheet, and save it again.") from error
 
 
-class _CellWriter:
-    """Writes a sheet's cells as a CSV file would have them, but with all their digits."""
+def _as_csv(
+    rows: Sequence[Row], found: Formats, decimal: str
+) -> tuple[list[bytes], list[tuple[int, int]]]:
+    """Write a sheet as pieces of CSV text, with all its digits. Also list the cells with errors."""
+    decimal, pieces, errors = decimal.translate(_HIDING), [], []
+    # A text such as 1,5 would make the file's 1.234 a thousand, which 1.2340 cannot be.
+    words = {cell for row in rows for cell in row if type(cell) is str and "," in cell}
+    pads = any(re.search(r"\d,\d", word) for word in words)
 
-    def __init__(self, rows: Sequence[Row], decimal: str) -> None:
-        self._rows, self._decimal = rows, decimal.translate(_HIDING)
-        self.errors: list[tuple[int, int]] = []
-        # A text such as 1,5 would make the file's 1.234 a thousand, which 1.2340 cannot be.
-        words = {cell for row in rows for cell in row if type(cell) is str and "," in cell}
-        self._pads = any(re.search(r"\d,\d", word) for word in words)
+    def number(digits: str) -> str:
+        digits += "0" if pads and MAY_BE_GROUPED.fullmatch(digits) else ""
+        return digits.replace(".", decimal)
 
-    def pieces(self, found: Formats) -> Iterator[bytes]:
-        """Yield the text, with one line for each row."""
-        kinds = found.cells
-        for start in range(0, len(self._rows), PIECE_ROWS):
-            lines = [
-                ",".join([self._text(cell, kinds.get((i, j)), i, j) for j, cell in enumerate(row)])
-                for i, row in enumerate(self._rows[start : start + PIECE_ROWS], start)
-            ]
-            yield "\n".join([*lines, ""]).encode(errors="replace")
-
-    def _text(self, cell: Any, kind: str | None, row: int, column: int) -> str:
-        if kind == ERROR or cell in _ERROR_TEXTS:
-            self.errors.append((row, column))
+    def text(cell: Any, place: tuple[int, int]) -> str:
+        if (kind := found.cells.get(place)) == ERROR or cell in _ERROR_TEXTS:
+            errors.append(place)
             return ""
         if type(cell) is str:
             return cell.translate(_HIDING)
         if type(cell) in (float, int):
             if kind == PERCENT:
-                return self._number(f"{100 * cell:.15g}") + "%"
+                return number(f"{100 * cell:.15g}") + "%"
             if kind and cell >= 0 and cell % 1 == 0:
                 return _padded(int(cell), kind)
-            return self._number(repr(cell).removesuffix(".0"))
+            return number(repr(cell).removesuffix(".0"))
         if isinstance(cell, datetime.timedelta):
-            milliseconds = round(cell.total_seconds() * 1000)
-            return ticks_text(milliseconds, 1000)
-        if isinstance(cell, datetime.datetime):
-            return str(cell).removesuffix(" 00:00:00")
-        return str(cell).upper()  # a date, a time, TRUE or FALSE
+            return ticks_text(round(cell.total_seconds() * 1000), 1000)
+        return str(cell).removesuffix(" 00:00:00").upper()  # a date, a time, TRUE or FALSE
 
-    def _number(self, text: str) -> str:
-        if self._pads and MAY_BE_GROUPED.fullmatch(text):
-            text += "0"
-        return text.replace(".", self._decimal)
+    for start in range(0, len(rows), PIECE_ROWS):
+        lines = [
+            ",".join([text(cell, (i, j)) for j, cell in enumerate(row)])
+            for i, row in enumerate(rows[start : start + PIECE_ROWS], start)
+        ]
+        pieces.append("\n".join([*lines, ""]).encode(errors="replace"))
+    return pieces, errors
 
 
 def _padded(number: int, code: str) -> str:

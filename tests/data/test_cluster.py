@@ -19,7 +19,7 @@ from nbcli.settings import Settings
 from nbcli.support import parallel
 from nbcli.support.cluster import Cluster
 from nbcli.support.errors import DataError, NbcliError
-from nbcli.tables import file_parts, stamps
+from nbcli.tables import file_parts
 from nbcli.tables.table import open_table
 
 from .reading import heard
@@ -191,7 +191,7 @@ def elsewhere(monkeypatch):
 
     def redirect(other):
         on_each = Cluster.on_each
-        looking = lambda: [stamps.stamp_of(other)]  # noqa: E731
+        looking = lambda: [file_parts.stamp_of(other)]  # noqa: E731
         monkeypatch.setattr(
             Cluster,
             "on_each",

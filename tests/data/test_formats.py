@@ -18,7 +18,7 @@ import pytest
 
 from nbcli.support import limits
 from nbcli.support.errors import DataError, NbcliError
-from nbcli.tables import csv_reader, origin, records, statistical
+from nbcli.tables import csv_reader, origin, records
 
 from .reading import day, read
 
@@ -112,7 +112,7 @@ def any_batches(request, monkeypatch):
     if request.param != "whole":
         monkeypatch.setattr(records, "PIECE_BYTES", 37)
         monkeypatch.setattr(records, "BATCH_CELLS", 12)
-        monkeypatch.setattr(statistical, "BATCH_CELLS", 40)
+        monkeypatch.setattr(records, "STATISTICAL_BATCH_CELLS", 40)
 
 
 @pytest.mark.parametrize("way", JSONS)
