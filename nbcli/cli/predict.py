@@ -127,8 +127,7 @@ def _stream(
 ) -> None:
     """Answer each line of a pipe or a file at once."""
     from nbcli import store
-    from nbcli.serving.records import Predictor
-    from nbcli.serving.stream import answers
+    from nbcli.serving.records import Predictor, answers
 
     for name in job.flags.keys() & {"top", "table", "query"}:
         raise UsageError(f"--stream answers one line at a time, so it cannot go with --{name}.")

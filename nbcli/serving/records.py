@@ -1,10 +1,10 @@
 """From JSON records to their predictions, for the stream and the server alike."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -14,8 +14,11 @@ from nbcli.explaining.fields import Layout, prediction_records
 from nbcli.explaining.listing import Request
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
+from nbcli.render.machine import json_value
 from nbcli.settings import Settings
-from nbcli.support.errors import DataError, shown
+from nbcli.support import limits
+from nbcli.support.errors import DataError, NbcliError, NbcliWarning, counted, shown
+from nbcli.support.messages import warn
 
 
 def parse_json(text: bytes) -> Any:
@@ -85,6 +88,33 @@ class Predictor:
         kept.update(name for pattern in self._keep for name in index.match(pattern))
         features = {name: by_name[found[name]] for name in schema.names if name in found}
         return features, {name: key for name, key in by_name.items() if name in kept}
+
+
+def answers(predictor: Predictor, stream: BinaryIO) -> Iterator[bytes]:
+    """Answer each line of a stream that is not blank. If any was an error, raise one at the end."""
+    number = n_errors = 0
+    warned = set()
+
+    def warn_once(column: str) -> None:
+        if column not in warned:
+            warn(f"Column {shown(column)} has a value that training never saw, in row {number}.")
+            warned.add(column)  # not reached under --strict, so that each such line is an error
+
+    while line := stream.readline(limits.ROW_BYTES + 1):
+        if line.isspace() and len(line) <= limits.ROW_BYTES:
+            continue
+        number += 1
+        try:
+            if len(line) > limits.ROW_BYTES:
+                while line and not line.endswith(b"\n"):
+                    line = stream.readline(limits.ROW_BYTES)
+                raise DataError(f"The line is over the limit of {limits.ROW_BYTES:,} bytes.")
+            (answer,) = predictor([parse_json(line)], number, on_unseen=warn_once)
+        except (NbcliError, NbcliWarning) as error:  # a warning is raised under --strict
+            answer, n_errors = {"error": str(error)}, n_errors + 1
+        yield json_value(answer) + b"\n"
+    if n_errors:
+        raise DataError(f"{n_errors:,} of {counted(number, 'line')} could not be scored.")
 
 
 def _text(value: Any) -> str:

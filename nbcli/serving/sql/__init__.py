@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from nbcli.explaining.fields import kept_names
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
-from nbcli.models.scorecard.card import PointScale
 from nbcli.serving.sql.decision import decided
-from nbcli.serving.sql.dialects import DIALECTS, Dialect, number
+from nbcli.serving.sql.dialects import DIALECTS, number
 from nbcli.serving.sql.inputs import Inputs
 from nbcli.serving.sql.operations import EXPORTED, Operations
 from nbcli.serving.sql.query import Query, TooLarge, total
@@ -33,16 +30,15 @@ def to_sql(
     dialect = DIALECTS[dialect_name]
     if obstacle := _obstacle(model, [*policy.decisions, *kept]):
         raise SpecError(f"The model cannot be written as SQL: {obstacle}.", _ELSEWHERE)
+    source = dialect.table(table)
     for effort in EFFORTS:
         operations = Operations(model, Inputs(Query(dialect), model, more_marks), effort)
         try:
-            sql = operations.query.select(
-                dialect.table(table), _outputs(model, policy, operations, kept)
-            )
+            sql = operations.query.select(source, _outputs(model, policy, operations, kept))
         except TooLarge as error:
             obstacle = str(error)
         else:
-            _say_what_is_null(model, operations, dialect)
+            _say_what_is_null(model, operations)
             return sql
     hint = f"Leave out the columns with the most values with --ignore. {_ELSEWHERE}"
     raise SpecError(f"The model is too large for {dialect.title}: {obstacle}.", hint)
@@ -66,34 +62,19 @@ def _outputs(
 ) -> list[tuple[str, str]]:
     """Give the name and the SQL of each column of the result."""
     network, query, inputs = model.network, operations.query, operations.inputs
-    carried = [query.read("kept", inputs.cell(name)) for name in kept]
+    carried = [inputs.read("kept", name) for name in kept]
     scale = "" if network.scale == 1 else f"{number(network.scale)} * "
     card, factors = model.points, network.factors
     sums = operations.points(factors, card.scale) if card else operations.sums(factors)
     scores = [f"{number(prior)} + {scale}{terms}" for prior, terms in zip(network.log_prior, sums)]
-    result = decided(query, scores, network.log_prior, policy)
-    columns = [("prediction", result.decision)]
-    columns += [(f"p_{name}", sql) for name, sql in zip(policy.classes, result.posteriors)]
-    if card:
-        columns.append(("score", _score(query, card.scale, result.scores)))
-    columns += [(f"risk_{name}", sql) for name, sql in zip(policy.decisions, result.risks)]
-    if len(policy.decisions) > len(policy.classes):
-        columns.append(("likeliest", result.likeliest))
+    columns = decided(query, scores, network.log_prior, policy, card.scale if card else None)
     is_exact = query.let("exact", total(inputs.conditions, "AND", "TRUE"))
     names = kept_names(kept, [name for name, _ in columns])
     guarded = [(name, f"CASE WHEN {is_exact} THEN {sql} END") for name, sql in columns]
     return [*zip(names, carried), *guarded]
 
 
-def _score(query: Query, scale: PointScale, logs: Sequence[str]) -> str:
-    """Turn two log scores into whole points, as `PointScale.score` does."""
-    weights = map(number, scale.points(np.eye(2)))
-    points = query.let("points", total(map("{} * {}".format, logs, weights)))
-    limited = f"CASE WHEN ABS({points}) < 1e15 THEN {points} ELSE SIGN({points}) * 1e15 END"
-    return f"CAST(ROUND({limited} + {number(scale.even)}) AS BIGINT)"
-
-
-def _say_what_is_null(model: TrainedModel, operations: Operations, dialect: Dialect) -> None:
+def _say_what_is_null(model: TrainedModel, operations: Operations) -> None:
     used = [model.schema.features[j] for j in sorted(operations.inputs.used)]
     causes = {
         "is spelled in a way that nbcli might match to a known value and SQL cannot, such as "

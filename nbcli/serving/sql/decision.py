@@ -1,31 +1,23 @@
 """From log scores to posteriors and a decision in SQL, as `Policy.decide` does it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from nbcli.core.arrays import Array, log
 from nbcli.core.decision import TIE, lowest_reaching
 from nbcli.learning.policy import Policy
+from nbcli.models.scorecard.card import PointScale
 from nbcli.serving.sql.dialects import LOWEST, number
 from nbcli.serving.sql.query import Query, total
 
 IMPOSSIBLE = LOWEST / 1e10  # a lower score has a log of zero in it, however it was scaled
 
 
-class Decided(NamedTuple):
-    """The SQL of a row's decision, its likeliest class, its log scores, posteriors and risks."""
-
-    decision: str
-    likeliest: str
-    scores: list[str]
-    posteriors: list[str]
-    risks: list[str]
-
-
-def decided(query: Query, scores: Sequence[str], log_prior: Array, policy: Policy) -> Decided:
-    """Decide from a model's scores, given the log prior that it was trained with."""
+def decided(
+    query: Query, scores: Sequence[str], log_prior: Array, policy: Policy, scale: PointScale | None
+) -> list[tuple[str, str]]:
+    """Give the name and the SQL of each column that `predict` writes for a model's scores."""
     let, dialect = query.let, query.dialect
     if policy.priors is not None:
         scores = [f"{s} + {number(shift)}" for s, shift in zip(scores, policy.shift(log_prior))]
@@ -44,7 +36,7 @@ def decided(query: Query, scores: Sequence[str], log_prior: Array, policy: Polic
     evidence = let("evidence", total(shares))
     posteriors = [let("posterior", f"{share} / {evidence}") for share in shares]
     names = list(map(dialect.string, policy.decisions))
-    decision = likeliest = _first_best(query, posteriors, names, TIE)
+    decision = likeliest = _first_best(query, posteriors, names)
     risks = []
     if policy.losses is not None:
         weighted = (map("{} * {}".format, posteriors, map(number, row)) for row in policy.losses.T)
@@ -57,14 +49,27 @@ def decided(query: Query, scores: Sequence[str], log_prior: Array, policy: Polic
             is_sure = f"{dialect.greatest(posteriors)} {reached}"
             decision = f"CASE WHEN {is_sure} THEN {decision} ELSE {names[-1]} END"
         elif len(scores) > 1:
-            rival = _first_best(
-                query, scores[:c] + scores[c + 1 :], names[:c] + names[c + 1 :], TIE
-            )
+            rival = _first_best(query, scores[:c] + scores[c + 1 :], names[:c] + names[c + 1 :])
             decision = f"CASE WHEN {posteriors[c]} {reached} THEN {names[c]} ELSE {rival} END"
-    return Decided(decision, likeliest, scores, posteriors, risks)
+    columns = [("prediction", decision)]
+    columns += [(f"p_{name}", sql) for name, sql in zip(policy.classes, posteriors)]
+    if scale:
+        columns.append(("score", _score(query, scale, scores)))
+    columns += [(f"risk_{name}", sql) for name, sql in zip(policy.decisions, risks)]
+    if len(policy.decisions) > len(policy.classes):
+        columns.append(("likeliest", likeliest))
+    return columns
 
 
-def _first_best(query: Query, values: Sequence[str], names: Sequence[str], tie: float) -> str:
+def _score(query: Query, scale: PointScale, logs: Sequence[str]) -> str:
+    """Turn two log scores into whole points, as `PointScale.score` does."""
+    weights = map(number, scale.points(np.eye(2)))
+    points = query.let("points", total(map("{} * {}".format, logs, weights)))
+    limited = f"CASE WHEN ABS({points}) < 1e15 THEN {points} ELSE SIGN({points}) * 1e15 END"
+    return f"CAST(ROUND({limited} + {number(scale.even)}) AS BIGINT)"
+
+
+def _first_best(query: Query, values: Sequence[str], names: Sequence[str], tie: float = TIE) -> str:
     """Give the name of the highest value. Ties go to the first."""
     top = query.let("top", query.dialect.greatest(values))
     cases = (f"WHEN {v} >= {top} - {number(tie)} THEN {name} " for v, name in zip(values, names))

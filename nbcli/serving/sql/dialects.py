@@ -35,6 +35,11 @@ class DuckDB:
     title = "DuckDB"
     barrier = ""  # ends a step, so that the engine does not copy its expressions into later ones
     most_columns = 5_000
+    lowers_names = False  # whether a name that is not quoted stands for its lower case
+    double_type = "DOUBLE"
+    array = "CAST('[{}]' AS DOUBLE[])"
+    search = "REGEXP_MATCHES({}, '[{}]')"
+    collation = ""  # compares texts by their bytes
 
     def identifier(self, name: str) -> str:
         """Quote the name of a column."""
@@ -47,23 +52,20 @@ class DuckDB:
     def table(self, name: str) -> str:
         """Write a table's name, which may have a schema. What is no such name is quoted whole."""
         try:
-            table = sqlglot.parse_one(name, into=exp.Table, dialect=self.name)
+            parts: list[Any] = sqlglot.parse_one(name, into=exp.Table, dialect=self.name).parts
         except sqlglot.errors.SqlglotError:
-            table = None
-        parts = [] if table is None else table.parts
+            parts = []
         is_name = all(isinstance(part, exp.Identifier) for part in parts)
         if not is_name or ".".join(part.sql(self.name, comments=False) for part in parts) != name:
             parts = [exp.Identifier(this=name, quoted=True)]
         if not name or "\0" in name:
             raise UsageError(f"--table cannot be {shown(name)}.", "Name the table of new rows.")
-        return ".".join(self.identifier(self._folded(part)) for part in parts)
-
-    def _folded(self, part: Any) -> str:
-        return part.name
+        names = (p.name.lower() if self.lowers_names and not p.quoted else p.name for p in parts)
+        return ".".join(map(self.identifier, names))
 
     def double(self, value: str) -> str:
         """Make a value a double."""
-        return f"CAST({value} AS DOUBLE)"
+        return f"CAST({value} AS {self.double_type})"
 
     def greatest(self, values: Iterable[str]) -> str:
         """Take the highest of some values."""
@@ -72,19 +74,15 @@ class DuckDB:
 
     def item(self, values: Array, index: str) -> str:
         """Look up a constant array of floats at an index that starts from 0."""
-        return f"CAST('[{','.join(_digits(values))}]' AS DOUBLE[])[{index} + 1]"
+        return f"{self.array.format(','.join(_digits(values)))}[{index} + 1]"
 
-    def has_other(self, text: str, characters: str) -> str:
-        """Test whether a text has any character outside a class such as a-z."""
-        return f"REGEXP_MATCHES({text}, '[^{characters}]')"
-
-    def has_digit(self, text: str) -> str:
-        """Test whether a text has a digit."""
-        return f"REGEXP_MATCHES({text}, '[0-9]')"
+    def has(self, text: str, characters: str) -> str:
+        """Test whether a text has any character of a class such as 0-9 or ^a-z."""
+        return self.search.format(text, characters)
 
     def read_text(self, cell: str) -> str:
         """Read a cell of any type as text."""
-        return f"CAST({cell} AS TEXT)"
+        return f"CAST({cell} AS TEXT){self.collation}"
 
     def read_number(self, cell: str, from_text: bool) -> str:
         """Read a numeric cell, as NULL if it is missing and as 1e300 if it is unreadable.
@@ -118,24 +116,11 @@ class PostgreSQL(DuckDB):
     title = "PostgreSQL"
     barrier = "OFFSET 0"
     most_columns = 1_600
-
-    def _folded(self, part: Any) -> str:
-        return part.name if part.args.get("quoted") else part.name.lower()
-
-    def double(self, value: str) -> str:
-        return f"CAST({value} AS DOUBLE PRECISION)"
-
-    def item(self, values: Array, index: str) -> str:
-        return f"(CAST('{{{','.join(_digits(values))}}}' AS DOUBLE PRECISION[]))[{index} + 1]"
-
-    def has_other(self, text: str, characters: str) -> str:
-        return f"{text} ~ '[^{characters}]'"
-
-    def has_digit(self, text: str) -> str:
-        return f"{text} ~ '[0-9]'"
-
-    def read_text(self, cell: str) -> str:
-        return f'CAST({cell} AS TEXT) COLLATE "C"'
+    lowers_names = True
+    double_type = "DOUBLE PRECISION"
+    array = "(CAST('{{{}}}' AS DOUBLE PRECISION[]))"
+    search = "{} ~ '[{}]'"
+    collation = ' COLLATE "C"'
 
     def read_number(self, cell: str, from_text: bool) -> str:
         text = f"CAST({cell} AS TEXT)"
@@ -162,9 +147,9 @@ class SQLite(DuckDB):
     title = "SQLite"
     barrier = "LIMIT -1 OFFSET 0"
     most_columns = 2_000
-
-    def double(self, value: str) -> str:
-        return f"CAST({value} AS REAL)"
+    double_type = "REAL"
+    search = "{} GLOB '*[{}]*'"
+    collation = " COLLATE BINARY"
 
     def greatest(self, values: Iterable[str]) -> str:
         found = list(values)
@@ -178,15 +163,6 @@ class SQLite(DuckDB):
         fields = "".join(text.ljust(width) for text in digits)
         step = f"{width} * LENGTH(CAST(' ' AS BLOB))"  # a database may hold its texts as UTF-16
         return self.double(f"SUBSTR(CAST('{fields}' AS BLOB), ({index}) * {step} + 1, {step})")
-
-    def has_other(self, text: str, characters: str) -> str:
-        return f"{text} GLOB '*[^{characters}]*'"
-
-    def has_digit(self, text: str) -> str:
-        return f"{text} GLOB '*[0-9]*'"
-
-    def read_text(self, cell: str) -> str:
-        return f"CAST({cell} AS TEXT) COLLATE BINARY"
 
     def read_number(self, cell: str, from_text: bool) -> str:
         is_number = f"TYPEOF({cell}) IN ('integer', 'real')"

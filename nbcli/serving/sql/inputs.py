@@ -4,7 +4,7 @@ Each reading is exact or else marks its row as one that SQL cannot score.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 import numpy as np
@@ -48,15 +48,16 @@ class Inputs:
         self.category, self.bin = cache(self._category), cache(self._bin)
         self.number = cache(self._number)
 
-    def cell(self, name: str) -> str:
-        """Name a column of the table."""
-        return f"source.{self.dialect.identifier(name)}"
+    def read(self, label: str, name: str, how: Callable[..., str] = str, *options: bool) -> str:
+        """Name a value that is read from a column of the table."""
+        cell = f"source.{self.dialect.identifier(name)}"
+        return self.query.let(label, how(cell, *options), from_table=True)
 
     def _category(self, j: int, lines: Lines, unseen: int) -> str:
         """Give the line of a value, by its code, or else `unseen`. That of a missing one is 0."""
         column, dialect, by_case = self.schema.features[j], self.dialect, self.schema.case_sensitive
         reader = CategoryReader(column, self.marks[j], by_case)
-        text = self.query.read("text", dialect.read_text(self.cell(column.name)))
+        text = self.read("text", column.name, dialect.read_text)
         folded = f"TRIM({text})" if by_case else f"LOWER(TRIM({text}))"
 
         def cases(spellings: list[str]) -> str:
@@ -72,7 +73,7 @@ class Inputs:
         numbers += [round(x / 100, 12) for x in numbers] if column.scale == "percent" else []
         others = [*column.values, "", "?", *self.marks[j], *sorted(GAP_WORDS | GAP_SIGNS), *stems]
         others += [each for x in (*numbers, -0.0) if math.isfinite(x) for each in _spellings(x)]
-        doubts = [dialect.has_other(text, PLAIN), f"{folded} LIKE '%  %'"]
+        doubts = [dialect.has(text, f"^{PLAIN}"), f"{folded} LIKE '%  %'"]
         if by_case and unseen:  # marks of a gap are known in any case
             doubts.append(self._is_among(f"LOWER({folded})", GAP_WORDS))
         if column.matching != "typed":
@@ -114,7 +115,7 @@ class Inputs:
         digits = f"RTRIM({size}, '0123456789')"
         n_decimals = f"LENGTH({size}) - LENGTH({digits})"
         is_usual = " AND ".join([
-            f"NOT {dialect.has_other(size, '0-9.')}",
+            f"NOT {dialect.has(size, '^0-9.')}",
             *(f"{size} NOT LIKE '{odd}'" for odd in ("%.%.%", ".%", "%.")),
             f"({size} NOT LIKE '0%' OR {size} LIKE '0.%' OR {size} = '0')",
             f"CASE WHEN {digits} = '' OR {size} LIKE '%.0' THEN LENGTH({size}) < 16 "
@@ -122,24 +123,24 @@ class Inputs:
         ])  # fmt: skip
         if may_be_gap:  # such as #DIV/0!
             return f"NOT ({is_usual})"
-        is_numeric = dialect.has_digit(text)
+        is_numeric = dialect.has(text, "0-9")
         if not is_number:
-            is_numeric += f" AND NOT {dialect.has_other(text, '-+0-9.,eE')}"
+            is_numeric += f" AND NOT {dialect.has(text, '^-+0-9.,eE')}"
         return f"{is_numeric} AND NOT ({is_usual})"
 
     def _number(self, j: int) -> str:
         """Give a number, a date's days since 1899 or a duration's days, and NULL if missing."""
         column, query = self.schema.features[j], self.query
-        reader, cell = NumberReader(column, self.marks[j]), self.cell(column.name)
+        reader = NumberReader(column, self.marks[j])
         if column.scale == "duration" or (column.type == "date" and column.scale != "unix"):
-            value = query.read("seconds", self.dialect.read_seconds(cell, bool(column.zones)))
+            value = self.read("seconds", column.name, self.dialect.read_seconds, bool(column.zones))
             self._require(j, f"COALESCE(ABS({value}), 0) < {number(LARGEST)}")
             start = UNIX_DAY * DAY_SECONDS if column.type == "date" and reader.size >= 1 else 0
             days = f"({value} + {start}) / {number(DAY_SECONDS)}"
             if reader.size < LAST_DAY - 1:  # a date that stands for "never" is missing
                 days = f"CASE WHEN {days} < {LAST_DAY - 1} THEN {days} END"
             return query.let("days", days)
-        raw = query.read("number", self.dialect.read_number(cell, column.decimal != ","))
+        raw = self.read("number", column.name, self.dialect.read_number, column.decimal != ",")
         marks = [number(x) for x in sorted(reader.missing_numbers) if math.isfinite(x)]
         value = raw
         if marks:

@@ -72,9 +72,8 @@ class Operations:
             for table in lookup.tables:
                 assert isinstance(table, Table)
                 points = np.rint(2 * scale.points(table.logs)) / 2  # a pair's are in two halves
-                terms += [
-                    t for _, t in self._dense(Table(table.features, points[..., None]), lookup)
-                ]
+                as_one_class = Table(table.features, points[..., None])
+                terms += [term for _, term in self._dense(as_one_class, lookup)]
         earned = self.query.let("points", total(terms))
         others = self.sums([each for each in factors if not isinstance(each, Lookup)])
         return [f"({s} + {earned} * {number(n)})" for s, n in zip(others, scale.logs(np.array(1)))]
@@ -126,11 +125,8 @@ class Operations:
 
     def _sparse(self, table: Backoff) -> Terms:
         """Work out a table's estimate from its counts, as `Backoff.look_up` does."""
-        query, codes, n_parents = (
-            self.query,
-            list(map(self.code, table.features)),
-            len(table.sizes) - 1,
-        )
+        query, codes = self.query, list(map(self.code, table.features))
+        n_parents = len(table.sizes) - 1
         parents = range(1, n_parents + 1)
         most_missing = n_parents
         while most_missing and len(table.joint.cells) > 100 * self.effort / sum(
@@ -204,18 +200,12 @@ class Operations:
                 table, is_top = np.exp(tables[j][1:, ..., c]), f"{code} = 0"
                 if parents[j]:
                     parent = self.code(parents[j][0])
-                    given, is_top = (
-                        [query.item(t, parent) for t in table],
-                        f"{is_top} AND {parent} > 0",
-                    )
+                    given = [query.item(t, parent) for t in table]
+                    is_top += f" AND {parent} > 0"
                 else:
                     given = list(map(number, table))
-                yield (
-                    c,
-                    query.let(
-                        "term", f"CASE WHEN {is_top} THEN {summed_out(j, c, given)} ELSE 0 END"
-                    ),
-                )
+                term = f"CASE WHEN {is_top} THEN {summed_out(j, c, given)} ELSE 0 END"
+                yield c, query.let("term", term)
 
     def _mixture(self, factor: Mixture) -> Terms:
         """Take the log of the mean over the members that a row can use."""

@@ -28,22 +28,16 @@ class Query:
         self.dialect, self.n_numbers = dialect, 0
         self._values: dict[str, tuple[str, set[str], int]] = {}  # each one's SQL, inputs and step
 
-    def let(self, label: str, sql: str) -> str:
-        """Name a value that is worked out from earlier ones."""
-        return self._named(label, sql, self._inputs(sql))
-
-    def read(self, label: str, sql: str) -> str:
-        """Name a value that is read from the table, whose alias is `source`."""
-        return self._named(label, sql, set())
-
-    def _inputs(self, sql: str) -> set[str]:
-        return set(_NAME.findall(sql)) & self._values.keys()
-
-    def _named(self, label: str, sql: str, inputs: set[str]) -> str:
+    def let(self, label: str, sql: str, from_table: bool = False) -> str:
+        """Name a value that is worked out from earlier ones, or `from_table`, as `source`."""
         name = f"{label}_{len(self._values) + 1}"
+        inputs = set() if from_table else self._inputs(sql)
         step = 1 + max((self._values[each][2] for each in inputs), default=0)
         self._values[name] = sql, inputs, step
         return name
+
+    def _inputs(self, sql: str) -> set[str]:
+        return set(_NAME.findall(sql)) & self._values.keys()
 
     def count(self, n_numbers: int) -> None:
         """Account for constants that are about to be written."""
@@ -56,10 +50,8 @@ class Query:
         self.count(len(values))
         if len(values) > MAX_CASES or not _NAME.fullmatch(index):
             return self.dialect.item(values, index)
-        cases = (f"WHEN {i} THEN {number(values[i])} " for i in np.flatnonzero(values))
-        return self.dialect.double(
-            f"CASE {index} {''.join(cases)}ELSE 0 END" if values.any() else "0"
-        )
+        cases = "".join(f"WHEN {i} THEN {number(values[i])} " for i in np.flatnonzero(values))
+        return self.dialect.double(f"CASE {index} {cases}ELSE 0 END" if cases else "0")
 
     def sparse(self, keys: Array, values: Array, key: str) -> tuple[str, list[str]]:
         """Look a key up among distinct `keys`. Give its place, 0 if it is not there, and then each
