@@ -9,14 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from nbcli.core.arrays import Array, starts_of
-
 # pyarrow.compute wraps 300 functions as it is imported. That takes 40 ms, against 5 ms for the
 # module below it (python -X importtime, pyarrow 27), and every command would wait for it.
-try:
-    from pyarrow import _compute as kernels
-except ImportError:
-    from pyarrow import compute as kernels
+from pyarrow import _compute as kernels
+
+from nbcli.core.arrays import Array, starts_of
 
 Strings: TypeAlias = Any  # a pyarrow.StringArray
 
@@ -54,6 +51,11 @@ def to_numpy(array: Any, null: float = 0) -> Array:
     if array.null_count:
         return np.where(_bits(validity, array), values, values.dtype.type(null))
     return values
+
+
+def floats(array: Any) -> Array:
+    """Convert numbers, or strings that spell them as a program would, to floats. A null is NaN."""
+    return to_numpy(cast(array, pa.float64()), np.nan)
 
 
 def _bits(buffer: Any, array: Any) -> Array:

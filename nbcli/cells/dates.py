@@ -1,13 +1,16 @@
 """Dates and times as people write them, read as days since 1899-12-30."""
 
 import re
+from collections.abc import Collection
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from nbcli.cells import arrow
 from nbcli.cells.shapes import count_digits, whole_numbers
-from nbcli.cells.storage import DAY_SECONDS, UNIX_DAY
+from nbcli.cells.storage import DAY_SECONDS, UNIX_DAY, utc_offsets
 from nbcli.core.arrays import Array
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -35,6 +38,17 @@ _ZONES = {
     "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10, "aedt": 11,
     "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7,
 }  # fmt: skip
+#: One place for each common rule of summer time.
+_CITIES = {
+    "Europe": "London Paris Athens",
+    "America": "New_York Chicago Denver Los_Angeles Anchorage Halifax St_Johns Mexico_City "
+    "Santiago Sao_Paulo",
+    "Australia": "Sydney Adelaide",
+    "Pacific": "Auckland",
+    "Asia": "Jerusalem",
+    "Africa": "Cairo",
+}
+PLACES = [f"{area}/{city}" for area, cities in _CITIES.items() for city in cities.split()]
 
 _NAME = r"(?P<name>[^\W\d_]{3,10})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?"
@@ -196,6 +210,18 @@ def from_unix(numbers: Array) -> Array:
         fits = (seconds >= UNIX_SECONDS[0]) & (seconds < UNIX_SECONDS[1])
         days[fits] = (seconds[fits] + UNIX_DAY * DAY_SECONDS) / DAY_SECONDS
     return days
+
+
+def offsets_in(place: str, days: Array) -> Array:
+    """Find the minutes by which a place is ahead of UTC at some instants."""
+    seconds = np.round(np.nan_to_num(days - UNIX_DAY) * DAY_SECONDS, 3).astype(np.int64)
+    return utc_offsets(arrow.to_arrow(seconds).view(pa.timestamp("s", place)))
+
+
+def place_of(instants: Collection[tuple[float, int]]) -> str:
+    """Name a place that had these offsets at these instants, or return "" if none had."""
+    days, offsets = np.array(list(instants)).T
+    return next((place for place in PLACES if (offsets_in(place, days) == offsets).all()), "")
 
 
 @cache

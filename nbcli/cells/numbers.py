@@ -4,7 +4,6 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from nbcli.cells import arrow
 from nbcli.cells.shapes import count_digits
@@ -124,15 +123,9 @@ class NumberForm(NamedTuple):
         parts = [repeated(sign), characters[:, :point], repeated(".")]
         parts += [characters[:, point : self.digits], repeated(power), characters[:, self.digits :]]
         text = np.ascontiguousarray(np.concatenate(parts, axis=1))
-        return floats(arrow.from_bytes(np.arange(len(text) + 1) * text.shape[1], text.ravel()))
-
-
-def floats(words: arrow.Strings) -> Array:
-    """Read numbers that are written as a program would write them."""
-    try:
-        return arrow.to_numpy(arrow.cast(words, pa.float64()))
-    except pa.ArrowInvalid:  # some versions refuse a number past the range of floats
-        return np.array([float(word) for word in words.to_pylist()])
+        return arrow.floats(
+            arrow.from_bytes(np.arange(len(text) + 1) * text.shape[1], text.ravel())
+        )
 
 
 def is_currency(unit: str) -> bool:

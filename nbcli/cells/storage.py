@@ -1,5 +1,6 @@
 """A run of one column's cells, in the two forms that a table stores."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -95,16 +96,10 @@ class Numbers:
         return len(self.values)
 
     def __getitem__(self, index: Array | slice) -> "Numbers":
-        original = self.original
-        return replace(
-            self,
-            values=self.values[index],
-            offsets=None if self.offsets is None else self.offsets[index],
-            gaps=(),
-            original=None
-            if original is None
-            else arrow.take(original, np.arange(len(self))[index]),
-        )
+        offsets, original = None if self.offsets is None else self.offsets[index], self.original
+        if original is not None:
+            original = arrow.take(original, np.arange(len(self))[index])
+        return replace(self, values=self.values[index], offsets=offsets, gaps=(), original=original)
 
     @property
     def nbytes(self) -> int:
@@ -147,14 +142,16 @@ def from_arrow(array: Any) -> Cells:
     if isinstance(kind, pa.BaseExtensionType):
         return from_arrow(array.storage)
     if kind == pa.binary(UUID_BYTES):
-        return _from_uuids(array)
+        from uuid import UUID
+
+        return spelled_by(lambda value: str(UUID(bytes=value)), array)
     if types.is_boolean(kind):
         codes = arrow.to_numpy(arrow.cast(array, pa.int8()), -1)
         return DictionaryCells.of(arrow.strings(["False", "True"]), codes)
     if types.is_temporal(kind) and not types.is_interval(kind):
         return _from_temporal(array)
     if kind == pa.float32() or types.is_decimal(kind):  # by their digits, as a CSV file has them
-        values = arrow.to_numpy(arrow.cast(arrow.cast(array, pa.string()), pa.float64()), np.nan)
+        values = arrow.floats(arrow.cast(array, pa.string()))
         if kind == pa.float32():
             return Numbers(values)
         if kind.scale > 0 or not (np.abs(values) >= EXACT_BELOW).any():
@@ -163,16 +160,14 @@ def from_arrow(array: Any) -> Cells:
             return Numbers(values, original=array)
     elif types.is_floating(kind) or types.is_integer(kind):
         with suppress(pa.ArrowInvalid):  # an ID with more digits than a float holds
-            return Numbers(arrow.to_numpy(arrow.cast(array, pa.float64()), np.nan))
+            return Numbers(arrow.floats(array))
     return from_arrow(arrow.call("dictionary_encode", arrow.cast(array, pa.string())))
 
 
-def _from_uuids(array: Any) -> DictionaryCells:
-    from uuid import UUID
-
+def spelled_by(spell: Callable[[Any], str], array: Any) -> DictionaryCells:
+    """Turn an Arrow array into text, by a function that is called once for each distinct value."""
     distinct, codes = arrow.factorized(array)
-    words = [str(UUID(bytes=value)) for value in distinct.to_pylist()]
-    return DictionaryCells.of(arrow.strings(words), codes)
+    return DictionaryCells.of(arrow.strings(list(map(spell, distinct.to_pylist()))), codes)
 
 
 def _from_temporal(array: Any) -> Numbers:

@@ -11,13 +11,12 @@ from typing import Literal
 import numpy as np
 
 from nbcli.cells import arrow
-from nbcli.cells.dates import DateForm, DateOrder, from_serials, from_unix
+from nbcli.cells.dates import DateForm, DateOrder, from_serials, from_unix, offsets_in
 from nbcli.cells.durations import UNIT_SECONDS, DurationForm
 from nbcli.cells.keys import key, plain_number
 from nbcli.cells.numbers import (
     MAGNITUDES,
     NumberForm,
-    floats,
     is_currency,
     is_same_unit,
     without_float32_noise,
@@ -25,7 +24,6 @@ from nbcli.cells.numbers import (
 from nbcli.cells.shapes import MAX_SHAPE_BYTES, shape_of
 from nbcli.cells.spellings import GAP, NUMBER, Spellings, meaning
 from nbcli.cells.storage import DAY_SECONDS, Cells, Numbers
-from nbcli.cells.zones import offsets_in
 from nbcli.columns.schema import EPOCH, Column
 from nbcli.core.arrays import Array
 from nbcli.support import limits
@@ -103,7 +101,7 @@ class NumberReader:
         numbers, times = np.full((2, len(words)), np.nan)
         is_plain = [isinstance(form, NumberForm) and self._is_plain(form) for form in forms]
         plain = np.flatnonzero(np.array(is_plain, bool)[index])
-        numbers[plain] = floats(arrow.take(spellings.shapes.words, plain))
+        numbers[plain] = arrow.floats(arrow.take(spellings.shapes.words, plain))
         is_bare = np.ones(len(words), bool)
         for form, members, digits in spellings.groups([not quick for quick in is_plain]):
             if isinstance(form, NumberForm):
@@ -142,9 +140,8 @@ class NumberReader:
         is_usual = self.largest_fraction < abs(number) < math.inf or number == 0
         if is_usual and self.column.type != "date" and number not in self.missing_numbers:
             bits = math.frexp(number)[0] * 2**24
-            if (
-                number % (1 / 16) == 0 or abs(bits - round(bits)) > 1e-6
-            ):  # so it was no 32-bit float
+            was_never_float32 = number % (1 / 16) == 0 or abs(bits - round(bits)) > 1e-6
+            if was_never_float32:
                 return number
         values, strays = self._of_numbers(np.array([number]), is_bare)
         return None if strays[0] else float(values[0])
@@ -195,10 +192,8 @@ class NumberReader:
         if column.scale == "duration" and form.unit:
             return form.values(digits, mark) * UNIT_SECONDS.get(form.unit, np.nan) / DAY_SECONDS
         if form.unit in ("", unit):
-            values = form.values(digits, mark)
-            return (
-                _shifted(values, -2) if (form.symbol, column.scale) == ("%", "fraction") else values
-            )
+            values, is_share = form.values(digits, mark), column.scale == "fraction"
+            return _shifted(values, -2) if is_share and form.symbol == "%" else values
         is_power = is_currency(unit) or (not unit and (form.abbreviated or form.capital_m))
         if form.unit in MAGNITUDES and (is_power or column.scale == "abbreviated"):
             return form.values(digits, mark, MAGNITUDES[form.unit])

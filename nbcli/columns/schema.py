@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nbcli.cells.dates import CENTURY, DateOrder
+from nbcli.cells.dates import CENTURY, PLACES, DateOrder
 from nbcli.cells.keys import (
     NameIndex,
     key,
@@ -17,7 +17,6 @@ from nbcli.cells.keys import (
     without_zeros,
 )
 from nbcli.cells.storage import DAY_SECONDS, ticks_text
-from nbcli.cells.zones import PLACES
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Domain, Kind
 from nbcli.settings import flag

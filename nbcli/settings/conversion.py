@@ -125,11 +125,8 @@ def _convert(setting: Declared, value: Any, prefix: str) -> Any:
             hint = suggestion(plain, setting.choices)
         if plain is _INVALID:
             hint = setting.description
-        typed = (
-            " ".join(map(str, value))
-            if setting.metavar == "LINES" and isinstance(value, list)
-            else str(value)
-        )
+        is_list = setting.metavar == "LINES" and isinstance(value, list)
+        typed = " ".join(map(str, value)) if is_list else str(value)
         named = f"{spec_key(setting.name)} ({flag(setting.name)})"
         raise SpecError(f"{prefix}{named} cannot be {shown(typed)}.", hint) from None
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nbcli.cells.storage import Cells, DictionaryCells, from_arrow
+from nbcli.cells.storage import Cells, DictionaryCells, from_arrow, spelled_by
 from nbcli.core.arrays import slices
 from nbcli.support.errors import DataError, shown
 from nbcli.tables.opening import OpenFile
@@ -69,9 +69,10 @@ class BatchConverter:
         if len(array) < batch.num_rows and array.type not in (pa.string(), pa.large_string()):
             array = pa.concat_arrays([array])  # a slice would keep, and pickle, all the rows
         if (frequency := _period_frequency(batch.schema.field(field))) is not None:
-            from nbcli.tables.frames import from_periods
+            from pandas import Period
 
-            return from_periods(getattr(array, "storage", array), frequency)
+            ordinals = getattr(array, "storage", array)
+            return spelled_by(lambda n: str(Period(ordinal=n, freq=frequency)), ordinals)
         try:
             return from_arrow(array)
         except pa.ArrowException as error:

@@ -1,4 +1,4 @@
-"""pandas DataFrames as sources. The command line imports this only for a column of periods."""
+"""pandas DataFrames as sources."""
 
 from typing import Any
 
@@ -30,13 +30,6 @@ def from_frame(frame: pd.DataFrame, name: str = "the data", detect_ids: bool = T
         if isinstance(series.dtype, pd.CategoricalDtype) or pa.types.is_dictionary(arrow_type):
             categorical.add(column)
     return MemoryTable(name, names, tuple(columns), len(frame), detect_ids, frozenset(categorical))
-
-
-def from_periods(ordinals: Any, frequency: str) -> Cells:
-    """Spell an Arrow array of pandas periods as pandas does, such as 2025-03 or 2025Q1."""
-    distinct, codes = arrow.factorized(ordinals)
-    words = [str(pd.Period(ordinal=ordinal, freq=frequency)) for ordinal in distinct.to_pylist()]
-    return DictionaryCells.of(arrow.strings(words), codes)
 
 
 def _cells(series: "pd.Series[Any]") -> Cells:

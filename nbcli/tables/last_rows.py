@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from nbcli.cells import arrow
 from nbcli.cells.keys import key
@@ -67,7 +67,7 @@ def drop_footer(origin: Origin, skip_footer: int, for_model: bool) -> None:
         return
     rows = last_cells(origin, names, MAX_FOOTER_ROWS + MIN_DATA_ROWS)
     lines = [int(n) for chunk in origin.chunks[-len(rows) :] for n in chunk.lines[-len(rows) :]]
-    lines, ending = lines[-len(rows) :], _Ending(origin, names, rows, for_model)
+    lines, ending = lines[-len(rows) :], _LastRows(origin, names, rows, for_model)
     n_notes = next((n for n in range(1, len(lines)) if lines[-n] > lines[-n - 1] + 1), 0)
     if not (0 < n_notes <= min(MAX_FOOTER_ROWS, origin.n_rows // 2) and ending.are_notes(n_notes)):
         n_notes = 0
@@ -90,24 +90,24 @@ def drop_footer(origin: Origin, skip_footer: int, for_model: bool) -> None:
         origin.drop_last(count)
 
 
-class _Ending:
-    """The last rows of a table, which are counted `back` from its end, from 1."""
+class _LastRows(NamedTuple):
+    """The last `rows` of a table in the columns `names`. They are counted `back`, from 1."""
 
-    def __init__(
-        self, origin: Origin, names: list[str], rows: list[tuple[str, ...]], for_model: bool
-    ) -> None:
-        self._origin, self._names, self._rows, self._for_model = origin, names, rows, for_model
+    origin: Origin
+    names: list[str]
+    rows: list[tuple[str, ...]]
+    for_model: bool
 
     def shown(self, back: int) -> str:
         """Quote a row's first word, or else its first number."""
-        return shown(min(self._rows[-back], key=lambda cell: (not cell, is_numeral(cell))), 40)
+        return shown(min(self.rows[-back], key=lambda cell: (not cell, is_numeral(cell))), 40)
 
     def are_notes(self, count: int) -> bool:
         """Say whether the last rows are mostly empty, unlike the others, and start a new word."""
-        rows, filled = self._rows[-count:], [sum(map(bool, row)) for row in self._rows]
+        rows, filled = self.rows[-count:], [sum(map(bool, row)) for row in self.rows]
         most = min((len(rows[0]) + 1) // 2, sorted(filled[:-count])[len(filled[:-count]) // 4] - 1)
         # A cell of several lines also parts the rows' line numbers.
-        is_apart = self._origin.irregular.get("blank", LineCount()).count > 0
+        is_apart = self.origin.irregular.get("blank", LineCount()).count > 0
         if not is_apart or max(filled[-count:]) > most or any(row[-1] for row in rows):
             return False
         return bool(rows[0][0]) and self._is_new_word(0, rows[0][0])
@@ -115,21 +115,21 @@ class _Ending:
     def _is_new_word(self, index: int, cell: str) -> bool:
         if is_gap(cell) or is_numeral(cell):
             return False
-        return self._origin.find(self._names[index], partial(is_equal, cell)).count == 1
+        return self.origin.find(self.names[index], partial(is_equal, cell)).count == 1
 
     def titles(self, back: int) -> dict[int, str]:
         """Find a row's words such as Total and Mean, by column, if no other row has them."""
-        words = {i: key(cell).strip("*-=_#.: ") for i, cell in enumerate(self._rows[-back])}
+        words = {i: key(cell).strip("*-=_#.: ") for i, cell in enumerate(self.rows[-back])}
         return {
             i: word
             for i, word in words.items()
             if (_TOTAL.fullmatch(word) or _STATISTIC.fullmatch(word) or word.startswith("total "))
-            and self._is_new_word(i, self._rows[-back][i])
+            and self._is_new_word(i, self.rows[-back][i])
         }
 
     def is_summary(self, back: int) -> bool | None:
         """Say whether a row holds the totals or the means of those above it, or None if unclear."""
-        row, above = self._rows[-back], self._rows[:-back][-MIN_DATA_ROWS:]
+        row, above = self.rows[-back], self.rows[:-back][-MIN_DATA_ROWS:]
         numbers = {i: cell for i, cell in enumerate(row) if is_numeral(cell)}
         words = [i for i, cell in enumerate(row) if i not in numbers and not is_gap(cell)]
         titles = self.titles(back)
@@ -151,7 +151,7 @@ class _Ending:
             return True  # the word stands where a number should
         if not is_total:
             return len(numbers) > 1 and all(self._is_mean(back, *pair) for pair in numbers.items())
-        return True if not self._for_model and not row[-1] else None
+        return True if not self.for_model and not row[-1] else None
 
     def _is_sum(self, back: int, index: int, cell: str) -> bool:
         """Say whether a cell is the sum of those above it, which may each have been rounded."""
@@ -168,9 +168,9 @@ class _Ending:
 
     def _sums(self, back: int, index: int, mark: str) -> tuple[float, float, float]:
         """Give a cell's value, and the sum and the count of the numbers above it."""
-        runs = self._origin.scan(self._names[index], partial(_sum_and_count, mark))
+        runs = self.origin.scan(self.names[index], partial(_sum_and_count, mark))
         total, count = sum(runs, np.zeros(2))
-        below = _values(arrow.strings([row[index] for row in self._rows[-back:]]), mark)
+        below = _values(arrow.strings([row[index] for row in self.rows[-back:]]), mark)
         return below[0], total - np.nansum(below), count - np.isfinite(below).sum()
 
 
@@ -191,8 +191,7 @@ def _values(words: arrow.Strings, mark: str) -> Array:
     words = arrow.replaced(words, ",", ".")
     pattern = arrow.kernels.MatchSubstringOptions(r"^-?(\d{1,30}(\.\d*)?|\.\d+)$")
     is_number = arrow.call("match_substring_regex", words, options=pattern)
-    words = arrow.call("if_else", is_number, words, arrow.text_scalar("nan"))
-    return arrow.to_numpy(arrow.cast(words, pa.float64()))
+    return arrow.floats(arrow.call("if_else", is_number, words, arrow.text_scalar("nan")))
 
 
 def _sum_and_count(mark: str, pieces: Iterable[Cells]) -> Array:

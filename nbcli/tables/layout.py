@@ -107,10 +107,10 @@ def find_layout(
         delimiter, head = delimiter or delimiter_named(declared[1]), ["\n", *head[1:]]
     text = "".join(head)
     options = delimiter or [mark for mark in DELIMITERS if mark in text or mark == ","]
-    best: tuple[tuple[int, ...], str, list[Record], int] | None = None
-    for mark in options:
-        rows = _records(head, mark)
-        if not rows:
+
+    def split_by(mark: str) -> tuple[tuple[int, ...], str, list[Record], int]:
+        """Score a delimiter. Also give it, the rows that it makes, and the index of the header."""
+        if not (rows := _records(head, mark)):
             hint = "It needs a header and a row that --skip-rows and --skip-footer leave in."
             raise DataError(f"{name} is empty.", hint)
         known, top = _known_header(rows, is_known) if has_header and is_known else (0, 0)
@@ -119,11 +119,9 @@ def find_layout(
         widths = [len(row.cells) for row in rows[top:]]
         split = sum(1 if width > 1 else -1 for width in widths) / len(rows)
         even = widths.count(widths[0]) / len(rows)
-        score = (known, widths[0] > 1, round(1000 * (split + even / 2)))
-        if best is None or score > best[0]:
-            best = score, mark, rows, top
-    assert best is not None
-    _, mark, rows, top = best
+        return (known, widths[0] > 1, round(1000 * (split + even / 2))), mark, rows, top
+
+    _, mark, rows, top = max(map(split_by, options), key=lambda scored: scored[0])
     if len(rows[top].cells) == 1 and not delimiter:
         mark = NO_DELIMITER
     return _layout(name, mark, rows, top, has_header)
@@ -214,18 +212,15 @@ def _header_row(rows: Sequence[Record]) -> int:
     """Find the first row that spans the table. Rows above it are titles, or export details."""
     reaches = sorted(row.reach for row in rows[len(rows) // 2 :])
     reach = reaches[len(reaches) // 2]
-    if reach < 2:
-        return _first_wide(rows)
     several = [i for i, row in enumerate(rows[:MAX_TITLE_ROWS]) if row.filled > 1]
-    if not several:
+    if reach < 2 or not several:
         return _first_wide(rows)
     for index in several:
-        row = rows[index]
-        spans = row.reach >= reach and 2 * row.filled > reach and not row.cells[0].startswith("# ")
-        if spans and _is_caption(row, rows[index + 1 :]):
-            return index + 1
-        if spans:
-            return index if _is_names(row, rows[index + 1 :]) else several[0]
+        row, below = rows[index], rows[index + 1 :]
+        if row.reach >= reach and 2 * row.filled > reach and not row.cells[0].startswith("# "):
+            if _is_caption(row, below):
+                return index + 1
+            return index if _is_names(row, below) else several[0]
     return several[0]
 
 

@@ -55,9 +55,8 @@ def check_rows(origin: Origin, request: ReadRequest, ending: Ending) -> None:
             _check_last_label(origin, request)
     kept = tuple(line for line in short.first if line <= origin.chunks[-1].lines[-1])
     if kept:
-        _check_short_rows(
-            origin, request, LineCount(short.count - len(short.first) + len(kept), kept)
-        )
+        count = short.count - len(short.first) + len(kept)
+        _check_short_rows(origin, request, LineCount(count, kept))
 
 
 def _check_short_rows(origin: Origin, request: ReadRequest, short: LineCount) -> None:

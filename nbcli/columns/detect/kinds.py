@@ -12,7 +12,7 @@ from nbcli.cells.keys import is_gap, key, missing_keys, natural_order, number_te
 from nbcli.cells.spellings import DATE, GAP, NUMBER, WORD, marked
 from nbcli.cells.synonyms import merged_stems, merged_truths
 from nbcli.columns.detect import ids
-from nbcli.columns.detect.numbers import frozen, numeric_column
+from nbcli.columns.detect.numbers import fitted_column, numeric_column
 from nbcli.columns.profile.categories import counted_values, say_of_gaps
 from nbcli.columns.profile.census import TALLY_BYTES, SpellingTally, census
 from nbcli.columns.profile.matrix import MATRIX_COLUMN, MatrixCells
@@ -62,7 +62,7 @@ class Detector(NamedTuple):
             return replace(self.text(name), matrix=True)
         found = survey(self.table, name, self.marks)
         if self._is_unix_time(name, found):
-            return frozen(self.table, Column(name, "date", scale="unix"), self.marks)[0]
+            return fitted_column(self.table, Column(name, "date", scale="unix"), self.marks)[0]
         is_code = bool(found.tally("code")) and not found.tally("measured")
         if not is_code and _is_numeric(found):
             return self._numeric(name, found)
@@ -99,7 +99,7 @@ class Detector(NamedTuple):
         few, is_named, dates = extent.few, ids.is_named_like_code(name), Column(name, "date")
         is_compact = extent.whole and extent.low >= COMPACT_DATES[0] and len(few) > 2
         if self.finds_ids and not is_named and is_compact and self._fits(dates):
-            return frozen(self.table, dates, self.marks)[0]
+            return fitted_column(self.table, dates, self.marks)[0]
         if self.finds_ids and ids.is_counter(
             found, extent, Measure(self.table, name, column, self.marks)
         ):
@@ -185,7 +185,7 @@ class Detector(NamedTuple):
     def measured(self, name: str, detected: bool) -> tuple[Column, Extent]:
         """Read a column as numbers, counts, dates or durations. A stray word is an error."""
         column = numeric_column(name, survey(self.table, name, self.marks), *self.learner[:2])
-        return frozen(self.table, column, self.marks, detected)
+        return fitted_column(self.table, column, self.marks, detected)
 
     def _present(self, tally: SpellingTally) -> SpellingTally:
         missing = marked(tally.words, ("", "?", *self.marks))
@@ -265,10 +265,8 @@ def _is_scale(found: Survey) -> bool:
 
 def _is_doubtful(found: Survey) -> bool:
     """Say whether a column of categories has so many numbers that it may be meant as numbers."""
-    count, distinct = (
-        found.cells[found.main],
-        len(found.examples(found.main) - found.examples(BOUND)),
-    )
+    count = found.cells[found.main]
+    distinct = len(found.examples(found.main) - found.examples(BOUND))
     return distinct >= 3 and count >= (1 if distinct >= 5 else 4) * found.strays > 0
 
 

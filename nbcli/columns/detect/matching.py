@@ -70,10 +70,9 @@ def target_column(schema: Schema, table: ParsedTable) -> str:
 
 def weight_column(schema: Schema, table: ParsedTable, required: bool) -> str | None:
     """Find the table's name for the weights, if it has any."""
-    if table.settings.weight is not None and not required and schema.weight is None:
-        return require(table, table.find(table.settings.weight, "weight"))
     if schema.weight is None:
-        return None
+        given = None if required else table.settings.weight
+        return None if given is None else require(table, table.find(given, "weight"))
     if (name := pairs(schema, table).get(schema.weight)) is not None:
         return require(table, name)
     if required:

@@ -3,9 +3,8 @@
 from dataclasses import replace
 from itertools import pairwise
 
-from nbcli.cells.dates import CENTURY
+from nbcli.cells.dates import CENTURY, place_of
 from nbcli.cells.spellings import GAP, NUMBER
-from nbcli.cells.zones import place_of
 from nbcli.columns.numeric import LAST_DAY, SENTINELS
 from nbcli.columns.profile.measures import Extent, Measure
 from nbcli.columns.profile.sentinels import find_sentinels
@@ -34,7 +33,7 @@ def numeric_column(name: str, found: Survey, reads_counts: bool, reads_clock: bo
     return Column(name, "date", zones=zones, place=place_of(found.instants) if zones[1:] else "")
 
 
-def frozen(
+def fitted_column(
     table: ParsedTable, column: Column, marks: tuple[str, ...], detected: bool = True
 ) -> tuple[Column, Extent]:
     """Check a column's cells, and give it their conventions and their range."""
@@ -50,15 +49,13 @@ def frozen(
         others = measure.under(span=(0, 0)).extent()  # every sentinel lies apart from that span
         if len(others.few) > 1:
             column = replace(column, span=(others.low, others.high))
-            measure, code = (
-                measure.under(span=column.span),
-                extent.high if is_endless else extent.low,
-            )
+            sentinel = extent.high if is_endless else extent.low
+            measure = measure.under(span=column.span)
             extent = measure.extent()
-            if not extent.low <= code <= extent.high:
+            if not extent.low <= sentinel <= extent.high:
                 notice(
-                    f"Column {shown(column.name)}: {column.show(code)} lies far from its other "
-                    "values, so it is read as missing. To learn it as it stands, pass "
+                    f"Column {shown(column.name)}: {column.show(sentinel)} lies far from its "
+                    "other values, so it is read as missing. To learn it as it stands, pass "
                     f"--continuous {quoted(column.name)}."
                 )
     if column.scale == "fraction" and max(-extent.low, extent.high) > 1:

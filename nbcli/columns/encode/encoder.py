@@ -13,7 +13,7 @@ from nbcli.columns.detect.matching import (
     weight_column,
 )
 from nbcli.columns.encode import readers
-from nbcli.columns.encode.readers import Reader, Repeated, absent_value, reader_for
+from nbcli.columns.encode.readers import Repeated, reader_for
 from nbcli.columns.schema import Schema
 from nbcli.core.rows import MISSING, Rows
 from nbcli.support.errors import counted, listed, shown
@@ -30,20 +30,19 @@ class Encoder:
     """An encoder of a table's batches. Making it checks every cell, so using it cannot fail."""
 
     def __init__(self, schema: Schema, table: ParsedTable, purpose: Purpose) -> None:
-        unseen: dict[str, Counter[str]] = {}
-        self.features: list[Reader] = []
-        self.unseen: list[Counter[str]] = []  # for each feature, the rows with each new value
         found = list(zip(feature_columns(schema, table), schema.features))
         trained = {name: column for name, column in found if name and column.span}
-        for name, column in found:
-            self.unseen.append(Counter())
-            if name is None:
-                self.features.append(Repeated(absent_value(column)))
-            else:
-                new = self.unseen[-1]
-                if column.name != schema.entity:
-                    unseen[name] = new
-                self.features.append(reader_for(schema, table, name, column, new, trained))
+        self.unseen = [Counter[str]() for _ in found]  # for each feature, each new value's rows
+        self.features = [
+            reader_for(schema, table, name, column, new, trained)
+            for (name, column), new in zip(found, self.unseen)
+        ]
+        # New values of an entity are usual, and new phrases count by their words.
+        unseen = {
+            name: new
+            for (name, column), new in zip(found, self.unseen)
+            if name and column.name != schema.entity and not column.phrases
+        }
         self._phrases = {
             j: readers.Phrases(name, schema.marks_of(column, table.settings.missing))
             for j, (name, column) in enumerate(found)
@@ -57,13 +56,10 @@ class Encoder:
             new = unseen.setdefault(name, Counter())
             self.labels = readers.labels(schema, table, name, new)
         self.weights: readers.Floats | None = None
-        if purpose != "predict" and (name := weight_column(schema, table, purpose == "train")):
-            self.weights = readers.weights(table, name, marks_for(schema, table))
+        if purpose != "predict" and (weight := weight_column(schema, table, purpose == "train")):
+            self.weights = readers.weights(table, weight, marks_for(schema, table))
         pruned = {name for name, column in found if name and column.pruned}
-        worded = {reader.name for reader in self._phrases.values()}  # new values count by words
-        _warn_unseen(
-            table, {n: new for n, new in unseen.items() if new and n not in worded}, purpose, pruned
-        )
+        _warn_unseen(table, {name: new for name, new in unseen.items() if new}, purpose, pruned)
 
     def __call__(self, batch: CellBatch) -> Rows:
         """Encode the rows of a batch."""
@@ -84,8 +80,8 @@ def _warn_unseen(
     few = max(MAX_HARMLESS_SHARE * table.n_rows, 1)
     harmless = {name for name, new in unseen.items() if new.total() <= few or name in pruned}
     harmless = harmless if purpose in ("evaluate", "describe") else set()
-    by_count = sorted(unseen.items(), key=lambda item: item[0] in harmless)
-    for name, new in by_count[:MAX_UNSEEN_WARNINGS]:
+    worst_first = sorted(unseen.items(), key=lambda item: item[0] in harmless)
+    for name, new in worst_first[:MAX_UNSEEN_WARNINGS]:
         ranked = sorted(new.items(), key=lambda item: (-item[1], item[0]))
         examples = [f"{shown(word, 30)} ({count:,})" for word, count in ranked if word]
         more = f"{listed(examples[:3])} and many more" if "" in new else listed(examples, 3)
@@ -94,7 +90,7 @@ def _warn_unseen(
             f"{', or seen only once' * (name in pruned)}, in "
             f"{counted(new.total(), 'row')}: {more}."
         )
-    if rest := by_count[MAX_UNSEEN_WARNINGS:]:
+    if rest := worst_first[MAX_UNSEEN_WARNINGS:]:
         names = listed([f"{shown(name)} ({counted(new.total(), 'row')})" for name, new in rest])
         say = notice if rest[0][0] in harmless else warn
         say(f"{table.name}: more columns have values not seen in training: {names}.")

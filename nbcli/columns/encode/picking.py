@@ -45,30 +45,27 @@ def pick(
     texts = {j: [changed.get(j, "")] * n_rows for j in given}
     record = {schema.features[j].name: texts[j][0] for j in given}
     rows = RecordReader(_only(schema, given), settings).many([record] * n_rows, "--set")
-    columns, kept = dict(zip(given, rows.columns)), {}
-    unseen = {given[j]: mask for j, mask in rows.unseen.items()}
-    phrases = {given[j]: cells for j, cells in rows.texts.items()}
+    parts, kept = [(given, rows)], {}
     if table is not None:
         rest, batch = [j for j in everything if j not in changed], table.rows(indices)
         unchanged = _only(schema, rest)
-        original = Encoder(unchanged, table, "predict")(batch)
-        columns |= zip(rest, original.columns)
-        unseen |= {rest[j]: mask for j, mask in original.unseen.items()}
-        phrases |= {rest[j]: cells for j, cells in original.texts.items()}
+        parts.append((rest, Encoder(unchanged, table, "predict")(batch)))
         for j, name in zip(rest, feature_columns(unchanged, table)):
             texts[j] = [""] * n_rows if name is None else batch.text(name).to_pylist()
-        kept = {
-            name: batch.text(name).to_pylist() for name in carried(table, schema, settings.keep)
-        }
+        kept = {n: batch.text(n).to_pylist() for n in carried(table, schema, settings.keep)}
+    columns = {j: x for js, part in parts for j, x in zip(js, part.columns)}
+    rows = replace(
+        rows,
+        columns=tuple(columns[j] for j in everything),
+        unseen={js[i]: mask for js, part in parts for i, mask in part.unseen.items()},
+        texts={js[i]: cells for js, part in parts for i, cells in part.texts.items()},
+    )
     cells: list[list[str | None]] = [[] for _ in range(n_rows)]
     for j in everything:
         marks = ("", "?", *schema.marks_of(schema.features[j], settings.missing))
         missing = marked(arrow.strings(texts[j]), marks) | _is_nan(columns[j])
         for row, text, is_missing in zip(cells, texts[j], missing.tolist()):
             row.append(None if is_missing else text)
-    rows = replace(
-        rows, columns=tuple(columns[j] for j in everything), unseen=unseen, texts=phrases
-    )
     return Picked(rows, cells, [{name: kept[name][i] for name in kept} for i in range(n_rows)])
 
 

@@ -153,12 +153,14 @@ Reader: TypeAlias = Repeated | Categories | Floats | Texts
 def reader_for(
     schema: Schema,
     table: ParsedTable,
-    name: str,
+    name: str | None,
     column: Column,
     unseen: Counter[str],
     trained: Mapping[str, Column],
 ) -> Reader:
     """Check the table's column `name` as a model's `column`. New values are counted in `unseen`."""
+    if name is None:
+        return Repeated(absent_value(column))
     marks = marks_for(schema, table)
     if column.type == "text":
         if column.separator:  # a cell counts under the first of its new choices
@@ -168,9 +170,8 @@ def reader_for(
                     _count_unseen(unseen, min(new), count)
         return Texts(name, tokenizer_for(schema, marks, column), arrow.strings(column.values))
     if column.type == "category":
-        return _categories(
-            table, name, column, category_reader(schema, table, name, column).code, unseen
-        )
+        reader = category_reader(schema, table, name, column)
+        return _categories(table, name, column, reader.code, unseen)
     measure = Measure(table, name, column, marks, trained)
     if column not in inferred_columns(table):  # or else detection has done this
         measure.check()

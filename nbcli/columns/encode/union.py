@@ -54,9 +54,8 @@ def _respelt(column: Column, like: Column, case_sensitive: bool) -> Column:
         return column
     reader = CategoryReader(like, (), case_sensitive)
     codes = {value: reader.code(value) for value in column.values if reader.exact(value) == UNSEEN}
-    return _renamed(
-        column, {value: like.values[code] for value, code in codes.items() if code >= 0}
-    )
+    same = {value: like.values[code] for value, code in codes.items() if code >= 0}
+    return _renamed(column, same)
 
 
 def _renamed(column: Column, same: dict[str, str]) -> Column:
@@ -79,32 +78,36 @@ def _united(a: Column, b: Column, case_sensitive: bool) -> Column:
             f"Column {name} is of type {a.type} in one model and {b.type} in the other.",
             hint=f"Train both with {flag(setting)} {name}.",
         )
-    differences = {
-        "has other levels, or another order of them, in each model": (a.ordered or b.ordered)
-        and a.values != b.values,
-        "holds percentages in one model and fractions in the other": {a.scale, b.scale}
-        == {"fraction", "percent"},
-        "is split into words in another way in each model": (a.separator, a.matrix)
-        != (b.separator, b.matrix),
-        "holds durations in one model and plain numbers in the other": (a.scale == "duration")
-        != (b.scale == "duration"),
-        f"is in {a.unit} in one model and in {b.unit} in the other": a.unit
-        and b.unit
-        and not is_same_unit(a.unit, b.unit),
-    }
-    for difference in filter(differences.get, differences):
+    if difference := _difference(a, b):
         hint = "Write it the same way in both files, and train both with the same settings."
         raise NbcliError(f"Column {name} {difference}.", hint)
     # The stricter rule keeps apart all that either model kept apart.
     rules = [column.matching for column in (a, b) if column.values] or [a.matching]
-    matching = min(rules, key=("typed", "loose", "number").index)
-    scale = b.scale if a.scale == "fraction" or b.scale == "abbreviated" else a.scale
-    merged = replace(a, matching=matching, scale=scale, unit=a.unit or b.unit)
     ends = [*(a.span or ()), *(b.span or ())]
-    span = (min(ends), max(ends)) if a.span and b.span else None
-    constant = a.constant and b.constant and (a.values, a.span) == (b.values, b.span)
-    merged = replace(merged, date_order=a.date_order or b.date_order, span=span, constant=constant)
     merged = replace(
-        merged, used=a.used or b.used or a.values != b.values, pruned=a.pruned or b.pruned
+        a,
+        matching=min(rules, key=("typed", "loose", "number").index),
+        scale=b.scale if a.scale == "fraction" or b.scale == "abbreviated" else a.scale,
+        unit=a.unit or b.unit,
+        date_order=a.date_order or b.date_order,
+        span=(min(ends), max(ends)) if a.span and b.span else None,
+        constant=a.constant and b.constant and (a.values, a.span) == (b.values, b.span),
+        used=a.used or b.used or a.values != b.values,
+        pruned=a.pruned or b.pruned,
     )
     return merged.including(b.values, case_sensitive)
+
+
+def _difference(a: Column, b: Column) -> str | None:
+    """Say why two columns of one type cannot be joined, if they cannot."""
+    if (a.ordered or b.ordered) and a.values != b.values:
+        return "has other levels, or another order of them, in each model"
+    if {a.scale, b.scale} == {"fraction", "percent"}:
+        return "holds percentages in one model and fractions in the other"
+    if (a.separator, a.matrix) != (b.separator, b.matrix):
+        return "is split into words in another way in each model"
+    if (a.scale == "duration") != (b.scale == "duration"):
+        return "holds durations in one model and plain numbers in the other"
+    if a.unit and b.unit and not is_same_unit(a.unit, b.unit):
+        return f"is in {a.unit} in one model and in {b.unit} in the other"
+    return None
