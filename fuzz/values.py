@@ -15,13 +15,17 @@ import numpy as np
 
 with atheris.instrument_imports(include=["nbcli"]):
     from nbcli.cells.arrow import strings
-    from nbcli.cells.spellings import Reading
+    from nbcli.cells.numbers import without_float32_noise
+    from nbcli.columns.numeric import NumberReader
     from nbcli.columns.profile.census import SpellingTally
     from nbcli.columns.profile.survey import Survey
     from nbcli.columns.schema import EPOCH, Column
 
-NUMBERS, DATES = Reading(), Reading(dates=True)
-OTHERS = [Reading(decimal=",", fraction=True, unit="kg"), Reading(True, order="dmy", marks=("9",))]
+NUMBERS, DATES = NumberReader(Column("x", "number"), (), "."), NumberReader(Column("x", "date"))
+OTHERS = [
+    NumberReader(Column("x", "number", scale="fraction", unit="kg"), decimal=","),
+    NumberReader(Column("x", "date"), marks=("9",), order="dmy"),
+]
 FLOAT = re.compile(r"[-+]?(\d{1,25}\.?\d{0,25}|\.\d{1,25})([eE][-+]?\d{1,3})?", re.ASCII)
 ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 # High bytes stand for the pieces that numbers and dates are made of.
@@ -39,7 +43,7 @@ def check(data):
     for cell, number, date in zip(cells, values[NUMBERS].tolist(), values[DATES].tolist()):
         Column("x", "date").show(date)
         if FLOAT.fullmatch(cell):
-            assert number == float(cell), cell
+            assert number == without_float32_noise(np.array([float(cell)]))[0], cell
         if ISO.fullmatch(cell):
             with contextlib.suppress(ValueError):
                 days = (datetime.fromisoformat(cell) - EPOCH) / timedelta(days=1)
