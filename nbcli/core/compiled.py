@@ -1,6 +1,6 @@
 """Loops that Numba compiles, each beside a NumPy function that gives the same result.
 
-Importing Numba and loading its cache takes about half a second, so a kernel runs its NumPy twin
+Importing Numba and loading its cache takes about a third of a second, so a kernel runs its NumPy twin
 until the work that the twins have been given would have repaid that. The twin also runs
 where Numba does not.
 """
@@ -11,14 +11,14 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-LOADING_SECONDS = 0.5
+LOADING_SECONDS = 0.35
 ATTEMPTS = 3  # with the cache as it is, with it emptied, and with what could not be written to it
 SWITCH = "NBCLI_NUMBA"  # an environment variable: 0 never compiles, and 1 always does
 
@@ -72,6 +72,9 @@ class Kernel(Generic[P, R]):
                 for called, loop in self.inner.items():
                     _numba().extending.overload(called, _OPTIONS, strict=False)(_always(loop))
                 self._compiled = self._dispatcher()
+                with suppress(AttributeError):  # these names are not promised
+                    stored = self._compiled._cache
+                    stored.load_overload = partial(_load, stored._load_overload)
         return self._compiled
 
     def _dispatcher(self) -> Any:
@@ -101,6 +104,12 @@ def _numba() -> Any:
         finally:
             linalg.ensure_blas = ask
     return numba
+
+
+def _load(load: Callable[[Any, Any], Any], signature: Any, context: Any) -> Any:
+    """Load cached code with Numba's runtime alone, without all that it would need to compile."""
+    importlib.import_module("numba.core.runtime").rtsys.initialize(context)
+    return load(signature, context)
 
 
 def _private_folder() -> Path:

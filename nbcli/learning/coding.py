@@ -82,9 +82,8 @@ class CodedDataset:
 
     def side_by_side(self, work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """Do the work for each item on this machine's threads, and return the results in order."""
-        workers = self.data.workers
-        is_worth_it = self.data.n_rows >= MIN_THREADED_ROWS // 20 and workers.client is None
-        return list(Workers(workers.jobs if is_worth_it else 1).map(work, items))
+        is_worth_it = self.data.n_rows >= MIN_THREADED_ROWS // 20
+        return (self.data.workers if is_worth_it else Workers()).side_by_side(work, items)
 
 
 def _code(recoding: Recoding, coder: Coder, rows: Rows) -> Rows:

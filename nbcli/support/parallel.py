@@ -54,6 +54,29 @@ class Workers:
             finally:
                 pool.shutdown(cancel_futures=True)
 
+    def side_by_side(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Give all results in order, from this machine's threads, of which the caller's is one.
+
+        Unlike in `map`, a slow item holds up no other.
+        """
+        pending = deque(enumerate(items))
+        results: list[Any] = [None] * len(pending)
+
+        def work() -> None:
+            try:
+                for place, item in iter(partial(_taken, pending), None):
+                    results[place] = function(item)
+            finally:
+                pending.clear()  # after an error, the other threads start nothing more
+
+        n_others = min(self.jobs, len(pending)) - 1 if self.client is None else 0
+        with ThreadPoolExecutor(max(n_others, 1)) as pool:
+            others = [pool.submit(work) for _ in range(n_others)]
+            work()
+        for other in others:
+            other.result()
+        return results
+
     def sums(
         self, function: Callable[[T], R], items: Iterable[T], add: Callable[[R, R], R]
     ) -> Iterator[R]:
@@ -89,6 +112,13 @@ class Workers:
         """Run a function on every worker of the cluster, and give the results by address."""
         assert self.client is not None
         return self.client.on_each(function)
+
+
+def _taken(pending: deque[T]) -> T | None:
+    try:
+        return pending.popleft()
+    except IndexError:
+        return None
 
 
 def _same(value: T) -> T:
