@@ -21,6 +21,7 @@ with atheris.instrument_imports(include=["nbcli.store", "nbcli.models.auto"]):
     from nbcli.explaining.terms import explain
     from nbcli.learning.policy import Policy
     from nbcli.render import explanations, model_data, models, terms
+    from nbcli.render.machine import json_value
     from nbcli.settings import Settings
     from nbcli.store.payload import unpack
     from nbcli.support.errors import NbcliError
@@ -61,7 +62,8 @@ def edited(payload, source):
 
 def use(model):
     described = Description(model)
-    model_data.as_json(described), model_data.as_dot(described), list(models.blocks(described))
+    json_value(model_data.model_fields(described)), model_data.model_dot(described)
+    list(models.model_blocks(described, None, False, False))
     policy = Policy.of(model.schema, Settings(), model.settings)
     cells = {f.name: f.values[-1] if f.values else "8.5" for f in model.schema.features}
     for changes in ({}, cells):

@@ -41,7 +41,7 @@ def check(
         write([audit_page(result).encode()], report)
     job.output.emit(
         lambda: forms.audit_blocks(result, show_all),
-        json=lambda: forms.audit_json(result),
+        json=lambda: forms.audit_fields(result),
         csv=lambda: forms.audit_csv(result),
     )
     columns = (leak.details.get("columns", [leak.column]) for leak in result.of_kind("leak"))

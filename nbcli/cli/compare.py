@@ -87,7 +87,7 @@ def compare(
     Output(style=style).emit(
         lambda: comparisons.comparison_blocks(result),
         failed,
-        json=lambda: comparisons.comparison_json(result),
+        json=lambda: comparisons.comparison_fields(result),
         csv=lambda: comparisons.comparison_csv(result),
     )
 

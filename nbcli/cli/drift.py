@@ -58,6 +58,6 @@ def drift(
     job.output.emit(
         lambda: forms.drift_blocks(result, show_all),
         failed,
-        json=lambda: forms.drift_json(result, [verdict.record() for verdict in verdicts]),
+        json=lambda: forms.drift_fields(result, [verdict.record() for verdict in verdicts]),
         csv=lambda: forms.drift_csv(result),
     )

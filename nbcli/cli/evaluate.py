@@ -40,7 +40,7 @@ def evaluate(
     from nbcli.evaluation.evaluate import evaluate as evaluate_table
     from nbcli.evaluation.fields import evaluation_fields, evaluation_lines
     from nbcli.learning.policy import Policy
-    from nbcli.render import evaluations, machine, measures
+    from nbcli.render import evaluations, machine
 
     def candidate(path: Path) -> Candidate:
         model = store.read(path).model
@@ -66,9 +66,9 @@ def evaluate(
         source = Provenance(Description(model), str(model_file), checksum, trained_on, drift)
         write([evaluation_page(result, source).encode()], report)
     job.output.emit(
-        lambda: [measures.lift_grid(result)] if lift else evaluations.evaluation_blocks(result),
+        lambda: [evaluations.lift_grid(result)] if lift else evaluations.evaluation_blocks(result),
         result.failures,
-        json=lambda: machine.json_document(evaluation_fields(result)),
+        json=lambda: evaluation_fields(result),
         csv=lambda: machine.csv_records(
             [top._asdict() for top in result.lift] if lift else evaluation_lines(result)
         ),

@@ -210,13 +210,13 @@ class _View:
         def csv() -> bytes:
             if only_summary:
                 return machine.csv_table(*summary_table(described))
-            return model_data.as_csv(described)
+            return model_data.model_csv(described)
 
         self.output.emit(
-            lambda: models.blocks(described, self.everything, self.focus_name, only_summary),
-            json=lambda: model_data.as_json(described),
+            lambda: models.model_blocks(described, self.focus_name, self.everything, only_summary),
+            json=lambda: model_data.model_fields(described),
             csv=csv,
-            dot=lambda: model_data.as_dot(described),
+            dot=lambda: model_data.model_dot(described),
         )
 
     def write_report(self, described: "Description", rows: list["Explanation"]) -> None:

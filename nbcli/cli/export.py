@@ -101,5 +101,5 @@ def _write_card(model: "TrainedModel", output: Output, style: CardFormat | None)
     output.emit(
         lambda: card_blocks(card, True),
         csv=lambda: machine.csv_records(card.records()),
-        json=lambda: machine.json_document(card),
+        json=lambda: card,
     )

@@ -5,12 +5,10 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
-
-import msgspec
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbcli.cli.session import GateError, closed_pipes
-from nbcli.render.blocks import Block, Cell, visible
+from nbcli.render.blocks import Block, failed_gates, visible
 from nbcli.support.files import replacing
 
 if TYPE_CHECKING:
@@ -79,16 +77,21 @@ class Output(NamedTuple):
         self,
         blocks: Callable[[], Iterable[Block]],
         failures: Sequence[str] = (),
-        **encoders: Callable[[], bytes],
+        **forms: Callable[[], Any],
     ) -> None:
-        """Write a result. Then fail if any gates did, even if nobody read it to the end."""
+        """Write a result. Then fail if any gates did, even if nobody read it to the end.
+
+        Of the other `forms`, `json` gives plain values, and the rest give bytes.
+        """
+        from nbcli.render.machine import json_document
+
         with suppress(BrokenPipeError) if failures else nullcontext():
-            if self.style in encoders:
-                write([encoders[self.style]()], self.path)
+            if self.style in forms:
+                result = forms[self.style]()
+                write([json_document(result) if self.style == "json" else result], self.path)
             else:
                 # A job summary is read without standard error, so Markdown names the failed gates.
-                named = failures if self.style == "markdown" else ()
-                failed = [Cell(f"Failed: {failure}.", "bold") for failure in named]
+                failed = failed_gates(failures if self.style == "markdown" else ())
                 show([*blocks(), *failed], self.style, self.path)
         if failures:
             raise GateError(*failures)
@@ -98,22 +101,10 @@ def emit_overview(
     model: "TrainedModel", verb: str, path: Path, style: str, held: "Evaluation | None" = None
 ) -> None:
     """Say what a model that was just saved is, how it decides, and how it did on held-out rows."""
-    from nbcli.explaining.description import Overview
-    from nbcli.render import promises
-    from nbcli.render.machine import json_document
-    from nbcli.render.overview import overview_blocks, overview_csv, overview_json
+    from nbcli.render import overview
 
-    summary = Overview(model)
-
-    def blocks() -> list[Block]:
-        *described, saved_to = overview_blocks(summary, verb, str(path))
-        return [*described, *promises.training_blocks(model, held), saved_to]
-
-    def as_json() -> bytes:
-        fields = msgspec.json.decode(overview_json(summary, str(path)))
-        return json_document(fields | promises.training_fields(model, held))
-
-    def as_csv() -> bytes:
-        return promises.training_csv(model, held) or overview_csv(summary)
-
-    Output(style=style).emit(blocks, json=as_json, csv=as_csv)
+    Output(style=style).emit(
+        lambda: overview.overview_blocks(model, held, verb, str(path)),
+        json=lambda: overview.overview_fields(model, held, str(path)),
+        csv=lambda: overview.overview_csv(model, held),
+    )

@@ -16,7 +16,7 @@ def evaluation_fields(result: Evaluation) -> dict[str, Any]:
     confusion, policy = result.confusion, result.policy
     counts = confusion.astype(int) if (confusion == confusion.round()).all() else confusion
     areas = [result.metrics.get(f"auc:{label}", math.nan) for label in result.labels]
-    figures = np.column_stack([*by_class(confusion, len(policy.classes)), areas]).tolist()
+    figures = np.column_stack([*by_class(confusion, len(policy.classes)).values(), areas]).tolist()
     fields = {
         "model": result.model,
         "rows": len(result.predictions),
@@ -34,7 +34,7 @@ def evaluation_fields(result: Evaluation) -> dict[str, Any]:
             | {name: ends for name, (_, ends) in result.separation.items()}
         ),
         "class_intervals": {label: {} for label in policy.classes},
-        "lift_class": policy.classes[result.lift_class],
+        "lift_class": result.focus_name,
         "lift": [top._asdict() for top in result.lift],
         **{name: value for name, (value, _) in result.separation.items()},
         "bands": [band._asdict() | {"interval": list(band.interval)} for band in result.bands],

@@ -74,7 +74,7 @@ def _bands(numbers: Array, counts: Array, words: Sequence[str]) -> tuple[Array, 
 
 def group_fairness(result: Evaluation, grouping: Grouping, measured: Array) -> Fairness:
     """Compare the groups' rates of the class that the result is about."""
-    code, values, codes = result.lift_class, [*grouping.values, None], grouping.codes[measured]
+    code, values, codes = result.focus, [*grouping.values, None], grouping.codes[measured]
     return fairness(
         result.predictions,
         code,
@@ -89,7 +89,7 @@ def group_fairness(result: Evaluation, grouping: Grouping, measured: Array) -> F
 def groups(result: Evaluation, grouping: Grouping, measured: Array) -> Iterator[Group]:
     """Measure each group that has rows among those `measured`, a mask over the table."""
     codes, policy = grouping.codes[measured], result.policy
-    sought = policy.classes[result.lift_class]
+    sought = policy.classes[result.focus]
     order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
     for value, index in zip([*grouping.values, None], np.split(order, sizes.cumsum()[:-1])):
         if not len(index):

@@ -53,7 +53,7 @@ def of_ratio(values: Array, weights: Array, counts: Array | float = 1.0) -> Arra
 
 def _of_class_mean(name: str, rows: Predictions, confusion: Array) -> Array:
     k, truths = rows.n_classes, confusion.sum(axis=1)
-    _, recall, f1 = by_class(confusion, k)
+    _, recall, f1 = by_class(confusion, k).values()
     if name == "balanced_accuracy":
         moves = (rows.right - recall[rows.labels]) / truths[rows.labels]
         return rows.weights * moves / np.count_nonzero(truths)

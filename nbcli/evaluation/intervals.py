@@ -110,7 +110,8 @@ class Intervals:
         low, high = _of_bounded_mean(value, error**2 / shown, n_rows)
         high += MAX_F1_BIAS * float(inverses.mean()) * is_f1
         # A small class that is all right or all wrong shows no variance, but has its own interval.
-        each = by_class(self._cells[0], self.rows.n_classes)[2 if is_f1 else 1][sizes > 0]
+        figures = by_class(self._cells[0], self.rows.n_classes)
+        each = figures["f1" if is_f1 else "recall"][sizes > 0]
         ends = (_f1_interval if is_f1 else wilson)(each, sizes[sizes > 0])
         below, above = (np.abs(end - each).max() / len(each) for end in ends)
         return min(low, value - below), min(max(high, value + above), 1.0)

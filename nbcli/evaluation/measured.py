@@ -102,17 +102,22 @@ class Evaluation:
         )
 
     @property
-    def lift_class(self) -> int:
-        """The class that the lift is about: the one sought, or else the rarest that has rows."""
+    def focus(self) -> int:
+        """The class of interest: the one sought, or else the rarest that has rows."""
         if self.sought is not None:
             return self.sought
         sizes = self.confusion.sum(axis=1)[: len(self.policy.classes)]
         return len(sizes) - 1 - int(np.where(sizes > 0, sizes, np.inf)[::-1].argmin())
 
+    @property
+    def focus_name(self) -> str:
+        """The name of the class `focus`."""
+        return self.labels[self.focus]
+
     @cached_property
     def ranking(self) -> Ranking:
-        """The rows by their posterior of the class `lift_class`."""
-        return Ranking.of(self.predictions, self.lift_class, self.clusters)
+        """The rows by their posterior of the class `focus`."""
+        return Ranking.of(self.predictions, self.focus, self.clusters)
 
     @cached_property
     def lift(self) -> list[TopList]:
@@ -126,13 +131,13 @@ class Evaluation:
 
     @cached_property
     def bands(self) -> list[Band]:
-        """The predicted and the observed rate of the class `lift_class`, by band of posterior."""
+        """The predicted and the observed rate of the class `focus`, by band of posterior."""
         return self.ranking.bands()
 
     @cached_property
     def separation(self) -> dict[str, tuple[float, Interval]]:
-        """KS and Gini of the class `lift_class` against the rest, each with its interval."""
-        area = f"auc:{self.labels[self.lift_class]}"
+        """KS and Gini of the class `focus` against the rest, each with its interval."""
+        area = f"auc:{self.focus_name}"
         gini, low, high = (2 * x - 1 for x in (self.metrics[area], *self.intervals[area]))
         return {"ks": self.ranking.ks(), "gini": (gini, (low, high))}
 

@@ -161,15 +161,15 @@ def pooled(
 ) -> dict[str, float]:
     """Measure the rows of several parts together. Only AUC reads the parts, `in_steps` or not."""
     k, confusion = len(policy.classes), sums.confusion
-    truths, (precision, recall, f1) = confusion.sum(axis=1), by_class(confusion, k)
+    truths, each = confusion.sum(axis=1), by_class(confusion, k)
     (_, stated, hits), total, right = sums.bins, truths.sum(), confusion[:k, :k].trace()
     wanted, averaged = list(of_classes), auc_classes(truths, k)
     named = [policy.classes.index(metric[4:]) for metric in wanted if metric.startswith("auc:")]
     areas = _areas(parts, [c for c in {*averaged, *named} if 0 < truths[c] < total], in_steps)
     found = {
         "accuracy": right / total,
-        "balanced_accuracy": np.nanmean(recall),
-        "macro_f1": np.nanmean(f1),
+        "balanced_accuracy": np.nanmean(each["recall"]),
+        "macro_f1": np.nanmean(each["f1"]),
         "log_loss": sums.log_loss / total,
         "brier": sums.squared_error / total * brier_scale(len(truths)),
         "auc": areas[averaged].mean() if averaged else np.nan,
@@ -180,7 +180,7 @@ def pooled(
     decided = confusion[:, :k].sum()
     found["coverage"] = decided / (decided + confusion[:, k:].sum())
     found["decided_accuracy"] = right / decided if decided else np.nan
-    each = {"precision": precision, "recall": recall, "f1": f1, "auc": areas}
+    each["auc"] = areas
     codes = {label: code for code, label in enumerate(policy.classes)}
     for metric in wanted:
         name, _, label = metric.partition(":")
@@ -193,14 +193,14 @@ def brier_scale(n_labels: int) -> float:
     return 0.5 if n_labels == 2 else 1.0
 
 
-def by_class(confusion: Array, n_classes: int) -> tuple[Array, Array, Array]:
+def by_class(confusion: Array, n_classes: int) -> dict[str, Array]:
     """Give each label's precision, recall and F1; NaN where there is nothing to divide by."""
     right, decided = np.zeros((2, len(confusion)))
     right[:n_classes] = confusion.diagonal()[:n_classes]
     decided[:n_classes] = confusion[:, :n_classes].sum(axis=0)
     truths = confusion.sum(axis=1)
-    f1 = ratio(2 * right, truths + decided, np.nan)
-    return ratio(right, decided, np.nan), ratio(right, truths, np.nan), f1
+    among = {"precision": decided, "recall": truths, "f1": (truths + decided) / 2}
+    return {name: ratio(right, total, np.nan) for name, total in among.items()}
 
 
 def reliability(rows: Predictions) -> tuple[Array, Array, Array]:

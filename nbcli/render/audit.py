@@ -1,10 +1,11 @@
 """The result of `check`, for people and for programs."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from nbcli.auditing.findings import KINDS, Audit, Finding, Kind
-from nbcli.render.blocks import Block, Cell, Grid, brief, left_out, probability
-from nbcli.render.machine import csv_table, json_document
+from nbcli.render.blocks import Block, Cell, Grid, brief, footnotes, left_out, probability
+from nbcli.render.machine import csv_table
 from nbcli.support.errors import counted, shown
 
 SHOWN_FINDINGS = 10  # of one kind
@@ -34,56 +35,47 @@ def count_grid(audit: Audit) -> Grid:
     return Grid(["check", "found"], "tn", rows)
 
 
-def finding_grid(audit: Audit, kind: Kind, max_rows: int | None, where_rest: str) -> Grid:
-    """Tabulate the first findings of one kind. `where_rest` says how to see the others."""
-    findings = audit.of_kind(kind)
-    listed = findings[:max_rows]
+def finding_grids(audit: Audit, max_rows: int | None, where_rest: str) -> list[Grid]:
+    """Tabulate the first findings of each kind. `where_rest` says how to see the others."""
+    by_kind = filter(None, map(audit.of_kind, KINDS))
+    return [_finding_grid(findings, max_rows, where_rest) for findings in by_kind]
+
+
+def _finding_grid(findings: list[Finding], max_rows: int | None, where_rest: str) -> Grid:
+    kind, listed = findings[0].kind, findings[:max_rows]
     footer = left_out(len(findings) - len(listed), "finding", where_rest)
-    if findings[0].row is None:
-        rows = [[finding.message] for finding in listed]
-        return Grid(["what to do"], "t", rows, title=TITLES[kind], footer=footer)
-    kept = audit.kept[:SHOWN_KEPT_COLUMNS]
-    header, kinds, cells = ["what to do"], "t", [[finding.message] for finding in listed]
+    header, kinds, rows = ["what to do"], "t", [[finding.message] for finding in listed]
     if kind == "suspect_label":
         header, kinds = ["labelled", "probability", "likelier", "probability"], "tntn"
-        cells = [_suspect_cells(finding) for finding in listed]
-        footer = f"Look these rows up, and correct the labels that are wrong. {footer}".strip()
-    rows = [
-        [str(finding.row), *(brief(finding.kept[name]) for name in kept), *rest]
-        for finding, rest in zip(listed, cells)
-    ]
-    header, kinds = ["row", *map(brief, kept), *header], "n" + "t" * len(kept) + kinds
+        rows = [_suspect_cells(finding) for finding in listed]
+        footer = f"Look these rows up, and correct the labels that are wrong. {footer}"
+    if findings[0].row is not None:
+        kept = list(findings[0].kept)[:SHOWN_KEPT_COLUMNS]
+        header, kinds = ["row", *map(brief, kept), *header], "n" + "t" * len(kept) + kinds
+        for finding, row in zip(listed, rows):
+            row[:0] = str(finding.row), *(brief(finding.kept[name]) for name in kept)
     return Grid(header, kinds, rows, title=TITLES[kind], footer=footer)
 
 
 def _suspect_cells(finding: Finding) -> list[str]:
-    return [
-        cell
-        for name in ("label", "likeliest")
-        for cell in (
-            brief(finding.details[name]),
-            probability(finding.details[f"{name}_posterior"]),
-        )
-    ]
+    label, label_posterior, likeliest, posterior = finding.details.values()
+    return [brief(label), probability(label_posterior), brief(likeliest), probability(posterior)]
 
 
 def audit_blocks(audit: Audit, show_all: bool) -> Iterator[Block]:
     """Lay out the counts, and then the findings of each kind."""
     yield summary(audit)
     yield count_grid(audit) if audit.findings else Cell("Nothing was found.")
-    for kind in KINDS:
-        if audit.of_kind(kind):
-            max_rows = None if show_all else SHOWN_FINDINGS
-            yield finding_grid(audit, kind, max_rows, "--all shows them")
-    yield from (Cell(note, "dim") for note in audit.notes)
+    yield from finding_grids(audit, None if show_all else SHOWN_FINDINGS, "--all shows them")
+    yield from footnotes(audit.notes)
 
 
-def audit_json(audit: Audit) -> bytes:
-    """Write the whole result."""
+def audit_fields(audit: Audit) -> dict[str, Any]:
+    """Give the whole result, for JSON."""
     findings = [finding.record() for finding in audit.findings]
     document = {"rows": audit.n_rows, "target": audit.target, "counts": audit.counts}
     tested = {"tested_pairs": audit.tested_pairs, "notes": audit.notes}
-    return json_document(document | {"findings": findings} | tested)
+    return document | {"findings": findings} | tested
 
 
 def audit_csv(audit: Audit) -> bytes:

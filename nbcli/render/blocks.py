@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,11 +19,14 @@ class Cell(NamedTuple):
     below: str = ""
 
 
-@dataclass(frozen=True)
+Line = list[Cell | str]
+
+
+@dataclass
 class Grid:
     """A table. `kinds` has a letter for each column: t for text, which may wrap, n for a number
-    and b for a bar, which never do. If it is split, each part repeats the first `keys` columns.
-    An empty row starts a new section."""
+    and b for a bar, which never do. Columns past the last letter are numbers. If the table is
+    split, each part repeats the first `keys` columns. An empty row starts a new section."""
 
     header: Sequence[Cell | str]
     kinds: str
@@ -31,6 +34,9 @@ class Grid:
     keys: int = 1
     title: str = ""
     footer: str = ""
+
+    def __post_init__(self) -> None:
+        self.kinds, self.footer = self.kinds.ljust(len(self.header), "n"), self.footer.strip()
 
 
 Block = Cell | Grid
@@ -85,3 +91,13 @@ def bar(share: float, width: int) -> str:
 def left_out(number: int, what: str, how: str) -> str:
     """Say how many rows or columns a table leaves out, and how to see them."""
     return f"{counted(number, f'more {what}')} left out; {how}." if number > 0 else ""
+
+
+def footnotes(notes: Iterable[str]) -> list[Cell]:
+    """Make faint sentences of some notes."""
+    return [Cell(note, "dim") for note in notes]
+
+
+def failed_gates(failures: Iterable[str]) -> list[Cell]:
+    """Make a bold sentence of each failed gate's message."""
+    return [Cell(f"Failed: {failure}.", "bold") for failure in failures]

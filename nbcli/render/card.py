@@ -3,12 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from nbcli.explaining.card import CardLine, PrintedCard, PrintedTable, Summand, value_list
-from nbcli.render.blocks import Block, Cell, Grid, amount, brief, figure
+from nbcli.render.blocks import Block, Cell, Grid, Line, amount, brief, figure
 from nbcli.render.wording import percent
 
 SHOWN_VALUES = 40  # of one bin
-
-Line = list[Cell | str]
 
 
 def card_blocks(card: PrintedCard, everything: bool) -> Iterator[Block]:
@@ -44,7 +42,7 @@ def _table(card: PrintedCard, table: PrintedTable, everything: bool) -> Grid:
     footer = "--all lists every value." * (is_cut and not everything)
     footer += " Any other combination adds 0." * (len(table.features) > 1)
     rows, keys = [_line(line, everything) for line in table.lines], len(table.features)
-    return Grid(header, ("t" * keys).ljust(len(header), "n"), rows, keys, title, footer.strip())
+    return Grid(header, "t" * keys, rows, keys, title, footer)
 
 
 def _line(line: CardLine, everything: bool) -> Line:
@@ -53,12 +51,12 @@ def _line(line: CardLine, everything: bool) -> Line:
         if values and len(values) > SHOWN_VALUES and not everything:
             rest = len(values) - SHOWN_VALUES
             labels[i] = f"{value_list(values[:SHOWN_VALUES])} and {rest:,} more"
-    observed = ["", ""]
+    cells: Line = [*labels, amount(line.rows), "", ""]
     if line.rate is not None and line.woe is not None:
-        observed = [percent(line.rate), figure(line.woe, 2)]
+        cells[-2:] = percent(line.rate), figure(line.woe, 2)
     if line.points is None:
-        return [*labels, amount(line.rows), *observed, *(figure(x, 3) for x in line.log.values())]
-    return [*labels, amount(line.rows), *observed, Cell(str(line.points), "bold")]
+        return [*cells, *(figure(x, 3) for x in line.log.values())]
+    return [*cells, Cell(str(line.points), "bold")]
 
 
 def sum_grid(summands: Sequence[Summand]) -> Grid:

@@ -9,8 +9,9 @@ import pyarrow as pa
 from nbcli.cells.arrow import strings, to_arrow
 from nbcli.evaluation.compare import Comparison, Result
 from nbcli.evaluation.metrics import METRICS, REFERRAL_METRICS, described
+from nbcli.evaluation.significance import Lead
 from nbcli.render import machine
-from nbcli.render.blocks import Block, Cell, Grid, figure
+from nbcli.render.blocks import Block, Cell, Grid, Line, figure
 from nbcli.render.measures import heading, shown_metrics, shown_value
 from nbcli.support.errors import counted, shown
 from nbcli.tables.table import ParsedTable
@@ -33,24 +34,22 @@ def _entity_fields(found: Comparison, result: Result) -> dict[str, Any]:
     return {"entity": {"column": found.entity, "known": fields}} if found.entity else {}
 
 
-def comparison_json(found: Comparison) -> bytes:
+def comparison_fields(found: Comparison) -> dict[str, Any]:
     """Give the models from best to worst, and the test of the first one's lead."""
     names = dict(zip(("leader", "runner_up"), (result.name for result in found.results)))
     models = [_fields(result) | _entity_fields(found, result) for result in found.results]
-    return machine.json_document(
-        {
-            "rows": found.n_rows,
-            "folds": found.n_folds,
-            "repeats": len(found.scheme.plans),
-            "metric": found.metric,
-            "best": found.best.name,
-            "models": models,
-            "lead": found.lead and names | found.lead._asdict(),
-            "skipped": found.skipped,
-            "gates": [gate.record() for gate in found.verdicts],
-            **_entity_fields(found, found.best),
-        }
-    )
+    return {
+        "rows": found.n_rows,
+        "folds": found.n_folds,
+        "repeats": len(found.scheme.plans),
+        "metric": found.metric,
+        "best": found.best.name,
+        "models": models,
+        "lead": found.lead and names | found.lead._asdict(),
+        "skipped": found.skipped,
+        "gates": [gate.record() for gate in found.verdicts],
+        **_entity_fields(found, found.best),
+    }
 
 
 def comparison_csv(found: Comparison) -> bytes:
@@ -62,25 +61,15 @@ def comparison_csv(found: Comparison) -> bytes:
     return machine.csv_records(list(lines.values()))
 
 
-def comparison_title(found: Comparison) -> str:
-    """Say what was compared, and how."""
-    repeats = len(found.scheme.plans)
-    folds = f"{counted(found.n_folds, 'fold')}, {found.scheme.name}"
-    times = f", {repeats} times" if repeats > 1 else ""
-    return f"{counted(found.n_rows, 'row')} in {folds}{times}"
-
-
-def verdict(found: Comparison) -> str:
+def _verdict(found: Comparison, test: Lead) -> str:
     """Say whether the first model's lead is more than noise."""
-    if found.lead is None:
-        return ""
     first, second = found.results[:2]
     lead = abs(first.metrics[found.metric] - second.metrics[found.metric])
     title = described(found.metric).title
     if lead < 1e-12:
         return f"{first.name} and {second.name} tie on {title}. Ties are ranked by log loss."
-    judgement = "more than noise" if found.lead.significant else "within noise"
-    p_value = f"p = {found.lead.p_value:.3f}" if found.lead.p_value >= 0.001 else "p < 0.001"
+    judgement = "more than noise" if test.significant else "within noise"
+    p_value = f"p = {test.p_value:.3f}" if test.p_value >= 0.001 else "p < 0.001"
     return (
         f"{first.name} leads {second.name} by {figure(lead)} in {title}, which is {judgement} "
         f"({p_value}, corrected paired t-test)."
@@ -92,26 +81,28 @@ def comparison_blocks(found: Comparison) -> Iterator[Block]:
     metrics, rows = shown_metrics(found.best.metrics, found.policy, found.metric), []
     for result in found.results:
         style = "bold" if result is found.best and found.has_clear_winner else ""
-        row: list[Cell | str] = [Cell(result.name, style)]
+        row: Line = [Cell(result.name, style)]
         for metric in metrics:
             spread = result.spread(metric)
             below = "" if metric == "seconds" or np.isnan(spread) else f"±{figure(spread, 3)}"
             row.append(Cell(shown_value(metric, result.metrics[metric]), style, below))
         rows.append(row)
-    header = ["model", *map(heading, metrics)]
-    title = described(found.metric).title
-    footer = f"Ranked by {title}. Pooled over all folds, ± their standard deviation."
+    header, repeats = ["model", *map(heading, metrics)], len(found.scheme.plans)
+    title = f"{counted(found.n_rows, 'row')} in {counted(found.n_folds, 'fold')}"
+    title += f", {found.scheme.name}" + f", {repeats} times" * (repeats > 1)
+    ranked_by = described(found.metric).title
+    footer = f"Ranked by {ranked_by}. Pooled over all folds, ± their standard deviation."
     if found.unranked:
         footer += f" {found.unranked} does not keep the promise, so it comes last."
-    yield Grid(header, "t" + "n" * len(metrics), rows, title=comparison_title(found), footer=footer)
+    yield Grid(header, "t", rows, title=title, footer=footer)
     if found.lead is not None:
-        yield Cell(verdict(found))
+        yield Cell(_verdict(found, found.lead))
     if found.entity is not None and found.known:
         known = [found.known[result.name] for result in found.results if result.name in found.known]
         rows = [[r.name, *(shown_value(m, r.metrics[m]) for m in metrics[:-1])] for r in known]
         footer = f"The ranking above is for rows whose {shown(found.entity)} the model never saw."
         title = "On further rows of known entities"
-        yield Grid(header[:-1], "t" + "n" * (len(metrics) - 1), rows, title=title, footer=footer)
+        yield Grid(header[:-1], "t", rows, title=title, footer=footer)
     yield from (Cell(f"{name} is left out. {why}") for name, why in found.skipped.items())
 
 
@@ -130,13 +121,8 @@ def out_of_fold(found: Comparison, table: ParsedTable, carried: list[str]) -> It
     for result in found.results:
         name = machine.csv_text(strings([result.name]))[0].as_py()
         for part in np.array_split(order, len(order) // 100_000 + 1):
-            rows = result.predictions[part]
-            columns = [
-                name,
-                *(machine.numbers(codes[part] + 1) for codes in (repeats, folds, index)),
-            ]
-            columns += [
-                machine.csv_text(cells.take(to_arrow(index[part]))) for cells in kept.values()
-            ]
+            rows, taken = result.predictions[part], to_arrow(index[part])
+            columns = [name, *(machine.numbers(x[part] + 1) for x in (repeats, folds, index))]
+            columns += [machine.csv_text(cells.take(taken)) for cells in kept.values()]
             columns += [labels.take(to_arrow(codes)) for codes in (rows.labels, rows.decisions)]
             yield machine.csv_lines([*columns, *map(machine.numbers, rows.posteriors.T)])

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nbcli.drift.comparison import Drift
-from nbcli.drift.shift import DRIFTED_PSI, Shift
-from nbcli.render.blocks import Block, Cell, Grid, brief, figure, left_out
-from nbcli.render.machine import csv_table, json_document
+from nbcli.drift.shift import DRIFTED_PSI
+from nbcli.render.blocks import Block, Cell, Grid, brief, failed_gates, figure, footnotes, left_out
+from nbcli.render.machine import csv_table
 from nbcli.support.errors import counted
 
 SHOWN_COLUMNS = 20  # unless more have drifted
 
 
-def verdict(drift: Drift, failures: Sequence[str]) -> list[Cell]:
+def verdict(drift: Drift, failures: Sequence[str] = ()) -> list[Cell]:
     """Say how many columns have drifted, how much of the model rests on them, and what failed."""
     compared = (
         f"Compared {drift.source} ({counted(drift.n_rows, 'row')}) with the training rows "
@@ -26,9 +26,9 @@ def verdict(drift: Drift, failures: Sequence[str]) -> list[Cell]:
         )
     else:
         found = "No column has drifted."
-    predictions = f" The predictions have drifted: {drift.prediction_change}."
-    failed = [Cell(f"Failed: {failure}.", "bold") for failure in failures]
-    return [Cell(found + predictions * drift.prediction_drifted, "bold"), *failed, Cell(compared)]
+    if drift.prediction_drifted:
+        found += f" The predictions have drifted: {drift.prediction_change}."
+    return [Cell(found, "bold"), *failed_gates(failures), Cell(compared)]
 
 
 def feature_grid(drift: Drift, show_all: bool) -> Grid:
@@ -51,16 +51,7 @@ def feature_grid(drift: Drift, show_all: bool) -> Grid:
     footer = f"Drifted: a PSI of {DRIFTED_PSI} or more, and more than chance gives. "
     footer += left_out(len(drift.features) - len(shown), "column", "--all shows them")
     header = ["column", "PSI", "drifted", "importance", "what moved"]
-    return Grid(header, "tnnnt", rows, footer=footer.strip())
-
-
-def bin_grid(shift: Shift, heading: str, title: str) -> Grid:
-    """Tabulate each bin's share of the rows in training and now."""
-    rows = [
-        [brief(cell), f"{before:.1%}", f"{after:.1%}"]
-        for cell, before, after in zip(shift.bins, *shift.shares)
-    ]
-    return Grid([heading, "training", "now"], "tnn", rows, title=title)
+    return Grid(header, "tnnnt", rows, footer=footer)
 
 
 def prediction_title(drift: Drift) -> str:
@@ -74,20 +65,22 @@ def prediction_title(drift: Drift) -> str:
 
 def drift_blocks(drift: Drift, show_all: bool) -> Iterator[Block]:
     """Lay out the verdict, the columns and the predictions."""
-    yield from verdict(drift, ())
+    yield from verdict(drift)
     yield feature_grid(drift, show_all)
-    if show_all or len(drift.prediction.bins) <= SHOWN_COLUMNS:
-        yield bin_grid(drift.prediction, brief(drift.prediction.name), prediction_title(drift))
+    shift, title = drift.prediction, prediction_title(drift)
+    if show_all or len(shift.bins) <= SHOWN_COLUMNS:
+        rows = [[brief(c), f"{p:.1%}", f"{q:.1%}"] for c, p, q in zip(shift.bins, *shift.shares)]
+        yield Grid([brief(shift.name), "training", "now"], "t", rows, title=title)
     else:
-        yield Cell(f"{prediction_title(drift)}; {drift.prediction_change}.")
-    yield from (Cell(note, "dim") for note in drift.notes)
+        yield Cell(f"{title}; {drift.prediction_change}.")
+    yield from footnotes(drift.notes)
 
 
-def drift_json(drift: Drift, gates: Sequence[dict[str, Any]]) -> bytes:
-    """Write the whole result, with the outcome of each gate."""
+def drift_fields(drift: Drift, gates: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Give the whole result for JSON, with the outcome of each gate."""
     *features, prediction = drift.records()
     document = {"rows": drift.n_rows, "features": features, "prediction": prediction}
-    return json_document(document | {"gates": gates, "notes": drift.notes})
+    return document | {"gates": gates, "notes": drift.notes}
 
 
 def drift_csv(drift: Drift) -> bytes:

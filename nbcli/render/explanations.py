@@ -10,7 +10,7 @@ from nbcli.core.arrays import softmax
 from nbcli.explaining.terms import GIVEN_PRIORS, PRIOR, Explanation, RowTerm, lead_of
 from nbcli.learning.policy import Policy
 from nbcli.render import working
-from nbcli.render.blocks import Block, Cell, Grid, brief, figure, probability
+from nbcli.render.blocks import Block, Cell, Grid, Line, brief, figure, probability
 from nbcli.render.card import sum_grid
 from nbcli.render.wording import percent, times
 
@@ -27,8 +27,6 @@ PLAIN_NAMES = {
     "base": "the card's base",
     "mixture": "averaging the networks",
 }
-
-Line = list[Cell | str]
 
 
 def headline(row: Explanation, policy: Policy) -> str:

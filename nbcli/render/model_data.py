@@ -1,16 +1,21 @@
 """A model's description for machines, as JSON, CSV and DOT."""
 
+from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
 
 from nbcli.core.arrays import Array
 from nbcli.explaining.description import Description, FeatureView
+from nbcli.explaining.summary import provenance
 from nbcli.learning.policy import decision_fields
-from nbcli.render import machine, reliance
+from nbcli.learning.records.reliance import Effect, Interaction, Reliance
+from nbcli.render import machine
 from nbcli.render.blocks import visible
 
 
-def as_json(described: Description) -> bytes:
-    """Write the structure, the features by falling importance, and the learned tables."""
+def model_fields(described: Description) -> dict[str, Any]:
+    """Give the structure, the features by falling importance, and the learned tables."""
     overview = described.overview
 
     def by_class(values: Array) -> dict[str, float]:
@@ -20,7 +25,7 @@ def as_json(described: Description) -> bytes:
         found = {"name": view.name, "type": view.type, "information": view.information}
         found |= {"parents": overview.parents(view.name), "weight": view.weight, "cuts": view.cuts}
         words = [[{"word": word, "lead": lead} for word, lead in each] for each in view.words]
-        found |= reliance.feature_json(view, described.reliance)
+        found |= _reliance_fields(view, described.reliance)
         return found | ({"words": dict(zip(overview.classes, words))} if words else {})
 
     tables = {
@@ -40,37 +45,33 @@ def as_json(described: Description) -> bytes:
         for view in described.features
         if (table := view.table)
     }
-    return machine.json_document(
-        {
-            "model": overview.model,
-            "target": overview.target,
-            "classes": overview.classes,
-            "rows": overview.n_rows,
-            "prior": by_class(described.prior),
-            "structure": overview.structure,
-            "features": list(map(feature, described.features)),
-            **reliance.summary_json(described),
-            "edges": overview.edges,
-            "edge_strengths": described.strengths,
-            "dependences": [
-                {"between": pair, "nats": nats} for *pair, nats in described.dependences
-            ],
-            "members": [{"name": name, "weight": weight} for name, weight in described.members],
-            **overview.decisions,
-            "decision": decision_fields(described.model),
-            "temperature": overview.temperature,
-            "em_objective": overview.likelihoods,
-            "notes": described.notes,
-            "tables": tables,
-            "class": overview.focus,
-            "monotone": overview.monotone,
-            **({"card": described.card} if described.card else {}),
-            **described.details,
-        }
-    )
+    return {
+        "model": overview.model,
+        "target": overview.target,
+        "classes": overview.classes,
+        "rows": overview.n_rows,
+        "prior": by_class(described.prior),
+        "structure": overview.structure,
+        "features": list(map(feature, described.features)),
+        **_summary_fields(described),
+        "edges": overview.edges,
+        "edge_strengths": described.strengths,
+        "dependences": [{"between": pair, "nats": nats} for *pair, nats in described.dependences],
+        "members": [{"name": name, "weight": weight} for name, weight in described.members],
+        **overview.decisions,
+        "decision": decision_fields(described.model),
+        "temperature": overview.temperature,
+        "em_objective": overview.likelihoods,
+        "notes": described.notes,
+        "tables": tables,
+        "class": overview.focus,
+        "monotone": overview.monotone,
+        **({"card": described.card} if described.card else {}),
+        **described.details,
+    }
 
 
-def as_csv(described: Description) -> bytes:
+def model_csv(described: Description) -> bytes:
     """Write a line for each value in each context of the learned tables, with the importance.
 
     A feature of an ensemble has no table, so it gives its effect. A scorecard gives its card.
@@ -91,7 +92,7 @@ def as_csv(described: Description) -> bytes:
     return machine.csv_table(["feature", "kind", "value", "given", *classes, "importance"], rows)
 
 
-def as_dot(described: Description) -> bytes:
+def model_dot(described: Description) -> bytes:
     """Write the graph for Graphviz, with the information along each edge in nats.
 
     An ensemble has no graph, so its edges give the importances and the interactions.
@@ -119,3 +120,54 @@ def as_dot(described: Description) -> bytes:
         for a, b, size, style in links
     ]
     return "\n".join([*lines, "}", ""]).encode()
+
+
+def _reliance_fields(view: FeatureView, reliance: Reliance | None) -> dict[str, Any]:
+    """Give the summary's fields of one feature."""
+    if reliance is None or view.effect is None:
+        return {"importance": None, "effect": []}
+    found = {"importance": view.importance, "effect": _bins(view.effect, view.type, reliance)}
+    parts = [
+        {
+            "name": name,
+            "importance": view.parts.get(name, 0.0),
+            "effect": _bins(view.calendar[name], "", reliance) if name in view.calendar else [],
+        }
+        for name in sorted(view.calendar | view.parts, key=lambda n: (-view.parts.get(n, 0), n))
+    ]
+    return found | ({"parts": parts} if parts else {})
+
+
+def _bins(effect: Effect, kind: str, reliance: Reliance) -> list[dict[str, Any]]:
+    bins: list[dict[str, Any]] = [
+        {"value": label, "label": label, "rows": rows, "log": dict(zip(reliance.classes, logs))}
+        for label, rows, logs in zip(effect.labels, effect.rows, effect.log.tolist())
+    ]
+    for entry, (low, middle, high) in zip(bins, effect.spans if kind != "date" else ()):
+        entry |= {"value": middle, "low": low, "high": high}
+    if effect.has_missing:
+        bins[-1]["value"] = None
+    return bins
+
+
+def _summary_fields(described: Description) -> dict[str, Any]:
+    """Give the interactions, and say which rows the summary describes."""
+    reliance, note = described.reliance, provenance(described)
+    if reliance is None:
+        return {"interactions": [], "summary": {"rows": 0, "current": False, "note": note}}
+    interactions = [
+        {"features": names, "importance": importance, "cells": list(_cells(pair, reliance))}
+        for pair, (*names, importance) in zip(reliance.interactions, described.interactions)
+    ]
+    about = {"rows": reliance.n_rows, "drawn_from": reliance.drawn_from, "origin": reliance.origin}
+    status = {"current": described.is_summary_current, "note": note}
+    return {"interactions": interactions, "summary": about | status}
+
+
+def _cells(pair: Interaction, reliance: Reliance) -> Iterator[dict[str, Any]]:
+    for a, b in np.argwhere(pair.rows).tolist():
+        yield {
+            "values": dict(zip(pair.axes, (pair.labels[0][a], pair.labels[1][b]))),
+            "rows": int(pair.rows[a, b]),
+            "log": dict(zip(reliance.classes, pair.log[a, b].tolist())),
+        }

@@ -63,6 +63,7 @@ class EffectWords:
     classes: Sequence[str]
     prior: Array
     focus: str | None = None
+    has_charts: bool = True
 
     @property
     def focus_code(self) -> int:
@@ -96,7 +97,7 @@ class EffectWords:
                 favoured = class_name(self.target, self.classes[c])
                 clauses.append((named[0][1] * is_ordered, f"{values} favours {favoured}"))
         sentence = "; ".join(clause for _, clause in sorted(clauses, key=lambda pair: pair[0]))
-        return Cell(sentence or "none", below=self._chart(effect, n_ordered))
+        return Cell(sentence or "none", below=self._chart(effect, n_ordered) * self.has_charts)
 
     def of_pair(self, pair: Interaction) -> str:
         """Name the cell of an interaction that has the strongest effect."""

@@ -9,7 +9,7 @@ import numpy as np
 from nbcli.core.arrays import Array
 from nbcli.explaining.calculation import Product, Step, Working, exp, number
 from nbcli.explaining.terms import Explanation
-from nbcli.render.blocks import Block, Cell, Grid, brief, left_out, probability
+from nbcli.render.blocks import Block, Cell, Grid, Line, brief, left_out, probability
 
 SHOWN_CLASSES = 4
 SHOWN_PRODUCTS = 6
@@ -22,19 +22,19 @@ def blocks(row: Explanation, classes: Sequence[str], everything: bool) -> Iterat
     assert working is not None
     likeliest = np.argsort(-row.posterior, kind="stable")[: None if everything else SHOWN_CLASSES]
     shown = sorted(likeliest.tolist())
-    header, kinds = ["factor", *(classes[c] for c in shown)], "t" + "n" * len(shown)
+    header = ["factor", *(classes[c] for c in shown)]
     products = working.products[: None if everything else SHOWN_PRODUCTS]
     is_mixture = products[0].parent is not None
 
-    def total(label: str, logs: Array) -> list[Cell | str]:
+    def total(label: str, logs: Array) -> Line:
         return [Cell(label, "bold"), *(Cell(number(logs[c]), "bold") for c in shown)]
 
-    lines: list[list[Cell | str]] = []
+    lines: list[Line] = []
     for product in products:
         lines = [_line(step, shown) for step in _first_steps(product, everything)]
         lines += [[], total("product", product.log)]
         if is_mixture:
-            yield Grid(header, kinds, lines, title=f"With {product.parent} as the parent")
+            yield Grid(header, "t", lines, title=f"With {product.parent} as the parent")
             lines = [total(f"mean of the {len(working.products):,} products", working.log_mean)]
     if working.adjustments:
         lines += [_line(step, shown) for step in working.adjustments]
@@ -42,7 +42,7 @@ def blocks(row: Explanation, classes: Sequence[str], everything: bool) -> Iterat
     evidence = number(working.log_evidence)
     shares = [Cell(probability(row.posterior[c]), "bold") for c in shown]
     lines.append([Cell(f"÷ the evidence, {evidence}", "bold"), *shares])
-    yield Grid(header, kinds, lines)
+    yield Grid(header, "t", lines)
     scores = " + ".join(number(working.log_score[c]) for c in shown)
     scores += " + …" * (len(shown) < len(classes))
     yield Cell(f"The evidence is the sum over the classes: {scores} = {evidence}.")
@@ -62,8 +62,8 @@ def _first_steps(product: Product, everything: bool) -> list[Step]:
     return [*product.steps[:SHOWN_STEPS], Step(f"{len(rest):,} more factors", Product(rest).log)]
 
 
-def _line(step: Step, shown: list[int]) -> list[Cell | str]:
-    line: list[Cell | str] = [brief(step.label, 120)]
+def _line(step: Step, shown: list[int]) -> Line:
+    line: Line = [brief(step.label, 120)]
     for c in shown:
         text = step.written(c)
         is_whole = step.fraction is not None and not np.isnan(step.fraction.value[c])

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbcli.auditing.findings import KINDS, Audit
+from nbcli.auditing.findings import Audit
 from nbcli.core.arrays import ranking
 from nbcli.drift.comparison import Drift
 from nbcli.drift.shift import DRIFTED_PSI, Shift
-from nbcli.render import audit as audit_forms
-from nbcli.render import drift as drift_forms
-from nbcli.render.blocks import Cell, figure, left_out
+from nbcli.render.audit import count_grid, finding_grids, summary
+from nbcli.render.blocks import figure, footnotes, left_out
+from nbcli.render.drift import feature_grid, prediction_title, verdict
 from nbcli.render.report import marks
 from nbcli.render.report.canvas import BLUE, GREY, ORANGE, PALE, Chart, Key, drawing, named, quoted
 from nbcli.render.report.document import Section, document
@@ -26,45 +26,24 @@ def drift_page(drift: Drift, failures: Sequence[str]) -> str:
     """Show the ranking of the columns, what moved in the first few, and the predictions."""
     charted = sorted(drift.features, key=lambda shift: not shift.drifted)
     charted = charted[: np.clip(len(drift.drifted), MIN_CHARTED_COLUMNS, MAX_CHARTED_COLUMNS)]
-    moves = [
-        _shares_chart(shift, f"{named(shift.name)}: PSI {figure(shift.psi, 3)}")
-        for shift in charted
+    moves = [_shares_chart(s, f"{named(s.name)}: PSI {figure(s.psi, 3)}") for s in charted]
+    sections = [
+        Section("Columns", [_psi_chart(drift)]),
+        Section("What moved", moves),
+        Section("Predictions", [_shares_chart(drift.prediction, prediction_title(drift))]),
+        Section("Every column", [feature_grid(drift, show_all=True)]),
     ]
-    return document(
-        f"Drift of {quoted(drift.source)}",
-        [*drift_forms.verdict(drift, failures), *(Cell(note, "dim") for note in drift.notes)],
-        [
-            Section("Columns", [_psi_chart(drift)]),
-            Section("What moved", moves),
-            Section(
-                "Predictions",
-                [_shares_chart(drift.prediction, drift_forms.prediction_title(drift))],
-            ),
-            Section("Every column", [drift_forms.feature_grid(drift, show_all=True)]),
-        ],
-    )
+    lead = [*verdict(drift, failures), *footnotes(drift.notes)]
+    return document(f"Drift of {quoted(drift.source)}", lead, sections)
 
 
-@drawing()
 def audit_page(audit: Audit) -> str:
     """Show the count of each kind of fault, and the findings."""
-    rest = "the command prints them with --all"
-    sections = [
-        Section(
-            audit_forms.TITLES[kind],
-            [replace(audit_forms.finding_grid(audit, kind, MAX_TABLE_ROWS, rest), title="")],
-        )
-        for kind in KINDS
-        if audit.of_kind(kind)
-    ]
-    return document(
-        f"Check of {quoted(audit.source)}",
-        [audit_forms.summary(audit), *(Cell(note, "dim") for note in audit.notes)],
-        [
-            Section("Found", [audit_forms.count_grid(audit)]),
-            *sections,
-        ],
-    )
+    grids = finding_grids(audit, MAX_TABLE_ROWS, "the command prints them with --all")
+    sections = [Section("Found", [count_grid(audit)])]
+    sections += [Section(grid.title, [replace(grid, title="")]) for grid in grids]
+    lead = [summary(audit), *footnotes(audit.notes)]
+    return document(f"Check of {quoted(audit.source)}", lead, sections)
 
 
 def _psi_chart(drift: Drift) -> Chart:
@@ -73,7 +52,8 @@ def _psi_chart(drift: Drift) -> Chart:
     names, psi = [shift.name for shift in shifts], [shift.psi for shift in shifts]
     colours = [ORANGE if shift.drifted else PALE for shift in shifts]
     keys = [Key("drifted", ORANGE), Key("not drifted", PALE)]
-    axes = marks.bar_chart(names, [figure(value, 3) for value in psi], "PSI", psi, colours)
+    axes = marks.lines(names, [figure(value, 3) for value in psi], "PSI")
+    marks.bars(axes, np.zeros(len(psi)), np.array(psi), colours)
     axes.axvline(DRIFTED_PSI, color=GREY, linewidth=1, linestyle=(0, (3, 3)))
     axes.set_xlim(0, 1.05 * max(*psi, DRIFTED_PSI))
     caption = (

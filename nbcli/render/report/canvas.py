@@ -96,19 +96,11 @@ def drawing() -> Iterator[None]:
         yield
 
 
-def canvas(
-    height: float,
-    width: float = WIDTH,
-    *,
-    left: float = 0,
-    right: float = 0,
-    top: float = 0,
-    bottom: float = 0,
-) -> Axes:
-    """Make axes of this height, in a figure of this width, with margins for their labels."""
+def canvas(height: float, *, left: float, right: float, top: float, bottom: float) -> Axes:
+    """Make axes of this height, with margins for their labels."""
     whole = top + height + bottom
-    figure = Figure((width / 72, whole / 72), dpi=72, frameon=False)
-    box = (left / width, bottom / whole, 1 - (left + right) / width, height / whole)
+    figure = Figure((WIDTH / 72, whole / 72), dpi=72, frameon=False)
+    box = (left / WIDTH, bottom / whole, 1 - (left + right) / WIDTH, height / whole)
     return figure.add_axes(box, facecolor="none")
 
 

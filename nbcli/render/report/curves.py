@@ -23,7 +23,7 @@ def curves(models: Sequence[Evaluation]) -> Iterator[Chart | Cell]:
     classes, rows = first.policy.classes, first.predictions
     sizes = np.bincount(rows.labels, rows.weights, len(classes))
     present = [c for c in ranking(sizes[: len(classes)]).tolist() if sizes[c] > 0]
-    positive = first.lift_class
+    positive = first.focus
     if len(present) < 2:
         yield Cell("ROC and precision-recall curves need rows of two classes that the model knows.")
     elif len(classes) == 2:

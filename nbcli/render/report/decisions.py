@@ -10,14 +10,14 @@ from nbcli.render.report.sweep import Sweep, error_by_coverage, thinned
 
 def threshold_chart(result: Evaluation) -> Iterator[Chart]:
     """Draw the precision and the recall at each threshold, if any row is of the class."""
-    sweep, name = Sweep.of(result.predictions, result.lift_class), result.labels[result.lift_class]
+    sweep, name = Sweep.of(result.predictions, result.focus), result.labels[result.focus]
     if not sweep.true_positives[-1]:
         return
     recall, precision = sweep.precision_recall()
     axes = square("threshold", "share")
     lines = [thinned(sweep.thresholds[1:], shares[1:]) for shares in (precision, recall)]
     keys = draw_lines(axes, ["precision", "recall"], lines)
-    if (threshold := result.policy.threshold) and result.policy.positive == result.lift_class:
+    if (threshold := result.policy.threshold) and result.policy.positive == result.focus:
         keys.append(threshold_line(axes, threshold, threshold))
     caption = f"What deciding {quoted(name)} from each threshold up would give on these rows."
     yield Chart("Precision and recall by threshold", axes, caption, keys)
@@ -33,7 +33,7 @@ def band_chart(result: Evaluation) -> Chart:
     axes.set(xlim=(-0.02 * top, top), ylim=(-0.02 * top, top))
     keys = [guide(axes, "perfectly calibrated", (0, 1), (0, 1))]
     caption = "A dot is a band of rows, and its stroke a 95% interval."
-    return Chart(f"The rate of {quoted(result.labels[result.lift_class])}", axes, caption, keys)
+    return Chart(f"The rate of {quoted(result.labels[result.focus])}", axes, caption, keys)
 
 
 def referral_chart(result: Evaluation) -> Chart:

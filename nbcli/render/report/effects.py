@@ -9,7 +9,7 @@ from nbcli.core.arrays import ranking
 from nbcli.explaining.description import Description
 from nbcli.learning.records.reliance import MIN_IMPORTANCE, Effect, Interaction, Reliance
 from nbcli.render.blocks import Block, Cell, Grid, left_out
-from nbcli.render.reliance import used_parts
+from nbcli.render.models import used_parts
 from nbcli.render.report import marks
 from nbcli.render.report.canvas import BLUE, COLOURS, ORANGE, Chart, Key, named, quoted
 from nbcli.render.report.effect_curve import effect_curve

@@ -4,19 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from nbcli.core.arrays import Array, ranking, ratio
 from nbcli.evaluation.compare import Comparison, Result
 from nbcli.evaluation.entries import BASELINE
 from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import described
 from nbcli.models.scorecard.card import PointScale
-from nbcli.render import comparisons, evaluations, measures
-from nbcli.render.blocks import Cell, Grid
-from nbcli.render.report import decisions
-from nbcli.render.report.canvas import drawing, named, quoted
+from nbcli.render import comparisons, evaluations
+from nbcli.render.blocks import Cell, Grid, amount, failed_gates, figure, left_out, probability
+from nbcli.render.drift import drift_blocks
+from nbcli.render.measures import gates_grids, span
+from nbcli.render.report import decisions, marks
+from nbcli.render.report.canvas import BLUE, GREY, Chart, drawing, named, quoted
 from nbcli.render.report.curves import curves
 from nbcli.render.report.document import Part, Section, document
-from nbcli.render.report.scores import MAX_MATRIX_CLASSES, confusion_table, ranking_chart
-from nbcli.render.report.validation import Provenance, drift_section, model_sections
+from nbcli.render.report.validation import Provenance, model_sections
+from nbcli.support.errors import shown
+
+MAX_MATRIX_CLASSES = 26  # of a confusion matrix
 
 
 @drawing()
@@ -37,12 +42,13 @@ def comparison_page(found: Comparison) -> str:
     headline = f"The best model is {found.best.name}."
     if found.lead is not None and not found.has_clear_winner:
         headline = f"No model is clearly best. Baseline aside, {found.best.name} ranks first."
-    gates = [measures.gates_grid(found.verdicts)] if found.verdicts else []
     return document(
         f"Comparison of models for {quoted(found.schema.target.name)}",
-        [Cell(headline, "bold"), *_failed(found.failures)],
+        [Cell(headline, "bold"), *failed_gates(found.failures)],
         [
-            Section("Ranking", [*sentences, ranking_chart(found), table, *gates]),
+            Section(
+                "Ranking", [*sentences, _ranking_chart(found), table, *gates_grids(found.verdicts)]
+            ),
             Section(f"The decisions of {named(found.best.name)}", mistakes),
             Section("Curves", list(curves(leaders))),
         ],
@@ -52,21 +58,21 @@ def comparison_page(found: Comparison) -> str:
 @drawing()
 def evaluation_page(result: Evaluation, source: Provenance | None = None) -> str:
     """Show the metrics, the decisions and the curves, and with a `source` the model itself."""
-    metrics, summary = measures.metrics_grid(result), list(measures.decision_notes(result))
+    metrics, summary = evaluations.metrics_grid(result), list(evaluations.decision_notes(result))
     timeless = [row for row in metrics.rows if row[0] != described("seconds").title]
-    gates = [measures.gates_grid(result.verdicts)] if result.verdicts else []
+    gates = gates_grids(result.verdicts)
     if result.contrast is not None:
-        summary.append(Cell(measures.contrast_sentence(result.contrast)))
-    focus, points = result.labels[result.lift_class], source and source.described.model.points
+        summary.append(Cell(evaluations.contrast_sentence(result.contrast)))
+    focus, points = result.focus_name, source and source.described.model.points
     bands = _bands(result, points.scale if points else None)
-    lists: list[Part] = [measures.lift_grid(result), *measures.top_grids(result)]
+    lists: list[Part] = [evaluations.lift_grid(result), *evaluations.top_grids(result)]
     lists += [*decisions.threshold_chart(result), decisions.referral_chart(result)]
     return document(
         f"Evaluation of {result.model} for {quoted(result.target)}",
         [
             Cell(f"{metrics.title}. The class of interest is {quoted(focus)}.", "bold"),
             *summary,
-            *_failed(result.failures),
+            *failed_gates(result.failures),
         ],
         [
             Section("Metrics", [replace(metrics, title="", rows=timeless), *gates]),
@@ -76,7 +82,9 @@ def evaluation_page(result: Evaluation, source: Provenance | None = None) -> str
             Section(
                 "Groups", [*evaluations.fairness_grids(result), *evaluations.groups_grids(result)]
             ),
-            *([drift_section(source.drift)] if source else ()),
+            Section(
+                "Drift from training", list(drift_blocks(source.drift, True)) if source else ()
+            ),
             Section("Lists and thresholds", lists),
             Section("Curves", list(curves([result]))),
         ],
@@ -85,25 +93,65 @@ def evaluation_page(result: Evaluation, source: Provenance | None = None) -> str
 
 def _bands(result: Evaluation, scale: PointScale | None) -> Grid:
     """Tabulate the rates by band: of a scorecard's points, or else of the probability."""
-    grid = measures.bands_grid(result)
-    if scale is None:
-        return grid
-    rows = []
-    for band, row in zip(result.bands, grid.rows):
-        shares = np.array([[1 - p, p] for p in (band.low, band.high)]).clip(1e-300)
-        scores = scale.score(np.log(shares if result.lift_class else shares[:, ::-1]))
-        rows.append([f"{scores.min()} to {scores.max()}", *row[1:]])
-    title = grid.title.replace("band of probability", "band of score")
-    return replace(grid, header=["score", *grid.header[1:]], rows=rows, title=title)
-
-
-def _failed(failures: list[str]) -> list[Cell]:
-    return [Cell(f"Failed: {failure}.", "bold") for failure in failures]
+    rows, unit = [], "probability" if scale is None else "score"
+    for low, high, size, predicted, observed, interval in result.bands:
+        ends = f"{probability(low)} to {probability(high)}"
+        if scale is not None:
+            shares = np.array([[1 - low, low], [1 - high, high]]).clip(1e-300)
+            scores = scale.score(np.log(shares if result.focus else shares[:, ::-1]))
+            ends = f"{scores.min()} to {scores.max()}"
+        rows.append([ends, f"{size:,}", figure(predicted), figure(observed), span(interval)])
+    title = f"The rate of {shown(result.focus_name)}, by band of {unit}"
+    return Grid([unit, "rows", "predicted", "observed", "95% interval"], "n", rows, title=title)
 
 
 def _mistakes(result: Evaluation) -> list[Part]:
     """Show the confusion matrix, and each class's figures."""
-    parts: list[Part] = [confusion_table(result)]
+    parts: list[Part] = [_confusion_table(result)]
     if len(result.labels) > MAX_MATRIX_CLASSES:
-        parts.append(measures.mistakes_grid(result, None))
-    return [*parts, replace(measures.classes_grid(result), title="Each class")]
+        parts.append(evaluations.mistakes_grid(result, None))
+    return [*parts, replace(evaluations.classes_grid(result), title="Each class")]
+
+
+def _ranking_chart(found: Comparison) -> Chart:
+    """Draw each model's figure, with its spread between the folds."""
+    results, (title, more_is_better) = found.results, described(found.metric)
+    pooled = np.array([result.metrics[found.metric] for result in results])
+    spreads = np.array([result.spread(found.metric) for result in results])
+    axis = f"{title} ({'more' if more_is_better else 'less'} is better)"
+    axes = marks.lines([result.name for result in results], list(map(figure, pooled)), axis)
+    caption = (
+        "A dot is a model's figure over all tested rows, and its stroke reaches one standard "
+        "deviation between folds to either side."
+    )
+    colours = [BLUE if r is found.best and found.has_clear_winner else GREY for r in results]
+    axes.hlines(np.arange(len(results)), pooled - spreads, pooled + spreads, colours, linewidth=2)
+    axes.scatter(pooled, np.arange(len(results)), 64, colours, edgecolors="white", zorder=3)
+    return Chart(f"Models by {title}", axes, caption)
+
+
+def _confusion_table(result: Evaluation) -> Grid:
+    """Shade the true classes by decisions. Among too many, the commonest mistakes are kept."""
+    counts, k = result.confusion, len(result.policy.classes)
+    is_right = np.eye(*counts.shape, dtype=np.bool_) & (np.arange(counts.shape[1]) < k)
+    wrong = counts * ~is_right
+    mistakes = np.maximum(wrong[:k].max(axis=1), wrong[:, :k].max(axis=0))
+    classes = _largest(mistakes, MAX_MATRIX_CLASSES)
+    rows = classes + [k + i for i in _largest(counts[k:].sum(axis=1), MAX_MATRIX_CLASSES // 3)]
+    columns = classes + list(range(k, counts.shape[1]))
+    # The root keeps a rare mistake in sight.
+    shades = np.sqrt(ratio(counts, counts.sum(axis=1, keepdims=True))) * np.where(is_right, 1, -1)
+    footer = (
+        "Each row is a true class, and each column a decision. Blue is right, and a darker cell "
+        "holds more of its row. "
+    )
+    footer += left_out(len(counts) - len(rows), "class", "they are confused less often")
+    header = [result.target, *(result.policy.decisions[j] for j in columns)]
+    labels = [result.labels[i] + " (new)" * (i >= k) for i in rows]
+    cells = np.ix_(rows, columns)
+    table = marks.heat_map(header, labels, counts[cells], shades[cells], amount)
+    return replace(table, title="Confusion matrix", footer=footer)
+
+
+def _largest(weights: Array, limit: int) -> list[int]:
+    return sorted(ranking(weights)[:limit].tolist())

@@ -4,7 +4,7 @@ from nbcli.explaining.description import Description
 from nbcli.explaining.summary import provenance
 from nbcli.explaining.terms import Explanation
 from nbcli.learning.policy import Policy
-from nbcli.render import explanations, models, reliance
+from nbcli.render import explanations, models
 from nbcli.render.blocks import Cell
 from nbcli.render.card import card_blocks
 from nbcli.render.report.canvas import drawing, quoted
@@ -45,7 +45,7 @@ def summary_sections(described: Description, focus: str | None) -> list[Section]
     summary = described.reliance
     words = EffectWords(described.overview.target, summary.classes, summary.prior, focus)
     charts = RelianceCharts(described, summary, words)
-    in_words, *pairs = reliance.blocks(described, focus, False, False)
+    in_words, *pairs = models.reliance_blocks(described, focus, False, has_charts=False)
     note = (
         "An effect multiplies or divides the odds, compared with an average row. It is the mean "
         "over the rows with that value, and shows what the model does, not what causes what."
@@ -62,9 +62,8 @@ def _structure(described: Description) -> list[Part]:
     learned = list(models.table_blocks(described, False))
     parts: list[Part] = list(models.structure_blocks(described, bool(described.members)))
     parts += models.left_out_columns(described.overview)
-    parts += filter(
-        None, [None if described.members or described.card else network_chart(described)]
-    )
+    if not (described.members or described.card):
+        parts += filter(None, [network_chart(described)])
     return [*parts, Folded("What was learned", learned)] if learned else parts
 
 

@@ -1,4 +1,4 @@
-"""The forms that several charts share: bars, intervals, shaded cells and an axis of odds."""
+"""The forms that several charts share: bars, shaded cells and an axis of odds."""
 
 import math
 import re
@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from numpy.typing import ArrayLike
 
 from nbcli.core.arrays import Array
-from nbcli.render.blocks import Cell, Grid
+from nbcli.render.blocks import Cell, Grid, Line
 from nbcli.render.report.canvas import (
     BLUE,
     GREY,
@@ -33,13 +32,8 @@ def lines(labels: Sequence[str], figures: Sequence[str], axis: str, room: float 
     """Make axes with a line for each label and figure, at y = 0, 1, … from the top."""
     labels = [fitted(label, room) for label in labels]
     left, right = max(widest(labels) + 10, 24), max(widest(figures) + 14, 24)
-    axes = canvas(
-        min(max(LINE, 130 / len(labels)), 32) * len(labels),
-        left=left,
-        right=right,
-        top=4,
-        bottom=44 if axis else 26,
-    )
+    height = min(max(LINE, 130 / len(labels)), 32) * len(labels)
+    axes = canvas(height, left=left, right=right, top=4, bottom=44 if axis else 26)
     inner = WIDTH - left - right
     for y, (label, text) in enumerate(zip(labels, figures)):
         place = axes.get_yaxis_transform()
@@ -74,25 +68,11 @@ def bars(axes: Axes, starts: Array, lengths: Array, colours: Sequence[str] = ())
     axes.set_xlim(low, high)
 
 
-def bar_chart(
-    labels: Sequence[str],
-    figures: Sequence[str],
-    axis: str,
-    lengths: ArrayLike,
-    colours: Sequence[str] = (),
-) -> Axes:
+def bar_chart(labels: Sequence[str], figures: Sequence[str], axis: str, lengths: Array) -> Axes:
     """Draw a bar from zero for each label, with its figure at the right."""
     axes = lines(labels, figures, axis)
-    bars(axes, np.zeros(len(figures)), np.asarray(lengths, float), colours)
+    bars(axes, np.zeros(len(figures)), lengths)
     return axes
-
-
-def intervals(axes: Axes, values: ArrayLike, ends: ArrayLike, colours: Sequence[str]) -> None:
-    """Draw a dot for each value, on a stroke between the ends of its interval."""
-    places = np.arange(len(colours))
-    lows, highs = np.transpose(ends)
-    axes.hlines(places, lows, highs, colours, linewidth=2)
-    axes.scatter(values, places, 64, colours, edgecolors="white", zorder=3)
 
 
 def heat_map(
@@ -103,11 +83,11 @@ def heat_map(
     write: Callable[[float], str],
 ) -> Grid:
     """Tabulate values, shaded from orange at a strength of -1 to blue at 1. NaN is left empty."""
-    rows: list[list[Cell | str]] = [[label] for label in labels]
+    rows: list[Line] = [[label] for label in labels]
     for (i, j), value in np.ndenumerate(values):
         shade = f"shade{SHADES * strengths[i, j]:z.0f}"
         rows[i].append("" if np.isnan(value) else Cell(write(value), shade))
-    return Grid(header, "t".ljust(len(header), "n"), rows)
+    return Grid(header, "t", rows)
 
 
 def odds_map(header: Sequence[str], labels: Sequence[str], nats: Array) -> Grid:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from nbcli.drift.comparison import Drift
 from nbcli.explaining.description import Description
-from nbcli.render import drift as drift_forms
 from nbcli.render import models
-from nbcli.render.blocks import Cell, Grid, amount
-from nbcli.render.report.document import Part, Section
+from nbcli.render.blocks import Grid, amount, footnotes
+from nbcli.render.report.document import Section
 from nbcli.render.report.explanation_page import card_sections, summary_sections
 from nbcli.settings import KEPT_IN_MODEL, changed, spec_key
 from nbcli.support.errors import listed
@@ -34,17 +33,8 @@ def model_sections(source: Provenance, focus: str) -> Iterator[Section]:
     parts = [_identity(source), _settings(described), *models.left_out_columns(described.overview)]
     if not described.overview.left_out:
         parts.append(Grid(["column", "why"], "tt", [["(none)", ""]], title="Columns left out"))
-    notes = [Cell(note, "dim") for note in described.notes]
-    yield Section("The model", [*parts, _directions(described), *notes])
+    yield Section("The model", [*parts, _directions(described), *footnotes(described.notes)])
     yield from card_sections(described) or summary_sections(described, focus)
-
-
-def drift_section(drift: Drift) -> Section:
-    """Compare the evaluated rows, and the predictions for them, with training."""
-    parts: list[Part] = [*drift_forms.verdict(drift, ()), drift_forms.feature_grid(drift, True)]
-    title = drift_forms.prediction_title(drift)
-    parts.append(drift_forms.bin_grid(drift.prediction, drift.prediction.name, title))
-    return Section("Drift from training", [*parts, *(Cell(note, "dim") for note in drift.notes)])
 
 
 def _identity(source: Provenance) -> Grid:
