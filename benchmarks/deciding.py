@@ -18,7 +18,7 @@ import pandas as pd
 from nbcli import BayesClassifier, NbcliError
 from nbcli.core.arrays import softmax
 from nbcli.evaluation.contrast import contrast
-from nbcli.evaluation.fairness import fairness
+from nbcli.evaluation.fairness import Groups, fairness
 from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import Predictions, measure
 from nbcli.learning.policy import Policy
@@ -134,13 +134,12 @@ def fairness_coverage(sizes: list[int], rates: list[float], runs: int) -> dict[s
         "recall_gap": 1.5 * gap,
         "false_positive_gap": gap / 2,
     }
+    by = Groups("", [""] * len(sizes), groups)
     for _ in range(runs):
         labels = rng.integers(2, size=len(groups))
         decisions = rng.random(len(groups)) < np.array(rates)[groups] * (0.5 + labels)
         rows = Predictions(labels, np.empty((len(groups), 2)), decisions * 1, np.ones(len(groups)))
-        for name, (low, high) in fairness(
-            rows, 1, "", "", [""] * len(sizes), groups
-        ).intervals.items():
+        for name, (low, high) in fairness(rows, 1, by).intervals.items():
             covered[name].append(low - 1e-9 <= truth[name] <= high + 1e-9)
     return {name: float(np.mean(hits)) for name, hits in covered.items()}
 

@@ -21,8 +21,9 @@ from tables import saved, xor
 
 from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import Predictions, measure
+from nbcli.evaluation.ranking import Ranking
 from nbcli.learning.policy import Policy
-from nbcli.render.report import sweep
+from nbcli.render.report import curves
 from nbcli.render.report.evaluation_pages import evaluation_page
 
 SCRIPT = "<script>alert(1)</script>"
@@ -108,13 +109,13 @@ def page_of(rows):
 @pytest.mark.parametrize("positive", [0, 2])
 def test_curves_are_scikit_learns_with_ties_and_weights(positive):
     rows = predictions(500, k=3, decimals=2)
-    swept, weights = sweep.Sweep.of(rows, positive), {"sample_weight": rows.weights}
+    swept, weights = Ranking.of(rows, positive), {"sample_weight": rows.weights}
     given = rows.labels == positive, rows.posteriors[:, positive]
 
     *roc, thresholds = metrics.roc_curve(*given, drop_intermediate=False, **weights)
     precision, recall, _ = metrics.precision_recall_curve(*given, **weights)
     np.testing.assert_allclose(swept.roc(), roc)
-    np.testing.assert_allclose(swept.thresholds, thresholds)
+    np.testing.assert_allclose(swept.sweep[0], thresholds)
     np.testing.assert_allclose(swept.precision_recall(), [recall[::-1], precision[::-1]])
     expected = metrics.average_precision_score(*given, **weights)
     assert swept.average_precision() == pytest.approx(expected)
@@ -131,15 +132,15 @@ def test_cost_curve_is_the_mean_loss_of_each_threshold(positive):
         np.where(rows.posteriors[:, positive] >= t, positive, 1 - positive) for t in thresholds
     ]
     expected = [np.average(losses[rows.labels, each], weights=rows.weights) for each in decided]
-    assert sweep.costs(rows, positive, losses[:2], thresholds) == pytest.approx(expected)
+    assert curves.costs(rows, positive, losses[:2], thresholds) == pytest.approx(expected)
 
 
 def test_a_thinned_curve_keeps_its_ends_and_its_area():
     rows = predictions(100_000)
-    x, y = sweep.thinned(*sweep.Sweep.of(rows, 1).roc())
+    x, y = curves.thinned(*Ranking.of(rows, 1).roc())
 
     area = metrics.roc_auc_score(rows.labels, rows.posteriors[:, 1], sample_weight=rows.weights)
-    assert len(x) <= 4 * sweep.STEPS + 2  # two points for each step along a length of 2
+    assert len(x) <= 4 * curves.STEPS + 2  # two points for each step along a length of 2
     assert (x[0], y[0], x[-1], y[-1]) == (0, 0, 1, 1)
     assert metrics.auc(x, y) == pytest.approx(area, abs=1e-4)
 

@@ -23,7 +23,6 @@ from nbcli.learning.leaks import find_leaks
 from nbcli.learning.options import applied, warn_of_unused
 from nbcli.settings import Settings, replaced
 from nbcli.support.errors import DataError, counted
-from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
 
 MAX_SAMPLED_ROWS = 200_000  # whose labels are judged
@@ -33,9 +32,9 @@ MIN_ROWS_TO_JUDGE_LABELS = 30
 MAX_ROWS_FOR_THREE_FOLDS = 20_000  # more rows get two folds, which cost about one training
 
 
-def audit(table: ParsedTable, settings: Settings, workers: Workers) -> Audit:
+def audit(table: ParsedTable, settings: Settings) -> Audit:
     """Find what is wrong with a table that is read as `train` would read it."""
-    given = replaced(settings, em=False, classes=None)
+    given, workers = replaced(settings, em=False, classes=None), table.workers
     settings = applied(given)
     schema = schema_for(table, settings, warn_sentinels=False)
     warn_of_unused([(given, schema)])

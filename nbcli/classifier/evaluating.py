@@ -57,7 +57,7 @@ class EvaluationMixin(BaseClassifier):
             other = Candidate("The other model", against._fitted().model, against._policy())
         request = Request.of(Candidate("The model", self._fit.model, self._policy()), given, other)
         with self._open(source, request.reading) as table:
-            return evaluation_fields(evaluate(request, table, table.workers))
+            return evaluation_fields(evaluate(request, table))
 
     def drift(self, X: Any) -> pd.DataFrame:
         """Rank the features by PSI from the training rows. The last row is for the predictions."""
@@ -71,7 +71,7 @@ class EvaluationMixin(BaseClassifier):
         """Audit a table for leaks, suspect labels, duplicates and more, the most serious first."""
         source, settings, *_ = fitting.with_target(frame_of(X), y, self._settings(training=True))
         with fitting.opened(source, settings, settings) as table:
-            result = audit(table, settings, table.workers)
+            result = audit(table, settings)
         records = [finding.record() for finding in result.findings]
         names = ["kind", "column", "row", "message", *(name for row in records for name in row)]
         frame = pd.DataFrame(records, columns=list(dict.fromkeys(names))).astype({"row": "Int64"})

@@ -34,7 +34,7 @@ def check(
     with warnings.catch_warnings():
         warnings.simplefilter("always", NbcliWarning)  # --strict must not cut the audit short
         with job.open(files, job.settings) as table:
-            result = audit(table, job.settings, table.workers)
+            result = audit(table, job.settings)
     if report := job.output.report:
         from nbcli.render.report.audit_pages import audit_page
 

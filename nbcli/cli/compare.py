@@ -66,7 +66,7 @@ def compare(
     gates(settings, bool(settings.costs))  # so that a wrong metric fails before the file is read
     metric_named(settings.metric or "accuracy", "--metric", bool(settings.costs))
     with job.open(files, settings) as table:
-        result = compare_models(table, settings, table.workers)
+        result = compare_models(table, settings)
         best, failed = result.best, result.failures
         if output is not None and failed:
             notice(f"A gate failed, so {output} is not written.")

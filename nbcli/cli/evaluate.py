@@ -52,10 +52,10 @@ def evaluate(
     if "metric" in job.flags and other is None:
         warn("--metric has no effect: it says what --against compares.")
     request = Request.of(candidate(model_file), settings, candidate(other) if other else None)
-    model, report = request.candidate.model, job.output.report
+    model, report = request.candidates[0].model, job.output.report
     checksum = store.checksum(model_file) if report else ""
     with job.open(files, request.reading, model.schema) as table:
-        result = evaluate_table(request, table, table.workers)
+        result = evaluate_table(request, table)
         drift = api.drift(model, table) if report else None
     if report and drift:
         from nbcli.explaining.description import Description

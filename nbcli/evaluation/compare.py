@@ -4,7 +4,7 @@ import itertools
 import math
 import operator
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
@@ -67,7 +67,7 @@ class Result:
         return float(known.std(ddof=1)) if len(known) > 1 else math.nan
 
 
-@dataclass(frozen=True)
+@dataclass
 class Comparison:
     """The `results`, ranked by `metric`. `skipped` says why an entry could not run, and `verdicts`
     are those of the gates on the best."""
@@ -78,9 +78,9 @@ class Comparison:
     metric: str
     results: list[Result]
     skipped: dict[str, str]
-    lead: Lead | None
     unranked: str | None = None  # the baseline, where the others keep a promise that it cannot
-    verdicts: tuple[Gate, ...] = ()
+    lead: Lead | None = None
+    verdicts: Sequence[Gate] = ()
     entity: str | None = None  # the column that was found to name entities, and made the folds
     known: dict[str, Result] = field(default_factory=dict)  # on further rows of known entities
 
@@ -110,11 +110,11 @@ class Comparison:
         return [f"{self.best.name}'s {gate.failure}" for gate in self.verdicts if gate.failure]
 
 
-def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Comparison:
+def compare(table: ParsedTable, settings: Settings) -> Comparison:
     """Cross-validate every entry. One that cannot run is left out, unless none can."""
     if settings.classes is not None:
         raise SpecError("Latent classes (--classes) have no labels to be compared with.")
-    running, failures = prepared(table, settings, workers)
+    running, failures = prepared(table, settings)
     _require_one(running, failures)
     first = next((entry for name, entry in running.items() if name != BASELINE), None)
     first = first or running[BASELINE]
@@ -131,10 +131,7 @@ def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Compari
     if entity is not None:
         running = grouped_entries(running, table, entity)
         data = grouped(data, table, entity, first.settings)
-    scheme, sample = (
-        scheme_of(table, data, settings),
-        data.sample(SAMPLE_ROWS, settings.seed),
-    )
+    scheme, sample = scheme_of(table, data, settings), data.sample(SAMPLE_ROWS, settings.seed)
     warn_of_counts(sample)
     warn_of_leaks(data.schema, sample)
     measure = partial(
@@ -143,25 +140,19 @@ def compare(table: ParsedTable, settings: Settings, workers: Workers) -> Compari
     measured = _run(running, failures, scheme, measure)
     for name, error in failures.items():
         warn(f"{name} is left out. {error}")
-    results, lead = sorted(measured.values(), key=lambda result: _rank(metric, result)), None
     aside = BASELINE if BASELINE in running and changed(settings, in_groups(PROMISE)) else None
-    results.sort(key=lambda result: result.name == aside)
-    if len(results) > 1 and results[1].name != aside:
-        by_fold = [result.by_fold[metric] for result in results[:2]]
-        lead = corrected_test(
-            by_fold[0] - by_fold[1], scheme.plans[0].n_folds, bool(settings.time_column)
-        )
+    results = sorted(measured.values(), key=lambda x: (x.name == aside, _rank(metric, x)))
     skipped = {name: str(error) for name, error in failures.items()}
-    found = Comparison(data.schema, first.policy, scheme, metric, results, skipped, lead, aside)
-    verdicts = tuple(gate.judged(found.best.metrics[gate.metric]) for gate in limits)
+    found = Comparison(data.schema, first.policy, scheme, metric, results, skipped, aside)
+    if len(results) > 1 and results[1].name != aside:
+        differences = results[0].by_fold[metric] - results[1].by_fold[metric]
+        found.lead = corrected_test(differences, found.n_folds, bool(settings.time_column))
+    found.verdicts = [gate.judged(found.best.metrics[gate.metric]) for gate in limits]
     if entity is not None and settings.fold_column is None:
-        known = known_scheme(data, settings, found.n_folds)
+        found.entity, known = entity, known_scheme(data, settings, found.n_folds)
         with suppress(NbcliError):  # every model may fail on these folds, as a promise can
-            found = replace(
-                found, known=_run(running, {}, known, measure) if known.plans[0].n_folds else {}
-            )
-        found = replace(found, entity=entity)
-    return replace(found, verdicts=verdicts)
+            found.known = _run(running, {}, known, measure) if known.plans[0].n_folds else {}
+    return found
 
 
 def _default_metric(settings: Settings) -> str:

@@ -14,7 +14,6 @@ from nbcli.models import FAMILIES
 from nbcli.settings import EM, MODEL, PROMISE, TEXT, Settings, flag, in_groups, replaced
 from nbcli.settings.conversion import parse
 from nbcli.support.errors import NbcliError, SpecError, shown, suggestion
-from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
 
 BASELINE = "majority"
@@ -82,7 +81,7 @@ def overridden(name: str, settings: Settings, compared: dict[str, Settings]) -> 
 
 
 def prepared(
-    table: ParsedTable, settings: Settings, workers: Workers
+    table: ParsedTable, settings: Settings
 ) -> tuple[dict[str, Entry], dict[str, NbcliError]]:
     """Make the entries. Those that read the table alike share its encoded rows."""
     ready, failures, shared = {}, {}, list[Dataset]()
@@ -95,7 +94,7 @@ def prepared(
             policy = Policy.of(schema, used)
             rows = next((known for known in shared if known.schema == schema), None)
             if rows is None:
-                shared.append(rows := Dataset.of_table(table, schema, workers).held())
+                shared.append(rows := Dataset.of_table(table, schema, table.workers).held())
             used = with_focus(used, rows)
         except NbcliError as error:
             failures[name] = error

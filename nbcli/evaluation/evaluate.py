@@ -13,8 +13,9 @@ from nbcli.columns.encode.ordering import group_codes
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.evaluation.contrast import contrast, with_same_costs, worse_verdict
+from nbcli.evaluation.fairness import fairness
 from nbcli.evaluation.gates import Gate, gates, metric_named
-from nbcli.evaluation.groups import Grouping, group_fairness, groups
+from nbcli.evaluation.groups import groups, read_groups
 from nbcli.evaluation.measured import Contrast, Evaluation
 from nbcli.evaluation.metrics import FAIRNESS_METRICS, Predictions
 from nbcli.explaining.listing import top_rows
@@ -25,7 +26,6 @@ from nbcli.learning.predict import Scored, predict
 from nbcli.settings import Settings, replaced
 from nbcli.support.errors import DataError, SpecError, shown
 from nbcli.support.messages import held_warnings, notice, warn
-from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
 
 
@@ -39,14 +39,16 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    """What is to be measured, checked before any row is read. `metrics` are the one that the
-    models are compared by, as each of them spells it."""
+    """What is to be measured, checked before any row is read.
 
-    candidate: Candidate
+    The `candidates` are the model, and then any that it is compared against. `metrics` has the
+    metric of that comparison, as each of them spells it.
+    """
+
+    candidates: tuple[Candidate, ...]
     settings: Settings
     gates: list[Gate]
     sought: int | None
-    other: Candidate | None = None
     metrics: tuple[str, ...] = ()
 
     @classmethod
@@ -56,7 +58,7 @@ class Request:
         sought = candidate.model.focus if len(schema.classes) == 2 else None
         if (label := settings.class_ or candidate.model.settings.class_) is not None:
             sought = code_of(schema, schema.target, label, "--class")
-        request = cls(candidate, settings, gates(settings, has_costs, schema), sought)
+        request = cls((candidate,), settings, gates(settings, has_costs, schema), sought)
         for gate in request.gates:
             if gate.metric in FAIRNESS_METRICS and not settings.by:
                 raise SpecError(f"{gate.metric} compares groups.", "Name their column with --by.")
@@ -73,74 +75,59 @@ class Request:
         metrics = tuple(metric_named(metric, "--metric", has_costs, each) for each in schemas)
         if metrics[0] == "seconds":
             raise SpecError("--against compares the models row by row, which seconds cannot be.")
-        return replace(request, other=other, metrics=metrics)
+        return replace(request, candidates=(candidate, other), metrics=metrics)
 
     @property
     def reading(self) -> Settings:
         """The settings that also read the groups' columns, and those of the other model."""
-        more = list(filter(None, [self.candidate.model.schema.group_column]))
-        if self.other is not None:
-            types = {column.name: column.type for column in self.candidate.model.schema.features}
-            columns = self.other.model.schema.features
-            more += [column.name for column in columns if types.get(column.name) != column.type]
-            more += filter(None, [self.other.model.schema.weight])
-        return replaced(self.settings, keep=(*self.settings.by, *more))
+        schema, *others = (candidate.model.schema for candidate in self.candidates)
+        more, types = [schema.group_column], {c.name: c.type for c in schema.features}
+        for other in others:
+            more += [*(c.name for c in other.features if types.get(c.name) != c.type), other.weight]
+        return replaced(self.settings, keep=(*self.settings.by, *filter(None, more)))
 
 
 class _Predicted(NamedTuple):
     """A model's predictions for every row of a table, and the schema that has its labels."""
 
+    candidate: Candidate
     rows: Predictions
     labels: Schema
     learned_share: float
+    seconds: float
+    warnings: list[str]
 
 
-def evaluate(request: Request, table: ParsedTable, workers: Workers) -> Evaluation:
+def evaluate(request: Request, table: ParsedTable) -> Evaluation:
     """Measure a model on the table's labelled rows."""
-    (_, model, policy), settings = request.candidate, request.settings
-    columns = table.match(settings.by, "by")
-    groupings = [Grouping.of(table, column, model.schema) for column in columns]
-    start = time.perf_counter()
-    with held_warnings() as warned:
-        predicted = _predict(request.candidate, table, workers)
-    seconds = time.perf_counter() - start
-    theirs, warned_of_other = None, warned
-    if request.other is not None:
-        with held_warnings() as warned_of_other:
-            theirs = _predict(request.other, table, workers)
-    _warn_once(request, warned, warned_of_other)
-    measured = (predicted.rows.labels >= 0) & (predicted.rows.weights > 0)
+    (_, model, policy), settings = request.candidates[0], request.settings
+    groupings = [read_groups(table, name, model.schema) for name in table.match(settings.by, "by")]
+    ours, *others = predicted = [_predict(candidate, table) for candidate in request.candidates]
+    _warn_once(predicted)
+    measured = (ours.rows.labels >= 0) & (ours.rows.weights > 0)
     if not measured.any():
         raise DataError(
             f"{table.name}: no row has a label in the column {shown(model.schema.target.name)}.",
             hint="To score rows without labels, use nbcli predict.",
         )
-    rows = predicted.rows if measured.all() else predicted.rows[measured]
+    rows = ours.rows if measured.all() else ours.rows[measured]
     if (rows.weights != 1).any():
         notice(f"Each row counts by its weight in the column {shown(model.schema.weight or '')}.")
-    point = model.operating_point
-    result = Evaluation.of(
-        model.settings,
-        predicted.labels,
-        policy,
-        rows,
-        seconds,
-        clusters=_clusters(table, model.schema, measured),
-        sought=request.sought,
-        point=point if point is not None and point.threshold == policy.threshold else None,
-        learned_share=predicted.learned_share,
-    )
-    result = replace(
-        result,
-        groups=tuple(group for by in groupings for group in groups(result, by, measured)),
-        fairness=tuple(group_fairness(result, by, measured) for by in groupings),
-        top_rows=None if settings.top is None else top_rows(settings.top, len(rows)),
-    )
-    verdicts, against = [each for gate in request.gates for each in _judged(gate, result)], None
-    if request.other is not None and theirs is not None:
-        against = _against(request, request.other, result, theirs, measured)
-        verdicts += [worse_verdict(against)] if settings.fail_if_worse else []
-    return replace(result, contrast=against, verdicts=tuple(verdicts))
+    result = Evaluation.of(model.settings, ours.labels, policy, rows, ours.seconds)
+    result.sought, result.learned_share = request.sought, ours.learned_share
+    result.clusters = _clusters(table, model.schema, measured)
+    if (point := model.operating_point) is not None and point.threshold == policy.threshold:
+        result.point = point
+    result.top_rows = None if settings.top is None else top_rows(settings.top, len(rows))
+    for by in groupings:
+        by = by._replace(codes=by.codes[measured])
+        result.groups += groups(result, by)
+        result.fairness.append(fairness(rows, result.focus, by, result.clusters))
+    result.verdicts = [each for gate in request.gates for each in _judged(gate, result)]
+    for theirs in others:
+        result.contrast = _against(request, result, theirs, measured)
+        result.verdicts += [worse_verdict(result.contrast)] if settings.fail_if_worse else []
+    return result
 
 
 def _clusters(table: ParsedTable, schema: Schema, measured: Array) -> Array | None:
@@ -163,18 +150,16 @@ def _judged(gate: Gate, result: Evaluation) -> list[Gate]:
     ]
 
 
-def _warn_once(request: Request, ours: list[str], theirs: list[str]) -> None:
+def _warn_once(predicted: list[_Predicted]) -> None:
     """Give each warning once. Where two models are compared, it names those that it is about."""
-    sides = (request.candidate, ours), (request.other, theirs)
-    for message in dict.fromkeys([*ours, *theirs]):
-        names = [side.name for side, warned in sides if side and message in warned]
-        is_named = request.other is None or message.startswith(tuple(names))
+    for message in dict.fromkeys(message for each in predicted for message in each.warnings):
+        names = tuple(each.candidate.name for each in predicted if message in each.warnings)
+        is_named = len(predicted) == 1 or message.startswith(names)
         warn(message if is_named else f"{' and '.join(names)}: {message}")
 
 
-def _against(
-    request: Request, other: Candidate, result: Evaluation, theirs: _Predicted, measured: Array
-) -> Contrast:
+def _against(request: Request, result: Evaluation, theirs: _Predicted, measured: Array) -> Contrast:
+    (ours, other), (metric, its_metric) = request.candidates, request.metrics
     rows = replace(theirs.rows[measured], weights=result.predictions.weights)
     if (rows.labels < 0).any():
         raise DataError(
@@ -183,18 +168,17 @@ def _against(
         )
     policy = other.policy
     if result.policy.losses is not None:
-        policy = with_same_costs(
-            policy, theirs.labels, result.policy, request.candidate.model.schema
-        )
-    return contrast(result, request.metrics[0], other.name, rows, policy, request.metrics[1])
+        policy = with_same_costs(policy, theirs.labels, result.policy, ours.model.schema)
+    return contrast(result, metric, other.name, rows, policy, its_metric)
 
 
-def _predict(candidate: Candidate, table: ParsedTable, workers: Workers) -> _Predicted:
-    """Predict every row, and warn if the model learned from them."""
-    name, model, policy = candidate
-    labels, prints = with_labels(model.schema, table), model.fingerprints
-    finish = partial(_with_hashes, None if prints is None else RowHasher(labels))
-    parts, hashes = zip(*predict(model, table, policy, workers, finish, labels))
+def _predict(candidate: Candidate, table: ParsedTable) -> _Predicted:
+    """Predict every row. The warnings are held, and one is added if the model learned the rows."""
+    (name, model, policy), start = candidate, time.perf_counter()
+    with held_warnings() as warnings:
+        labels, prints = with_labels(model.schema, table), model.fingerprints
+        finish = partial(_with_hashes, None if prints is None else RowHasher(labels))
+        parts, hashes = zip(*predict(model, table, policy, table.workers, finish, labels))
     rows, share = Predictions.joined(parts), 0.0
     if prints is not None and (labelled := rows.labels >= 0).any():
         share = learned_share(prints, np.concatenate(hashes), labelled)
@@ -202,11 +186,11 @@ def _predict(candidate: Candidate, table: ParsedTable, workers: Workers) -> _Pre
         share = 1.0
     if share:
         which = "the rows" if share > 0.95 else f"about {share:.0%} of the rows"
-        warn(
+        warnings.append(
             f"{name} was trained on {which} of {table.name}, so its figures are too optimistic. "
             "Evaluate on other rows, or use train --holdout or compare."
         )
-    return _Predicted(rows, labels, share)
+    return _Predicted(candidate, rows, labels, share, time.perf_counter() - start, warnings)
 
 
 def _is_training_file(model: TrainedModel, table: ParsedTable, rows: Predictions) -> bool:

@@ -22,30 +22,30 @@ MIN_GROUP_ROWS = 30  # a group with fewer is too small to judge
 MIN_RATE_ROWS = 10  # of the class, or of the others, for a group's recall or false positive rate
 
 
+class Groups(NamedTuple):
+    """Each row's place among the `values` of a `column`. None stands for an empty cell."""
+
+    column: str
+    values: Sequence[str | None]
+    codes: Array
+
+
 class Fairness(NamedTuple):
-    """The ratio and the gaps between the groups of a `column`, for the class `label`.
+    """The ratio and the gaps between the groups of a `column`, for one class.
 
     `small` names, for each metric, the groups that have too few rows to take part in it.
     """
 
     column: str
-    label: str
     metrics: dict[str, float]
     intervals: dict[str, Interval]
     small: dict[str, list[str | None]]
 
 
-def fairness(
-    rows: Predictions,
-    code: int,
-    label: str,
-    column: str,
-    values: Sequence[str | None],
-    groups: Array,
-    clusters: Array | None = None,
-) -> Fairness:
-    """Compare the groups' rates of being given one class. `groups` index the column's `values`."""
-    found, sizes = Fairness(column, label, {}, {}, {}), np.bincount(groups)
+def fairness(rows: Predictions, code: int, by: Groups, clusters: Array | None = None) -> Fairness:
+    """Compare the groups' rates of being given the class with this code."""
+    column, values, groups = by
+    found, sizes = Fairness(column, {}, {}, {}), np.bincount(groups)
     is_positive, is_selected = rows.labels == code, rows.decisions == code
     for name, among in (
         ("selection_ratio", np.ones(len(rows), bool)),
@@ -54,12 +54,9 @@ def fairness(
     ):
         weights = rows.weights * among
         judged = (sizes >= MIN_GROUP_ROWS) & (np.bincount(groups, among) >= MIN_RATE_ROWS)
-        selected, total, squares = (
-            np.bincount(groups, each)[judged]
-            for each in (weights * is_selected, weights, weights**2)
-        )
-        rates, n_rows = np.minimum(ratio(selected, total), 1.0), effective_size(total, squares)
-        means = ratio(np.bincount(groups, weights * is_selected), np.bincount(groups, weights))
+        total, squares = np.bincount(groups, weights), np.bincount(groups, weights**2)
+        means = ratio(np.bincount(groups, weights * is_selected), total)
+        rates, n_rows = np.minimum(means[judged], 1.0), effective_size(total, squares)[judged]
         n_rows /= design_effect(weights * (is_selected - means[groups]), clusters)
         value, ends = math.nan, UNKNOWN
         if len(rates) > 1:

@@ -50,7 +50,7 @@ def evaluation_fields(result: Evaluation) -> dict[str, Any]:
         fields["decision"] = {"class": positive, "threshold": policy.threshold}
     if result.groups:
         fields["groups"] = list(map(_group_fields, result.groups))
-        fields["fairness"] = list(map(_fairness_fields, result.fairness))
+        fields["fairness"] = [_fairness_fields(each, result.focus_name) for each in result.fairness]
     if (top := result.top) is not None:
         intervals = _measured(result.ranking.top_intervals(top.rows))
         fields["top"] = {"class": fields["lift_class"], **top._asdict(), "intervals": intervals}
@@ -75,8 +75,8 @@ def _group_fields(group: Group) -> dict[str, Any]:
     return {name: x for name, x in fields.items() if name != "metrics"} | group.metrics
 
 
-def _fairness_fields(found: Fairness) -> dict[str, Any]:
-    names = {"column": found.column, "class": found.label}
+def _fairness_fields(found: Fairness, label: str) -> dict[str, Any]:
+    names = {"column": found.column, "class": label}
     return names | found.metrics | {"intervals": _measured(found.intervals), "small": found.small}
 
 

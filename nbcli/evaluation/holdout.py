@@ -1,7 +1,6 @@
 """`train --holdout`: a model is trained on most of the rows, and measured on the rest."""
 
 import time
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -38,13 +37,13 @@ def hold_out(data: Dataset, settings: Settings) -> Evaluation:
 
     def measured(plan: Plan) -> Evaluation:
         (result,) = cross_validate(data, plan, partial(_measure, settings), "Holding out")
-        return replace(result, clusters=None if groups is None else groups[plan.tested])
+        result.clusters, result.held_out = None if groups is None else groups[plan.tested], how
+        return result
 
-    result = replace(measured(plan), held_out=how)
+    result = measured(plan)
     if (entity := data.schema.entity) is not None and groups is not None:
         known = plan_holdout(labels, share, rng, None, times).within(groups)
-        if known.n_folds:
-            return replace(result, entity=KnownEntities(entity, measured(known)))
+        result.entity = KnownEntities(entity, measured(known)) if known.n_folds else None
     return result
 
 
@@ -54,4 +53,4 @@ def _measure(settings: Settings, fold: Fold) -> Evaluation:
     point = choose_operating_point(fitted, trained, or_best=True)
     policy, start = Policy.of(schema, settings, point=point), time.perf_counter()
     rows = predictions_of(fitted, policy, fold.tested)
-    return Evaluation.of(settings, schema, policy, rows, time.perf_counter() - start, point=point)
+    return Evaluation.of(settings, schema, policy, rows, time.perf_counter() - start)

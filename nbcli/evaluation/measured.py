@@ -1,8 +1,8 @@
 """A model's metrics on some labelled rows, with their intervals, the lift and the groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Contrast(NamedTuple):
     value: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Evaluation:
     """The result of measuring a model. `labels` are its classes, then any that only the rows have.
 
@@ -66,28 +66,22 @@ class Evaluation:
     sought: int | None = None
     point: OperatingPoint | None = None
     learned_share: float = 0.0
-    groups: tuple[Group, ...] = ()
-    fairness: tuple[Fairness, ...] = ()
+    groups: list[Group] = field(default_factory=list)
+    fairness: list[Fairness] = field(default_factory=list)
     top_rows: int | None = None  # the length of the list that was asked for
     entity: "KnownEntities | None" = None
     contrast: Contrast | None = None
-    verdicts: tuple[Gate, ...] = ()
+    verdicts: list[Gate] = field(default_factory=list)
 
     @classmethod
     def of(
-        cls,
-        settings: Settings,
-        labels: Schema,
-        policy: Policy,
-        rows: Predictions,
-        seconds: float,
-        **more: Any,
+        cls, settings: Settings, labels: Schema, policy: Policy, rows: Predictions, seconds: float
     ) -> "Evaluation":
         """Measure the `rows` that a model with these settings took so many `seconds` to predict."""
         of_classes = (f"{name}:{label}" for label in policy.classes for name in CLASS_METRICS)
         metrics = measure(rows, policy, of_classes) | {"seconds": seconds}
         names = settings.model, labels.target.name, labels.classes
-        return cls(*names, policy, rows, metrics, settings.seed, **more)
+        return cls(*names, policy, rows, metrics, settings.seed)
 
     @cached_property
     def confusion(self) -> Array:
@@ -97,9 +91,8 @@ class Evaluation:
     @cached_property
     def intervals(self) -> dict[str, Interval]:
         """The 95% interval of each metric."""
-        return Intervals(self.predictions, self.policy, self.seed, self.clusters).around(
-            self.metrics
-        )
+        found = Intervals(self.predictions, self.policy, self.seed, self.clusters)
+        return found.around(self.metrics)
 
     @property
     def focus(self) -> int:
@@ -117,7 +110,7 @@ class Evaluation:
     @cached_property
     def ranking(self) -> Ranking:
         """The rows by their posterior of the class `focus`."""
-        return Ranking.of(self.predictions, self.focus, self.clusters)
+        return Ranking.of(self.predictions, self.focus, self.clusters, stable=True)
 
     @cached_property
     def lift(self) -> list[TopList]:

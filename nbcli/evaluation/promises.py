@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from functools import partial
+from typing import get_args
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy, probability_text
 from nbcli.learning.records.operating_point import OperatingPoint, Promise
 from nbcli.learning.train import RecodedModel, learn
-from nbcli.settings import Settings, flag
+from nbcli.settings import flag
 from nbcli.support.errors import DataError, counted, shown
 from nbcli.support.messages import notice, warn
 
@@ -27,15 +28,6 @@ FOLDS = 5
 ENOUGH_TESTED_ROWS = 200_000  # the further folds of a larger table are not run
 MAX_ROWS_CHECKED_FOR_COPIES = 100_000
 OFFERED_FIGURES = (0.999, 0.99, 0.98, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
-
-
-def promise_of(settings: Settings) -> tuple[Promise, float] | None:
-    """Give the promise that the settings ask for, with its figure."""
-    if settings.max_error is not None:
-        return "max_error", settings.max_error
-    if settings.min_precision:
-        return "min_precision", max(settings.min_precision.values())
-    return ("min_recall", max(settings.min_recall.values())) if settings.min_recall else None
 
 
 def choose_operating_point(
@@ -46,9 +38,10 @@ def choose_operating_point(
     A figure that cannot be met is an error, or with `or_best` gives way to the best that can.
     """
     settings = fitted.model.settings
-    if (asked := promise_of(settings)) is None:
+    if (promise := next((p for p in get_args(Promise) if getattr(settings, p)), None)) is None:
         return None
-    (promise, figure), policy = asked, Policy.of(data.schema, settings)
+    given, policy = getattr(settings, promise), Policy.of(data.schema, settings)
+    figure = given if promise == "max_error" else max(given.values())
     held_out, final = _out_of_fold(fitted, data, policy, promise)
     threshold = safe_threshold(held_out, final, 1 - figure if promise == "max_error" else figure)
     name = None if policy.positive is None else policy.classes[policy.positive]

@@ -1,4 +1,4 @@
-"""How well one class's posterior ranks the rows: top lists, bands of score, and KS."""
+"""How well one class's posterior ranks the rows: top lists, bands, KS, ROC and cost curves."""
 
 import math
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.core.arrays import Array
+from nbcli.core.arrays import Array, ratio
 from nbcli.evaluation.metrics import Predictions
 from nbcli.evaluation.proportions import (
     UNKNOWN,
@@ -48,7 +48,7 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True)
 class Ranking:
-    """Rows by falling posterior of a class. Ties keep the file's order, as in `predict --top`."""
+    """Rows by falling score. The `positive` ones are of the class that the scores are about."""
 
     scores: Array
     positive: Array
@@ -56,9 +56,11 @@ class Ranking:
     clusters: Array | None = None
 
     @classmethod
-    def of(cls, rows: Predictions, code: int, clusters: Array | None = None) -> "Ranking":
-        """Rank the rows for the class with this code."""
-        order = np.argsort(-rows.posteriors[:, code], kind="stable")
+    def of(
+        cls, rows: Predictions, code: int, clusters: Array | None = None, stable: bool = False
+    ) -> "Ranking":
+        """Rank the rows for a class. If `stable`, ties keep their order, as in `predict --top`."""
+        order = np.argsort(-rows.posteriors[:, code], stable=stable)
         ranked = rows.posteriors[order, code], rows.labels[order] == code, rows.weights[order]
         return cls(*ranked, None if clusters is None else clusters[order])
 
@@ -78,12 +80,9 @@ class Ranking:
     def top_intervals(self, size: int) -> dict[str, Interval]:
         """Give the 95% intervals of the precision and the recall at one list's threshold."""
         listed = np.arange(len(self.scores)) < size
-        return {
-            "precision": share_with_interval(self.positive, self.weights * listed, self.clusters)[
-                1:
-            ],
-            "recall": share_with_interval(listed, self.weights * self.positive, self.clusters)[1:],
-        }
+        precision = share_with_interval(self.positive, self.weights * listed, self.clusters)
+        recall = share_with_interval(listed, self.weights * self.positive, self.clusters)
+        return {"precision": precision[1:], "recall": recall[1:]}
 
     def bands(self) -> list[Band]:
         """Cut the rows into bands of about equal size, the lowest first. Ties share a band."""
@@ -97,20 +96,44 @@ class Ranking:
             bands.append(Band(ends[0], ends[1], end - start, predicted, observed, (low, high)))
         return bands[::-1]
 
+    @cached_property
+    def sweep(self) -> tuple[Array, Array, Array]:
+        """The thresholds, which fall from infinity through each distinct score, and the weights
+        of the true and of the false positives at each."""
+        last = np.flatnonzero(np.diff(self.scores, append=-np.inf))
+        true, false = (np.append(0.0, weights[last]) for weights in self._listed)
+        return np.append(np.inf, self.scores[last]), true, false
+
+    def roc(self) -> tuple[Array, Array]:
+        """Give the false and the true positive rates at each threshold."""
+        _, true, false = self.sweep
+        return false / false[-1], true / true[-1]
+
+    def auc(self) -> float:
+        """Give the area under the ROC curve."""
+        return float(np.trapezoid(*self.roc()[::-1]))
+
+    def precision_recall(self) -> tuple[Array, Array]:
+        """Give recall and precision. Where no row is selected, precision is 1 by convention."""
+        _, true, false = self.sweep
+        return true / true[-1], ratio(true, true + false, 1.0)
+
+    def average_precision(self) -> float:
+        """Give the mean precision at the rows of the class."""
+        recall, precision = self.precision_recall()
+        return float(np.diff(recall) @ precision[1:])
+
     def ks(self) -> tuple[float, Interval]:
         """Give the Kolmogorov-Smirnov distance between the class's scores and the others'.
 
         It is the widest of many gaps, so chance raises it, and its interval reaches further down.
         """
-        found, others = self._listed
-        if not (found[-1] and others[-1]):
+        if self.positive.all() or not self.positive.any():
             return math.nan, UNKNOWN
-        ends = np.append(self.scores[1:] < self.scores[:-1], True)
-        distance = float(np.abs(found[ends] / found[-1] - others[ends] / others[-1]).max())
+        distance = float(np.abs(np.subtract(*self.roc())).max())
         sides = self.weights[self.positive], self.weights[~self.positive]
         scale = math.sqrt(sum(1 / effective_size(w.sum(), np.square(w).sum()) for w in sides))
-        scale *= math.sqrt(
-            design_effect(self.weights * (self.scores - self.scores.mean()), self.clusters)
-        )
+        residuals = self.weights * (self.scores - self.scores.mean())
+        scale *= math.sqrt(design_effect(residuals, self.clusters))
         low, high = distance - KOLMOGOROV_95 * scale, distance + Z_95 * scale / 2
         return distance, (max(low, 0.0), min(high, 1.0))

@@ -1,5 +1,7 @@
 """What a model has learned: its structure, and what it relies on each feature for."""
 
+from functools import partial
+
 from nbcli.core.arrays import softmax
 from nbcli.explaining.card import cuts_of, printed_card, role_on_card
 from nbcli.explaining.tables import learned_tables, telling_words
@@ -48,9 +50,9 @@ class Overview:
 class Description:
     """A model in full, with the summary `reliance` or else the stored one.
 
-    Its `features` are by falling importance, or else by falling information. `strengths` are those
-    of the overview's edges, in nats. A model with no single graph has `dependences`, its strongest
-    pairs, in their place. Each of the `interactions` is two names and an importance.
+    Its `features` are by falling importance, or else by falling information. Each of its `edges`
+    is a parent, a child and their information in nats. A model with no single graph has
+    `dependences` in their place. Each of the `interactions` is two names and an importance.
     """
 
     def __init__(self, model: TrainedModel, reliance: Reliance | None = None) -> None:
@@ -65,8 +67,8 @@ class Description:
         self.tables = {} if self.card else learned_tables(model)
         self.features = [FeatureView(self, j) for j in range(len(names))]
         self.features.sort(key=lambda v: (-round(v.importance or 0, 11), -round(v.information, 11)))
-        edges = self.overview.edges
-        self.strengths = [edge_strength(learned.stats, index(p), index(c)) for p, c in edges]
+        strength = partial(edge_strength, learned.stats)
+        self.edges = [(p, c, strength(index(p), index(c))) for p, c in self.overview.edges]
         self.dependences = [(names[j], names[k], size) for j, k, size in structure.dependences()]
         pairs = [(*p.features, p.importance) for p in reliance.interactions] if reliance else []
         self.interactions = [(names[j], names[k], size) for j, k, size in pairs]

@@ -71,7 +71,7 @@ def fairness_grids(result: Evaluation) -> Iterator[Grid]:
             what = "" if values is everywhere else f" the {described(name).title}"
             if small := [_value_name(x) for x in values if not what or x not in everywhere]:
                 notes.append(f"Too small to judge{what}, and so left out: {listed(small)}.")
-        title = f"Fairness by {found.column}, in who is given {shown(found.label)}"
+        title = f"Fairness by {found.column}, in who is given {shown(result.focus_name)}"
         yield Grid(INTERVAL_HEADER, "t", rows, title=title, footer=" ".join(notes))
 
 

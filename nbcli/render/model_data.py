@@ -55,7 +55,7 @@ def model_fields(described: Description) -> dict[str, Any]:
         "features": list(map(feature, described.features)),
         **_summary_fields(described),
         "edges": overview.edges,
-        "edge_strengths": described.strengths,
+        "edge_strengths": [nats for *_, nats in described.edges],
         "dependences": [{"between": pair, "nats": nats} for *pair, nats in described.dependences],
         "members": [{"name": name, "weight": weight} for name, weight in described.members],
         **overview.decisions,
@@ -107,9 +107,7 @@ def model_dot(described: Description) -> bytes:
     if described.members and described.reliance:
         sizes, pairs = [view.importance or 0.0 for view in views], described.interactions
     links = [(overview.target, view.name, size, "color=gray60") for view, size in zip(views, sizes)]
-    links += [
-        (*edge, nats, "color=black") for edge, nats in zip(overview.edges, described.strengths)
-    ]
+    links += [(*edge, "color=black") for edge in described.edges]
     links += [(*pair, "dir=none, style=dashed") for pair in pairs]
     largest = max((size for *_, size, _ in links), default=0.0) or 1.0
     lines = ["digraph nbcli {", "  node [shape=box, style=rounded];"]

@@ -69,10 +69,9 @@ def structure_blocks(described: Description, everything: bool) -> Iterator[Block
         yield Grid(["member", "weight"], "tn", rows, title="Members")
     if is_ensemble:
         return
-    if overview.edges:
-        edges = [[*edge, figure(nats)] for edge, nats in zip(overview.edges, described.strengths)]
-        rows = edges[: None if everything else SHOWN_COLUMNS]
-        footer = left_out(len(edges) - len(rows), "edge", SHOW_ALL)
+    if edges := described.edges[: None if everything else SHOWN_COLUMNS]:
+        rows = [[parent, child, figure(nats)] for parent, child, nats in edges]
+        footer = left_out(len(described.edges) - len(rows), "edge", SHOW_ALL)
         yield Grid(["parent", "child", "nats"], "ttn", rows, 2, "Edges between features", footer)
     if links := described.dependences[: None if everything else SHOWN_DEPENDENCES]:
         rows = [[a, b, figure(nats)] for a, b, nats in links]

@@ -14,9 +14,9 @@ from nbcli.render import comparisons, evaluations
 from nbcli.render.blocks import Cell, Grid, amount, failed_gates, figure, left_out, probability
 from nbcli.render.drift import drift_blocks
 from nbcli.render.measures import gates_grids, span
-from nbcli.render.report import decisions, marks
+from nbcli.render.report import marks
 from nbcli.render.report.canvas import BLUE, GREY, Chart, drawing, named, quoted
-from nbcli.render.report.curves import curves
+from nbcli.render.report.curves import band_chart, curves, referral_chart, threshold_chart
 from nbcli.render.report.document import Part, Section, document
 from nbcli.render.report.validation import Provenance, model_sections
 from nbcli.support.errors import shown
@@ -66,7 +66,7 @@ def evaluation_page(result: Evaluation, source: Provenance | None = None) -> str
     focus, points = result.focus_name, source and source.described.model.points
     bands = _bands(result, points.scale if points else None)
     lists: list[Part] = [evaluations.lift_grid(result), *evaluations.top_grids(result)]
-    lists += [*decisions.threshold_chart(result), decisions.referral_chart(result)]
+    lists += [*threshold_chart(result), referral_chart(result)]
     return document(
         f"Evaluation of {result.model} for {quoted(result.target)}",
         [
@@ -77,7 +77,7 @@ def evaluation_page(result: Evaluation, source: Provenance | None = None) -> str
         [
             Section("Metrics", [replace(metrics, title="", rows=timeless), *gates]),
             *(model_sections(source, focus) if source else ()),
-            Section("Observed against predicted", [decisions.band_chart(result), bands]),
+            Section("Observed against predicted", [band_chart(result), bands]),
             Section("Decisions", _mistakes(result)),
             Section(
                 "Groups", [*evaluations.fairness_grids(result), *evaluations.groups_grids(result)]

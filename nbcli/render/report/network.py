@@ -1,7 +1,5 @@
 """A model's graph as an arc diagram: a column of names, so that no edge passes behind one."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from nbcli.explaining.description import Description
@@ -11,50 +9,44 @@ from nbcli.render.report.canvas import BLUE, Chart, quoted
 
 MAX_ARCS = 30  # with more, arcs are hard to follow
 
-
-class Link(NamedTuple):
-    """An edge or a dependence, with the information that its ends share."""
-
-    start: str
-    end: str
-    nats: float
+Link = tuple[str, str, float]  # two names, and the information that they share, in nats
 
 
 def network_chart(described: Description) -> Chart | None:
     """Draw the edges between features, else the strongest dependences, else the class's edges."""
     overview, target = described.overview, quoted(described.overview.target)
-    if links := [Link(*edge, nats) for edge, nats in zip(overview.edges, described.strengths)]:
+    if links := described.edges:
         caption = "Arrows lead from parent to child. The class, a parent of all, is not drawn."
         return _arc_diagram("The network", caption, links, is_directed=True)
-    if links := [Link(*pair) for pair in described.dependences]:
+    if links := described.dependences:
         caption = f"There is no single graph. Arcs join features that go together, given {target}."
         return _arc_diagram("The strongest dependences", caption, links, is_directed=False)
     # A latent class is no column, so a feature may have its name.
     is_taken = any(view.name == overview.target for view in described.features)
     root = overview.target + " (latent)" * is_taken
-    if links := [Link(root, view.name, view.information) for view in described.features]:
+    if links := [(root, view.name, view.information) for view in described.features]:
         caption = f"Arrows lead from {target} to the features."
         return _arc_diagram("The network", caption, links, is_directed=True)
     return None
 
 
 def _arc_diagram(title: str, caption: str, links: list[Link], is_directed: bool) -> Chart:
-    kept = sorted(links, key=lambda link: -link.nats)[:MAX_ARCS]
-    names = _node_order(kept)
+    kept = sorted(links, key=lambda link: -link[2])[:MAX_ARCS]
+    names, most = _node_order(kept), kept[0][2]
     axes = marks.lines(names, [""] * len(names), "")
     axes.set(xlim=(-0.03, 1.02), frame_on=False, xticks=[])
     angles = np.linspace(0, np.pi, 40)
     # Arcs leave a name below its middle and arrive above it, so that the two do not merge.
     offset = 0.18 * is_directed
-    for link in kept:
-        start, end = names.index(link.start) + offset, names.index(link.end) - offset
+    for first, second, nats in kept:
+        start, end = names.index(first) + offset, names.index(second) - offset
         width = (abs(end - start) / len(names)) ** 0.5
-        strength = max(link.nats, 0.0) / (kept[0].nats or 1.0)
+        strength = max(nats, 0.0) / (most or 1.0)
         x, y = width * np.sin(angles), start + (end - start) * (1 - np.cos(angles)) / 2
         axes.plot(x, y, color=BLUE, linewidth=0.8 + 3 * strength, alpha=0.4 + 0.45 * strength)
         if is_directed:
             axes.plot(0, end, "<", color=BLUE, markersize=8, markeredgewidth=0)
-    caption += f" A thicker line carries more information, up to {kept[0].nats:z.3f} nats. "
+    caption += f" A thicker line carries more information, up to {most:z.3f} nats. "
     return Chart(title, axes, caption + left_out(len(links) - len(kept), "line", "they are weaker"))
 
 
