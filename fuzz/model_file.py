@@ -68,7 +68,7 @@ def use(model):
     cells = {f.name: f.values[-1] if f.values else "8.5" for f in model.schema.features}
     for changes in ({}, cells):
         (row,) = explain(model, policy, pick(model.schema, None, [0], changes, Settings()), [1])
-        terms.as_json([row], policy), list(explanations.blocks(row, policy))
+        terms.json_lines([row]), list(explanations.row_blocks(row))
 
 
 def check(data):

@@ -57,8 +57,8 @@ def audit(table: ParsedTable, settings: Settings) -> Audit:
         *rare_classes(class_sizes, schema.target.name),
         *constant_columns(schema, first, varies.max(axis=0)),
     ]
-    counts: dict[Kind, int] = {kind: sum(f.kind == kind for f in findings) for kind in KINDS}
-    repeats, counts["duplicate"] = duplicate_rows(hashes, labels, schema.classes, sample)
+    totals: dict[Kind, int] = {}  # of the kinds whose rows may not all be listed
+    repeats, totals["duplicate"] = duplicate_rows(hashes, labels, schema.classes, sample)
 
     plan = _plan(sample, settings.seed)
     suspects: list[Finding] = []
@@ -68,15 +68,14 @@ def audit(table: ParsedTable, settings: Settings) -> Audit:
     else:
         sampled, names = Dataset.of_rows(sample, schema, workers), schema.names
         posteriors, reliance = cross_validated(sampled, plan, settings)
-        suspects, counts["suspect_label"] = suspect_labels(
+        suspects, totals["suspect_label"] = suspect_labels(
             posteriors, sample.labels, indices, schema
         )
         strongest = strongest_pairs(schema, sample, reliance, [leak.column for leak in leaks])
         findings += leaking_pairs(schema, _independent(sample[:MAX_LEAK_ROWS], schema), strongest)
-        counts["leak"] = sum(finding.kind == "leak" for finding in findings)
         pairs = [[names[j], names[k]] for j, k in strongest]
         notes = [_how_judged(settings.model, plan.folds, len(usable))]
-        if counts["leak"]:
+        if any(finding.kind == "leak" for finding in findings):
             notes.append("That model used the leaking columns, so check again without them.")
     notes.insert(0, _how_tested(settings.model, schema, pairs))
     if max(len(suspects), len(repeats)) >= MAX_LISTED_ROWS:
@@ -85,18 +84,9 @@ def audit(table: ParsedTable, settings: Settings) -> Audit:
         )
 
     findings += _with_kept_cells([*suspects, *repeats], table, schema.carried)
-    return Audit(
-        table.name,
-        table.n_rows,
-        len(schema.features),
-        schema.target.name,
-        class_sizes,
-        schema.carried,
-        sorted(findings, key=lambda finding: KINDS.index(finding.kind)),
-        counts,
-        pairs,
-        notes,
-    )
+    findings.sort(key=lambda finding: KINDS.index(finding.kind))
+    counts = {kind: totals.get(kind, sum(f.kind == kind for f in findings)) for kind in KINDS}
+    return Audit(table.name, table.n_rows, schema, findings, counts, pairs, notes)
 
 
 def _with_kept_cells(

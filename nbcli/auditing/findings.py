@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+from nbcli.columns.schema import Schema
+
 Kind = Literal["leak", "suspect_label", "duplicate", "sentinel", "rare_class", "constant"]
 KINDS: tuple[Kind, ...] = get_args(Kind)  # the most serious first
 MAX_LISTED_ROWS = 10_000  # of one kind of finding
@@ -33,16 +35,12 @@ class Finding:
 class Audit:
     """An audit has a table's `findings`, the most serious first, and `counts` of each kind.
 
-    The counts include the rows that are not listed. `classes` has the rows of each class, `kept`
-    names the ID and kept columns, and `notes` say what was not checked, or how.
+    The counts include the rows that are not listed. `notes` say what was not checked, or how.
     """
 
     source: str
     n_rows: int
-    n_features: int
-    target: str
-    classes: dict[str, int]
-    kept: tuple[str, ...]
+    schema: Schema
     findings: list[Finding]
     counts: dict[Kind, int]
     tested_pairs: list[list[str]]  # the names of those that were tested for a leak

@@ -11,6 +11,7 @@ import pandas as pd
 from nbcli.classifier import fitting
 from nbcli.classifier.inputs import frame_of
 from nbcli.classifier.labels import text_of
+from nbcli.core.arrays import Array
 from nbcli.learning.policy import Policy
 from nbcli.settings import TRAINING, Settings, declared
 from nbcli.settings.conversion import parse, resolve
@@ -25,6 +26,7 @@ class BaseClassifier:
     """An estimator that scikit-learn can clone, tune and inspect, without importing it."""
 
     _fit: fitting.EstimatorState
+    _order: Array  # of the model's classes in `classes_`
 
     def __init__(self, model: str = DEFAULTS["model"], **settings: Any) -> None:
         _check_names(settings, DEFAULTS)

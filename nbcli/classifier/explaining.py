@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,13 @@ from nbcli.classifier import fitting
 from nbcli.classifier.base import BaseClassifier
 from nbcli.columns.detect.matching import carried
 from nbcli.core.arrays import Array
-from nbcli.explaining import calculation
-from nbcli.explaining.card import Summand, printed_card
-from nbcli.explaining.description import Description
+from nbcli.explaining.card import printed_card
+from nbcli.explaining.description import NO_SUMMARY, Description, provenance, summary_table
 from nbcli.explaining.expected import expected_rows
 from nbcli.explaining.fields import Labels, Layout
 from nbcli.explaining.listing import Request, listings
 from nbcli.explaining.picking import Explainer
 from nbcli.explaining.reliance import table_reliance
-from nbcli.explaining.summary import NO_SUMMARY, provenance, summary_table
 from nbcli.explaining.terms import Explanation
 from nbcli.settings import Settings
 from nbcli.settings.conversion import parse
@@ -56,9 +55,8 @@ class ExplanationMixin(BaseClassifier):
     def _features(self) -> pd.DataFrame:
         """Give a line to each feature, the most important first."""
         described = Description(self._fitted().model)
-        parents = described.overview.parents
         lines = [
-            (view.name, view.type, view.information, parents(view.name), view.importance)
+            (view.name, view.type, view.information, described.parents(view.name), view.importance)
             for view in described.features
         ]
         names = ["feature", "type", "information", "parents", "importance"]
@@ -75,25 +73,16 @@ class ExplanationMixin(BaseClassifier):
 
     def _working(self, X: Any) -> pd.DataFrame:
         """Give a line to each step of each row's calculation, in each class."""
-        if self._fitted().model.points:
-            rows = self._explained(X, True)
-            sums = [(row.row, *each, row.score) for row in rows for each in row.summands or ()]
-            return pd.DataFrame(sums, columns=["row", *Summand._fields, "score"])
-        if self._fitted().model.family.has_card:
+        model = self._fitted().model
+        if model.family.has_card and not model.points:  # its terms are the card's lines
             return self._terms(X)
-        if self._fitted().model.is_ensemble:
+        if model.is_ensemble:
             raise NbcliError(
                 "This model adds up weighted members, so it has no fractions to show.",
                 hint="explain gives its terms. For fractions, use the model nb, tan or aode.",
             )
-        classes = self._fit.model.schema.classes
-        lines = [
-            (row.row, *line)
-            for row in self._explained(X, True)
-            if row.working is not None
-            for line in row.working.lines(classes, row.posterior)
-        ]
-        return pd.DataFrame(lines, columns=["row", *calculation.LINE_FIELDS])
+        headers, lines = zip(*map(Explanation.working_table, self._explained(X, True)))
+        return pd.DataFrame(chain.from_iterable(lines), columns=headers[0])
 
     def summary(self, X: Any = None) -> pd.DataFrame:
         """Give the importances, effects and interactions: those stored, or those of X's rows."""
@@ -140,8 +129,7 @@ class ExplanationMixin(BaseClassifier):
     def _by_class(self, prefix: str, figures: Any) -> dict[str, Any]:
         """Name a column for each class, in the order of `classes_`."""
         classes = self._fit.model.schema.classes
-        order = np.argsort(self._fit.label_type.labels(classes))
-        return {f"{prefix}_{classes[c]}": figures[:, c] for c in order}
+        return {f"{prefix}_{classes[c]}": figures[:, c] for c in self._order}
 
     def _explained(self, X: Any, shows_working: bool) -> Iterator[Explanation]:
         reading = fitting.reading(self._settings())

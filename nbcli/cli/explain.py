@@ -4,7 +4,6 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +12,7 @@ import typer
 from nbcli.cli.job import Job, command
 from nbcli.cli.options import ModelFile
 from nbcli.cli.output import Output, show, write
-from nbcli.render.blocks import Block, Cell, left_out
+from nbcli.render.blocks import Cell, left_out
 from nbcli.settings import DECISION, READING, SQL, flag, in_groups
 from nbcli.support.errors import DataError, ModelFileError, UsageError, counted, shown
 from nbcli.support.messages import notice, warn
@@ -22,7 +21,6 @@ from nbcli.support.urls import is_database
 if TYPE_CHECKING:
     from nbcli.explaining.description import Description
     from nbcli.explaining.terms import Explanation
-    from nbcli.learning.policy import Policy
     from nbcli.tables.table import ParsedTable
 
 EXAMPLES = (
@@ -35,6 +33,7 @@ EXAMPLES = (
 SHOWN_ROWS = 5
 
 Style = StrEnum("Style", ["table", "csv", "json", "markdown", "dot"])
+FOR_PEOPLE = Style.table, Style.markdown
 
 
 @command("class_", "keep", *READING, *in_groups(DECISION), "jobs", formats=Style)
@@ -77,7 +76,7 @@ def explain(
     from nbcli.explaining.reliance import table_reliance
     from nbcli.learning.policy import Policy
 
-    style = job.output.style
+    output, style = job.output, job.output.style
     if job.flags.keys() & in_groups(SQL) or is_database(data or ""):
         (data,) = job.files([data] if data else [])
     for_rows = {"--row": rows, "--id": ids, "--set": changes, "--working": working}
@@ -91,37 +90,38 @@ def explain(
     schema, policy = model.schema, Policy.for_model(model, job.settings)
     cells = dict(_change(text, schema.names) for text in changes or ())
     focus = class_named(schema, job.settings.class_ or model.settings.class_)
-    if focus is None and job.output.report and len(schema.classes) == 2:
+    if focus is None and output.report and len(schema.classes) == 2:
         focus = model.focus  # as on the page of evaluate
-    view, settings = _View(policy, focus, everything, job.output), job.settings_for(model)
+    label, settings = None if focus is None else schema.classes[focus], job.settings_for(model)
     if data is None and not cells:
         for name in job.flags.keys() - {"jobs", "class_"}:
             warn(f"{flag(name)} has no effect: it applies to rows, and none are given.")
-        view.of_model(Description(model), summary)
+        _show_model(output, Description(model), label, everything, summary)
         return
     if working and model.is_ensemble:
         notice(
             f"Model {model.settings.model} adds up weighted members, and has no fractions to show. "
             "Here are its terms. For fractions, train with --model nb, tan or aode."
         )
-        working, view = False, replace(view, everything=True)
-    if working and model.family.has_card and not model.points:  # its terms are the card's lines
-        working, view = False, replace(view, everything=True)
+    if working and (model.is_ensemble or (model.family.has_card and not model.points)):
+        working, everything = False, True  # the terms are all the working that there is
     reading = settings if summary else as_typed(settings, schema)
     with job.open([data], reading, schema) if data else nullcontext() as table:
         if table and summary:
-            view.of_model(Description(model, table_reliance(model, table)), summary)
+            described = Description(model, table_reliance(model, table))
+            _show_model(output, described, label, everything, summary)
             return
         chosen = _numbers(table, ranges) if table else [1]
         chosen += [row_with_id(table, schema, settings.keep, value) for value in ids or () if table]
         n_rows = table.n_rows if table else 1
-        n_shown = min(n_rows, SHOWN_ROWS) if style in (Style.table, Style.markdown) else n_rows
+        n_shown = min(n_rows, SHOWN_ROWS) if style in FOR_PEOPLE else n_rows
         explainer = Explainer(model, policy, settings, cells, focus, working)
         parts = explainer.parts(table, chosen or range(1, n_shown + 1))
         first = next(parts)
-        if job.output.report:
-            view.write_report(Description(model), first[: len(chosen) or SHOWN_ROWS])
-        view.of_rows(first, parts, 0 if chosen else n_rows - n_shown)
+        if output.report:
+            _write_report(output, Description(model), first[: len(chosen) or SHOWN_ROWS], label)
+        n_hidden = 0 if chosen else n_rows - n_shown
+        _show_rows(output, itertools.chain([first], parts), everything, n_hidden)
 
 
 def _check_usage(for_rows: list[str], data: str | None, summary: bool, style: str) -> None:
@@ -159,68 +159,49 @@ def _change(text: str, names: Sequence[str]) -> tuple[str, str]:
     return name.strip(), text[len(name) + 1 :]
 
 
-@dataclass(frozen=True)
-class _View:
-    """How and where the result is to be written."""
+def _show_rows(
+    output: Output, parts: Iterator[list["Explanation"]], everything: bool, n_hidden: int
+) -> None:
+    from nbcli.render import explanations, terms
+    from nbcli.render.predictions import json_rows
 
-    policy: "Policy"
-    focus: int | None
-    everything: bool
-    output: Output
+    if output.style == Style.json:
+        write(json_rows(map(terms.json_lines, parts)), output.path)
+    elif output.style == Style.csv:
+        write(terms.csv_lines(parts), output.path)
+    else:
+        rows = itertools.chain.from_iterable(parts)
+        blocks = [block for row in rows for block in explanations.row_blocks(row, everything)]
+        how = "--row N or --id VALUE picks one, and --format json has all"
+        blocks += [Cell(left_out(n_hidden, "row", how))] if n_hidden else []
+        show(blocks, output.style, output.path)
 
-    @property
-    def focus_name(self) -> str | None:
-        return None if self.focus is None else self.policy.classes[self.focus]
 
-    def of_rows(
-        self, first: list["Explanation"], rest: Iterator[list["Explanation"]], n_hidden: int
-    ) -> None:
-        from nbcli.render import explanations, terms
-        from nbcli.render.predictions import json_rows
+def _show_model(
+    output: Output, described: "Description", focus: str | None, everything: bool, summary: bool
+) -> None:
+    from nbcli.explaining.description import provenance, summary_table
+    from nbcli.render.machine import csv_table
+    from nbcli.render.model_data import model_csv, model_dot, model_fields
+    from nbcli.render.models import model_blocks
 
-        parts, policy = itertools.chain([first], rest), self.policy
-        if self.output.style == Style.json:
-            write(json_rows(terms.as_json(part, policy) for part in parts), self.output.path)
-        elif self.output.style == Style.csv:
-            lines = (terms.as_csv(part, policy) for part in parts)
-            write(itertools.chain([terms.csv_header(first[0], policy)], lines), self.output.path)
-        else:
-            blocks: list[Block] = []
-            for row in itertools.chain.from_iterable(parts):
-                blocks += explanations.blocks(row, policy, self.everything)
-            if n_hidden:
-                how = "--row N or --id VALUE picks one, and --format json has all"
-                blocks.append(Cell(left_out(n_hidden, "row", how)))
-            show(blocks, self.output.style, self.output.path)
+    if described.reliance is None and summary:
+        raise ModelFileError(provenance(described))
+    if not described.is_summary_current and output.style not in FOR_PEOPLE:
+        notice(provenance(described))
+    if output.report:
+        _write_report(output, described, [], focus)
+    output.emit(
+        lambda: model_blocks(described, focus, everything, summary),
+        json=lambda: model_fields(described),
+        csv=lambda: csv_table(*summary_table(described)) if summary else model_csv(described),
+        dot=lambda: model_dot(described),
+    )
 
-    def of_model(self, described: "Description", only_summary: bool) -> None:
-        from nbcli.explaining.summary import provenance, summary_table
-        from nbcli.render import machine, model_data, models
 
-        if described.reliance is None and only_summary:
-            raise ModelFileError(provenance(described))
-        if not described.is_summary_current and self.output.style not in (
-            Style.table,
-            Style.markdown,
-        ):
-            notice(provenance(described))
-        if self.output.report is not None:
-            self.write_report(described, [])
+def _write_report(
+    output: Output, described: "Description", rows: list["Explanation"], focus: str | None
+) -> None:
+    from nbcli.render.report.explanation_page import explanation_page
 
-        def csv() -> bytes:
-            if only_summary:
-                return machine.csv_table(*summary_table(described))
-            return model_data.model_csv(described)
-
-        self.output.emit(
-            lambda: models.model_blocks(described, self.focus_name, self.everything, only_summary),
-            json=lambda: model_data.model_fields(described),
-            csv=csv,
-            dot=lambda: model_data.model_dot(described),
-        )
-
-    def write_report(self, described: "Description", rows: list["Explanation"]) -> None:
-        from nbcli.render.report.explanation_page import explanation_page
-
-        page = explanation_page(described, self.policy, rows, self.focus_name)
-        write([page.encode()], self.output.report)
+    write([explanation_page(described, rows, focus).encode()], output.report)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nbcli.cli.job import Job, command
-from nbcli.cli.options import ModelFile, format_option, output_option
+from nbcli.cli.options import Format, ModelFile, format_option, output_option
 from nbcli.cli.output import Output, write
 from nbcli.settings import DECISION, flag, in_groups
 from nbcli.support.errors import SpecError, UsageError, import_extra
@@ -17,30 +17,8 @@ if TYPE_CHECKING:
 
 EXAMPLES = ("nbcli export model.joblib --to sql --dialect sqlite --table days",)
 
-
-class Target(StrEnum):
-    """What a model is exported as."""
-
-    sql = "sql"
-    points = "points"
-
-
-class Dialect(StrEnum):
-    """The engine that the SQL is for. PostgreSQL goes by two names."""
-
-    duckdb = "duckdb"
-    postgresql = "postgresql"
-    postgres = "postgres"
-    sqlite = "sqlite"
-
-
-class CardFormat(StrEnum):
-    """The formats in which a scorecard can be written."""
-
-    csv = "csv"
-    markdown = "markdown"
-    json = "json"
-    table = "table"
+Target = StrEnum("Target", ["sql", "points"])
+Dialect = StrEnum("Dialect", ["duckdb", "postgresql", "postgres", "sqlite"])
 
 
 def _option(name: str, description: str) -> typer.models.OptionInfo:
@@ -60,7 +38,7 @@ def export(
     ] = None,
     output: Annotated[Path | None, output_option("Write to this file.")] = None,
     style: Annotated[
-        CardFormat | None, format_option(CardFormat, "csv, or by the ending of -o. For points")
+        Format | None, format_option(Format, "csv, or by the ending of -o. For points")
     ] = None,
 ) -> None:
     """Write a model as one SQL query, or a scorecard as its table of points."""
@@ -75,7 +53,7 @@ def export(
     job.check_outputs([model_file], output)
     model = store.read(model_file).model
     if to == Target.points:
-        _write_card(model, Output.of(output, style), style)
+        _write_card(model, output, style)
         return
     import_extra("sqlglot", "sql", "export --to sql")
     from nbcli.serving.sql import to_sql
@@ -86,20 +64,19 @@ def export(
     write([to_sql(model, policy, engine, table, kept, job.settings.missing).encode()], output)
 
 
-def _write_card(model: "TrainedModel", output: Output, style: CardFormat | None) -> None:
+def _write_card(model: "TrainedModel", path: Path | None, style: Format | None) -> None:
     from nbcli.explaining.card import printed_card
-    from nbcli.render import machine
     from nbcli.render.card import card_blocks
+    from nbcli.render.machine import csv_records
 
     if (card := printed_card(model)) is None:
         raise SpecError(
             f"Only a scorecard has points, and this model is {model.settings.model}.",
             hint="Train it with --model scorecard.",
         )
+    output = Output.of(path, style)
     if style is None and output.style == "table":
         output = output._replace(style="csv")
     output.emit(
-        lambda: card_blocks(card, True),
-        csv=lambda: machine.csv_records(card.records()),
-        json=lambda: card,
+        lambda: card_blocks(card, True), csv=lambda: csv_records(card.records()), json=lambda: card
     )

@@ -101,10 +101,12 @@ def emit_overview(
     model: "TrainedModel", verb: str, path: Path, style: str, held: "Evaluation | None" = None
 ) -> None:
     """Say what a model that was just saved is, how it decides, and how it did on held-out rows."""
-    from nbcli.render import overview
+    from nbcli.explaining.description import Overview
+    from nbcli.render.overview import overview_blocks, overview_csv, overview_fields
 
+    overview = Overview(model)
     Output(style=style).emit(
-        lambda: overview.overview_blocks(model, held, verb, str(path)),
-        json=lambda: overview.overview_fields(model, held, str(path)),
-        csv=lambda: overview.overview_csv(model, held),
+        lambda: overview_blocks(overview, held, verb, str(path)),
+        json=lambda: overview_fields(overview, held, str(path)),
+        csv=lambda: overview_csv(overview, held),
     )

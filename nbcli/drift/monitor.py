@@ -10,8 +10,7 @@ from nbcli.core.arrays import Array
 from nbcli.core.rows import Bag, Rows
 from nbcli.core.statistics import Statistics
 from nbcli.drift.baseline import Baseline, effective_rows, sampled, scaled
-from nbcli.drift.bins import MISSING, Bins, Deciles, Spread, bins_of
-from nbcli.drift.dates import Dates, Part
+from nbcli.drift.bins import MISSING, Part, bins_of
 from nbcli.drift.shift import Shift
 from nbcli.support.errors import listed, shown
 from nbcli.support.messages import notice, warn
@@ -31,17 +30,10 @@ class Monitor:
     ) -> None:
         self.schema, self.stats, self.baseline = schema, stats, baseline
         self.n_rows, self.share = n_rows, share
-        self.bins = [(j, self._bins(j)) for j in range(len(schema.features))]
-        self.parts = [
+        self.bins = [(j, bins_of(c, j, stats, baseline)) for j, c in enumerate(schema.features)]
+        self.bins += [
             (j, Part(name, part)) for name, part in baseline.parts.items() for j in part.features
         ]
-
-    def _bins(self, feature: int) -> Bins:
-        column = self.schema.features[feature]
-        bins = bins_of(column, feature, self.stats, self.baseline)
-        if column.type == "date" and isinstance(bins, Deciles | Spread) and bins.filled:
-            return Dates(column, bins)
-        return bins
 
     @classmethod
     def for_warnings(
@@ -64,7 +56,7 @@ class Monitor:
             mass @ ~(column.present if isinstance(column, Bag) else rows.observed(j))
             for j, column in enumerate(rows.columns)
         ]
-        counts = (bins.count(rows, j) for j, bins in (*self.bins, *self.parts))
+        counts = (bins.count(rows, j) for j, bins in self.bins)
         return np.fromiter([mass.sum(), mass @ mass, np.array(empty), *counts], object)
 
     def shifts(self, counts: Array, unseen: Sequence[Counter[str]]) -> list[Shift]:
@@ -74,7 +66,7 @@ class Monitor:
         """
         weight, squares, empty, *by_bins = counts
         shifts, n_tests = dict[int, Shift](), len(by_bins) + 1  # the predictions are tested too
-        for (j, bins), counted in zip((*self.bins, *self.parts), by_bins):
+        for (j, bins), counted in zip(self.bins, by_bins):
             column, is_empty = self.schema.features[j], np.isclose(empty[j], weight)
             # New entities are what the model was trained for, and an unused column may be absent.
             if column.name == self.schema.entity or (is_empty and not column.is_needed):

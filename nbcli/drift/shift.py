@@ -79,10 +79,9 @@ class Shift:
         """
         n_tests, found = self.n_tests * len(self.bins), []
         for name, before, after in zip(self.bins, self.before, self.after):
-            sides = [before, self.before.sum() - before], [after, self.after.sum() - after]
-            one = Shift(
-                self.name, [name, "the rest"], np.array(sides[0]), np.array(sides[1]), n_tests
-            )
+            then = np.array([before, self.before.sum() - before])
+            now = np.array([after, self.after.sum() - after])
+            one = Shift(self.name, [name, "the rest"], then, now, n_tests)
             if (one.doublings >= 1 or (falls_count and one.doublings <= -1)) and one.beyond_chance:
                 found.append(one)
         return max(found, key=lambda one: abs(one.doublings), default=None)

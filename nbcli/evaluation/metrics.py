@@ -118,6 +118,12 @@ class Predictions:
         hits = first_best(self.posteriors) == self.labels
         return highest, bins.clip(0, CALIBRATION_BINS - 1), hits
 
+    def reliability(self) -> Array:
+        """Sum the weights in each bin of the highest posterior: alone, times it, and of hits."""
+        highest, bins, hits = self.confidence()
+        summed = self.weights, self.weights * highest, self.weights * hits
+        return np.array([np.bincount(bins, weights, CALIBRATION_BINS) for weights in summed])
+
 
 @dataclass(frozen=True)
 class Sums:
@@ -126,22 +132,18 @@ class Sums:
     confusion: Array
     log_loss: float
     squared_error: float
-    bins: Array  # see `_bins`
+    reliability: Array
 
     @classmethod
     def of(cls, rows: Predictions, policy: Policy) -> "Sums":
         """Sum over some rows."""
-        log_loss, squared_error = (weighted_sum(rows.weights, loss) for loss in rows.losses())
+        # A dot product would use BLAS, whose threads would spin beside ours.
+        log_loss, squared_error = (np.einsum("r,r->", rows.weights, x) for x in rows.losses())
         confusion = rows.confusion(rows.n_labels, len(policy.decisions))
-        return cls(confusion, log_loss, squared_error, _bins(rows))
+        return cls(confusion, log_loss, squared_error, rows.reliability())
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(*map(operator.add, vars(self).values(), vars(other).values()))
-
-
-def weighted_sum(weights: Array, values: Array) -> float:
-    """Give the dot product without BLAS, whose threads would spin beside ours."""
-    return float(np.einsum("r,r->", weights, values))
 
 
 def measure(rows: Predictions, policy: Policy, of_classes: Iterable[str] = ()) -> dict[str, float]:
@@ -162,7 +164,7 @@ def pooled(
     """Measure the rows of several parts together. Only AUC reads the parts, `in_steps` or not."""
     k, confusion = len(policy.classes), sums.confusion
     truths, each = confusion.sum(axis=1), by_class(confusion, k)
-    (_, stated, hits), total, right = sums.bins, truths.sum(), confusion[:k, :k].trace()
+    (_, stated, hits), total, right = sums.reliability, truths.sum(), confusion[:k, :k].trace()
     wanted, averaged = list(of_classes), auc_classes(truths, k)
     named = [policy.classes.index(metric[4:]) for metric in wanted if metric.startswith("auc:")]
     areas = _areas(parts, [c for c in {*averaged, *named} if 0 < truths[c] < total], in_steps)
@@ -201,20 +203,6 @@ def by_class(confusion: Array, n_classes: int) -> dict[str, Array]:
     truths = confusion.sum(axis=1)
     among = {"precision": decided, "recall": truths, "f1": (truths + decided) / 2}
     return {name: ratio(right, total, np.nan) for name, total in among.items()}
-
-
-def reliability(rows: Predictions) -> tuple[Array, Array, Array]:
-    """Give, in equal bins of the highest posterior, its mean, how often it is right, and the
-    weight of the rows."""
-    mass, stated, hits = _bins(rows)
-    return ratio(stated, mass), ratio(hits, mass), mass
-
-
-def _bins(rows: Predictions) -> Array:
-    """Sum the weights in each bin of `reliability`: alone, by the posterior, and of the hits."""
-    highest, bins, hits = rows.confidence()
-    summed = rows.weights, rows.weights * highest, rows.weights * hits
-    return np.array([np.bincount(bins, weights, CALIBRATION_BINS) for weights in summed])
 
 
 def auc_classes(truths: Array, n_classes: int) -> list[int]:

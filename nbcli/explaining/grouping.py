@@ -1,15 +1,18 @@
 """Putting rows into bins by one feature, with labels in the user's own values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nbcli.columns.schema import Column
-from nbcli.core.arrays import Array, ranking, sum_by
+from nbcli.core.arrays import Array, ranking, ratio, sum_by
 from nbcli.core.binning import quantile_places, to_bins
 from nbcli.core.calendar import LABELS, date_part
-from nbcli.core.rows import Bag
+from nbcli.core.rows import Rows
+from nbcli.explaining.card import cuts_of
+from nbcli.learning.model import TrainedModel
+from nbcli.learning.records.reliance import Effect
 
 MAX_BINS = 20
 MIN_BINS = 5
@@ -46,6 +49,14 @@ class Grouping:
         """Each bin as a value or a range."""
         return tuple(low if low == high else f"{low} to {high}" for low, high in self.ends)
 
+    def effect(self, by_class: Array, weights: Array) -> Effect:
+        """Average a centred term, (classes, rows), in each bin."""
+        sums = sum_by(self.codes, (by_class * weights).T, len(self))
+        means, rows = ratio(sums.T, np.bincount(self.codes, weights)).T, np.bincount(self.codes)
+        return Effect(
+            self.labels, tuple(rows.tolist()), means, self.spans, self.has_other, self.has_missing
+        )
+
     def coarse(self) -> "Grouping":
         """Merge the bins into few enough to be crossed with those of another feature."""
         n_values = len(self) - self.has_missing
@@ -58,6 +69,30 @@ class Grouping:
         ends = [(self.ends[a][0], self.ends[b - 1][1]) for a, b in zip([0, *stops], stops)]
         codes = np.searchsorted(stops, self.codes, "right")
         return replace(self, codes=codes, ends=ends + self.ends[n_values:], spans=())
+
+
+def groupings_of(model: TrainedModel, rows: Rows, j: int, by_word: Array | None) -> list[Grouping]:
+    """Bin the rows by a feature, and a date by its hour, weekday and month too, where those vary.
+
+    A text is binned by the class that its words favour most, if their weights are given.
+    """
+    column = model.schema.features[j]
+    if column.type == "text":
+        if by_word is None:
+            return []
+        bag, labels = rows.bag(j), [f"words for {label}" for label in model.schema.classes]
+        sums = sum_by(bag.owners, by_word[bag.words] * bag.counts[:, None], len(bag))
+        codes = np.where(np.diff(bag.starts) > 0, sums.argmax(axis=1), -1)
+        return [by_value(column.name, codes, labels)]
+    values = rows.array(j)
+    if column.type == "category":
+        return [by_value(column.name, values, column.values)]
+    found = [by_range(column, values, cuts_of(model, j))]
+    for part, names in LABELS.items() if j in model.task.dates else ():
+        if part != "month" or np.fmax.reduce(values) - np.fmin.reduce(values) > SEASON_DAYS:
+            grouping = by_value(f"{part} of {column.name}", date_part(part, values), names, True)
+            found += [grouping] if len(grouping) - grouping.has_missing > 1 else []
+    return found
 
 
 def by_value(
@@ -94,8 +129,11 @@ def by_range(column: Column, numbers: Array, cuts: Array | None) -> Grouping:
     stops = rows.cumsum()[np.append(places, len(values)) - 1]
     firsts, lasts = np.append(0, stops[:-1]), stops - 1
     spans = tuple(zip(*ordered[[firsts, (firsts + lasts) // 2, lasts]].tolist()))
-    show, has_missing = shown_as(column, ordered[-1] - ordered[0]), len(ordered) < len(numbers)
-    ends = [(show(low), show(high)) for low, _, high in spans] + [(MISSING, MISSING)] * has_missing
+    in_days = column.type == "date" and ordered[-1] - ordered[0] > SEASON_DAYS
+    bounds = (ordered[[firsts, lasts]].T // 1 if in_days else ordered[[firsts, lasts]].T).tolist()
+    has_missing = len(ordered) < len(numbers)
+    ends = [(column.show(low), column.show(high)) for low, high in bounds]
+    ends += [(MISSING, MISSING)] * has_missing
     codes = ordered[lasts].searchsorted(numbers)  # NaN sorts last, which is the bin of the missing
     return Grouping(column.name, codes, ends, True, False, has_missing, spans)
 
@@ -109,25 +147,3 @@ def _places_around_common_values(rows: Array) -> Array:
     if rare.any():
         is_cut[quantile_places(rare, n_ranges) - 1] = True
     return np.flatnonzero(is_cut) + 1
-
-
-def shown_as(column: Column, extent: float) -> Callable[[float], str]:
-    """Choose how to write the values of a column that range so widely."""
-    if column.type == "date" and extent > SEASON_DAYS:
-        return lambda days: column.show(days // 1)
-    return column.show
-
-
-def by_calendar(name: str, dates: Array) -> list[Grouping]:
-    """Bin a date by its hour, its weekday and its month, as far as those vary."""
-    is_long = np.fmax.reduce(dates) - np.fmin.reduce(dates) > SEASON_DAYS
-    parts = [part for part in LABELS if part != "month" or is_long]
-    found = (by_value(f"{p} of {name}", date_part(p, dates), LABELS[p], True) for p in parts)
-    return [grouping for grouping in found if len(grouping) - grouping.has_missing > 1]
-
-
-def by_favoured_class(name: str, bag: Bag, word_weights: Array, classes: Sequence[str]) -> Grouping:
-    """Bin a text by the class that its words favour most."""
-    sums = sum_by(bag.owners, word_weights[bag.words] * bag.counts[:, None], len(bag))
-    codes = np.where(np.diff(bag.starts) > 0, sums.argmax(axis=1), -1)
-    return by_value(name, codes, [f"words for {label}" for label in classes])

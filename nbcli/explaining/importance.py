@@ -4,17 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbcli.core.arrays import Array, ranking, ratio, softmax, sum_by
-from nbcli.core.rows import Rows
-from nbcli.explaining.card import cuts_of
-from nbcli.explaining.grouping import (
-    MAX_BINS,
-    Grouping,
-    by_calendar,
-    by_favoured_class,
-    by_range,
-    by_value,
-)
+from nbcli.columns.schema import Column
+from nbcli.core.arrays import Array, ranking, ratio, softmax
+from nbcli.core.rows import Bag, Rows
+from nbcli.explaining.grouping import MAX_BINS, groupings_of
 from nbcli.explaining.interactions import InteractionSearch
 from nbcli.explaining.words import word_weights
 from nbcli.learning.model import TrainedModel
@@ -55,10 +48,10 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
                 name: float(prior @ np.abs(centred(log, prior, weights)) @ weights)
                 for name, log in term.parts.items()
             }
-        groupings = _groupings(model, rows, j, by_word.get(j), is_mixed)
-        found = [_effect(grouping, by_class, weights) for grouping in groupings]
+        groupings = groupings_of(model, rows, j, by_word.get(j) if is_mixed else None)
+        found = [grouping.effect(by_class, weights) for grouping in groupings]
         if column.type == "text":
-            effects.append(_word_effect(model, rows, j, by_word.get(j), by_class, weights))
+            effects.append(_word_effect(column, rows.bag(j), by_word.get(j), by_class, weights))
         else:
             effects.append(found[0])
         if found[1:]:
@@ -85,45 +78,14 @@ def measure_reliance(model: TrainedModel, rows: Rows) -> Reliance:
     )
 
 
-def _groupings(
-    model: TrainedModel, rows: Rows, j: int, word_weights: Array | None, may_interact: bool
-) -> list[Grouping]:
-    """Bin the rows by a feature, and by a date's parts. A text needs bins only to interact."""
-    column = model.schema.features[j]
-    if column.type == "text":
-        if word_weights is None or not may_interact:
-            return []
-        return [by_favoured_class(column.name, rows.bag(j), word_weights, model.schema.classes)]
-    if column.type == "category":
-        return [by_value(column.name, rows.array(j), column.values)]
-    calendar = by_calendar(column.name, rows.array(j)) if j in model.task.dates else []
-    return [by_range(column, rows.array(j), cuts_of(model, j)), *calendar]
-
-
-def _effect(grouping: Grouping, by_class: Array, weights: Array) -> Effect:
-    codes = grouping.codes
-    sums = sum_by(codes, (by_class * weights).T, len(grouping))
-    means = ratio(sums.T, np.bincount(codes, weights))
-    rows = tuple(np.bincount(codes).tolist())
-    return Effect(
-        grouping.labels, rows, means.T, grouping.spans, grouping.has_other, grouping.has_missing
-    )
-
-
 def _word_effect(
-    model: TrainedModel,
-    rows: Rows,
-    j: int,
-    word_weights: Array | None,
-    by_class: Array,
-    weights: Array,
+    column: Column, bag: Bag, word_weights: Array | None, by_class: Array, weights: Array
 ) -> Effect:
     """Average a text's term over the rows with each telling word. A row may have several.
 
     A word is telling by its weight times the root of its rows. The weight alone would pick rare
     words, and the product with the rows would pick "the".
     """
-    bag = rows.bag(j)
     having = np.bincount(bag.words)
     words = np.flatnonzero(having)
     leads = np.ones(len(words))
@@ -135,7 +97,7 @@ def _word_effect(
     for place, word in enumerate(words):
         index = owners[bag.words == word]
         means[place] = ratio(by_class[:, index] @ weights[index], weights[index].sum())
-    labels = tuple(model.schema.features[j].values[word] for word in words.tolist())
+    labels = tuple(column.values[word] for word in words.tolist())
     return Effect(labels, tuple(having[words].tolist()), means)
 
 

@@ -11,12 +11,11 @@ from nbcli.cells.arrow import Strings
 from nbcli.core.arrays import Array, slices, softmax
 from nbcli.core.decision import Outcome
 from nbcli.core.rows import Rows
-from nbcli.explaining.grouping import MISSING
 from nbcli.explaining.words import WordTerms, word_terms, worded_features
 from nbcli.learning.model import TrainedModel
 
 TERMS_AT_ONCE = 1 << 20  # rows · features · classes
-UNSEEN = "(not seen in training)"
+MISSING, UNSEEN = "(missing)", "(not seen in training)"
 MIN_WEIGHT = 1e-9  # a smaller lead is rounding error
 
 CellReader = Callable[[int, Array], Strings]  # a feature's cells as typed, in some rising rows
@@ -90,7 +89,7 @@ def strongest_reasons(
 
 
 def _strongest(
-    model: TrainedModel, coded: Rows, contrast: Contrast, worded: list[int], n: int
+    model: TrainedModel, coded: Rows, contrast: Contrast, worded: dict[int, Array | None], n: int
 ) -> tuple[Array, Array, Array]:
     """Find each reason's feature, word and weight, all (rows, n), with -1 and None for none."""
     weigh = contrast.weigher()
@@ -103,8 +102,8 @@ def _strongest(
         lost = points_lost(model, model.points, coded, contrast.favoured)
     candidates = [np.zeros(len(coded)), *(lost[j] if lost else weigh(terms[j]) for j in plain)]
     owners, words = [-1, *plain], [np.full(len(coded), None)]
-    for j in worded:
-        best = _best_words(word_terms(model, coded, j), contrast, n)
+    for j, by_word in worded.items():
+        best = _best_words(word_terms(model, coded, j, by_word), contrast, n)
         candidates += list(best[1] * (weigh(terms[j]) > 0))
         owners += [j] * len(best[0])
         words += list(best[0])

@@ -78,19 +78,13 @@ def _probabilities(model: TrainedModel, table: Table | Backoff) -> LearnedTable:
         contexts = [np.sort(codes[: MAX_TABLE_ROWS // len(values)]) for codes in common[1:]]
         cells = np.array(list(itertools.product(*contexts, values)))[:, ::-1]
         size = math.prod(table.sizes)
-    return _named(model, family, cells, np.exp(table.look_up(cells)), size)
-
-
-def _named(
-    model: TrainedModel, family: tuple[int, ...], cells: Array, figures: Array, size: int
-) -> LearnedTable:
     columns, cuts = model.schema.features, model.coder.cuts
-    values = [
+    labels = [
         bin_names(columns[j], cuts[j]) if j in cuts else columns[j].values or [""] for j in family
     ]
-    keys = [tuple(names[code] for names, code in zip(values, row)) for row in cells.tolist()]
+    keys = [tuple(names[code] for names, code in zip(labels, row)) for row in cells.tolist()]
     given = tuple(columns[j].name for j in family[1:])
-    return LearnedTable("probability", given, keys, figures, size)
+    return LearnedTable("probability", given, keys, np.exp(table.look_up(cells)), size)
 
 
 def telling_words(model: TrainedModel) -> dict[int, list[list[tuple[str, float]]]]:

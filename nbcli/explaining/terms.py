@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from nbcli.columns.encode.picking import Picked
 from nbcli.core.arrays import Array, softmax
 from nbcli.core.calendar import LABELS, date_part
 from nbcli.core.rows import Rows
-from nbcli.explaining.calculation import Working
+from nbcli.explaining.calculation import LINE_FIELDS, Working
 from nbcli.explaining.card import Summand, bin_labels
 from nbcli.explaining.reasons import Contrast
 from nbcli.explaining.tables import bin_names
@@ -50,6 +51,7 @@ class Explanation:
     cells were changed.
     """
 
+    policy: Policy
     row: int
     carried: dict[str, str]
     decision: int
@@ -64,6 +66,19 @@ class Explanation:
     working: Working | None = None
     score: int | None = None  # of a scorecard
     summands: list[Summand] | None = None  # its working
+
+    @property
+    def prediction(self) -> str:
+        """The name of the decision."""
+        return self.policy.decisions[self.decision]
+
+    def working_table(self) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """Give the header and the lines of the working: its factors, or a scorecard's points."""
+        if self.working is None:
+            points = [(self.row, *summand, self.score) for summand in self.summands or ()]
+            return ["row", *Summand._fields, "score"], points
+        lines = self.working.lines(self.policy.classes, self.posterior)
+        return ["row", *LINE_FIELDS], [(self.row, *line) for line in lines]
 
 
 def explain(
@@ -98,6 +113,7 @@ def explain(
         named = [namer.named(term, i, sides) for term in terms]
         found.append(
             Explanation(
+                policy=policy,
                 row=numbers[i],
                 carried=picked.carried[i],
                 decision=int(outcome.decisions[i]),
@@ -132,7 +148,7 @@ class _Namer:
         self.observed = [coded.observed(j) for j in range(len(self.features))]
         self.bins = {j: bin_names(self.features[j], cuts) for j, cuts in model.coder.cuts.items()}
         self.card_bins = bin_labels(model, coded)
-        self.words = {j: word_terms(model, coded, j) for j in worded_features(model)}
+        self.words = {j: word_terms(model, coded, j, w) for j, w in worded_features(model).items()}
 
     def named(self, term: Term, i: int, sides: tuple[int, int]) -> RowTerm:
         log, cells = term.log[i], self.picked.cells[i]

@@ -21,18 +21,18 @@ class WordTerms(NamedTuple):
     logs: Array
 
 
-def worded_features(model: TrainedModel) -> list[int]:
-    """List the texts whose terms can be split by word."""
+def worded_features(model: TrainedModel) -> dict[int, Array | None]:
+    """Find the texts whose terms can be split by word, each with any weights of its own words."""
     texts = model.task.domain.of_kind("text")
-    found = {*model.network.word_weights(), *model.ngrams} if texts else ()
-    return [j for j in texts if j in found]
+    weights = model.network.word_weights() if texts else {}
+    return {j: weights.get(j) for j in texts if j in weights or j in model.ngrams}
 
 
-def word_terms(model: TrainedModel, coded: Rows, j: int) -> WordTerms:
+def word_terms(model: TrainedModel, coded: Rows, j: int, weights: Array | None) -> WordTerms:
     """Split the term of one of the `worded_features` among each row's words."""
     network, known, bag = model.network, model.schema.features[j].values, coded.bag(j)
     own = None
-    if (weights := network.word_weights().get(j)) is not None:
+    if weights is not None:
         uses = 1.0 if model.family.counts_absent_words else bag.counts[:, None]
         own = WordTerms(bag.owners, bag.words, known, bag.counts, weights[bag.words] * uses)
         if j not in model.ngrams:
@@ -54,8 +54,8 @@ def word_terms(model: TrainedModel, coded: Rows, j: int) -> WordTerms:
 
 def word_weights(model: TrainedModel) -> dict[int, Array]:
     """For each text, give the term of each of its known words as a text by itself."""
-    network, found = model.network, dict(model.network.word_weights())
-    for j in model.ngrams.keys() & worded_features(model):
+    network, found = model.network, model.network.word_weights()
+    for j in model.ngrams.keys() & model.task.domain.of_kind("text"):
         factor, words = model.ngrams[j], np.array(model.schema.features[j].values, object)
         found[j] = found.get(j, 0.0) + factor.sums(words) * (factor.scales[0] * network.scale)
     return found

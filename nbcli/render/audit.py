@@ -22,11 +22,9 @@ TITLES: dict[Kind, str] = {
 
 def summary(audit: Audit) -> Cell:
     """Say what was checked."""
-    return Cell(
-        f"Checked {audit.source}: {counted(audit.n_rows, 'row')}, "
-        f"{counted(audit.n_features, 'feature')} and the target {shown(audit.target)}.",
-        "bold",
-    )
+    rows, features = counted(audit.n_rows, "row"), counted(len(audit.schema.features), "feature")
+    target = shown(audit.schema.target.name)
+    return Cell(f"Checked {audit.source}: {rows}, {features} and the target {target}.", "bold")
 
 
 def count_grid(audit: Audit) -> Grid:
@@ -73,14 +71,13 @@ def audit_blocks(audit: Audit, show_all: bool) -> Iterator[Block]:
 def audit_fields(audit: Audit) -> dict[str, Any]:
     """Give the whole result, for JSON."""
     findings = [finding.record() for finding in audit.findings]
-    document = {"rows": audit.n_rows, "target": audit.target, "counts": audit.counts}
+    document = {"rows": audit.n_rows, "target": audit.schema.target.name, "counts": audit.counts}
     tested = {"tested_pairs": audit.tested_pairs, "notes": audit.notes}
     return document | {"findings": findings} | tested
 
 
 def audit_csv(audit: Audit) -> bytes:
     """Write a line for each finding, which ends with the row's ID and kept cells."""
-    rows = [
-        [f.kind, f.column, f.row, f.message, *map(f.kept.get, audit.kept)] for f in audit.findings
-    ]
-    return csv_table(["kind", "column", "row", "message", *audit.kept], rows)
+    kept = audit.schema.carried
+    rows = [[f.kind, f.column, f.row, f.message, *map(f.kept.get, kept)] for f in audit.findings]
+    return csv_table(["kind", "column", "row", "message", *kept], rows)

@@ -8,11 +8,10 @@ import numpy as np
 
 from nbcli.core.arrays import softmax
 from nbcli.explaining.terms import GIVEN_PRIORS, PRIOR, Explanation, RowTerm, lead_of
-from nbcli.learning.policy import Policy
-from nbcli.render import working
 from nbcli.render.blocks import Block, Cell, Grid, Line, brief, figure, probability
 from nbcli.render.card import sum_grid
 from nbcli.render.wording import percent, times
+from nbcli.render.working import working_blocks
 
 SHOWN_CLASSES = 4  # with more, only the likeliest are shown
 SHOWN_TERMS = 15
@@ -29,43 +28,43 @@ PLAIN_NAMES = {
 }
 
 
-def headline(row: Explanation, policy: Policy) -> str:
+def headline(row: Explanation) -> str:
     """Say what was decided for a row."""
     kept = ", ".join(f"{name} {brief(value, 30)}" for name, value in row.carried.items())
-    start = f"Row {row.row:,}{f' ({kept})' if kept else ''}: {policy.decisions[row.decision]}"
+    start = f"Row {row.row:,}{f' ({kept})' if kept else ''}: {row.prediction}"
     start += "" if row.score is None else f", score {row.score}"
-    likeliest, share = policy.classes[row.likeliest], probability(row.posterior[row.likeliest])
+    likeliest, share = row.policy.classes[row.likeliest], probability(row.posterior[row.likeliest])
     if row.decision == row.likeliest:
         return f"{start}, with probability {share}"
     if row.risks is not None:
         return f"{start} is cheapest, though {likeliest} is likeliest, with probability {share}"
-    if row.decision < len(policy.classes):
+    if row.decision < len(row.policy.classes):
         return f"{start}, with probability {probability(row.posterior[row.decision])}"
     return f"{start}; {likeliest} is likeliest, with probability {share}"
 
 
-def blocks(row: Explanation, policy: Policy, everything: bool = False) -> Iterator[Block]:
+def row_blocks(row: Explanation, everything: bool = False) -> Iterator[Block]:
     """Show the working if the row has one, else its terms: in plain words, or all in logs."""
-    title = headline(row, policy)
+    title = headline(row)
     if row.before is not None:
-        yield before_and_after(row, row.before, policy)
+        yield before_and_after(row, row.before)
     if row.summands is not None:
         yield replace(sum_grid(row.summands), title=title)
     elif row.working is not None:
         yield Cell(title, "bold")
-        yield from working.blocks(row, policy.classes, everything)
+        yield from working_blocks(row, everything)
     else:
-        yield replace((log_table if everything else odds_table)(row, policy), title=title)
+        yield replace((log_table if everything else odds_table)(row), title=title)
     if row.risks is not None:
-        risks = [f"{name} {figure(risk)}" for name, risk in zip(policy.decisions, row.risks)]
+        risks = [f"{name} {figure(risk)}" for name, risk in zip(row.policy.decisions, row.risks)]
         yield Cell(f"Risk of each decision: {', '.join(risks)}.")
-    elif policy.rule:
-        yield Cell(policy.rule)
+    elif row.policy.rule:
+        yield Cell(row.policy.rule)
 
 
-def odds_table(row: Explanation, policy: Policy) -> Grid:
+def odds_table(row: Explanation) -> Grid:
     """Tabulate how each term multiplies the odds, and the probability after it."""
-    focus, rival = (brief(policy.classes[c], 30) for c in (row.focus, row.rival))
+    focus, rival = (brief(row.policy.classes[c], 30) for c in (row.focus, row.rival))
     terms = strongest_terms(row.terms)
     scale = _scale(terms)
     running = softmax(np.cumsum([term.log for term in terms], axis=0))[:, row.focus]
@@ -82,16 +81,16 @@ def odds_table(row: Explanation, policy: Policy) -> Grid:
         lines.append([_label(term, True), odds, percent(share), _bars(term, scale)])
         for label, portion in _portions(term, SHOWN_PARTS):
             lines.append([label, Cell(times(portion.lead), "dim"), "", _bars(portion, scale)])
-    header: Line = ["what counts", "odds", Cell("chance of", "", focus), _sides(row, policy)]
+    header: Line = ["what counts", "odds", Cell("chance of", "", focus), _sides(row)]
     footer = f"Each line multiplies or divides the odds of {focus} against {rival}."
-    if len(policy.classes) > 2:
+    if len(row.policy.classes) > 2:
         ranked = np.argsort(-row.posterior, kind="stable")[:SHOWN_CLASSES]
-        shares = (f"{brief(policy.classes[c], 30)} {percent(row.posterior[c])}" for c in ranked)
+        shares = (f"{brief(row.policy.classes[c], 30)} {percent(row.posterior[c])}" for c in ranked)
         footer += f" Likeliest: {', '.join(shares)}."
     return Grid(header, "tnnb", lines, footer=footer)
 
 
-def log_table(row: Explanation, policy: Policy) -> Grid:
+def log_table(row: Explanation) -> Grid:
     """Tabulate each term's log in each class, with their sums and the posterior."""
     scale, lines = _scale(row.terms), list[Line]()
     for term in row.terms:
@@ -107,11 +106,11 @@ def log_table(row: Explanation, policy: Policy) -> Grid:
     lines.append([])
     for name, texts in totals.items():
         lines.append([Cell(name, "bold"), *(Cell(text, "bold") for text in texts), ""])
-    header, kinds = ["term", *policy.classes, _sides(row, policy)], f"t{'n' * len(policy.classes)}b"
+    header, kinds = ["term", *row.policy.classes, _sides(row)], f"t{'n' * len(row.posterior)}b"
     return Grid(header, kinds, lines, footer="A class's terms add up to its log score.")
 
 
-def before_and_after(after: Explanation, before: Explanation, policy: Policy) -> Grid:
+def before_and_after(after: Explanation, before: Explanation) -> Grid:
     """Tabulate the changed cells, the prediction and the probabilities, as they were and are."""
     values = {term.name: term.value for term in before.terms if term.is_feature}
     lines: list[Line] = [
@@ -119,12 +118,12 @@ def before_and_after(after: Explanation, before: Explanation, policy: Policy) ->
         for term in after.terms
         if term.is_feature and term.value != values[term.name]
     ]
-    decisions = (Cell(policy.decisions[row.decision], "bold") for row in (before, after))
+    decisions = (Cell(row.prediction, "bold") for row in (before, after))
     lines += [*[[]] * bool(lines), [Cell("prediction", "bold"), *decisions]]
     ranked = np.argsort(-np.maximum(before.posterior, after.posterior), kind="stable")
     for c in sorted(ranked[:SHOWN_CLASSES].tolist()):
         shares = (probability(row.posterior[c]) for row in (before, after))
-        lines.append([f"probability of {policy.classes[c]}", *shares])
+        lines.append([f"probability of {after.policy.classes[c]}", *shares])
     return Grid(["", "before", "after"], "ttt", lines, title=f"Row {after.row:,}, before and after")
 
 
@@ -171,8 +170,8 @@ def _portions(term: RowTerm, n_parts: int | None) -> Iterator[tuple[Cell, RowTer
             yield Cell(f"  {label_of(part)}", "dim"), part
 
 
-def _sides(row: Explanation, policy: Policy) -> str:
-    rival, focus = (brief(policy.classes[c], 2 * BAR_WIDTH) for c in (row.rival, row.focus))
+def _sides(row: Explanation) -> str:
+    rival, focus = (brief(row.policy.classes[c], 2 * BAR_WIDTH) for c in (row.rival, row.focus))
     if max(len(rival), len(focus)) > BAR_WIDTH + 1 or " " in rival + focus:
         return "against│for"
     return f"{rival}│".rjust(BAR_WIDTH + 2) + focus

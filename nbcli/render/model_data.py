@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from nbcli.core.arrays import Array
-from nbcli.explaining.description import Description, FeatureView
-from nbcli.explaining.summary import provenance
+from nbcli.explaining.description import Description, FeatureView, provenance
 from nbcli.learning.policy import decision_fields
 from nbcli.learning.records.reliance import Effect, Interaction, Reliance
 from nbcli.render import machine
@@ -16,17 +15,16 @@ from nbcli.render.blocks import visible
 
 def model_fields(described: Description) -> dict[str, Any]:
     """Give the structure, the features by falling importance, and the learned tables."""
-    overview = described.overview
 
     def by_class(values: Array) -> dict[str, float]:
-        return dict(zip(overview.classes, values.tolist()))
+        return dict(zip(described.classes, values.tolist()))
 
     def feature(view: FeatureView) -> dict[str, Any]:
         found = {"name": view.name, "type": view.type, "information": view.information}
-        found |= {"parents": overview.parents(view.name), "weight": view.weight, "cuts": view.cuts}
+        found |= {"parents": described.parents(view.name), "weight": view.weight, "cuts": view.cuts}
         words = [[{"word": word, "lead": lead} for word, lead in each] for each in view.words]
         found |= _reliance_fields(view, described.reliance)
-        return found | ({"words": dict(zip(overview.classes, words))} if words else {})
+        return found | ({"words": dict(zip(described.classes, words))} if words else {})
 
     tables = {
         view.name: {
@@ -46,26 +44,26 @@ def model_fields(described: Description) -> dict[str, Any]:
         if (table := view.table)
     }
     return {
-        "model": overview.model,
-        "target": overview.target,
-        "classes": overview.classes,
-        "rows": overview.n_rows,
+        "model": described.kind,
+        "target": described.target,
+        "classes": described.classes,
+        "rows": described.n_rows,
         "prior": by_class(described.prior),
-        "structure": overview.structure,
+        "structure": described.structure,
         "features": list(map(feature, described.features)),
         **_summary_fields(described),
-        "edges": overview.edges,
-        "edge_strengths": [nats for *_, nats in described.edges],
+        "edges": described.edges,
+        "edge_strengths": [nats for *_, nats in described.links],
         "dependences": [{"between": pair, "nats": nats} for *pair, nats in described.dependences],
         "members": [{"name": name, "weight": weight} for name, weight in described.members],
-        **overview.decisions,
+        **described.decisions,
         "decision": decision_fields(described.model),
-        "temperature": overview.temperature,
-        "em_objective": overview.likelihoods,
+        "temperature": described.temperature,
+        "em_objective": described.model.likelihoods,
         "notes": described.notes,
         "tables": tables,
-        "class": overview.focus,
-        "monotone": overview.monotone,
+        "class": described.focus,
+        "monotone": described.monotone,
         **({"card": described.card} if described.card else {}),
         **described.details,
     }
@@ -78,7 +76,7 @@ def model_csv(described: Description) -> bytes:
     """
     if described.card:
         return machine.csv_records(described.card.records())
-    classes, summary = described.overview.classes, described.reliance
+    classes, summary = described.classes, described.reliance
     rows = [("prior", "probability", "", "", *described.prior, None)]
     for view in described.features:
         if (table := view.table) and (table.is_used or not described.members or not summary):
@@ -97,7 +95,7 @@ def model_dot(described: Description) -> bytes:
 
     An ensemble has no graph, so its edges give the importances and the interactions.
     """
-    overview, views = described.overview, described.features
+    views = described.features
 
     def node(name: str) -> str:
         escaped = visible(name).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
@@ -106,12 +104,14 @@ def model_dot(described: Description) -> bytes:
     sizes, pairs = [view.information for view in views], described.dependences
     if described.members and described.reliance:
         sizes, pairs = [view.importance or 0.0 for view in views], described.interactions
-    links = [(overview.target, view.name, size, "color=gray60") for view, size in zip(views, sizes)]
-    links += [(*edge, "color=black") for edge in described.edges]
+    links = [
+        (described.target, view.name, size, "color=gray60") for view, size in zip(views, sizes)
+    ]
+    links += [(*edge, "color=black") for edge in described.links]
     links += [(*pair, "dir=none, style=dashed") for pair in pairs]
     largest = max((size for *_, size, _ in links), default=0.0) or 1.0
     lines = ["digraph nbcli {", "  node [shape=box, style=rounded];"]
-    lines.append(f"  {node(overview.target)} [shape=ellipse, style=bold];")
+    lines.append(f"  {node(described.target)} [shape=ellipse, style=bold];")
     lines += [
         f"  {node(a)} -> {node(b)} "
         f'[label="{size:.3f}", penwidth={0.5 + 3.5 * size / largest:.2f}, {style}];'

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from nbcli.core.arrays import ranking
-from nbcli.explaining.description import Description, FeatureView, Overview
-from nbcli.explaining.summary import provenance
+from nbcli.explaining.description import Description, FeatureView, provenance
 from nbcli.learning.records.reliance import MIN_IMPORTANCE, Reliance
 from nbcli.render.blocks import Block, Cell, Grid, Line, amount, bar, figure, left_out, probability
 from nbcli.render.card import card_blocks
@@ -27,10 +26,10 @@ def model_blocks(
     described: Description, focus: str | None, everything: bool, only_summary: bool
 ) -> Iterator[Block]:
     """Show what the model relies on, its structure, and the tables that it scores with."""
-    yield Cell(title_of(described.overview), "bold")
+    yield Cell(title_of(described), "bold")
     if described.card and not only_summary:
         yield from card_blocks(described.card, everything)
-        yield from left_out_columns(described.overview)
+        yield from left_out_columns(described)
         yield from structure_blocks(described, everything)
         return
     yield from reliance_blocks(described, focus, everything)
@@ -39,29 +38,31 @@ def model_blocks(
         yield from table_blocks(described, everything)
 
 
-def title_of(overview: Overview) -> str:
+def title_of(described: Description) -> str:
     """Name a model in one sentence."""
-    return f"{overview.model} for {overview.target}, trained on {counted(overview.n_rows, 'row')}."
+    return (
+        f"{described.kind} for {described.target}, trained on {counted(described.n_rows, 'row')}."
+    )
 
 
-def left_out_columns(overview: Overview) -> Iterator[Grid]:
+def left_out_columns(described: Description) -> Iterator[Grid]:
     """List the columns that the model does not use, and why, if there are any."""
-    if rows := [[name, why] for name, why in overview.left_out.items()]:
+    if rows := [[name, why] for name, why in described.left_out.items()]:
         yield Grid(["column", "why"], "tt", rows, title="Columns left out")
 
 
 def structure_blocks(described: Description, everything: bool) -> Iterator[Block]:
     """Show the classes and how the model is put together."""
-    overview, is_ensemble = described.overview, bool(described.members)
+    is_ensemble = bool(described.members)
     if described.reliance is None and not is_ensemble:  # information would misrank an ensemble's
         features = described.features[: None if everything else SHOWN_COLUMNS]
         rows = [[view.name, view.role, figure(view.information)] for view in features]
         footer = left_out(len(described.features) - len(rows), "feature", SHOW_ALL)
         yield Grid(["feature", "role", "nats"], "ttn", rows, 1, "Mutual information", footer)
-    classes = zip(overview.classes, overview.counts, described.prior)
+    classes = zip(described.classes, described.counts, described.prior)
     rows = [[name, amount(n), probability(prior)] for name, n, prior in classes]
     yield Grid(["class", "rows", "prior"], "tnn", rows, title="Classes")
-    yield from structure_sentences(overview)
+    yield from structure_sentences(described)
     yield from map(Cell, described.notes)
     yield from decision_blocks(described.model)
     if is_ensemble and everything:
@@ -69,9 +70,9 @@ def structure_blocks(described: Description, everything: bool) -> Iterator[Block
         yield Grid(["member", "weight"], "tn", rows, title="Members")
     if is_ensemble:
         return
-    if edges := described.edges[: None if everything else SHOWN_COLUMNS]:
+    if edges := described.links[: None if everything else SHOWN_COLUMNS]:
         rows = [[parent, child, figure(nats)] for parent, child, nats in edges]
-        footer = left_out(len(described.edges) - len(rows), "edge", SHOW_ALL)
+        footer = left_out(len(described.links) - len(rows), "edge", SHOW_ALL)
         yield Grid(["parent", "child", "nats"], "ttn", rows, 2, "Edges between features", footer)
     if links := described.dependences[: None if everything else SHOWN_DEPENDENCES]:
         rows = [[a, b, figure(nats)] for a, b, nats in links]
@@ -81,37 +82,36 @@ def structure_blocks(described: Description, everything: bool) -> Iterator[Block
 
 def table_blocks(described: Description, everything: bool) -> Iterator[Grid | Cell]:
     """Show the first tables that the model scores with, and the words that it weighs most."""
-    overview = described.overview
     views = [v for v in described.features if (v.table and v.table.is_used) or v.words]
     for view in views[: None if everything else SHOWN_TABLES]:
-        yield _words(view, overview) if view.words else _table(view, overview, everything)
+        yield _words(view, described) if view.words else _table(view, described, everything)
     if not everything and len(views) > SHOWN_TABLES:
         yield Cell(left_out(len(views) - SHOWN_TABLES, "table", SHOW_ALL), "dim")
 
 
-def _table(view: FeatureView, overview: Overview, everything: bool) -> Grid:
+def _table(view: FeatureView, described: Description, everything: bool) -> Grid:
     table = view.table
     assert table is not None
-    shown = sorted(ranking(overview.counts)[: None if everything else SHOWN_CLASSES].tolist())
+    shown = sorted(ranking(described.counts)[: None if everything else SHOWN_CLASSES].tolist())
     show = probability if table.kind == "probability" else "{:.6g}".format
     rows = [
         [*key[1:], key[0], *map(show, figures[shown])]
         for key, figures in zip(table.keys[: None if everything else SHOWN_LINES], table.figures)
     ]
-    title = f"P({view.name} | {', '.join([overview.target, *table.given])})"
+    title = f"P({view.name} | {', '.join([described.target, *table.given])})"
     footers = [
         left_out(table.size - len(rows), "row", "they are the rarest" if everything else SHOW_ALL),
-        left_out(len(overview.classes) - len(shown), "class", SHOW_ALL),
+        left_out(len(described.classes) - len(shown), "class", SHOW_ALL),
     ]
     keys = len(table.given) + 1
-    header = [*table.given, view.name, *(overview.classes[c] for c in shown)]
+    header = [*table.given, view.name, *(described.classes[c] for c in shown)]
     title = title if table.kind == "probability" else f"{view.name} in each class"
     return Grid(header, "t" * keys, rows, keys, title, " ".join(footers))
 
 
-def _words(view: FeatureView, overview: Overview) -> Grid:
+def _words(view: FeatureView, described: Description) -> Grid:
     rows = [
-        [c, ", ".join(word for word, _ in words)] for c, words in zip(overview.classes, view.words)
+        [c, ", ".join(word for word, _ in words)] for c, words in zip(described.classes, view.words)
     ]
     return Grid(["class", "words"], "tt", rows, title=f"The most telling words of {view.name}")
 
@@ -130,9 +130,7 @@ def reliance_blocks(
     if reliance is None:
         yield Cell(provenance(described))
         return
-    words = EffectWords(
-        described.overview.target, reliance.classes, reliance.prior, focus, has_charts
-    )
+    words = EffectWords(described.target, reliance.classes, reliance.prior, focus, has_charts)
     views = described.features[: None if everything else SHOWN_FEATURES]
     top = float(reliance.importance.max(initial=0.0)) or 1.0
     rows: list[Line] = []
@@ -147,7 +145,7 @@ def reliance_blocks(
         f"Importance is a feature's share of all that moves predictions. {provenance(described)}"
     )
     if any(isinstance(row[-1], Cell) and row[-1].below for row in rows):
-        footer = f"A chart is high where values favour {words.focus_name}. {footer}"
+        footer = f"A chart is high where values favour {words.name(words.focus_code)}. {footer}"
     footer += " " + left_out(len(described.features) - len(views), "feature", SHOW_ALL)
     header = ["feature", "importance", "", "effect"]
     yield Grid(header, "tnbt", rows, title="What it relies on", footer=footer)

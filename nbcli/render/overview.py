@@ -29,11 +29,10 @@ MEANINGS = {
 }
 
 
-def overview_fields(model: TrainedModel, held: "Evaluation | None", output: str) -> dict[str, Any]:
+def overview_fields(overview: Overview, held: "Evaluation | None", output: str) -> dict[str, Any]:
     """Give the fields for JSON, with `decision` and `holdout` where they apply."""
-    overview = Overview(model)
     fields = {
-        "model": overview.model,
+        "model": overview.kind,
         "output": visible(output),
         "rows": overview.n_rows,
         "target": overview.target,
@@ -43,7 +42,7 @@ def overview_fields(model: TrainedModel, held: "Evaluation | None", output: str)
         "structure": overview.structure,
         "edges": overview.edges,
     }
-    if (decision := decision_fields(model)) is not None:
+    if (decision := decision_fields(overview.model)) is not None:
         fields["decision"] = decision
     if held is not None:
         from nbcli.evaluation.fields import evaluation_fields
@@ -53,13 +52,13 @@ def overview_fields(model: TrainedModel, held: "Evaluation | None", output: str)
     return fields
 
 
-def overview_csv(model: TrainedModel, held: "Evaluation | None") -> bytes:
+def overview_csv(overview: Overview, held: "Evaluation | None") -> bytes:
     """Write one line on a chosen threshold and the held-out rows, or else each column's role."""
-    if (point := model.operating_point) is None and held is None:
-        return machine.csv_table(COLUMN_FIELDS, _columns(Overview(model)))
+    if (point := overview.model.operating_point) is None and held is None:
+        return machine.csv_table(COLUMN_FIELDS, _columns(overview))
     from nbcli.evaluation.fields import evaluation_lines
 
-    line = {"model": model.settings.model} if held is None else evaluation_lines(held)[0]
+    line = {"model": overview.kind} if held is None else evaluation_lines(held)[0]
     if point is not None:
         line |= {"rule": point.promise, "class": point.positive, "threshold": point.threshold}
         for name, figures in point.expected.items():
@@ -73,11 +72,10 @@ def _columns(overview: Overview, limit: int | None = None) -> list[list[str]]:
 
 
 def overview_blocks(
-    model: TrainedModel, held: "Evaluation | None", verb: str, output: str
+    overview: Overview, held: "Evaluation | None", verb: str, output: str
 ) -> Iterator[Block]:
     """Show people the classes, the columns, the threshold, and the metrics on held-out rows."""
-    overview = Overview(model)
-    yield Cell(f"{verb} {overview.model} on {counted(overview.n_rows, 'row')}.", "bold")
+    yield Cell(f"{verb} {overview.kind} on {counted(overview.n_rows, 'row')}.", "bold")
     sizes = [f"{brief(c, 30)} ({amount(n)})" for c, n in zip(overview.classes, overview.counts)]
     yield Cell(f"{overview.target} has {counted(len(sizes), 'class')}: {listed(sizes, 24)}.")
     rest = Counter(role.partition(",")[0] for role in [*overview.roles.values()][SHOWN_COLUMNS:])
@@ -86,7 +84,7 @@ def overview_blocks(
     footer = left_out(rest.total(), "column", how)
     yield Grid(COLUMN_FIELDS[:width], "t" * width, rows, footer=footer)
     yield from structure_sentences(overview)
-    yield from decision_blocks(model)
+    yield from decision_blocks(overview.model)
     if held is not None:
         from nbcli.render.evaluations import MAX_SHOWN_CLASSES, classes_grid, metrics_grid
 
@@ -107,9 +105,11 @@ def structure_sentences(overview: Overview) -> Iterator[Cell]:
             yield Cell(f"It decides with the {name} {json.dumps(given, ensure_ascii=False)}.")
     if overview.temperature not in (None, 1):
         yield Cell(f"Calibrated with a temperature of {overview.temperature:.4g}.")
-    if overview.likelihoods:
-        steps = counted(len(overview.likelihoods) - 1, "step")
-        yield Cell(f"EM took {steps} to reach an objective of {overview.likelihoods[-1]:,.2f}.")
+    if overview.model.likelihoods:
+        steps = counted(len(overview.model.likelihoods) - 1, "step")
+        yield Cell(
+            f"EM took {steps} to reach an objective of {overview.model.likelihoods[-1]:,.2f}."
+        )
 
 
 def decision_blocks(model: TrainedModel) -> Iterator[Block]:

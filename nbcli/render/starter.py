@@ -9,6 +9,9 @@ from nbcli.render.blocks import brief, visible
 from nbcli.settings import CELLS, FILE, SQL, Settings, changed, declared, in_groups
 from nbcli.support.errors import counted, listed
 
+MODELS = declared()["model"].choices
+ROLES = ("categorical", "continuous", "text", "choices", "keep", "ignore")
+
 
 def starter_spec(schema: Schema, settings: Settings) -> str:
     """Write a spec that spells out each column's role, and so changes no model."""
@@ -22,18 +25,11 @@ def starter_spec(schema: Schema, settings: Settings) -> str:
     ]
     # Left unsaid, the default gives way to nb under --em.
     model = f"{'' if changed(settings, ['model']) else '# '}model: {settings.model}"
-    lines.append(f"{model}  # or {listed([m for m in _MODELS if m != settings.model], 20)}")
+    lines.append(f"{model}  # or {listed([m for m in MODELS if m != settings.model], 20)}")
     others = changed(settings, [*in_groups(SQL, FILE, CELLS), "weight"])
     lines += [f"{name}: {_value(value)}" for name, value in others.items()]
     columns = {column.name: column for column in schema.features}
-    roles: dict[str, list[str]] = {
-        "categorical": [],
-        "continuous": [],
-        "text": [],
-        "choices": [],
-        "keep": [],
-        "ignore": [],
-    }
+    roles: dict[str, list[str]] = {role: [] for role in ROLES}
     for name in schema.columns:
         item = f"- {_value(name)}"
         if column := columns.get(name):
@@ -47,23 +43,14 @@ def starter_spec(schema: Schema, settings: Settings) -> str:
             roles[role].append(f"  {item}  # {schema.set_aside[name]}")
     for role, items in roles.items():
         is_used = any(not item.lstrip().startswith("#") for item in items)
-        lines += [
-            "",
-            f"# {declared()[role].description}",
-            f"{role}:{'' if is_used else ' []'}",
-            *items,
-        ]
+        lines += [*_heading(role), f"{role}:{'' if is_used else ' []'}", *items]
     first, second = schema.classes[:2]
-    lines += [
-        "",
-        f"# {declared()['costs'].description}",
-        f"# costs: {_value({first: {second: 5}})}",
-    ]
-    lines += ["", f"# {declared()['priors'].description}", "# priors: uniform", ""]
-    return "\n".join(lines)
+    lines += [*_heading("costs"), f"# costs: {_value({first: {second: 5}})}"]
+    return "\n".join([*lines, *_heading("priors"), "# priors: uniform", ""])
 
 
-_MODELS = declared()["model"].choices
+def _heading(setting: str) -> tuple[str, str]:
+    return "", f"# {declared()[setting].description}"
 
 
 def _value(value: Any) -> str:

@@ -1,23 +1,25 @@
 """A row's explanation for machines, as JSON and as CSV."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from nbcli.core.arrays import Array
-from nbcli.explaining.calculation import LINE_FIELDS
-from nbcli.explaining.card import Summand
 from nbcli.explaining.fields import kept_names
 from nbcli.explaining.terms import Explanation, RowTerm
-from nbcli.learning.policy import Policy
-from nbcli.render import machine, working
+from nbcli.render import machine
 from nbcli.render.explanations import given_of
+from nbcli.render.working import working_fields
 
 
-def as_json(rows: Sequence[Explanation], policy: Policy) -> bytes:
+def json_lines(rows: Sequence[Explanation]) -> bytes:
     """Write each row's object on a line of its own, after a comma."""
+    objects = ({"row": r.row} | ({"kept": r.carried} if r.carried else {}) | _row(r) for r in rows)
+    return b"".join(b",\n" + machine.json_value(found) for found in objects)
 
+
+def _row(row: Explanation) -> dict[str, Any]:
     def by_class(values: Array) -> dict[str, float]:
-        return dict(zip(policy.decisions, values.tolist()))
+        return dict(zip(row.policy.decisions, values.tolist()))
 
     def of_term(term: RowTerm) -> dict[str, Any]:
         found = {"name": term.name, "value": term.value, "given": term.given}
@@ -29,64 +31,45 @@ def as_json(rows: Sequence[Explanation], policy: Policy) -> bytes:
         more = {"log": by_class(term.log), "note": term.note, "words": words, "parts": parts}
         return found | {key: value for key, value in more.items() if value}
 
-    def outcome(row: Explanation) -> dict[str, Any]:
-        found: dict[str, Any] = {"prediction": policy.decisions[row.decision]}
-        found |= {"posterior": by_class(row.posterior), "log_score": by_class(row.log_score)}
-        if row.score is not None:
-            found["score"] = row.score
-        if row.risks is not None:
-            found["risk"] = by_class(row.risks)
-        if row.risks is not None or policy.rule:
-            found["likeliest"] = policy.classes[row.likeliest]
-        found["terms"] = list(map(of_term, row.terms))
-        if row.before is not None:
-            found["before"] = outcome(row.before)
-        if row.working is not None:
-            found["working"] = working.as_json(row.working, policy.classes)
-        if row.summands is not None:
-            found["working"] = {"points": [summand._asdict() for summand in row.summands]}
-        return found
-
-    objects = (
-        {"row": r.row} | ({"kept": r.carried} if r.carried else {}) | outcome(r) for r in rows
-    )
-    return b"".join(b",\n" + machine.json_value(found) for found in objects)
-
-
-def csv_header(first: Explanation, policy: Policy) -> bytes:
-    """Write the first line of `as_csv`, for rows that are like this one."""
-    logs, shares = ([f"{prefix}_{name}" for name in policy.classes] for prefix in ("log", "p"))
-    names = ["row", "prediction", "term", "value", "given", *logs, *shares]
-    if first.working is not None:
-        names = ["row", *LINE_FIELDS, "prediction"]
-    elif first.summands is not None:
-        names = ["row", *Summand._fields, "score", "prediction"]
-    elif first.before is not None:
-        names += [f"before_{name}" for name in ("prediction", "value", *logs, *shares)]
-    return machine.csv_header([*names, *kept_names(first.carried, names)])
-
-
-def as_csv(rows: Sequence[Explanation], policy: Policy) -> bytes:
-    """Write a line for each term of each row, or for each step of its working."""
-    return machine.csv_rows(
-        [(*line, *row.carried.values()) for row in rows for line in _lines(row, policy)]
-    )
-
-
-def _lines(row: Explanation, policy: Policy) -> Iterator[tuple[Any, ...]]:
-    decision, before = policy.decisions[row.decision], row.before
-    if row.working is not None:
-        yield from (
-            (row.row, *line, decision) for line in row.working.lines(policy.classes, row.posterior)
-        )
-        return
+    may_differ = row.risks is not None or row.policy.rule
+    fields = {
+        "prediction": row.prediction,
+        "posterior": by_class(row.posterior),
+        "log_score": by_class(row.log_score),
+        "score": row.score,
+        "risk": None if row.risks is None else by_class(row.risks),
+        "likeliest": row.policy.classes[row.likeliest] if may_differ else None,
+        "terms": list(map(of_term, row.terms)),
+        "before": row.before and _row(row.before),
+        "working": row.working and working_fields(row.working, row.policy.classes),
+    }
     if row.summands is not None:
-        yield from ((row.row, *summand, row.score, decision) for summand in row.summands)
-        return
-    earlier = {(term.name, term.is_feature): term for term in before.terms} if before else {}
-    for term in row.terms:
-        line = row.row, decision, term.name, term.value, given_of(term), *term.log, *row.posterior
-        if before is not None:
+        fields["working"] = {"points": [summand._asdict() for summand in row.summands]}
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def csv_lines(parts: Iterable[Sequence[Explanation]]) -> Iterator[bytes]:
+    """Write a header, and then a line for each term of each row, or each step of its working."""
+    for number, rows in enumerate(parts):
+        if not number:
+            names, _ = _table(rows[0])
+            yield machine.csv_header([*names, *kept_names(rows[0].carried, names)])
+        lines = [(*line, *row.carried.values()) for row in rows for line in _table(row)[1]]
+        yield machine.csv_rows(lines)
+
+
+def _table(row: Explanation) -> tuple[list[str], list[tuple[Any, ...]]]:
+    if row.working is not None or row.summands is not None:
+        names, lines = row.working_table()
+        return [*names, "prediction"], [(*line, row.prediction) for line in lines]
+    figures = [f"{prefix}_{name}" for prefix in ("log", "p") for name in row.policy.classes]
+    names = ["row", "prediction", "term", "value", "given", *figures]
+    start = row.row, row.prediction
+    lines = [(*start, t.name, t.value, given_of(t), *t.log, *row.posterior) for t in row.terms]
+    if (before := row.before) is not None:
+        names += [f"before_{name}" for name in ("prediction", "value", *figures)]
+        earlier = {(term.name, term.is_feature): term for term in before.terms}
+        for i, term in enumerate(row.terms):
             old = earlier[term.name, term.is_feature]
-            line += policy.decisions[before.decision], old.value, *old.log, *before.posterior
-        yield line
+            lines[i] += before.prediction, old.value, *old.log, *before.posterior
+    return names, lines

@@ -46,15 +46,6 @@ def times(nats: float) -> str:
     return f"{sign}{10**digits:,.{max(2 - int(digits), 0)}f}"
 
 
-def class_name(target: str, label: str) -> str:
-    """Name a class in a sentence, where a bare number would read as a value.
-
-    >>> class_name("default", "1"), class_name("default", "yes")
-    ('default = 1', 'yes')
-    """
-    return brief(label if plain_number(label) is None else f"{brief(target, 20)} = {label}", 30)
-
-
 @dataclass(frozen=True)
 class EffectWords:
     """Describes effects in words. Charts rise for the class `focus`, or else for the last."""
@@ -70,10 +61,15 @@ class EffectWords:
         """The class that a rising chart favours."""
         return self.classes.index(self.focus) if self.focus in self.classes else len(self.prior) - 1
 
-    @property
-    def focus_name(self) -> str:
-        """The name of that class."""
-        return class_name(self.target, self.classes[self.focus_code])
+    def name(self, c: int) -> str:
+        """Name a class in a sentence, where a bare number would read as a value.
+
+        >>> words = EffectWords("default", ["1", "yes"], np.ones(2) / 2)
+        >>> words.name(0), words.name(1)
+        ('default = 1', 'yes')
+        """
+        label, target = self.classes[c], brief(self.target, 20)
+        return brief(label if plain_number(label) is None else f"{target} = {label}", 30)
 
     def cell(self, effect: Effect, is_ordered: bool) -> Cell:
         """Say what favours which class, and draw ordered bins as a small chart beneath."""
@@ -84,18 +80,13 @@ class EffectWords:
             strength = rows @ self.leads(effect.log)[bins, c] / rows.sum() ** 0.5
             strengths.setdefault(c, []).append((strength, bins[0], _range(effect, bins, n_ordered)))
         strongest = max((max(found)[0] for found in strengths.values()), default=0.0)
-        clauses = []
+        clauses, most = [], NAMED_RANGES if is_ordered else NAMED_VALUES
         for c in sorted(strengths, key=lambda c: -max(strengths[c])[0])[:NAMED_CLASSES]:
-            named = sorted(strengths[c], reverse=True)[
-                : NAMED_RANGES if is_ordered else NAMED_VALUES
-            ]
-            named = [run for run in named if run[0] >= MIN_NAMED_SHARE * strongest]
-            if is_ordered:
-                named.sort(key=lambda run: run[1])
-            if named:
-                values = _either([label for *_, label in named])
-                favoured = class_name(self.target, self.classes[c])
-                clauses.append((named[0][1] * is_ordered, f"{values} favours {favoured}"))
+            runs = sorted(strengths[c], reverse=True)[:most]
+            if named := [run[1:] for run in runs if run[0] >= MIN_NAMED_SHARE * strongest]:
+                places, labels = zip(*(sorted(named) if is_ordered else named))
+                values = " or ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
+                clauses.append((places[0] * is_ordered, f"{values} favours {self.name(c)}"))
         sentence = "; ".join(clause for _, clause in sorted(clauses, key=lambda pair: pair[0]))
         return Cell(sentence or "none", below=self._chart(effect, n_ordered) * self.has_charts)
 
@@ -107,7 +98,7 @@ class EffectWords:
             f"{brief(axis, 30)} = {brief(labels[i], 30)}"
             for axis, labels, i in zip(pair.axes, pair.labels, (a, b))
         )
-        return f"{first} with {second} favours {class_name(self.target, self.classes[int(c)])}"
+        return f"{first} with {second} favours {self.name(int(c))}"
 
     def leads(self, logs: Array) -> Array:
         """Turn centred terms into the log odds of each class against the mean of the others."""
@@ -149,7 +140,3 @@ def ends_of(label: str) -> tuple[str, str]:
     """Split an ordered bin's label into its lowest and its highest value."""
     low, _, high = label.partition(" to ")
     return low, high or low
-
-
-def _either(names: list[str]) -> str:
-    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -16,9 +16,9 @@ SHOWN_PRODUCTS = 6
 SHOWN_STEPS = 40
 
 
-def blocks(row: Explanation, classes: Sequence[str], everything: bool) -> Iterator[Block]:
+def working_blocks(row: Explanation, everything: bool) -> Iterator[Block]:
     """Show a table for each product, and then the division by the evidence."""
-    working = row.working
+    working, classes = row.working, row.policy.classes
     assert working is not None
     likeliest = np.argsort(-row.posterior, kind="stable")[: None if everything else SHOWN_CLASSES]
     shown = sorted(likeliest.tolist())
@@ -47,12 +47,9 @@ def blocks(row: Explanation, classes: Sequence[str], everything: bool) -> Iterat
     scores += " + …" * (len(shown) < len(classes))
     yield Cell(f"The evidence is the sum over the classes: {scores} = {evidence}.")
     hidden = {"network": len(working.products) - len(products), "class": len(classes) - len(shown)}
-    remarks = [
-        *_notes(working),
-        *(left_out(n, what, "--all shows all") for what, n in hidden.items()),
-    ]
-    if remark := " ".join(filter(None, remarks)):
-        yield Cell(remark, "dim")
+    notes = _notes(working) + [left_out(n, what, "--all shows all") for what, n in hidden.items()]
+    if note := " ".join(filter(None, notes)):
+        yield Cell(note, "dim")
 
 
 def _first_steps(product: Product, everything: bool) -> list[Step]:
@@ -83,7 +80,7 @@ def _notes(working: Working) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def as_json(working: Working, classes: Sequence[str]) -> dict[str, Any]:
+def working_fields(working: Working, classes: Sequence[str]) -> dict[str, Any]:
     """Give each factor's counts and figure by class, the products, and the evidence."""
 
     def figure(step: Step, c: int) -> dict[str, Any]:
@@ -97,9 +94,8 @@ def as_json(working: Working, classes: Sequence[str]) -> dict[str, Any]:
 
     def factor(step: Step) -> dict[str, Any]:
         by_class = {name: figure(step, c) for c, name in enumerate(classes)}
-        return {"name": step.label, "by_class": by_class} | (
-            {"note": step.note} if step.note else {}
-        )
+        note = {"note": step.note} if step.note else {}
+        return {"name": step.label, "by_class": by_class, **note}
 
     def numbers(logs: Array) -> dict[str, float]:
         return dict(zip(classes, map(exp, logs)))

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from nbcli.core.arrays import Array, ranking
 from nbcli.evaluation.measured import Evaluation
-from nbcli.evaluation.metrics import Predictions, reliability
+from nbcli.evaluation.metrics import Predictions
 from nbcli.evaluation.ranking import Ranking
 from nbcli.learning.policy import probability_text
 from nbcli.render.blocks import Cell, figure
@@ -89,8 +89,9 @@ def _roc_and_precision(
 def _reliability(models: Sequence[Evaluation]) -> Chart:
     axes, keys = _square("posterior of the likeliest class", "share of rows where it is right"), []
     for i, result in enumerate(models):
-        stated, right, mass = reliability(result.predictions)
-        stated, right, mass = stated[mass > 0], right[mass > 0], mass[mass > 0]
+        sums = result.predictions.reliability()
+        mass, stated, right = sums[:, sums[0] > 0]
+        stated, right = stated / mass, right / mass
         keys.append(key := Key.nth(i, named(result.model)))
         axes.plot(stated, right, linewidth=1.4, zorder=9 - i, **key.pen)
         areas = 10 + 220 * mass / mass.sum()

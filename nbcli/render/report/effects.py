@@ -27,7 +27,7 @@ from nbcli.render.report.canvas import (
     quoted,
     widest,
 )
-from nbcli.render.wording import EffectWords, class_name, ends_of, percent, times
+from nbcli.render.wording import EffectWords, ends_of, percent, times
 from nbcli.support.errors import counted
 
 MAX_BARS = 24
@@ -51,15 +51,14 @@ class RelianceCharts:
 
     def importance(self) -> Chart:
         """Draw a bar for each of the most important features."""
-        views = self.described.features[:MAX_BARS]
+        features = self.described.features
+        views = features[:MAX_BARS]
         shares = np.array([view.importance for view in views])
         names, figures = [view.name for view in views], list(map(percent, shares))
         axes = marks.bar_chart(names, figures, "importance, %", 100 * shares)
         caption = "Each feature's share of all that moves the model's predictions. "
-        caption += left_out(
-            len(self.described.features) - len(views), "feature", "they matter less"
-        )
-        return Chart(f"What decides {quoted(self.described.overview.target)}", axes, caption)
+        caption += left_out(len(features) - len(views), "feature", "they matter less")
+        return Chart(f"What decides {quoted(self.described.target)}", axes, caption)
 
     def effects(self) -> Iterator[Chart | Block]:
         """Draw each feature that the model uses, and each part of a date that matters."""
@@ -89,7 +88,7 @@ class RelianceCharts:
         return len(self.reliance.classes) == 2
 
     def _name(self, c: int) -> str:
-        return named(class_name(self.words.target, self.reliance.classes[c]))
+        return named(self.words.name(c))
 
     def _sides(self) -> list[Key]:
         focus = self.words.focus_code
@@ -104,12 +103,8 @@ class RelianceCharts:
 
     def _effect(self, title: str, effect: Effect, kind: str, start: str) -> Chart | Grid:
         n_values = len(effect.labels) - effect.has_missing
-        is_curve = (
-            n_values > MAX_LISTED_BINS
-            if kind == "calendar"
-            else len(effect.spans) >= MIN_CURVE_BINS
-        )
-        if is_curve:
+        is_long_calendar = kind == "calendar" and n_values > MAX_LISTED_BINS
+        if is_long_calendar or len(effect.spans) >= MIN_CURVE_BINS:
             return self._curve(title, effect, kind == "date", start)
         order = np.arange(len(effect.labels))
         if self._is_binary:

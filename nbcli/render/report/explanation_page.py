@@ -5,10 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbcli.explaining.description import Description
-from nbcli.explaining.summary import provenance
+from nbcli.explaining.description import Description, provenance
 from nbcli.explaining.terms import Explanation, RowTerm
-from nbcli.learning.policy import Policy
 from nbcli.render import explanations, models
 from nbcli.render.blocks import Cell
 from nbcli.render.card import card_blocks
@@ -36,16 +34,13 @@ LABEL_WIDTH = 200
 
 
 @drawing()
-def explanation_page(
-    described: Description, policy: Policy, rows: list[Explanation], focus: str | None = None
-) -> str:
+def explanation_page(described: Description, rows: list[Explanation], focus: str | None) -> str:
     """Write a waterfall for each row, then what the model relies on, and then its structure."""
-    overview = described.overview
     return document(
-        f"Explanation of {overview.model} for {quoted(overview.target)}",
-        [Cell(models.title_of(overview), "bold"), Cell(provenance(described))],
+        f"Explanation of {described.kind} for {quoted(described.target)}",
+        [Cell(models.title_of(described), "bold"), Cell(provenance(described))],
         [
-            *(_row(row, policy) for row in rows),
+            *map(_row, rows),
             *card_sections(described),
             *summary_sections(described, focus),
             Section("The model", _structure(described)),
@@ -63,7 +58,7 @@ def summary_sections(described: Description, focus: str | None) -> list[Section]
     if described.reliance is None or not described.features:
         return [Section("What it relies on", [Cell(provenance(described))])]
     summary = described.reliance
-    words = EffectWords(described.overview.target, summary.classes, summary.prior, focus)
+    words = EffectWords(described.target, summary.classes, summary.prior, focus)
     charts = RelianceCharts(described, summary, words)
     in_words, *pairs = models.reliance_blocks(described, focus, False, has_charts=False)
     note = (
@@ -81,15 +76,15 @@ def summary_sections(described: Description, focus: str | None) -> list[Section]
 def _structure(described: Description) -> list[Part]:
     learned = list(models.table_blocks(described, False))
     parts: list[Part] = list(models.structure_blocks(described, bool(described.members)))
-    parts += models.left_out_columns(described.overview)
+    parts += models.left_out_columns(described)
     if not (described.members or described.card):
         parts += filter(None, [network_chart(described)])
     return [*parts, Folded("What was learned", learned)] if learned else parts
 
 
-def _row(row: Explanation, policy: Policy) -> Section:
-    parts: list[Part] = [_waterfall(row, policy), *explanations.blocks(row, policy)]
-    return Section(explanations.headline(row, policy), parts, f"Row {row.row:,}")
+def _row(row: Explanation) -> Section:
+    parts: list[Part] = [_waterfall(row), *explanations.row_blocks(row)]
+    return Section(explanations.headline(row), parts, f"Row {row.row:,}")
 
 
 def _label(term: RowTerm) -> str:
@@ -102,9 +97,9 @@ def _label(term: RowTerm) -> str:
     return label_of(replace(term, name=name, value=value))
 
 
-def _waterfall(row: Explanation, policy: Policy) -> Chart:
+def _waterfall(row: Explanation) -> Chart:
     """Draw the way from even odds to the odds of the focus against its rival."""
-    focus, rival = (named(policy.classes[c]) for c in (row.focus, row.rival))
+    focus, rival = (named(row.policy.classes[c]) for c in (row.focus, row.rival))
     terms = sorted(strongest_terms(row.terms), key=lambda term: math.isinf(term.lead))
     labels, leads = map(_label, terms), [term.lead for term in terms]
     lengths = np.array([*leads, sum(leads)])

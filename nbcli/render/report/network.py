@@ -14,16 +14,16 @@ Link = tuple[str, str, float]  # two names, and the information that they share,
 
 def network_chart(described: Description) -> Chart | None:
     """Draw the edges between features, else the strongest dependences, else the class's edges."""
-    overview, target = described.overview, quoted(described.overview.target)
-    if links := described.edges:
+    target = quoted(described.target)
+    if links := described.links:
         caption = "Arrows lead from parent to child. The class, a parent of all, is not drawn."
         return _arc_diagram("The network", caption, links, is_directed=True)
     if links := described.dependences:
         caption = f"There is no single graph. Arcs join features that go together, given {target}."
         return _arc_diagram("The strongest dependences", caption, links, is_directed=False)
     # A latent class is no column, so a feature may have its name.
-    is_taken = any(view.name == overview.target for view in described.features)
-    root = overview.target + " (latent)" * is_taken
+    is_taken = any(view.name == described.target for view in described.features)
+    root = described.target + " (latent)" * is_taken
     if links := [(root, view.name, view.information) for view in described.features]:
         caption = f"Arrows lead from {target} to the features."
         return _arc_diagram("The network", caption, links, is_directed=True)

@@ -30,23 +30,23 @@ class Provenance:
 def model_sections(source: Provenance, focus: str) -> Iterator[Section]:
     """Show the model's identity and settings, the columns that it leaves out, and its effects."""
     described = source.described
-    parts = [_identity(source), _settings(described), *models.left_out_columns(described.overview)]
-    if not described.overview.left_out:
+    parts = [_identity(source), _settings(described), *models.left_out_columns(described)]
+    if not described.left_out:
         parts.append(Grid(["column", "why"], "tt", [["(none)", ""]], title="Columns left out"))
     yield Section("The model", [*parts, _directions(described), *footnotes(described.notes)])
     yield from card_sections(described) or summary_sections(described, focus)
 
 
 def _identity(source: Provenance) -> Grid:
-    overview = source.described.overview
-    sizes = [f"{name} ({amount(n)})" for name, n in zip(overview.classes, overview.counts)]
+    described = source.described
+    sizes = [f"{name} ({amount(n)})" for name, n in zip(described.classes, described.counts)]
     rows = [
         ["model file", source.file],
         ["SHA-256", source.checksum],
-        ["kind", f"{overview.model}: {overview.structure}"],
+        ["kind", f"{described.kind}: {described.structure}"],
         ["training files", listed(source.training_files, MAX_NAMED) or "(none: fitted in Python)"],
-        ["training rows", f"{overview.n_rows:,}"],
-        ["target", overview.target],
+        ["training rows", f"{described.n_rows:,}"],
+        ["target", described.target],
         ["classes", listed(sizes, MAX_NAMED)],
         ["evaluated on", source.drift.source],
     ]
@@ -66,7 +66,7 @@ def _settings(described: Description) -> Grid:
 
 
 def _directions(described: Description) -> Grid:
-    task, focus = described.model.task, described.overview.focus
+    task, focus = described.model.task, described.focus
     rows = [
         [task.names[j], f"the probability of {focus} never {'falls' if sign > 0 else 'rises'}"]
         for j, sign in task.directions.items()
