@@ -1,6 +1,5 @@
 """nbcli drift"""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -28,7 +27,7 @@ def drift(
     """
     from nbcli import api, store
     from nbcli.drift.comparison import ignored_features
-    from nbcli.evaluation.gates import DRIFT_METRIC, written_gates
+    from nbcli.evaluation.gates import DRIFT_METRIC, Gate, written_gates
     from nbcli.render import drift as forms
 
     # A spec may hold gates for other commands too, and the flag may not.
@@ -46,7 +45,7 @@ def drift(
     with job.open(files, replaced(job.settings, ignore=()), model.schema) as table:
         result = api.drift(model, table, ignored)
     verdicts = [
-        replace(gate, metric=DRIFT_METRIC, value=result.psi, failure=result.failure(gate.limit))
+        Gate(DRIFT_METRIC, gate.side, gate.limit, *result.judged(gate.limit))
         for gate in gates
         if gate.metric.lower() == DRIFT_METRIC
     ]

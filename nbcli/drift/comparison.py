@@ -75,9 +75,8 @@ class Drift:
         name, how = shown(self.multiplied.bins[0], 50)[1:-1], "rose" if after > before else "fell"
         return f"{name} {how} from {before:.1%} to {after:.1%} of rows"
 
-    @property
-    def gated(self) -> list[tuple[float, str, bool]]:
-        """Each PSI that a limit applies to, falling, with its name and whether it is beyond chance.
+    def judged(self, limit: float) -> tuple[float, str]:
+        """Give the highest PSI that a limit applies to, and a message if any is over the limit.
 
         Each doubling or halving of a class's share counts as a PSI of `DRIFTED_PSI`.
         """
@@ -88,22 +87,12 @@ class Drift:
             found.append((worth, f"the predictions ({how})", True))
         else:
             found.append((psi, f"the predictions ({psi:.3g})", self.prediction.beyond_chance))
-        return sorted(found, key=lambda entry: -entry[0])
-
-    @property
-    def psi(self) -> float:
-        """The highest PSI that a limit applies to."""
-        return self.gated[0][0]
-
-    def failure(self, limit: float) -> str:
-        """Name all that is over a limit on PSI, or give "" if nothing is."""
-        if not (over := [entry for entry in self.gated if entry[0] > limit]):
-            return ""
+        found.sort(key=lambda entry: -entry[0])
+        if not (over := [entry for entry in found if entry[0] > limit]):
+            return found[0][0], ""
         _, names, are_beyond_chance = zip(*over)
-        failure = f"psi is over {limit:g} for {listed(names, 6)}"
-        if not any(are_beyond_chance):
-            failure += ", though chance can give that with so few rows"
-        return failure
+        doubt = "" if any(are_beyond_chance) else ", though chance can give that with so few rows"
+        return found[0][0], f"psi is over {limit:g} for {listed(names, 6)}{doubt}"
 
     def records(self) -> list[dict[str, Any]]:
         """Describe each feature, and lastly the predictions, in plain values."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from nbcli.columns.schema import Schema
 from nbcli.evaluation.gates import Gate
-from nbcli.evaluation.influence import RankedSample, influence, standard_error
+from nbcli.evaluation.influence import standard_error
+from nbcli.evaluation.intervals import Intervals
 from nbcli.evaluation.measured import Contrast, Evaluation
 from nbcli.evaluation.metrics import Predictions, described, measure
 from nbcli.evaluation.proportions import Z_95
@@ -21,20 +22,12 @@ def contrast(
 
     `its_metric` is the same metric, with any class spelt as that model spells it.
     """
-    clusters = result.clusters
-    if metric.startswith("auc"):
-        sample = RankedSample(result.predictions, result.policy, result.seed)
-        ours = sample.influence(metric)
-        theirs = RankedSample(rows, policy, result.seed).influence(its_metric)
-        clusters = None if clusters is None else clusters[sample.index]
-    else:
-        ours = influence(metric, result.predictions, result.policy)
-        theirs = influence(its_metric, rows, policy)
+    sampling = Intervals(result.predictions, result.policy, result.seed, result.clusters)
+    ours, clusters = sampling.influences(metric)
+    theirs, _ = Intervals(rows, policy, result.seed).influences(its_metric)
     value = measure(rows, policy, [its_metric] if ":" in its_metric else [])[its_metric]
-    difference, reach = (
-        result.metrics[metric] - value,
-        Z_95 * standard_error(ours - theirs, clusters),
-    )
+    difference = result.metrics[metric] - value
+    reach = Z_95 * standard_error(ours - theirs, clusters)
     if metric.startswith(("auc", "f1", "macro_f1", "balanced", "precision", "recall")):
         # A small class shows too little variance. The metric's own interval allows for that.
         widest = np.abs(np.subtract(result.intervals[metric], result.metrics[metric])).max()
@@ -76,7 +69,5 @@ def worse_verdict(found: Contrast) -> Gate:
             f"{title} is worse than that of {found.model}, by {abs(found.difference):.3g} "
             f"(± {reach:.3g} at 95%)"
         )
-    side, limit = (
-        ("under", found.value - reach) if more_is_better else ("over", found.value + reach)
-    )
-    return Gate(found.metric, side, limit, found.value + found.difference, failure)
+    side, room = ("under", -reach) if more_is_better else ("over", reach)
+    return Gate(found.metric, side, found.value + room, found.value + found.difference, failure)

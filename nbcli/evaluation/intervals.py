@@ -73,10 +73,15 @@ class Intervals:
     def _ranked(self) -> RankedSample:
         return RankedSample(self.rows, self.policy, self.seed)
 
+    def influences(self, metric: str) -> tuple[Array, Array | None]:
+        """Give the rows' influences on a metric, and their clusters. For an AUC, a sample's."""
+        if not metric.startswith("auc"):
+            return influence(metric, self.rows, self.policy), self.clusters
+        clusters = None if self.clusters is None else self.clusters[self._ranked.index]
+        return self._ranked.influence(metric), clusters
+
     def _design_effect(self, metric: str) -> float:
-        if self.clusters is None:
-            return 1.0
-        return design_effect(influence(metric, self.rows, self.policy), self.clusters)
+        return 1.0 if self.clusters is None else design_effect(*self.influences(metric))
 
     def _of_share(self, metric: str, value: float) -> Interval:
         name, _, label = metric.partition(":")
@@ -103,7 +108,7 @@ class Intervals:
     def _of_class_mean(self, metric: str, value: float) -> Interval:
         sizes = self._class_sizes[is_f1 := metric == "macro_f1"]
         inverses = 1 / sizes[sizes > 0]
-        error = standard_error(influence(metric, self.rows, self.policy), self.clusters)
+        error = standard_error(*self.influences(metric))
         # A class of n rows shows only (n - 1) / n of its variance.
         shown = max(1 - inverses @ inverses / inverses.sum(), 0.25)
         n_rows = len(inverses) / inverses.mean() * shown
@@ -122,8 +127,7 @@ class Intervals:
             [self.policy.classes.index(label)] if label else auc_classes(sizes, self.rows.n_classes)
         )
         n_rows = len(codes) / np.mean(1 / np.minimum(sizes, sizes.sum() - sizes)[codes])
-        clusters = None if self.clusters is None else self.clusters[self._ranked.index]
-        error = standard_error(self._ranked.influence(metric), clusters)
+        error = standard_error(*self.influences(metric))
         if value == 0.5 and error == 0:  # every row has the same score
             return 0.5, 0.5
         return _of_bounded_mean(value, error**2, n_rows)

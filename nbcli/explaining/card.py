@@ -167,15 +167,12 @@ def _ranges(column: Column, cuts: Array, has_times: bool = False) -> list[str]:
     >>> _ranges(Column("age", "number"), np.array([30, 45.5]))
     ['≤ 30', '> 30, ≤ 45.5', '> 45.5']
     """
-    edges = [_exact(column, cut) for cut in cuts.tolist()]
+    edges = [column.show(cut) for cut in cuts.tolist()]
+    if column.type == "number":  # but a time of day stays as it is shown
+        edges = [edge if ":" in edge else f"{cut:z.15g}" for edge, cut in zip(edges, cuts.tolist())]
     edges = [edge + " 00:00" * (has_times and ":" not in edge) for edge in edges]
     inner = [f"> {low}, ≤ {high}" for low, high in itertools.pairwise(edges)]
     return [f"≤ {edges[0]}", *inner, f"> {edges[-1]}"] if edges else ["any value"]
-
-
-def _exact(column: Column, cut: float) -> str:
-    shown = column.show(cut)
-    return f"{cut:z.15g}" if column.type == "number" and ":" not in shown else shown
 
 
 def role_on_card(model: TrainedModel, j: int) -> str | None:

@@ -66,8 +66,7 @@ class Listing:
         return len(self.numbers)
 
     def __add__(self, other: "Listing") -> "Listing":
-        joined: Listing = _combined(_joined, self, other)
-        return joined
+        return _combined(_joined, self, other)
 
 
 def _combined(combine: Callable[..., Any], first: Any, *others: Any) -> Any:
@@ -84,8 +83,7 @@ def _taken(rows: T, index: Array) -> T:
     def take(column: Any) -> Any:
         return column[index] if isinstance(column, np.ndarray) else arrow.take(column, index)
 
-    taken: T = _combined(take, rows)
-    return taken
+    return _combined(take, rows)
 
 
 def _joined(*columns: Any) -> Any:
@@ -165,18 +163,15 @@ class Lister:
             index = np.sort(_top_rows(outcome, request))
             rows, outcome = rows[index], _taken(outcome, index)
         kept = [_cells(batch, name, index) for name in request.carried]
-        listing = Listing(index + batch.start + 1, outcome, kept, [], [])
+        numbers, focus, n_reasons = index + batch.start + 1, request.focus, request.n_reasons
         if self.model is None:
-            return listing
-        reasons, weights = strongest_reasons(
-            self.model,
-            rows,
-            outcome,
-            request.focus,
-            request.n_reasons,
-            lambda j, chosen: _cells(batch, self.columns[j], index[chosen]),
-        )
-        return replace(listing, reasons=reasons, weights=weights)
+            return Listing(numbers, outcome, kept, [], [])
+
+        def cells(j: int, chosen: Array) -> Strings:
+            return _cells(batch, self.columns[j], index[chosen])
+
+        reasons = strongest_reasons(self.model, rows, outcome, focus, n_reasons, cells)
+        return Listing(numbers, outcome, kept, *reasons)
 
 
 def _cells(batch: CellBatch, name: str | None, rows: Array) -> Strings:

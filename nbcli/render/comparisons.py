@@ -12,7 +12,7 @@ from nbcli.evaluation.metrics import METRICS, REFERRAL_METRICS, described
 from nbcli.evaluation.significance import Lead
 from nbcli.render import machine
 from nbcli.render.blocks import Block, Cell, Grid, Line, figure
-from nbcli.render.measures import heading, shown_metrics, shown_value
+from nbcli.render.evaluations import heading, shown_metrics, shown_value
 from nbcli.support.errors import counted, shown
 from nbcli.tables.table import ParsedTable
 

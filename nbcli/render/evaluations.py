@@ -1,18 +1,19 @@
-"""The result of `evaluate`, for people."""
+"""The result of `evaluate` for people, and the ways of writing a metric that `compare` shares."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
 
 from nbcli.core.arrays import ranking
 from nbcli.evaluation.fairness import MIN_GROUP_ROWS
+from nbcli.evaluation.gates import Gate
 from nbcli.evaluation.measured import Contrast, Evaluation
 from nbcli.evaluation.metrics import METRICS, REFERRAL_METRICS, by_class, described
-from nbcli.evaluation.proportions import Interval
+from nbcli.evaluation.proportions import UNKNOWN, Interval
 from nbcli.evaluation.ranking import TopList
-from nbcli.learning.policy import probability_text
+from nbcli.learning.policy import Policy, probability_text
 from nbcli.render.blocks import (
     Block,
     Cell,
@@ -24,14 +25,6 @@ from nbcli.render.blocks import (
     left_out,
     probability,
 )
-from nbcli.render.measures import (
-    INTERVAL_HEADER,
-    gates_grids,
-    heading,
-    shown_metrics,
-    shown_value,
-    span,
-)
 from nbcli.support.errors import counted, listed, shown
 
 NUMBERED_FROM = 6  # classes; the confusion matrix then has numbers for headings
@@ -40,6 +33,13 @@ SHOWN_MISTAKES = 10
 ALL_IN_JSON = "--format json and --report give all"
 MAX_SHOWN_GROUPS = 40
 MAX_SHOWN_DECISIONS = 8  # whose shares a table of groups has room for
+INTERVAL_HEADER = ("metric", "value", "95% interval")
+HEADINGS = {
+    "balanced_accuracy": "bal. acc.",
+    "calibration_error": "calib. error",
+    "decided_accuracy": "decided acc.",
+    "seconds": "time (s)",
+}
 
 
 def evaluation_blocks(result: Evaluation) -> Iterator[Block]:
@@ -78,10 +78,8 @@ def fairness_grids(result: Evaluation) -> Iterator[Grid]:
 def groups_grids(result: Evaluation) -> Iterator[Grid]:
     """Show, for each column, its groups' main metrics and their shares of the decisions."""
     policy, sought = result.policy, result.focus_name
-    names = ["accuracy", "auc", "cost" if policy.losses is not None else "log_loss"]
-    names = shown_metrics(
-        [*names, *REFERRAL_METRICS, f"precision:{sought}", f"recall:{sought}"], policy
-    )
+    names = ["accuracy", "auc", "log_loss" if policy.losses is None else "cost", *REFERRAL_METRICS]
+    names = [*shown_metrics(names, policy), f"precision:{sought}", f"recall:{sought}"]
     decisions = policy.decisions
     if len(decisions) > MAX_SHOWN_DECISIONS:
         decisions = (sought, *decisions[len(policy.classes) :])
@@ -251,3 +249,44 @@ def contrast_sentence(found: Contrast) -> str:
         f"{figure(found.value)}, a difference of {figure(found.difference)}"
         + (f" (95% interval {ends}, paired by row)." if ends else ".")
     )
+
+
+def shown_value(metric: str, value: float) -> str:
+    """Write a metric's value."""
+    return figure(value, 2 if metric == "seconds" else 4)
+
+
+def span(interval: Interval | None, decimals: int = 4) -> str:
+    """Write an interval, or nothing if it cannot be measured.
+
+    >>> span((0.25, 0.5), 2), span((math.nan, math.nan))
+    ('0.25 to 0.50', '')
+    """
+    low, high = interval or UNKNOWN
+    return "" if math.isnan(low) else f"{figure(low, decimals)} to {figure(high, decimals)}"
+
+
+def heading(metric: str) -> str:
+    """Give a metric's title, shortened for the head of a column."""
+    return HEADINGS.get(metric, described(metric).title)
+
+
+def shown_metrics(metrics: Iterable[str], policy: Policy, wanted: str = "") -> list[str]:
+    """Put metrics in order for a table, without coverage where every row gets a class."""
+    refers = len(policy.decisions) > len(policy.classes)
+    names = [name for name in metrics if refers or name == wanted or name not in REFERRAL_METRICS]
+    return sorted(names, key=lambda name: (name == "seconds", name not in REFERRAL_METRICS))
+
+
+def gates_grids(verdicts: Sequence[Gate]) -> list[Grid]:
+    """Show each gate and its result, if there are any."""
+    rows: list[Line] = [
+        [
+            described(verdict.metric).title + (f" by {verdict.column}" if verdict.column else ""),
+            f"{'at least' if verdict.side == 'under' else 'at most'} {verdict.limit:.6g}",
+            figure(verdict.value),
+            Cell("failed", "bold") if verdict.failure else "passed",
+        ]
+        for verdict in verdicts
+    ]
+    return [Grid(["gate", "limit", "value", "result"], "tnnt", rows, title="Gates")] if rows else []

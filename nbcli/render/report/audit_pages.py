@@ -13,8 +13,8 @@ from nbcli.render.audit import count_grid, finding_grids, summary
 from nbcli.render.blocks import figure, footnotes, left_out
 from nbcli.render.drift import feature_grid, prediction_title, verdict
 from nbcli.render.report import marks
-from nbcli.render.report.canvas import BLUE, GREY, ORANGE, PALE, Chart, Key, drawing, named, quoted
 from nbcli.render.report.document import Section, document
+from nbcli.render.report.marks import BLUE, GREY, ORANGE, PALE, Chart, Key, drawing, named, quoted
 
 MAX_BARS = 22  # of one chart
 MIN_CHARTED_COLUMNS, MAX_CHARTED_COLUMNS = 4, 12

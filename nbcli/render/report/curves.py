@@ -11,7 +11,8 @@ from nbcli.evaluation.metrics import Predictions
 from nbcli.evaluation.ranking import Ranking
 from nbcli.learning.policy import probability_text
 from nbcli.render.blocks import Cell, figure
-from nbcli.render.report.canvas import (
+from nbcli.render.report import marks
+from nbcli.render.report.marks import (
     BLUE,
     COLOURS,
     GREY,
@@ -19,7 +20,6 @@ from nbcli.render.report.canvas import (
     PALE,
     Chart,
     Key,
-    canvas,
     named,
     quoted,
 )
@@ -28,6 +28,8 @@ MAX_CURVES = 30  # classes; the largest are drawn
 THRESHOLDS = np.arange(401) / 400
 STEPS = 300  # points kept for each unit of a curve's length
 
+Points = tuple[Array, Array]  # their x and their y
+
 
 def curves(models: Sequence[Evaluation]) -> Iterator[Chart | Cell]:
     """Draw the curves that apply to models that were tested on the same rows, the best first."""
@@ -35,55 +37,54 @@ def curves(models: Sequence[Evaluation]) -> Iterator[Chart | Cell]:
     classes, rows = first.policy.classes, first.predictions
     sizes = np.bincount(rows.labels, rows.weights, len(classes))
     present = [c for c in ranking(sizes[: len(classes)]).tolist() if sizes[c] > 0]
-    positive = first.focus
     if len(present) < 2:
         yield Cell("ROC and precision-recall curves need rows of two classes that the model knows.")
-    elif len(classes) == 2:
-        rankings = [(result.model, Ranking.of(result.predictions, positive)) for result in models]
-        subject = f"The positive class is {quoted(classes[positive])}."
-        yield from _roc_and_precision(rankings, subject, sizes[positive] / sizes.sum())
     else:
-        yield from _each_class(first, present)
+        yield from _roc_and_precision(models, present)
     yield _reliability(models)
     if len(classes) == 2:
-        yield _cost(models, positive)
+        yield _cost(models, first.focus)
 
 
-def _each_class(result: Evaluation, present: list[int]) -> Iterator[Chart]:
-    drawn = sorted(present[:MAX_CURVES])
-    rankings = [(result.labels[c], Ranking.of(result.predictions, c)) for c in drawn]
-    subject = f"Each line is one class against the rest, under {named(result.model)}."
+def _roc_and_precision(models: Sequence[Evaluation], present: list[int]) -> Iterator[Chart]:
+    """Draw a line for each model, or with more than two classes, each class's under the first."""
+    first, rows = models[0], models[0].predictions
+    if rows.n_classes == 2:
+        lines = [_measured(each.model, each.predictions, first.focus) for each in models]
+        subject = f"The positive class is {quoted(first.focus_name)}."
+    else:
+        lines = [_measured(first.labels[c], rows, c) for c in sorted(present[:MAX_CURVES])]
+        subject = f"Each line is one class against the rest, under {named(first.model)}."
     if len(present) > MAX_CURVES:
         subject += f" Only the {MAX_CURVES} largest classes of {len(present):,} are drawn."
-    if len(rankings) > len(COLOURS):
-        rankings.sort(key=lambda line: line[1].average_precision())
+    if len(lines) > len(COLOURS):
+        lines.sort(key=lambda line: line[2])
         subject += " Those with the least average precision are in colour."
-    return _roc_and_precision(rankings, subject, None)
-
-
-def _roc_and_precision(
-    rankings: list[tuple[str, Ranking]], subject: str, share: float | None
-) -> Iterator[Chart]:
+    names, areas, precisions, rocs, precision_recalls = zip(*lines)
     axes = _square("false positive rate", "true positive rate")
-    is_alone = len(rankings) == 1  # and then its AUC stands among the metrics
-    labels = [
-        named(name) + f" (AUC {ranked.auc():.3f})" * (not is_alone) for name, ranked in rankings
-    ]
-    keys = _draw_lines(axes, labels, [thinned(*ranked.roc()) for _, ranked in rankings])
-    keys.append(_guide(axes, "chance", (0, 1), (0, 1)))
+    is_alone = len(lines) == 1  # and then its AUC stands among the metrics
+    labels = [name + f" (AUC {area:.3f})" * (not is_alone) for name, area in zip(names, areas)]
+    keys = [*_draw_lines(axes, labels, rocs), _guide(axes, "chance", 0, 1)]
     how = "The nearer to the top left, the more of the class is found for few false alarms."
     yield Chart("ROC curve", axes, f"{subject} {how}", keys)
     axes = _square("recall", "precision")
-    labels = [f"{named(name)} (AP {ranked.average_precision():.3f})" for name, ranked in rankings]
-    lines = [thinned(*ranked.precision_recall()) for _, ranked in rankings]
-    keys = _draw_lines(axes, labels, lines, "steps-pre")
-    if share is not None:
-        keys.append(_guide(axes, "chance", (0, 1), (share, share)))
+    labels = [f"{name} (AP {precision:.3f})" for name, precision in zip(names, precisions)]
+    keys = _draw_lines(axes, labels, precision_recalls, "steps-pre")
+    if rows.n_classes == 2:
+        share = float(np.average(rows.labels == first.focus, weights=rows.weights))
+        keys.append(_guide(axes, "chance", share, share))
     how = (
         "Recall is the share of the class that is found, and precision the share of the finds that "
         "are right, so the top right is best. AP is the average precision."
     )
     yield Chart("Precision and recall", axes, f"{subject} {how}", keys)
+
+
+def _measured(name: str, rows: Predictions, code: int) -> tuple[str, float, float, Points, Points]:
+    """Give a line's label, its AUC, its average precision, and the points of its two curves."""
+    ranked = Ranking.of(rows, code)
+    points = thinned(*ranked.roc()), thinned(*ranked.precision_recall())
+    return named(name), ranked.auc(), ranked.average_precision(), *points
 
 
 def _reliability(models: Sequence[Evaluation]) -> Chart:
@@ -98,7 +99,7 @@ def _reliability(models: Sequence[Evaluation]) -> Chart:
         axes.scatter(stated, right, areas, key.colour, linewidths=0, zorder=9 - i, clip_on=False)
     low = min(0.48, axes.dataLim.x0 - 0.04, axes.dataLim.y0 - 0.04)
     axes.set(xlim=(low, 1.02), ylim=(low, 1.02))
-    keys.append(_guide(axes, "perfectly calibrated", (0, 1), (0, 1)))
+    keys.append(_guide(axes, "perfectly calibrated", 0, 1))
     caption = (
         "Rows are grouped by how sure the model was, and a larger dot holds more of them. "
         "Below the diagonal the model is too sure of itself; above it, too modest."
@@ -122,7 +123,7 @@ def _cost(models: Sequence[Evaluation], positive: int) -> Chart:
     if policy.losses is not None and len(policy.decisions) > 2:
         reach.append(cost := models[0].metrics["cost"])
         label = f"{named(models[0].model)} with every decision ({figure(cost)})"
-        keys.append(_guide(axes, label, (0, 1), (cost, cost)))
+        keys.append(_guide(axes, label, cost, cost))
         caption += " The curves leave out the decisions that are no class."
     elif threshold is not None and len(policy.decisions) == 2:
         keys.append(_threshold_line(axes, threshold, threshold))
@@ -133,7 +134,7 @@ def _cost(models: Sequence[Evaluation], positive: int) -> Chart:
 
 def _square(x: str, y: str) -> Axes:
     """Make axes from 0 to 1, with these labels."""
-    axes = canvas(270, left=62, right=14, top=16, bottom=44)
+    axes = marks.canvas(270, left=62, right=14, top=16, bottom=44)
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=x, ylabel=y)
     axes.ticklabel_format(axis="y", scilimits=(-3, 4))
     axes.grid()
@@ -141,7 +142,7 @@ def _square(x: str, y: str) -> Axes:
 
 
 def _draw_lines(
-    axes: Axes, labels: list[str], lines: list[tuple[Array, Array]], steps: str = "default"
+    axes: Axes, labels: list[str], lines: Sequence[Points], steps: str = "default"
 ) -> list[Key]:
     """Draw the first lines in colour and on top, and any others in grey."""
     keys = [Key.nth(i, label) for i, label in enumerate(labels[: len(COLOURS)])]
@@ -159,10 +160,10 @@ def _threshold_line(axes: Axes, x: float, threshold: float) -> Key:
     return key
 
 
-def _guide(axes: Axes, label: str, x: tuple[float, float], y: tuple[float, float]) -> Key:
-    """Draw a dotted line to compare with."""
+def _guide(axes: Axes, label: str, left: float, right: float) -> Key:
+    """Draw a dotted line to compare with, from one height at 0 to another at 1."""
     key = Key(label, GREY, (2, 3))
-    axes.plot(x, y, linewidth=1, **key.pen)
+    axes.plot((0, 1), (left, right), linewidth=1, **key.pen)
     return key
 
 
@@ -188,7 +189,7 @@ def band_chart(result: Evaluation) -> Chart:
     axes.scatter(predicted, observed, 30, BLUE, zorder=3)
     top = min(1.1 * max(*predicted, *highs, 0.01), 1.02)
     axes.set(xlim=(-0.02 * top, top), ylim=(-0.02 * top, top))
-    keys = [_guide(axes, "perfectly calibrated", (0, 1), (0, 1))]
+    keys = [_guide(axes, "perfectly calibrated", 0, 1)]
     caption = "A dot is a band of rows, and its stroke a 95% interval."
     return Chart(f"The rate of {quoted(result.focus_name)}", axes, caption, keys)
 
@@ -205,7 +206,7 @@ def referral_chart(result: Evaluation) -> Chart:
     top = max(error[coverage >= 0.02].max(), 0.01)
     if result.point is not None and result.point.promise == "max_error":
         limit = result.point.figure
-        keys.append(_guide(axes, f"the promised error ({limit:g})", (0, 1), (limit, limit)))
+        keys.append(_guide(axes, f"the promised error ({limit:g})", limit, limit))
         keys.append(_threshold_line(axes, result.metrics["coverage"], result.point.threshold))
         top = max(top, limit)
     axes.set_ylim(-0.03 * top, 1.1 * top)
@@ -238,7 +239,7 @@ def break_even(positive: int, losses: Array) -> float | None:
     return float(alarm / (alarm + miss)) if min(alarm, miss) >= 0 and alarm + miss else None
 
 
-def thinned(x: Array, y: Array) -> tuple[Array, Array]:
+def thinned(x: Array, y: Array) -> Points:
     """Keep enough points of a curve in the unit square that none is off by over 1 / `STEPS`."""
     length = np.append(0.0, np.cumsum(np.abs(np.diff(x)) + np.abs(np.diff(y))))
     moves = np.diff(np.floor(length * STEPS)) > 0

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from nbcli import __version__
 from nbcli.render.blocks import Cell, Grid, left_out, visible
 from nbcli.render.models import SHOW_ALL
-from nbcli.render.report.canvas import Chart
+from nbcli.render.report.marks import Chart
 from nbcli.render.terminal import TEXT_WIDTH, column_parts
 
 MAX_TABLE_ROWS = 250

@@ -1,7 +1,7 @@
 """Charts of what a model relies on: importances, effects and interactions."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +12,7 @@ from nbcli.learning.records.reliance import MIN_IMPORTANCE, Effect, Interaction,
 from nbcli.render.blocks import Block, Cell, Grid, left_out
 from nbcli.render.models import used_parts
 from nbcli.render.report import marks
-from nbcli.render.report.canvas import (
+from nbcli.render.report.marks import (
     BLUE,
     COLOURS,
     GREY,
@@ -21,11 +21,8 @@ from nbcli.render.report.canvas import (
     PALE,
     Chart,
     Key,
-    canvas,
-    fitted,
     named,
     quoted,
-    widest,
 )
 from nbcli.render.wording import EffectWords, ends_of, percent, times
 from nbcli.support.errors import counted
@@ -41,13 +38,15 @@ MARGIN = 50  # at either side, which half of a tick's label may use
 MAX_WIDTH_SHARE = 0.45  # of the axis; one bin that is wider would squeeze the rest together
 
 
-@dataclass(frozen=True)
 class RelianceCharts:
     """Draws a summary. With two classes, every chart favours the focus upwards or to the right."""
 
-    described: Description
-    reliance: Reliance
-    words: EffectWords
+    def __init__(self, described: Description, reliance: Reliance, focus: str | None) -> None:
+        self.described, self.reliance = described, reliance
+        self.words = words = EffectWords(described.target, reliance.classes, reliance.prior, focus)
+        self.names = names = [named(words.name(c)) for c in range(len(reliance.classes))]
+        self.is_binary, self.odds_label = len(names) == 2, f"odds of {names[words.focus_code]}"
+        self.sides = marks.sides(names[words.focus_code - 1], names[words.focus_code])
 
     def importance(self) -> Chart:
         """Draw a bar for each of the most important features."""
@@ -83,17 +82,6 @@ class RelianceCharts:
         """Draw each strong interaction."""
         return map(self._heat_map, self.reliance.interactions[:MAX_HEAT_MAPS])
 
-    @property
-    def _is_binary(self) -> bool:
-        return len(self.reliance.classes) == 2
-
-    def _name(self, c: int) -> str:
-        return named(self.words.name(c))
-
-    def _sides(self) -> list[Key]:
-        focus = self.words.focus_code
-        return [Key(f"for {self._name(1 - focus)}", ORANGE), Key(f"for {self._name(focus)}", BLUE)]
-
     def _shown_classes(self, limit: int) -> tuple[list[int], str]:
         """Pick the focus and the largest classes, and say how many others there are."""
         order = ranking(self.reliance.prior).tolist()
@@ -107,17 +95,17 @@ class RelianceCharts:
         if is_long_calendar or len(effect.spans) >= MIN_CURVE_BINS:
             return self._curve(title, effect, kind == "date", start)
         order = np.arange(len(effect.labels))
-        if self._is_binary:
+        if self.is_binary:
             leads = self.words.leads(effect.log)[:, self.words.focus_code]
             if kind in ("categorical", "text"):
                 n_common = n_values - effect.has_other
                 order[:n_common] = np.argsort(-leads[:n_common], kind="stable")
             figures = [f"{times(leads[i])}  ({effect.rows[i]:,})" for i in order]
             labels = [effect.labels[i] for i in order]
-            axes = marks.bar_chart(labels, figures, self._odds_label, leads[order])
+            axes = marks.bar_chart(labels, figures, self.odds_label, leads[order])
             marks.odds_ticks(axes.xaxis, 3)
             caption = f"{start} Each value's effect on the odds, with its rows in brackets."
-            return Chart(title, axes, caption, self._sides())
+            return Chart(title, axes, caption, self.sides)
         shown, others = self._shown_classes(MAX_CLASSES)
         labels = [f"{label} ({rows:,})" for label, rows in zip(effect.labels, effect.rows)]
         leads = self.words.leads(effect.log)[:, shown]
@@ -125,29 +113,25 @@ class RelianceCharts:
         caption = f"{start} Each value's effect on each class's odds, with its rows in brackets."
         return replace(table, title=title, footer=f"{caption} {others}")
 
-    @property
-    def _odds_label(self) -> str:
-        return f"odds of {self._name(self.words.focus_code)}"
-
     def _curve(self, title: str, effect: Effect, is_date: bool, start: str) -> Chart:
         shown, others = self._shown_classes(len(COLOURS))
-        keys = [Key.nth(place, self._name(c)) for place, c in enumerate(shown)]
-        if self._is_binary:
+        keys = [Key.nth(place, self.names[c]) for place, c in enumerate(shown)]
+        if self.is_binary:
             shown, keys = [self.words.focus_code], []
         leads = self.words.leads(effect.log)[:, shown]
         axes, is_even = _draw_curve(effect, leads, keys, is_date)
-        whose = f"the {self._odds_label}" if self._is_binary else "each class's odds"
+        whose = f"the {self.odds_label}" if self.is_binary else "each class's odds"
         caption = f"{start} The effect on {whose}, above the number of rows."
         caption += " The bins are evenly spaced, whatever their widths." * is_even
         if effect.has_missing:
             c = int(np.argmax(leads[-1]))
             caption += f" Missing in {counted(effect.rows[-1], 'row')}: {times(leads[-1, c])}"
-            caption += "." if self._is_binary else f" for {self._name(shown[c])}."
-        return Chart(title, axes, f"{caption} {others}", keys or self._sides())
+            caption += "." if self.is_binary else f" for {self.names[shown[c]]}."
+        return Chart(title, axes, f"{caption} {others}", keys or self.sides)
 
     def _heat_map(self, pair: Interaction) -> Grid:
         c = self.words.focus_code
-        if not self._is_binary and self.words.focus is None:
+        if not self.is_binary and self.words.focus is None:
             c = int(np.argmax(np.tensordot(pair.rows, np.abs(pair.log), 2) * self.reliance.prior))
         leads = np.where(pair.rows > 0, self.words.leads(pair.log)[..., c], np.nan)
         (first, second), labels = pair.axes, pair.labels
@@ -156,7 +140,7 @@ class RelianceCharts:
         table = marks.odds_map([first, *labels[1]], labels[0], leads)
         caption = (
             f"Importance {percent(pair.importance)}. Rows are {quoted(first)}, and columns "
-            f"{quoted(second)}. A cell is what the two do together to the odds of {self._name(c)}, "
+            f"{quoted(second)}. A cell is what the two do together to the odds of {self.names[c]}, "
             "beyond their separate effects."
         )
         caption += " No row lies in an empty cell." * bool(np.isnan(leads).any())
@@ -179,7 +163,7 @@ def _draw_curve(
     if is_even:
         lows = middles = highs = places
     below = HISTOGRAM_HEIGHT + GAP + TICKS_HEIGHT
-    axes = canvas(CURVE_HEIGHT, left=MARGIN, right=MARGIN, top=8, bottom=below)
+    axes = marks.canvas(CURVE_HEIGHT, left=MARGIN, right=MARGIN, top=8, bottom=below)
     axes.axhline(0, color=GREY, linewidth=0.8)
     for key, line in zip(keys or [Key("", INK)], leads.T):
         axes.plot(middles, line, linewidth=1.8, marker="o", markersize=3, **key.pen)
@@ -196,7 +180,7 @@ def _draw_curve(
         _tick_bins(histogram, effect.labels[:n_bins], lows)
     else:
         histogram.xaxis.set_major_formatter(lambda value, _: f"{value:z,.10g}")
-        room = widest(f"{tick:,.10g}" for tick in histogram.get_xticks()) + 24
+        room = marks.widest(f"{tick:,.10g}" for tick in histogram.get_xticks()) + 24
         histogram.locator_params(axis="x", nbins=int(np.clip(axes.bbox.width // room, 2, 7)))
     return axes, is_even
 
@@ -221,8 +205,8 @@ def _histogram(curve: Axes, lows: Array, highs: Array, rows: Array) -> Axes:
 
 def _tick_bins(axes: Axes, labels: Sequence[str], places: Array) -> None:
     """Label as many bins by their lowest values as there is room for."""
-    texts = [fitted(ends_of(label)[0], 2 * MARGIN) for label in labels]
-    room = (1.5 * widest(texts) + 10) / axes.bbox.width * np.ptp(axes.get_xlim())
+    texts = [marks.fitted(ends_of(label)[0], 2 * MARGIN) for label in labels]
+    room = (1.5 * marks.widest(texts) + 10) / axes.bbox.width * np.ptp(axes.get_xlim())
     kept = [0]
     for i in range(1, len(texts)):
         if places[i] - places[kept[-1]] >= room:

@@ -13,11 +13,11 @@ from nbcli.models.scorecard.card import PointScale
 from nbcli.render import comparisons, evaluations
 from nbcli.render.blocks import Cell, Grid, amount, failed_gates, figure, left_out, probability
 from nbcli.render.drift import drift_blocks
-from nbcli.render.measures import gates_grids, span
+from nbcli.render.evaluations import gates_grids, span
 from nbcli.render.report import marks
-from nbcli.render.report.canvas import BLUE, GREY, Chart, drawing, named, quoted
 from nbcli.render.report.curves import band_chart, curves, referral_chart, threshold_chart
 from nbcli.render.report.document import Part, Section, document
+from nbcli.render.report.marks import BLUE, GREY, Chart, drawing, named, quoted
 from nbcli.render.report.validation import Provenance, model_sections
 from nbcli.support.errors import shown
 

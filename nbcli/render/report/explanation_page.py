@@ -12,23 +12,20 @@ from nbcli.render.blocks import Cell
 from nbcli.render.card import card_blocks
 from nbcli.render.explanations import label_of, strongest_terms
 from nbcli.render.report import marks
-from nbcli.render.report.canvas import (
+from nbcli.render.report.document import Folded, Part, Section, document
+from nbcli.render.report.effects import RelianceCharts
+from nbcli.render.report.marks import (
     BLUE,
     GREY,
     INK,
     ORANGE,
     Chart,
-    Key,
     drawing,
-    fitted,
     named,
     quoted,
-    text_width,
 )
-from nbcli.render.report.document import Folded, Part, Section, document
-from nbcli.render.report.effects import RelianceCharts
 from nbcli.render.report.network import network_chart
-from nbcli.render.wording import EffectWords, percent, times
+from nbcli.render.wording import percent, times
 
 LABEL_WIDTH = 200
 
@@ -57,9 +54,7 @@ def summary_sections(described: Description, focus: str | None) -> list[Section]
     """Show the importances, the effects and the interactions."""
     if described.reliance is None or not described.features:
         return [Section("What it relies on", [Cell(provenance(described))])]
-    summary = described.reliance
-    words = EffectWords(described.target, summary.classes, summary.prior, focus)
-    charts = RelianceCharts(described, summary, words)
+    charts = RelianceCharts(described, described.reliance, focus)
     in_words, *pairs = models.reliance_blocks(described, focus, False, has_charts=False)
     note = (
         "An effect multiplies or divides the odds, compared with an average row. It is the mean "
@@ -91,9 +86,9 @@ def _label(term: RowTerm) -> str:
     """Shorten a long name and a long value separately, so that something is left of each."""
     if term.value is None:
         return label_of(term)
-    room = LABEL_WIDTH - text_width(" = ")
-    value = fitted(term.value, max(room - text_width(term.name), 0.4 * room))
-    name = fitted(term.name, room - text_width(value))
+    room = LABEL_WIDTH - marks.text_width(" = ")
+    value = marks.fitted(term.value, max(room - marks.text_width(term.name), 0.4 * room))
+    name = marks.fitted(term.name, room - marks.text_width(value))
     return label_of(replace(term, name=name, value=value))
 
 
@@ -119,5 +114,5 @@ def _waterfall(row: Explanation) -> Chart:
         caption += " An arrow is a value that rules a class out."
     if np.isinf(row.log_score).all():
         caption += " Every class is ruled out here, so the posterior is the prior."
-    keys = [Key(f"for {rival}", ORANGE), Key(f"for {focus}", BLUE)]
+    keys = marks.sides(rival, focus)
     return Chart(f"The case for {quoted(focus)} against {quoted(rival)}", axes, caption, keys)

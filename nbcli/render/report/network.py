@@ -5,7 +5,7 @@ import numpy as np
 from nbcli.explaining.description import Description
 from nbcli.render.blocks import left_out
 from nbcli.render.report import marks
-from nbcli.render.report.canvas import BLUE, Chart, quoted
+from nbcli.render.report.marks import BLUE, Chart, quoted
 
 MAX_ARCS = 30  # with more, arcs are hard to follow
 
