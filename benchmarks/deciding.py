@@ -18,7 +18,7 @@ import pandas as pd
 from nbcli import BayesClassifier, NbcliError
 from nbcli.core.arrays import softmax
 from nbcli.evaluation.contrast import contrast
-from nbcli.evaluation.fairness import Groups, fairness
+from nbcli.evaluation.groups import Groups, fairness
 from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import Predictions, measure
 from nbcli.learning.policy import Policy

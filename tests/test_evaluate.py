@@ -11,11 +11,10 @@ from sklearn import metrics
 from tables import categories, mixed, saved, stories
 
 import nbcli
-from nbcli.evaluation.auc import stepped_auc
 from nbcli.evaluation.contrast import contrast
 from nbcli.evaluation.intervals import Intervals
 from nbcli.evaluation.measured import Evaluation
-from nbcli.evaluation.metrics import CLASS_METRICS, Predictions, measure
+from nbcli.evaluation.metrics import CLASS_METRICS, Predictions, measure, stepped_auc
 from nbcli.learning.policy import Policy
 
 Z = stats.norm.ppf(0.975)

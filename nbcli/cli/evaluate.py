@@ -59,8 +59,7 @@ def evaluate(
         drift = api.drift(model, table) if report else None
     if report and drift:
         from nbcli.explaining.description import Description
-        from nbcli.render.report.evaluation_pages import evaluation_page
-        from nbcli.render.report.validation import Provenance
+        from nbcli.render.report.evaluation_pages import Provenance, evaluation_page
 
         trained_on = store.training_files(model, model_file)
         source = Provenance(Description(model), str(model_file), checksum, trained_on, drift)

@@ -22,8 +22,7 @@ def contrast(
 
     `its_metric` is the same metric, with any class spelt as that model spells it.
     """
-    sampling = Intervals(result.predictions, result.policy, result.seed, result.clusters)
-    ours, clusters = sampling.influences(metric)
+    ours, clusters = result.sampling.influences(metric)
     theirs, _ = Intervals(rows, policy, result.seed).influences(its_metric)
     value = measure(rows, policy, [its_metric] if ":" in its_metric else [])[its_metric]
     difference = result.metrics[metric] - value

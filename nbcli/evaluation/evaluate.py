@@ -13,9 +13,8 @@ from nbcli.columns.encode.ordering import group_codes
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.evaluation.contrast import contrast, with_same_costs, worse_verdict
-from nbcli.evaluation.fairness import fairness
 from nbcli.evaluation.gates import Gate, gates, metric_named
-from nbcli.evaluation.groups import groups, read_groups
+from nbcli.evaluation.groups import fairness, group_metrics, read_groups
 from nbcli.evaluation.measured import Contrast, Evaluation
 from nbcli.evaluation.metrics import FAIRNESS_METRICS, Predictions
 from nbcli.explaining.listing import top_rows
@@ -121,7 +120,7 @@ def evaluate(request: Request, table: ParsedTable) -> Evaluation:
     result.top_rows = None if settings.top is None else top_rows(settings.top, len(rows))
     for by in groupings:
         by = by._replace(codes=by.codes[measured])
-        result.groups += groups(result, by)
+        result.groups += group_metrics(result.sampling, result.focus, by)
         result.fairness.append(fairness(rows, result.focus, by, result.clusters))
     result.verdicts = [each for gate in request.gates for each in _judged(gate, result)]
     for theirs in others:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nbcli.evaluation.fairness import Fairness
-from nbcli.evaluation.measured import Evaluation, Group
+from nbcli.evaluation.groups import Fairness, Group
+from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import CLASS_METRICS, METRICS, by_class
 from nbcli.evaluation.proportions import Interval
 

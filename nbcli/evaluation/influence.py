@@ -7,8 +7,7 @@ row by row, which pairs their difference.
 import numpy as np
 
 from nbcli.core.arrays import Array, ratio
-from nbcli.evaluation.auc import placements
-from nbcli.evaluation.metrics import Predictions, auc_classes, brier_scale, by_class
+from nbcli.evaluation.metrics import Predictions, auc_classes, brier_scale, by_class, placements
 from nbcli.evaluation.proportions import design_effect
 from nbcli.learning.policy import Policy
 

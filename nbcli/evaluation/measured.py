@@ -8,8 +8,8 @@ import numpy as np
 
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
-from nbcli.evaluation.fairness import Fairness
 from nbcli.evaluation.gates import Gate
+from nbcli.evaluation.groups import Fairness, Group
 from nbcli.evaluation.intervals import Intervals
 from nbcli.evaluation.metrics import CLASS_METRICS, Predictions, measure
 from nbcli.evaluation.proportions import Interval
@@ -17,19 +17,6 @@ from nbcli.evaluation.ranking import Band, Ranking, TopList
 from nbcli.learning.policy import Policy
 from nbcli.learning.records.operating_point import OperatingPoint
 from nbcli.settings import Settings
-
-
-class Group(NamedTuple):
-    """The rows that have one `value` in a `column`; None is an empty cell. `selected` is each
-    decision's share of them. They are `small` if they are too few for their figures to say much."""
-
-    column: str
-    value: str | None
-    rows: int
-    small: bool
-    metrics: dict[str, float]
-    intervals: dict[str, Interval]
-    selected: dict[str, float]
 
 
 class Contrast(NamedTuple):
@@ -89,10 +76,14 @@ class Evaluation:
         return self.predictions.confusion(len(self.labels), len(self.policy.decisions))
 
     @cached_property
+    def sampling(self) -> Intervals:
+        """How the metrics would vary from one sample of such rows to another."""
+        return Intervals(self.predictions, self.policy, self.seed, self.clusters)
+
+    @cached_property
     def intervals(self) -> dict[str, Interval]:
         """The 95% interval of each metric."""
-        found = Intervals(self.predictions, self.policy, self.seed, self.clusters)
-        return found.around(self.metrics)
+        return self.sampling.around(self.metrics)
 
     @property
     def focus(self) -> int:

@@ -9,10 +9,11 @@ import numpy as np
 
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.decision import CLIP, first_best
-from nbcli.evaluation.auc import auc, stepped_auc
 from nbcli.learning.policy import Policy
 
 CALIBRATION_BINS = 10
+AUC_STEPS = 1 << 16
+MAX_SHARE_OF_PAIRS_IN_A_STEP = 2e-4
 
 
 class Metric(NamedTuple):
@@ -221,3 +222,45 @@ def _areas(parts: Sequence[Predictions], classes: list[int], in_steps: bool) -> 
         scores = np.concatenate([part.posteriors[:, c] for part in parts])
         areas[c] = (stepped_auc if in_steps else auc)(scores, labels == c, weights)
     return areas
+
+
+def auc(scores: Array, positive: Array, weights: Array | None = None) -> float:
+    """Give the chance that a positive row outscores a negative one, with ties counting half.
+
+    >>> auc(np.array([0.1, 0.4, 0.4, 0.8]), np.array([False, False, True, True]))
+    0.875
+    """
+    if weights is not None:
+        return float(np.average(placements(scores, positive, weights), weights=weights * positive))
+    positives, negatives = np.sort(scores[positive]), np.sort(scores[~positive])
+    wins = negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")
+    return float(wins.mean() / 2 / len(negatives))
+
+
+def placements(scores: Array, positive: Array, weights: Array) -> Array:
+    """Give each row's share of its pairs with the other side that are in order (DeLong, 1988).
+
+    >>> placements(np.array([1, 4, 4, 8]), np.arange(4) > 1, np.ones(4)).tolist()
+    [1.0, 0.75, 0.75, 1.0]
+    """
+    _, ranks = np.unique(scores, return_inverse=True)
+    shares = []
+    for side in (positive, ~positive):
+        tied = np.bincount(ranks, weights * side)
+        shares.append(((tied.cumsum() - tied / 2) / tied.sum())[ranks])
+    return np.where(positive, shares[1], 1 - shares[0])
+
+
+def stepped_auc(scores: Array, positive: Array, weights: Array | None = None) -> float:
+    """Count the area in equal steps of probability, which needs no sort.
+
+    Only a pair within one step can be misjudged, by a half. Where those could add up to 0.0001,
+    the exact area is given.
+    """
+    cells = (scores * (AUC_STEPS - 1)).astype(np.intp)
+    cells += positive * AUC_STEPS
+    negatives, positives = np.bincount(cells, weights, 2 * AUC_STEPS).reshape(2, -1)
+    pairs, tied = positives.sum() * negatives.sum(), (positives * negatives).sum()
+    if tied > MAX_SHARE_OF_PAIRS_IN_A_STEP * pairs:
+        return auc(scores, positive, weights)
+    return float(((positives * negatives.cumsum()).sum() - tied / 2) / pairs)

@@ -7,8 +7,8 @@ from itertools import groupby
 import numpy as np
 
 from nbcli.core.arrays import ranking
-from nbcli.evaluation.fairness import MIN_GROUP_ROWS
 from nbcli.evaluation.gates import Gate
+from nbcli.evaluation.groups import MIN_GROUP_ROWS
 from nbcli.evaluation.measured import Contrast, Evaluation
 from nbcli.evaluation.metrics import METRICS, REFERRAL_METRICS, by_class, described
 from nbcli.evaluation.proportions import UNKNOWN, Interval

@@ -1,27 +1,53 @@
 """The pages of `evaluate` and `compare`. Their tables are the ones that the terminal shows."""
 
-from dataclasses import replace
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nbcli.core.arrays import Array, ranking, ratio
+from nbcli.drift.comparison import Drift
 from nbcli.evaluation.compare import Comparison, Result
 from nbcli.evaluation.entries import BASELINE
 from nbcli.evaluation.measured import Evaluation
 from nbcli.evaluation.metrics import described
+from nbcli.explaining.description import Description
 from nbcli.models.scorecard.card import PointScale
-from nbcli.render import comparisons, evaluations
-from nbcli.render.blocks import Cell, Grid, amount, failed_gates, figure, left_out, probability
+from nbcli.render import comparisons, evaluations, models
+from nbcli.render.blocks import (
+    Cell,
+    Grid,
+    amount,
+    failed_gates,
+    figure,
+    footnotes,
+    left_out,
+    probability,
+)
 from nbcli.render.drift import drift_blocks
 from nbcli.render.evaluations import gates_grids, span
 from nbcli.render.report import marks
 from nbcli.render.report.curves import band_chart, curves, referral_chart, threshold_chart
 from nbcli.render.report.document import Part, Section, document
+from nbcli.render.report.explanation_page import card_sections, summary_sections
 from nbcli.render.report.marks import BLUE, GREY, Chart, drawing, named, quoted
-from nbcli.render.report.validation import Provenance, model_sections
-from nbcli.support.errors import shown
+from nbcli.settings import KEPT_IN_MODEL, changed, spec_key
+from nbcli.support.errors import listed, shown
 
 MAX_MATRIX_CLASSES = 26  # of a confusion matrix
+MAX_NAMED = 30  # files, or classes
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """A model with its `file` and that file's SHA-256, and the `drift` of the evaluated rows."""
+
+    described: Description
+    file: str
+    checksum: str
+    training_files: Sequence[str]
+    drift: Drift
 
 
 @drawing()
@@ -76,7 +102,7 @@ def evaluation_page(result: Evaluation, source: Provenance | None = None) -> str
         ],
         [
             Section("Metrics", [replace(metrics, title="", rows=timeless), *gates]),
-            *(model_sections(source, focus) if source else ()),
+            *(_model_sections(source, focus) if source else ()),
             Section("Observed against predicted", [band_chart(result), bands]),
             Section("Decisions", _mistakes(result)),
             Section(
@@ -155,3 +181,52 @@ def _confusion_table(result: Evaluation) -> Grid:
 
 def _largest(weights: Array, limit: int) -> list[int]:
     return sorted(ranking(weights)[:limit].tolist())
+
+
+def _model_sections(source: Provenance, focus: str) -> Iterator[Section]:
+    """Show the model's identity and settings, the columns that it leaves out, and its effects."""
+    described = source.described
+    parts = [_identity(source), _settings(described), *models.left_out_columns(described)]
+    if not described.left_out:
+        parts.append(Grid(["column", "why"], "tt", [["(none)", ""]], title="Columns left out"))
+    yield Section("The model", [*parts, _directions(described), *footnotes(described.notes)])
+    yield from card_sections(described) or summary_sections(described, focus)
+
+
+def _identity(source: Provenance) -> Grid:
+    described = source.described
+    sizes = [f"{name} ({amount(n)})" for name, n in zip(described.classes, described.counts)]
+    rows = [
+        ["model file", source.file],
+        ["SHA-256", source.checksum],
+        ["kind", f"{described.kind}: {described.structure}"],
+        ["training files", listed(source.training_files, MAX_NAMED) or "(none: fitted in Python)"],
+        ["training rows", f"{described.n_rows:,}"],
+        ["target", described.target],
+        ["classes", listed(sizes, MAX_NAMED)],
+        ["evaluated on", source.drift.source],
+    ]
+    return Grid(["item", "value"], "tt", rows, title="Identity")
+
+
+def _settings(described: Description) -> Grid:
+    settings = described.model.settings
+    given = {"model": settings.model, "seed": settings.seed} | changed(settings, KEPT_IN_MODEL)
+    rows = [
+        [spec_key(name), value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)]
+        for name, value in given.items()
+        if name != "data"
+    ]
+    footer = "Every other setting has its default."
+    return Grid(["setting", "value"], "tt", rows, title="Settings", footer=footer)
+
+
+def _directions(described: Description) -> Grid:
+    task, focus = described.model.task, described.focus
+    rows = [
+        [task.names[j], f"the probability of {focus} never {'falls' if sign > 0 else 'rises'}"]
+        for j, sign in task.directions.items()
+    ]
+    footer = "Each holds for every row and value, with all else fixed." * bool(rows)
+    header = ["column", "as it rises"]
+    return Grid(header, "tt", rows or [["(none)", ""]], title="Imposed directions", footer=footer)
