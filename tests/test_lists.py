@@ -83,3 +83,13 @@ def test_evaluate_measures_the_list_that_predict_gives(cli):
     labels = [row["y"] for row in cli(f"predict {flags} --keep y").rows]
     found = cli(f"evaluate {flags} --format json").json["top"]
     assert (found["rows"], found["precision"]) == (11, pytest.approx(labels.count("yes") / 11))
+
+
+def test_a_list_may_be_for_a_class_that_is_a_date():
+    X, y = (
+        pd.DataFrame({"tag": list("uuvv")}),
+        pd.to_datetime(["2025-03-04", "2025-03-05"]).repeat(2),
+    )
+    model = BayesClassifier("nb").fit(X, y)
+    for label in (model.classes_[1], y[2]):  # NumPy's date, and pandas'
+        assert model.predictions(X, class_=label, top=2).index.tolist() == [2, 3]

@@ -12,6 +12,7 @@ import pandas as pd
 
 from nbcli.classifier import fitting
 from nbcli.classifier.base import BaseClassifier
+from nbcli.classifier.labels import text_of
 from nbcli.columns.detect.matching import carried
 from nbcli.core.arrays import Array
 from nbcli.explaining.card import printed_card
@@ -108,7 +109,11 @@ class ExplanationMixin(BaseClassifier):
     ) -> pd.DataFrame:
         """Give the table that `nbcli predict` writes. Each line has the index of its row in X."""
         model, policy = self._fitted().model, self._policy()
-        given = {"class_": None if class_ is None else str(class_), "top": top, "reasons": reasons}
+        given = {
+            "class_": None if class_ is None else text_of(class_),
+            "top": top,
+            "reasons": reasons,
+        }
         request = Request.of(model, Settings(**parse(given)))
         with self._open(X) as table:
             request = replace(request, carried=carried(table, model.schema, ()))
