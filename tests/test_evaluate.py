@@ -385,3 +385,9 @@ def test_an_output_files_ending_gives_its_format(cli, command):
         assert Path(f"result.{ending}").read_text().startswith(start)
     cli(f"{command} play.csv -o result.csv --format json")
     assert json.loads(Path("result.csv").read_text())["rows"] == 14
+
+
+def test_groups_of_the_wrong_length_are_blamed_on_by():
+    X, y = {"tag": list("uuvv")}, list("aabb")
+    with pytest.raises(ValueError, match="X has 4 rows, but by has 2"):
+        nbcli.BayesClassifier("nb").fit(X, y).evaluate(X, y, by=np.arange(2))

@@ -150,7 +150,7 @@ def column_of(y: Any, n_rows: int | None, what: str = "y") -> "pd.Series[Any]":
     if y.ndim != 1:
         raise DataError(f"{what} should be a 1d array of labels, but its shape is {y.shape}.")
     if n_rows not in (None, len(y)):
-        raise DataError(f"X has {counted(n_rows or 0, 'row')}, but y has {len(y):,}.")
+        raise DataError(f"X has {counted(n_rows or 0, 'row')}, but {what} has {len(y):,}.")
     return y if isinstance(y, pd.Series) else pd.Series(y, dtype=object if y.dtype == "O" else None)
 
 
