@@ -207,3 +207,10 @@ def test_a_reason_that_rests_on_an_unseen_value_says_so(cli):
     found = [row["reason_1"] for row in cli("predict model.joblib new.csv --reasons 1").rows]
     values = ["east (not seen in training)", "(missing)", "(missing)", "north"]
     assert found == [f"shop = {value}" for value in values]
+
+
+def test_flags_with_no_effect_are_named_in_the_same_order_on_every_run(cli):
+    cli("train play.csv --model nb")
+    flags = "--decimal . --keep Wind --missing x --priors uniform --threshold Yes=0.4"
+    warnings = cli(f"explain model.joblib {flags}").err.splitlines()
+    assert [line.split()[1] for line in warnings] == flags.split()[::2]

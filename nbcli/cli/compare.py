@@ -114,7 +114,7 @@ def _settings(job: Job, data: list[str] | None) -> tuple[Settings, list[str]]:
             f"{DEFAULT_MODEL} was not trained from a file.", "Name one: nbcli compare DATA."
         )
     notice(f"Comparing on {listed(files)}, with the columns that {DEFAULT_MODEL} was trained with.")
-    for name in changed(model.settings, DECIDING).keys() - job.given:
+    for name in sorted(changed(model.settings, DECIDING).keys() - job.given):
         notice(f"The model's {flag(name)} is not used. Pass it again to compare under it.")
     inherited = changed(model.settings, INHERITED)
     return replaced(Settings(**inherited | job.given), data=files), job.files(files)

@@ -94,7 +94,7 @@ def explain(
         focus = model.focus  # as on the page of evaluate
     label, settings = None if focus is None else schema.classes[focus], job.settings_for(model)
     if data is None and not cells:
-        for name in job.flags.keys() - {"jobs", "class_"}:
+        for name in sorted(job.flags.keys() - {"jobs", "class_"}):
             warn(f"{flag(name)} has no effect: it applies to rows, and none are given.")
         _show_model(output, Description(model), label, everything, summary)
         return
