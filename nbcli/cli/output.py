@@ -1,5 +1,6 @@
 """Results, to standard output or to a file."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -9,12 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbcli.cli.session import GateError, closed_pipes
 from nbcli.render.blocks import Block, failed_gates, visible
-from nbcli.support.files import replacing
+from nbcli.support.files import is_stream, replacing
 
 if TYPE_CHECKING:
     from nbcli.evaluation.measured import Evaluation
     from nbcli.learning.model import TrainedModel
 
+SYNCED_BYTES = 4 << 20  # a larger piece goes to disk at once, while the next is being worked out
 _FORMAT_BY_ENDING = {".csv": "csv", ".json": "json", ".md": "markdown"}
 # Bars, charts and trees, for a standard output whose encoding is not Unicode.
 _PLAIN_DRAWING = str.maketrans("█▉▊▋▌▐▍▎▏▕▇▆▅▄▃▂▁░▒▓├└│─−", "######||||#*+=-._.:#+`|--")
@@ -24,7 +26,10 @@ def write(pieces: Iterable[bytes], path: Path | None = None) -> None:
     """Write UTF-8. A file is replaced only after the last piece; a terminal is sent no escapes."""
     if path is not None:
         with replacing(path) as stream:
-            stream.writelines(pieces)
+            for piece in pieces:
+                stream.write(piece)
+                if len(piece) > SYNCED_BYTES and not is_stream(path):
+                    os.fsync(stream.fileno())
         return
     for piece in pieces:
         if sys.stdout.isatty():

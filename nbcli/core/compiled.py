@@ -1,6 +1,6 @@
 """Loops that Numba compiles, each beside a NumPy function that gives the same result.
 
-Importing Numba and loading its cache takes about a third of a second, so a kernel runs its NumPy twin
+Importing Numba and loading its cache takes a third of a second, so a kernel runs its NumPy twin
 until the work that the twins have been given would have repaid that. The twin also runs
 where Numba does not.
 """
@@ -39,15 +39,17 @@ class Kernel(Generic[P, R]):
     """A `loop` for Numba and its `plain` NumPy twin, which take the same arguments.
 
     `saving` estimates from those arguments how many seconds the compiled loop would save. A loop
-    calls no function of ours but the keys of `inner`, for which Numba compiles their values. Those
-    must be in its file, since Numba's cache notices changes in one file only.
+    calls no function of ours but the keys of `inner`, for which Numba compiles their values, and
+    those of `intrinsics`, whose values turn the arguments' types into a signature and LLVM code.
+    All must be in its file, since Numba's cache notices changes in one file only.
     """
 
     def __init__(
         self, loop: Callable[P, R], plain: Callable[P, R], saving: Callable[..., float],
-        inner: dict[Any, Any] | None = None,
+        inner: dict[Any, Any] | None = None, intrinsics: dict[Any, Any] | None = None,
     ) -> None:  # fmt: skip
         self.loop, self.plain, self.saving, self.inner = loop, plain, saving, inner or {}
+        self.intrinsics = intrinsics or {}
         self._compiled: Any = None
         self._is_broken = False
 
@@ -69,8 +71,11 @@ class Kernel(Generic[P, R]):
         """The compiled loop. It releases the interpreter's lock, so threads can share the work."""
         with _lock:
             if self._compiled is None:
-                for called, loop in self.inner.items():
-                    _numba().extending.overload(called, _OPTIONS, strict=False)(_always(loop))
+                extending, loops = _numba().extending, dict(self.inner)
+                for called, define in self.intrinsics.items():
+                    loops[called] = _calling(extending.intrinsic(define))
+                for called, loop in loops.items():
+                    extending.overload(called, _OPTIONS, strict=False)(_always(loop))
                 self._compiled = self._dispatcher()
                 with suppress(AttributeError):  # these names are not promised
                     stored = self._compiled._cache
@@ -104,6 +109,10 @@ def _numba() -> Any:
         finally:
             linalg.ensure_blas = ask
     return numba
+
+
+def _calling(intrinsic: Any) -> Callable[..., Any]:
+    return lambda *arguments: intrinsic(*arguments)
 
 
 def _load(load: Callable[[Any, Any], Any], signature: Any, context: Any) -> Any:

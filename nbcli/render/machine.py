@@ -5,9 +5,20 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import orjson
 import pyarrow as pa
 
-from nbcli.cells.arrow import bytes_of, call, cast, kernels, strings, text_scalar, to_arrow
+from nbcli.cells.arrow import (
+    bytes_of,
+    call,
+    cast,
+    from_bytes,
+    kernels,
+    strings,
+    take,
+    text_scalar,
+    to_arrow,
+)
 from nbcli.core.arrays import Array
 
 _FORMULA = r"^([\t\r]|\s*[=+\-@＝＋－＠])"
@@ -38,12 +49,28 @@ def content(lines: Any) -> bytes:
 def numbers(values: Array, nothing: str = "") -> Any:
     """Write the shortest texts that give these numbers back, and `nothing` for NaN.
 
-    JSON has no infinity either, so where `nothing` is "null" it stands for those too.
+    JSON has no infinity either, so where `nothing` is "null" it stands for those too. A matrix
+    gives one text for each row, with commas.
+
+    >>> numbers(np.array([[0.5, 1], [-np.inf, np.nan]])).to_pylist()
+    ['0.5,1.0', '-inf,']
     """
-    texts = cast(to_arrow(np.ascontiguousarray(values + 0)), pa.string())
-    if (known := np.isfinite(values) if nothing == "null" else values == values).all():
+    if values.dtype.kind != "f" or not len(values):
+        return cast(to_arrow(values.ravel()), pa.string())
+    matrix = np.ascontiguousarray(values.reshape(len(values), -1) + 0, float)
+    is_finite = np.isfinite(matrix).all()
+    if not is_finite and matrix.shape[1] > 1:
+        return joined([numbers(column, nothing) for column in matrix.T], ",")
+    # This is three times as fast as Arrow's cast. Every second piece lies between two rows.
+    text = np.frombuffer(orjson.dumps(matrix, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)
+    ends = np.flatnonzero(text == ord("]"))[:-1]
+    offsets = np.stack([np.append(2, ends[:-1] + 3), ends], axis=1).ravel()
+    texts = take(from_bytes(offsets, text), np.arange(0, len(offsets), 2))
+    if is_finite or nothing == "null":
         return texts
-    return call("if_else", to_arrow(known), texts, text_scalar(nothing))
+    kinds = np.select([np.isnan(matrix), matrix == np.inf, matrix == -np.inf], [1, 2, 3]).ravel()
+    others = take(strings(["", nothing, "inf", "-inf"]), kinds)
+    return call("if_else", to_arrow(kinds == 0), texts, others)
 
 
 def _matches(cells: Any, pattern: str) -> Any:
@@ -76,7 +103,8 @@ def json_text(cells: Any) -> Any:
 
 def csv_lines(columns: Sequence[Any]) -> bytes:
     """Write one line for each row of columns that are ready for CSV."""
-    return content(joined([*columns[:-1], joined([columns[-1], "\n"])], ","))
+    parts = [part for column in columns for part in (column, ",")]
+    return content(joined([*parts[:-1], "\n"]))
 
 
 def csv_header(names: Sequence[str], raw: bool = False) -> bytes:

@@ -1,5 +1,6 @@
 """Predictions for machines, a batch at a time, and the first few for people."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -34,7 +35,12 @@ class Writer:
         """Write a batch's lines, after the header if it is the first."""
         names, columns = zip(*self.layout.table(listing))
         quote = partial(machine.csv_text, raw=self.raw)
-        lines = machine.csv_lines([_written(column, quote, "") for column in columns])
+        texts = []
+        for are_floats, run in itertools.groupby(columns, _is_floats):
+            parts = list(run)
+            parts = [np.stack(parts, axis=1)] if are_floats else parts
+            texts += [_written(part, quote, "") for part in parts]
+        lines = machine.csv_lines(texts)
         is_first = self.layout.request.top or listing.numbers[0] == 1
         return machine.csv_header(names, self.raw) + lines if is_first else lines
 
@@ -141,6 +147,10 @@ def json_rows(pieces: Iterable[bytes], more: dict[str, Any] | None = None) -> It
         started = True
     rest = b"," + machine.json_value(more)[1:] if more else b"}"
     yield (b"\n]" if started else b'{"rows": []') + rest + b"\n"
+
+
+def _is_floats(column: Any) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype.kind == "f"
 
 
 def _written(column: Any, quote: Callable[[Strings], Strings], nothing: str) -> Strings:

@@ -7,17 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from nbcli.core.arrays import CACHE_CELLS, Array, log, logsumexp, slices, softmax, starts_of, xlogx
-from nbcli.core.compiled import Kernel, expect
-from nbcli.core.packing import packed
-from nbcli.core.rows import Rows
+from nbcli.core.compiled import expect
+from nbcli.core.packing import Pack, packed
+from nbcli.core.rows import MISSING, Rows
+from nbcli.scorer.joining import join
 from nbcli.scorer.network import Factor, Term
 
 MAX_MULTIPLIED_FEATURES = 200  # with more, most rows' probabilities would underflow
 SMALLEST_PRODUCT = 1e-280  # a larger one has kept its full precision
-MAX_PACKED_CODES = 128  # the tables of larger packs fall out of the processor's cache
-MIN_ROWS_PER_CODE = (
-    16  # and per value of the parent; with fewer, a packed table costs more than it saves
-)
+MAX_PACKED_CODES = 256  # the tables of larger packs fall out of the processor's cache
+# For each value of the parent. With fewer rows, a packed table costs more than it saves.
+MIN_ROWS_PER_CODE = 16
+KEPT_CELLS = 1 << 22  # of the packed tables, if they are to serve the next rows too
 GATHERED_CELLS = 4 * CACHE_CELLS
 SECONDS_SAVED = 1.5e-9  # by the compiled loop, for each cell that it looks up
 
@@ -42,6 +43,24 @@ class Layout(NamedTuple):
         return numbers - np.minimum(np.maximum(numbers, low), high) + low
 
 
+class _Packing:
+    """Packs of features. Each packed code, after its pack's place in `starts`, stands for the
+    `numbers` of its members' values. `kept` are some members' probabilities by packed code."""
+
+    def __init__(self, layout: Layout, packs: list[Pack]) -> None:
+        self.packs, self.starts = packs, starts_of([pack.size for pack in packs])
+        self.numbers = np.zeros((max(len(p.members) for p in packs), self.starts[-1]), np.intp)
+        for pack, start in zip(packs, self.starts):
+            of_members = layout.numbered(pack.values, np.array(pack.members))
+            self.numbers[: len(of_members), start : start + pack.size] = of_members
+        self.kept: dict[int, Array] = {}
+
+    def codes(self, columns: list[Array]) -> Array:
+        """Give each row's packed codes, (rows, packs)."""
+        codes = np.array([pack.code(columns) for pack in self.packs], np.int32)
+        return np.ascontiguousarray((codes + self.starts[:-1, None].astype(np.int32)).T)
+
+
 class Mixture(Factor):
     """The mean of the members whose parent's value is `usable`, by number, in a row.
 
@@ -59,6 +78,7 @@ class Mixture(Factor):
         self._lines = layout.lines(np.arange(len(usable)), np.arange(len(sizes))[:, None])
         self._offsets = np.append(0, starts_of((2 + sizes.sum() - sizes).repeat(sizes)))
         self._logs, self._pending = np.zeros((self._offsets[-1], n_classes)), usable.copy()
+        self._packing: _Packing | None = None
 
     def table(self, position: int, codes: Array) -> Array:
         """Give a member's table, filled in for these codes of its parent at least."""
@@ -89,7 +109,7 @@ class Mixture(Factor):
         k, lines = self._logs.shape[1], np.zeros((0, 1), np.int32)
         if expect(n_rows * len(self.layout.features) ** 2 * k * SECONDS_SAVED / 2):
             nothing = np.zeros((1, 1, k)), lines, lines.ravel(), True, np.zeros((0, k))
-            threading.Thread(target=_join, args=nothing).start()  # which loads Numba
+            threading.Thread(target=join, args=nothing).start()  # which loads Numba
 
     def total(self, rows: Rows) -> Array:
         n_features, k = len(self.layout.features), self._logs.shape[1]
@@ -113,34 +133,34 @@ class Mixture(Factor):
         columns, layout = [rows.array(j) for j in self.layout.features], self.layout
         sizes, k = np.diff(layout.starts), self._logs.shape[1]
         limit = min(len(rows) // (MIN_ROWS_PER_CODE * int(np.median(sizes))), MAX_PACKED_CODES)
-        packs = packed(columns, sizes.tolist(), limit)
-        starts = starts_of([pack.size for pack in packs])
-        codes = np.array([pack.code(columns) for pack in packs]).T.astype(np.int32, order="C")
-        codes += starts[:-1].astype(np.int32)
-        numbers = np.zeros((max(len(pack.members) for pack in packs), starts[-1]), np.intp)
-        for pack, start in zip(packs, starts):
-            of_members = layout.numbered(pack.values, np.array(pack.members))
-            numbers[: len(of_members), start : start + pack.size] = of_members
+        packs, packing = packed(columns, sizes.tolist(), limit), self._packing
+        if packing is None or packing.packs != packs:
+            packing = self._packing = _Packing(layout, packs)
+        codes, keeps = packing.codes(columns), packing.starts[-1] * sizes.sum() * k <= KEPT_CELLS
         expect(codes.size * len(columns) * k * SECONDS_SAVED)
         total = np.full((len(rows), k), 0.0 if multiplies else -np.inf)
-        n_used = np.zeros(len(rows), np.int32)
-        for position, (column, start, line_of) in enumerate(
-            zip(columns, layout.starts, self._lines)
-        ):
-            usable = np.append(self.usable[start + 1 :][: sizes[position]], False)
-            is_used = column >= 0 if usable[:-1].all() else usable.take(column)
-            table, parents = self.table(position, column), np.where(is_used, column, np.int32(-1))
-            if sizes[position] <= limit:
-                table, lines = table.take(line_of[numbers], axis=1).sum(axis=1), codes
-            else:  # packing the lines for each of so many values would cost more than it saves
-                lines = line_of.take(layout.numbered(np.array(columns)).T)
-            table, lines = np.ascontiguousarray(table), np.ascontiguousarray(lines, np.int32)
-            n_used += is_used
-            if multiplies and table.size < lines.size * k:
-                _join(np.exp(table), lines, parents, True, total)
+        n_used = np.full(len(rows), len(columns))
+        for position, (column, line_of) in enumerate(zip(columns, self._lines)):
+            values = slice(*layout.starts[position : position + 2] + 1)
+            parents = column.astype(np.int32)
+            if not self.usable[values].all() or parents.min() < 0:
+                is_unused = np.append(~self.usable[values], True).take(parents)
+                parents[is_unused] = MISSING
+                n_used -= is_unused
+            table, lines = self.table(position, parents), codes
+            if sizes[position] > limit:  # packing the lines of so many values would not pay
+                lines = line_of.take(layout.numbered(np.array(columns)).T).astype(np.int32, "C")
+            elif not multiplies:
+                table = table.take(line_of[packing.numbers], axis=1).sum(axis=1)
+            else:
+                if (products := packing.kept.get(position)) is None:
+                    is_whole = not self._pending[values].any()
+                    products = np.exp(table).take(line_of[packing.numbers], axis=1).prod(axis=1)
+                    packing.kept |= {position: products} if keeps and is_whole else {}
+                join(products, codes, parents, True, total)
                 continue
-            logs = np.where(is_used[:, None], np.zeros(k), -np.inf)
-            _join(table, lines, parents, False, logs)
+            logs = np.where(parents[:, None] >= 0, np.zeros(k), -np.inf)
+            join(np.ascontiguousarray(table), lines, parents, False, logs)
             total = total + np.exp(logs) if multiplies else np.logaddexp(total, logs)
         if multiplies:
             is_small, total = total < SMALLEST_PRODUCT, log(total)
@@ -176,41 +196,3 @@ class Mixture(Factor):
         if (alone := np.flatnonzero(n_used == 0)).size:
             means[:-1, alone] = [term.log for term in self.fallback.terms(rows[alone])]
         return iter([*map(Term, features, means), Term("mixture", means[-1])])
-
-
-def _join_loop(table: Array, lines: Array, parents: Array, multiplies: bool, total: Array) -> None:
-    # Four classes at a time stay in registers. Unsigned indices spare a test for negative ones.
-    flat, k, start = table.reshape(-1), np.uint64(table.shape[2]), 1.0 if multiplies else 0.0
-    one, two, three, n_fours = np.uint64(1), np.uint64(2), np.uint64(3), table.shape[2] // 4 * 4
-    for row in range(len(parents)):
-        if parents[row] < 0:
-            continue
-        base = np.uint64(parents[row] * table.shape[1]) * k
-        for first in range(0, n_fours, 4):
-            a = b = c = d = start
-            for i in range(lines.shape[1]):
-                at = base + np.uint64(lines[row, i]) * k + np.uint64(first)
-                w, x, y, z = flat[at], flat[at + one], flat[at + two], flat[at + three]
-                if multiplies:
-                    a, b, c, d = a * w, b * x, c * y, d * z
-                else:
-                    a, b, c, d = a + w, b + x, c + y, d + z
-            for i, joined in enumerate((a, b, c, d)):
-                total[row, np.uint64(first + i)] += joined
-        for last in range(n_fours, table.shape[2]):
-            a = start
-            for i in range(lines.shape[1]):
-                w = flat[base + np.uint64(lines[row, i]) * k + np.uint64(last)]
-                a = a * w if multiplies else a + w
-            total[row, np.uint64(last)] += a
-
-
-def _join_plain(table: Array, lines: Array, parents: Array, multiplies: bool, total: Array) -> None:
-    """Add to each row's `total` the product or sum of table[parent, lines], if it has a parent."""
-    flat, join = table.reshape(-1, table.shape[2]), np.multiply if multiplies else np.add
-    for part in slices(len(parents), GATHERED_CELLS // (lines.shape[1] * table.shape[2])):
-        found = flat.take(lines[part].T + parents[part] * np.intp(table.shape[1]), axis=0)
-        total[part] += np.where(parents[part, None] >= 0, join.reduce(found), 0.0)
-
-
-_join = Kernel(_join_loop, _join_plain, lambda *_: 0.0)  # all members' work is declared at once

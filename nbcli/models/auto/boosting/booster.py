@@ -73,19 +73,21 @@ class Run:
         error = 1.001 - np.exp(-losses(self.outputs[some], self.labels[some])).mean()
         chances = share * (1 - params.ERROR_SAMPLING), share * params.ERROR_SAMPLING / error
         unit = 2.0**28 / (share * mass)  # one row's weight in the words
-        odds, rules = np.empty_like(self.outputs), (params.L2_STRENGTH * unit, min_gain * unit)
-        offsets = self.rng.integers(n_rows + 1024, size=params.ROUND_TREES).tolist()
-        drawn = [self.rng.permutation(len(groups))[:n_axes] for _ in offsets]
-        self.outputs.clip(-MAX_SCORE, MAX_SCORE, out=self.outputs)
-        for offset, axes in zip(offsets, drawn):
+        odds = np.empty_like(self.outputs)
+        for offset in self.rng.integers(n_rows + 1024, size=params.ROUND_TREES).tolist():
+            np.exp(self.outputs.clip(-MAX_SCORE, MAX_SCORE, out=odds), out=odds)
             draws = self.draws[offset : offset + n_rows]
             rows, words, most = gradients(
-                np.exp(self.outputs, out=odds), self.labels, self.mass, draws, *chances, unit * share
+                odds, self.labels, self.mass, draws, *chances, unit * share
             )
-            arrays = grow(self.bins, axes, groups, self.gap_sides, rows, words, rules[0], most, rules[1])
+            axes = self.rng.permutation(len(groups))[:n_axes]
+            arrays = grow(
+                self.bins, axes, groups, self.gap_sides, rows, words,
+                params.L2_STRENGTH * unit, most, min_gain * unit,
+            )  # fmt: skip
             tree = Forest(*arrays)
             values = self.monotone.bounded(tree, tree.values[0])[None] * self.rate
-            self.trees.append(Forest(*arrays[:3], values.astype(np.float32)))
+            self.trees.append(replace(tree, values=values.astype(np.float32)))
             self.trees[-1].add_leaves(self.bins, self.outputs)
         return self.loss()
 
