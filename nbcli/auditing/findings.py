@@ -1,16 +1,17 @@
 """What an audit of a table finds."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal, get_args
 
 from nbcli.columns.schema import Schema
+from nbcli.support.frozen import frozen
 
 Kind = Literal["leak", "suspect_label", "duplicate", "sentinel", "rare_class", "constant"]
 KINDS: tuple[Kind, ...] = get_args(Kind)  # the most serious first
 MAX_LISTED_ROWS = 10_000  # of one kind of finding
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
     """A finding is one fault of a `column`, or of a `row` (counted from 1), and what to do.
 
@@ -31,7 +32,7 @@ class Finding:
         return {"kind": self.kind, **place, **kept, "message": self.message, **self.details}
 
 
-@dataclass(frozen=True)
+@frozen
 class Audit:
     """An audit has a table's `findings`, the most serious first, and `counts` of each kind.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 from nbcli.cells import arrow
 from nbcli.cells.arrow import Strings
 from nbcli.core.arrays import Array
+from nbcli.support.frozen import frozen
 
 UNIX_DAY = 25_569  # 1970-01-01 on the time line
 DAY_SECONDS = 86_400
@@ -19,7 +20,7 @@ UUID_BYTES = 16
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-@dataclass(frozen=True)
+@frozen
 class DictionaryCells:
     """Cell i is words[codes[i]], and word w is in counts[w] cells. An empty cell is ""."""
 
@@ -75,7 +76,7 @@ class DictionaryCells:
         return self
 
 
-@dataclass(frozen=True)
+@frozen
 class Numbers:
     """Floats, NaN where missing: numbers, `dates` as days on the time line, or `durations` in days.
 

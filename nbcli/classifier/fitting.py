@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from nbcli.learning.model import TrainedModel
 from nbcli.models import family
 from nbcli.settings import COLUMNS, FOLDING, READING, TEXT, Settings, changed, in_groups, replaced
 from nbcli.support.errors import DataError, SpecError, shown, suggestion
+from nbcli.support.frozen import frozen
 from nbcli.support.parallel import workers
 from nbcli.tables.sources import MemoryTable
 from nbcli.tables.table import ParsedTable, open_table
@@ -31,7 +32,7 @@ MIN_ROWS_FOR_CATEGORY = 20
 MAX_UNCHECKED_ROWS = 30  # scikit-learn's own checks give partial_fit so many rows twice
 
 
-@dataclass(frozen=True)
+@frozen
 class EstimatorState:
     """A model, with the type of its labels and the `columns` of X, which may not be `named`."""
 

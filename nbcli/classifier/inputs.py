@@ -4,7 +4,7 @@ import importlib.util
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,14 @@ from nbcli.columns.profile.matrix import matrix_source
 from nbcli.core.arrays import Array
 from nbcli.support import limits
 from nbcli.support.errors import DataError, counted
+from nbcli.support.frozen import frozen
 from nbcli.tables.frames import from_frame
 from nbcli.tables.sources import MemoryTable
 
 # Several messages here hold a phrase that scikit-learn's estimator checks look for.
 
 
-@dataclass(frozen=True)
+@frozen
 class SparseRows:
     """A SciPy sparse matrix, which is made dense only for the models that need it."""
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import date
 from typing import Any, cast
 
@@ -16,6 +16,7 @@ from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.learning.policy import Policy
 from nbcli.support.errors import DataError, listed, shown
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import warn
 
 _TEXT_TYPES = (str, date, pd.Interval, pd.Period, pd.Timedelta)  # whose texts can be read back
@@ -34,7 +35,7 @@ def text_of(label: object) -> str:
     return str.__str__(label) if isinstance(label, str) else str(label)
 
 
-@dataclass(frozen=True)
+@frozen
 class Labels:
     """A column of labels. Row i has distinct[codes[i]], or none where its code is -1."""
 
@@ -94,7 +95,7 @@ class Labels:
         return np.array([*present, False])[self.codes]
 
 
-@dataclass(frozen=True)
+@frozen
 class LabelType:
     """Converts class names back to labels. `spellings` has the strings that reading trimmed."""
 

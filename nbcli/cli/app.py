@@ -73,7 +73,8 @@ def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
     )
     app.callback()(_root)
     named = [word for word in arguments if word not in ("-q", "--quiet", "--strict")][:1]
-    for name in set(named).intersection(COMMANDS) or COMMANDS:
+    wanted = () if named == ["--version"] else set(named).intersection(COMMANDS) or COMMANDS
+    for name in wanted:
         module = importlib.import_module(f"nbcli.cli.{name}")
         function = getattr(module, name).for_typer(arguments if named == [name] else None)
         summary, epilog = str(function.__doc__).splitlines()[0], _epilog(*module.EXAMPLES)

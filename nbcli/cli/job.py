@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import partial
@@ -20,6 +19,7 @@ from nbcli.settings.conversion import parse, resolve
 from nbcli.settings.spec import DEFAULT_SPEC, load_yaml, read_spec
 from nbcli.support.errors import SpecError, UsageError, import_extra, listed
 from nbcli.support.files import check_output
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import notice
 from nbcli.support.parallel import workers
 from nbcli.support.urls import is_database
@@ -33,7 +33,7 @@ TYPES = ("categorical", "continuous", "text", "choices")
 _COMMON_FLAGS = {"-o", "--output", "-q", "--quiet", "--strict"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     """One run of a command. Its settings are `given` by `flags`, or else by the `spec`."""
 
@@ -89,7 +89,7 @@ class Job:
             yield table
 
 
-@dataclass(frozen=True)
+@frozen
 class Command:
     """A function of a `Job` and of its own arguments, with a flag for each of its `settings`.
 

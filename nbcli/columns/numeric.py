@@ -3,7 +3,6 @@
 import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Literal
@@ -28,6 +27,7 @@ from nbcli.columns.schema import EPOCH, Column
 from nbcli.core.arrays import Array
 from nbcli.support import limits
 from nbcli.support.errors import missing_flag, shown
+from nbcli.support.frozen import frozen
 
 #: The numbers that are missing wherever they lie apart from a column's other numbers.
 SENTINELS = (-99, *(1 - 10**n for n in range(3, 11)), -999.9, -9999.9, -999.25, -(2**15), -(2**31))
@@ -37,7 +37,7 @@ _UNAMBIGUOUS = re.compile(r"-?(?![1-9]\d{0,2}\.\d{3}$)\d{1,30}(?:\.\d{1,30})?", 
 _ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?", re.ASCII)
 
 
-@dataclass(frozen=True)
+@frozen
 class NumberReader:
     """A reader of cells as a `column` of numbers, dates or durations. Each value is its cell's own.
 

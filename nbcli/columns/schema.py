@@ -1,7 +1,7 @@
 """What a model knows about its table: each column's role, its type and its values."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -21,6 +21,7 @@ from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Domain, Kind
 from nbcli.settings import flag
 from nbcli.support.errors import SpecError, require, shown, suggestion
+from nbcli.support.frozen import frozen
 
 ColumnType = Literal["category", "number", "date", "count", "text"]
 Matching = Literal["typed", "loose", "number"]
@@ -32,7 +33,7 @@ _KINDS: dict[ColumnType, Kind] = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
+@frozen
 class Column:
     """What training decided about a column, which is all that its reader needs.
 
@@ -130,7 +131,7 @@ class Column:
         return replace(wider, values=tuple(spellings[folded] for folded in keys), ordered=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Schema:
     """The target, the features in name order, and how their cells are read.
 

@@ -1,17 +1,17 @@
 """From log scores to posteriors, and from posteriors to decisions."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from nbcli.core.arrays import Array, softmax
+from nbcli.support.frozen import frozen
 
 TIE = 1e-12  # figures this close differ only by rounding
 CLIP = 1e-6  # the least probability that log loss counts
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     """Each row's log scores, posteriors and decision, and under costs each decision's risk."""
 

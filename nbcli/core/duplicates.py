@@ -5,7 +5,7 @@ duplicates too, and misleading if the duplicate is a copy, as after oversampling
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from nbcli.core.arrays import Array
 from nbcli.core.rows import Bag, Rows
+from nbcli.support.frozen import frozen
 
 MAX_CHANCE_DUPLICATES = 0.1  # a duplicate is a copy if independent features would give it fewer
 MAX_NATURAL_SHARE, MAX_NATURAL_CLASS_SHARE = 0.15, 1 / 3  # any table may have so many duplicates
@@ -78,7 +79,7 @@ def duplicate_chances(rows: Rows) -> Array:
     return chances
 
 
-@dataclass(frozen=True)
+@frozen
 class Duplicates:
     """The equal rows among some rows that are in memory."""
 

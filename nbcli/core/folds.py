@@ -5,16 +5,17 @@ or that is as late as a tested row. Copies of a row are passed in as a group. A 
 -1 is never tested, but the rule holds for it too.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from nbcli.core.arrays import Array
+from nbcli.support.frozen import frozen
 
 BALANCED_GROUPS_PER_FOLD = 200  # the largest groups are placed one by one, and the rest in turn
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     """The fold that tests each row, or -1 if none does, and each row's group and time."""
 

@@ -4,12 +4,13 @@ Past `MAX_VALUES` distinct values the floats lose as few low bits as needed. How
 on the set of values, so neither the order of the rows nor the size of the chunks matters.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from nbcli.core.arrays import Array, by_class, sum_by
 from nbcli.core.recoding import Recoding
+from nbcli.support.frozen import frozen
 
 MAX_VALUES = 16_384
 GRID_BITS = 18  # a grid of up to 2^18 cells stands in for a sort
@@ -17,7 +18,7 @@ MIN_GRID_VALUES = 4_096  # fewer values are sorted sooner than the grid is clear
 MANTISSA_BITS = 52
 
 
-@dataclass(frozen=True)
+@frozen
 class Histogram:
     """Sorted `keys` that have lost `shift` low bits, and any `counts` (keys, classes)."""
 
@@ -93,7 +94,7 @@ class Histogram:
         return float(gaps[(len(gaps) - 1) // 2] + gaps[len(gaps) // 2]) / 2 if len(gaps) else 0.0
 
 
-@dataclass(frozen=True)
+@frozen
 class _Grid:
     """Keys put into cells by their high bits, which orders them several times as fast as a sort.
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from nbcli.core.arrays import Array, by_class, sum_by, xlogx
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.support import limits
+from nbcli.support.frozen import frozen
 
 MOST_KEYS = 2**62
 
@@ -48,7 +49,7 @@ def cells_of(keys: Array, sizes: Sequence[int]) -> Array:
     return (np.stack(np.unravel_index(keys, [size + 1 for size in sizes])).T - 1).astype(np.int32)
 
 
-@dataclass(frozen=True)
+@frozen
 class Joint:
     """`family` is a child, then its parents. Each row of `cells` has their codes, and of `counts`
     its weight in each class. A missing parent is kept as -1, so any parent can be summed out."""

@@ -4,16 +4,16 @@ Raw sums of squares would lose every digit for values near 1e9.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Rows
+from nbcli.support.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Moments:
     """Weights, means and summed squares. For one column, each array is (classes,).
 

@@ -3,17 +3,17 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from nbcli.core.arrays import Array
+from nbcli.support.frozen import frozen
 
 MAX_MEMBERS = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Pack:
     """Some columns as the digits of one number. A column with gaps has a digit for them."""
 

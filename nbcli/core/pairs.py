@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -12,6 +12,7 @@ from nbcli.core.arrays import Array, ratio, slices, spans, starts_of, xlogx
 from nbcli.core.packing import Pack, packed
 from nbcli.core.recoding import Recoding, Renumbering
 from nbcli.core.rows import Domain, Rows
+from nbcli.support.frozen import frozen
 
 # Costs, in units of counting one row in one pair of packs.
 PACK_PAIR_COST = 8_000
@@ -37,7 +38,7 @@ def _products(later: Array, earlier: Array, weights: Array | None) -> Array:
     return np.concatenate([digits[:n_high] // DIGIT, digits & (DIGIT - 1)])
 
 
-@dataclass(frozen=True)
+@frozen
 class Pairs:
     """The lower triangle of the matrix of values against values, by class.
 

@@ -1,14 +1,15 @@
 """Changing the codes of classes, values and words, so that statistics can be added or narrowed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from nbcli.core.arrays import Array, code_type
 from nbcli.core.rows import MISSING, Bag, Rows
+from nbcli.support.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Renumbering:
     """Old code i becomes codes[i], one of `size` new codes, or -1 to drop it."""
 
@@ -33,7 +34,7 @@ class Renumbering:
         return np.ascontiguousarray(np.moveaxis(moved, 0, axis))
 
 
-@dataclass(frozen=True)
+@frozen
 class Recoding:
     """Renumberings for the classes, if they change, and for each feature that changes."""
 

@@ -2,18 +2,19 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
 
 import numpy as np
 
 from nbcli.core.arrays import Array, spans, starts_of
+from nbcli.support.frozen import frozen
 
 MISSING = -1
 Kind = Literal["discrete", "number", "count", "text"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Domain:
     """What each feature is, and how many values or words it has. Features are in name order."""
 
@@ -30,7 +31,7 @@ class Domain:
         return tuple(j for j in features if self.sizes[j] > 1)
 
 
-@dataclass(frozen=True)
+@frozen
 class Bag:
     """Sparse word counts. Row i has words[starts[i]:starts[i + 1]]; `present` if it had a text."""
 
@@ -76,7 +77,7 @@ class Bag:
         return replace(bag, counts=weights / np.sqrt(np.bincount(owners, weights**2))[owners])
 
 
-@dataclass(frozen=True)
+@frozen
 class Rows:
     """Encoded rows. A feature has codes (-1 if missing), floats (NaN if missing) or a bag.
 

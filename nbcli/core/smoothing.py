@@ -1,11 +1,11 @@
 """From counts to probabilities: additive and back-off smoothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from nbcli.core.arrays import Array, log, ratio, starts_of, xlogy
+from nbcli.support.frozen import frozen
 
 STRENGTHS = 4.0 ** np.arange(-1, 6)  # the values of m that back-off chooses from
 
@@ -40,7 +40,7 @@ def _less(levels: Sequence[Level], rows: float) -> Sequence[Level]:
     return [((n - rows).clip(0), (N - rows).clip(0)) for n, N in levels] if rows else levels
 
 
-@dataclass(frozen=True)
+@frozen
 class Smoothing:
     """Pseudo-counts: `classes` for the prior, and `alphas` for each feature's values or words."""
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import field, fields
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,12 @@ from nbcli.core.pairs import Pairs, pair_cells
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Bag, Domain, Rows
 from nbcli.support import limits
+from nbcli.support.frozen import frozen
 
 Features = tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class CountingPlan:
     """Which features to count, for each part of `Statistics`."""
 
@@ -45,7 +46,7 @@ class CountingPlan:
         return self == CountingPlan(singles=self.singles, pairs=self.pairs)
 
 
-@dataclass(frozen=True)
+@frozen
 class Tally:
     """The counts of a text's words, or of a count column as a single word.
 
@@ -98,7 +99,7 @@ class Tally:
         return Tally(totals, having, recoding.of_classes(self.filled))
 
 
-@dataclass(frozen=True)
+@frozen
 class Statistics:
     """Raw statistics, unsmoothed. Mappings are by feature, and the class is the last axis."""
 

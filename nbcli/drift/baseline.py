@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import permutations
 
 import numpy as np
@@ -15,11 +15,12 @@ from nbcli.core.decision import Outcome
 from nbcli.core.rows import Rows
 from nbcli.core.statistics import Statistics
 from nbcli.support.errors import require
+from nbcli.support.frozen import frozen
 
 KEPT_QUANTILES = 100  # a multiple of ten, so that the deciles are among them
 
 
-@dataclass(frozen=True)
+@frozen
 class Decider:
     """A model's way to `decide` rows, under the settings in `rule`, for up to `max_rows`."""
 
@@ -38,7 +39,7 @@ class Decider:
         return np.bincount(outcome.classes, rows.mass, len(posteriors)), posteriors
 
 
-@dataclass(frozen=True)
+@frozen
 class Quantiles:
     """Quantiles hold a numeric column's distribution in a form that adds.
 
@@ -100,7 +101,7 @@ class Quantiles:
         require((steps >= -1e-9 * self.total).all(), "weights of quantiles")
 
 
-@dataclass(frozen=True)
+@frozen
 class DatePart:
     """Something that a model derives from a date, with its `quantiles` in training.
 
@@ -139,7 +140,7 @@ def _date_parts(
     }
 
 
-@dataclass(frozen=True)
+@frozen
 class Baseline:
     """A baseline summarises sampled training rows, which are worth `n_rows` unweighted ones.
 

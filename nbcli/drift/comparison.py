@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -14,6 +13,7 @@ from nbcli.drift.baseline import Decider, effective_rows, sampled, scaled
 from nbcli.drift.monitor import MIN_ROWS_TO_WARN, Monitor
 from nbcli.drift.shift import DRIFTED_PSI, Shift
 from nbcli.support.errors import DataError, SpecError, counted, listed, shown
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import progress
 from nbcli.tables.batch import CellBatch
 from nbcli.tables.table import ParsedTable
@@ -21,7 +21,7 @@ from nbcli.tables.table import ParsedTable
 FEW_ROWS = 1_000  # are all scored. Of more, at most half are, so drift is quicker than predict
 
 
-@dataclass(frozen=True)
+@frozen
 class Drift:
     """A table's drift has the `features` by falling PSI, their `importance`, and the `prediction`.
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +9,13 @@ import numpy as np
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.statistics import information
 from nbcli.support.errors import shown
+from nbcli.support.frozen import frozen
 
 DRIFTED_PSI = 0.25
 FALSE_ALARM_RATE = 0.005  # the share of unchanged tables in which chance may flag any column
 
 
-@dataclass(frozen=True)
+@frozen
 class Shift:
     """A shift has the rows in each of a column's `bins`, `before` (in training) and `after` (now).
 

@@ -28,6 +28,7 @@ from nbcli.learning.policy import Policy
 from nbcli.learning.train import learn
 from nbcli.settings import PROMISE, Settings, changed, in_groups
 from nbcli.support.errors import NbcliError, SpecError, shown
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import notice, progress, warn
 from nbcli.support.parallel import Workers
 from nbcli.tables.table import ParsedTable
@@ -46,7 +47,7 @@ class _FoldResult(NamedTuple):
     notes: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Result:
     """One entry's `metrics`, pooled over all tested rows, and those `by_fold`."""
 

@@ -1,7 +1,7 @@
 """Measuring a saved model on a labelled table."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from nbcli.learning.policy import Policy
 from nbcli.learning.predict import Scored, predict
 from nbcli.settings import Settings, replaced
 from nbcli.support.errors import DataError, SpecError, shown
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import held_warnings, notice, warn
 from nbcli.tables.table import ParsedTable
 
@@ -36,7 +37,7 @@ class Candidate(NamedTuple):
     policy: Policy
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """What is to be measured, checked before any row is read.
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from nbcli.columns.schema import Schema
@@ -10,11 +10,12 @@ from nbcli.evaluation.metrics import CLASS_METRICS, FAIRNESS_METRICS, METRICS, d
 from nbcli.learning.model import code_of
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import SpecError, shown, suggestion
+from nbcli.support.frozen import frozen
 
 DRIFT_METRIC = "psi"  # a spec may hold its gate beside the others, for `drift` alone
 
 
-@dataclass(frozen=True)
+@frozen
 class Gate:
     """A gate fails when its metric is on one `side` of a limit, "under" or "over".
 

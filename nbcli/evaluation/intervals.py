@@ -5,7 +5,7 @@ over classes get Wilson's too, for the number of rows that their variance is wor
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -23,13 +23,14 @@ from nbcli.evaluation.proportions import (
     wilson,
 )
 from nbcli.learning.policy import Policy
+from nbcli.support.frozen import frozen
 
 NOISE_DRAWS = 2_000
 MAX_F1_BIAS = 0.2  # a class's F1 on n rows is too low by up to this over n, since F1 is concave
 PRIOR_ERRORS = 0.25  # see `_of_bounded_mean`
 
 
-@dataclass(frozen=True)
+@frozen
 class Intervals:
     """The intervals of the metrics of some rows. Rows of one of the `clusters` may be alike."""
 

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from nbcli.core.arrays import Array, ratio
 from nbcli.core.decision import CLIP, first_best
 from nbcli.learning.policy import Policy
+from nbcli.support.frozen import frozen
 
 CALIBRATION_BINS = 10
 AUC_STEPS = 1 << 16
@@ -59,7 +59,7 @@ def described(metric: str) -> Metric:
     )
 
 
-@dataclass(frozen=True)
+@frozen
 class Predictions:
     """Labelled rows with their posteriors and decisions.
 
@@ -126,7 +126,7 @@ class Predictions:
         return np.array([np.bincount(bins, weights, CALIBRATION_BINS) for weights in summed])
 
 
-@dataclass(frozen=True)
+@frozen
 class Sums:
     """The weighted sums that add up from fold to fold, and give every metric but AUC."""
 

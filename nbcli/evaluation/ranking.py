@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from nbcli.evaluation.proportions import (
     effective_size,
     share_with_interval,
 )
+from nbcli.support.frozen import frozen
 
 BANDS = 10
 KOLMOGOROV_95 = 1.358  # the 95% quantile of Kolmogorov's distribution
@@ -46,7 +46,7 @@ class Band(NamedTuple):
     interval: Interval
 
 
-@dataclass(frozen=True)
+@frozen
 class Ranking:
     """Rows by falling score. The `positive` ones are of the class that the scores are about."""
 

@@ -6,7 +6,6 @@ second goes on from there in a fixed order and stops at the first failure, so it
 allowance (Angelopoulos et al., 2021).
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +16,7 @@ from nbcli.core.decision import first_best, lowest_reaching
 from nbcli.evaluation.metrics import Predictions
 from nbcli.learning.policy import Policy
 from nbcli.learning.records.operating_point import Promise
+from nbcli.support.frozen import frozen
 
 # A promise may be false in 10% of runs. The rest of that allows for the difference between the
 # folds' models, which are tested, and the final one.
@@ -25,7 +25,7 @@ LIST_GROWTH = 1.005  # from one tested list to the next
 TESTS_PER_E_FOLD = 2  # independent tests that the lists are worth, as their length grows e times
 
 
-@dataclass(frozen=True)
+@frozen
 class ScoredRows:
     """Rows as a promise sees them: the `scores` that a threshold cuts, and whether each row would
     be one of the `hits` if it were selected. Rows of one of the `clusters` may be alike."""

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 
 from nbcli.core.arrays import Array, log, logsumexp, ratio
+from nbcli.support.frozen import frozen
 
 LINE_FIELDS = ["network", "factor", "class", "working", "value", "log"]
 
 
-@dataclass(frozen=True)
+@frozen
 class Fraction:
     """(count + added) / (total + added_total) in each class, where smoothing does the adding."""
 
@@ -32,7 +33,7 @@ class Fraction:
         return ratio(self.count + self.added, self.total + self.added_total, np.nan)
 
 
-@dataclass(frozen=True)
+@frozen
 class Step:
     """One factor of a product, with its `log` in each class.
 
@@ -63,7 +64,7 @@ class Step:
         return f"({top})/({bottom}) = {text}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Product:
     """The factors of one network. In a mixture, `parent` names the network."""
 
@@ -76,7 +77,7 @@ class Product:
         return np.sum([step.log for step in self.steps], axis=0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Working:
     """The mean of the `products`, times the `adjustments`, is each class's score."""
 

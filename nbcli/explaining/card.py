@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +13,13 @@ from nbcli.learning.model import TrainedModel
 from nbcli.models.scorecard.binning import Bins
 from nbcli.models.scorecard.card import CardTable, Points
 from nbcli.support.errors import counted
+from nbcli.support.frozen import frozen
 
 MISSING_BIN, NEUTRAL_BIN = "(missing)", "(any other value)"
 HALF_ROW = 0.5  # is added to both counts of a bin that lacks one, to keep its evidence finite
 
 
-@dataclass(frozen=True)
+@frozen
 class CardLine:
     """One cell of a table, with a label in `bins` for each feature.
 
@@ -36,7 +36,7 @@ class CardLine:
     values: tuple[list[str] | None, ...]  # of each feature that is a category
 
 
-@dataclass(frozen=True)
+@frozen
 class PrintedTable:
     """The table of one feature or of two."""
 
@@ -52,7 +52,7 @@ class PrintedTable:
         return " and ".join(self.features)
 
 
-@dataclass(frozen=True)
+@frozen
 class PrintedCard:
     """A whole card about the class `focus`, with its tables by falling information value."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from nbcli.explaining.listing import Listing, Request
 from nbcli.explaining.reasons import strongest_reasons
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
+from nbcli.support.frozen import frozen
 
 if TYPE_CHECKING:
     from nbcli.models.scorecard.card import PointScale
@@ -38,7 +38,7 @@ class Field(NamedTuple):
     prefix: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     """Says which fields a prediction has. `is_joint` is whether log scores have an evidence."""
 

@@ -1,7 +1,7 @@
 """Putting rows into bins by one feature, with labels in the user's own values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from nbcli.core.rows import Rows
 from nbcli.explaining.card import cuts_of
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.records.reliance import Effect
+from nbcli.support.frozen import frozen
 
 MAX_BINS = 20
 MIN_BINS = 5
@@ -25,7 +26,7 @@ SEASON_DAYS = 60  # dates that span more are shown without their times, and have
 OTHER, MISSING = "(other values)", "(missing)"
 
 
-@dataclass(frozen=True)
+@frozen
 class Grouping:
     """Each row's bin among the `ends`, which are the lowest and highest value of each, as text.
 

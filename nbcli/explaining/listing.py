@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,13 +20,14 @@ from nbcli.learning.policy import Policy
 from nbcli.learning.predict import Scored, predict
 from nbcli.settings import Settings, replaced
 from nbcli.support.errors import SpecError, suggestion
+from nbcli.support.frozen import frozen
 from nbcli.tables.batch import CellBatch
 from nbcli.tables.table import ParsedTable
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """What to give of each row: the `carried` columns, so many reasons, and the log `scores`.
 
@@ -52,7 +53,7 @@ class Request:
         return cls((), settings.reasons or 0, settings.top, focus, scores)
 
 
-@dataclass(frozen=True)
+@frozen
 class Listing:
     """Some rows' predictions. `numbers` count from 1, and the lists hold columns."""
 
@@ -138,7 +139,7 @@ def _top_rows(outcome: Outcome, request: Request) -> Array:
     return np.argsort(-outcome.posteriors[:, request.focus], kind="stable")[: int(request.top or 0)]
 
 
-@dataclass(frozen=True)
+@frozen
 class Lister:
     """Turns a scored batch into its listing, on a worker. Only reasons need the `model` there."""
 

@@ -4,7 +4,7 @@ import difflib
 import itertools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
 import numpy as np
@@ -22,6 +22,7 @@ from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.settings import Settings
 from nbcli.support.errors import DataError, NbcliWarning, listed, shown
+from nbcli.support.frozen import frozen
 from nbcli.tables.table import ParsedTable
 
 TERMS_AT_ONCE = 2_000_000  # rows · features · classes
@@ -30,7 +31,7 @@ MAX_COMPARED_IDS = 50_000  # for the suggestions when an ID is absent
 NAMED_ROWS = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Explainer:
     """Explains rows with the `changes` made to their cells, and if asked shows the working."""
 

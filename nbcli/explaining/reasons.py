@@ -1,7 +1,6 @@
 """Each row's strongest reasons: the features, or a text's words, that most favour a class."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from nbcli.core.decision import Outcome
 from nbcli.core.rows import Rows
 from nbcli.explaining.words import WordTerms, word_terms, worded_features
 from nbcli.learning.model import TrainedModel
+from nbcli.support.frozen import frozen
 
 TERMS_AT_ONCE = 1 << 20  # rows · features · classes
 MISSING, UNSEEN = "(missing)", "(not seen in training)"
@@ -21,7 +21,7 @@ MIN_WEIGHT = 1e-9  # a smaller lead is rounding error
 CellReader = Callable[[int, Array], Strings]  # a feature's cells as typed, in some rising rows
 
 
-@dataclass(frozen=True)
+@frozen
 class Contrast:
     """For each row, the class that is explained and its nearest `rival`."""
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from nbcli.models import estimates
 from nbcli.scorer.backoff import Backoff
 from nbcli.scorer.lookup import Lookup, Table
 from nbcli.scorer.words import Counts
+from nbcli.support.frozen import frozen
 
 MAX_TABLE_ROWS = 5_000  # the most frequent are kept
 MAX_TELLING_WORDS = 15
 
 
-@dataclass(frozen=True)
+@frozen
 class LearnedTable:
     """One feature's parameters. Each of `keys` has a value and then one of each `given` parent,
     or a parameter's name, and `figures` are (keys, classes). `size` includes rows left out.

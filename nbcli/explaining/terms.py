@@ -1,7 +1,7 @@
 """Why a row got its posterior: the terms that add up to its log scores."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,13 @@ from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.learning.predict import Findings
 from nbcli.scorer.network import Term
+from nbcli.support.frozen import frozen
 
 MAX_WORDS = 12
 PRIOR, GIVEN_PRIORS = "prior", "given priors"
 
 
-@dataclass(frozen=True)
+@frozen
 class RowTerm:
     """One term of a row's log scores. `lead` is its value for the row's focus less its rival's.
 
@@ -43,7 +44,7 @@ class RowTerm:
     parts: list["RowTerm"] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@frozen
 class Explanation:
     """One row. Its `terms` start with the prior, and go on by the falling size of their leads.
 

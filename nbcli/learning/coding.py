@@ -1,7 +1,7 @@
 """From the rows as they were read to the rows that a model sees: seen values, bins and TF-IDF."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -13,12 +13,13 @@ from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.learning.dataset import MIN_THREADED_ROWS, Dataset
+from nbcli.support.frozen import frozen
 from nbcli.support.parallel import Workers
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@frozen
 class Coder:
     """A coder of rows. By feature, it has a binned number's cuts and the IDF of a text's words."""
 
@@ -47,7 +48,7 @@ class Coder:
         return Domain(raw.n_classes, tuple(kinds), tuple(sizes))
 
 
-@dataclass(frozen=True)
+@frozen
 class CodedDataset:
     """A dataset as a family of models reads it. `usable` is the share of rows with a label."""
 

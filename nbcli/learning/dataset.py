@@ -3,7 +3,7 @@
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +15,7 @@ from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array, slices
 from nbcli.core.rows import Domain, Rows, concatenate
 from nbcli.core.statistics import CountingPlan, Statistics
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import progress
 from nbcli.support.parallel import Kept, Workers
 from nbcli.tables.table import ParsedTable
@@ -40,7 +41,7 @@ class Piece(NamedTuple):
         return Piece(self.n_rows if n_rows is None else n_rows, load, self.share)
 
 
-@dataclass(frozen=True)
+@frozen
 class Dataset:
     """A table's encoded rows. `pieces` starts from the first chunk each time it is called."""
 

@@ -6,7 +6,7 @@ log likelihood plus the log of the smoothing prior, never falls.
 
 import operator
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
@@ -28,13 +28,14 @@ from nbcli.scorer.network import Network
 from nbcli.scorer.words import Counts, Words
 from nbcli.settings import replaced
 from nbcli.support.errors import DataError
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import progress
 
 START_ROWS = 2_000  # the sample that starting points are made from
 SEED_ROWS = 5  # for each class: rows that get random shares in a restart
 
 
-@dataclass(frozen=True)
+@frozen
 class Expectation:
     """The result of an E step: the expected statistics, and the log likelihood of the rows."""
 

@@ -7,7 +7,7 @@ and its first rows, or else by holding more of the rare training rows than chanc
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from nbcli.core.duplicates import row_hashes
 from nbcli.core.rows import Rows
 from nbcli.learning.dataset import Dataset
 from nbcli.support.errors import DataError
+from nbcli.support.frozen import frozen
 
 DIGESTED_ROWS = 10_000
 MARKS_PER_TABLE, MAX_MARKS = 2_000, 16_000  # the second is of all tables together
@@ -41,7 +42,7 @@ class RowHasher:
         return (hashes >> np.uint64(32)).astype(np.uint32)
 
 
-@dataclass(frozen=True)
+@frozen
 class Fingerprint:
     """The fingerprint of one table that was learned from, which had `n_rows`.
 
@@ -82,7 +83,7 @@ class Fingerprint:
         return hits / len(self.marks) * self.n_rows if is_clear else 0.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Fingerprints:
     """The fingerprints of the tables that went into a model, in the order of learning."""
 

@@ -5,7 +5,7 @@ import pickle
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial, reduce
 from typing import TypeVar
 
@@ -19,6 +19,7 @@ from nbcli.core.rows import Domain, Rows, joined
 from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.learning.dataset import MIN_THREADED_ROWS, Dataset
 from nbcli.settings import Settings
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import progress
 from nbcli.support.parallel import Workers
 
@@ -107,7 +108,7 @@ class _CountedRows:
         return reduce(operator.add, each)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Fold(Dataset):
     """The training rows of a fold, which are counted once for all the models that ask the same.
 
@@ -120,6 +121,7 @@ class Fold(Dataset):
     includes them, so that it does not depend on which model came first.
     """
 
+    _: KW_ONLY
     number: int
     index: Array
     whole: _CountedRows

@@ -1,6 +1,6 @@
 """A trained model: all that its file holds, and the scorer that is estimated from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -23,12 +23,13 @@ from nbcli.scorer.network import Network
 from nbcli.scorer.ngrams import Ngrams
 from nbcli.settings import Settings
 from nbcli.support.errors import SpecError, listed, shown, suggestion
+from nbcli.support.frozen import frozen
 
 if TYPE_CHECKING:
     from nbcli.models.scorecard.card import Points
 
 
-@dataclass(frozen=True)
+@frozen
 class TrainedModel:
     """A model as its file holds it. No score uses the records, which follow `likelihoods`.
 

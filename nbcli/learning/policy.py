@@ -1,6 +1,6 @@
 """How scores become decisions: the user's priors, and costs or a threshold."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,13 @@ from nbcli.learning.records.operating_point import OperatingPoint
 from nbcli.settings import DECISION, Settings, changed, flag, in_groups, replaced
 from nbcli.settings.conversion import DECISION_RULES, check_together
 from nbcli.support.errors import SpecError, listed, nearest, shown
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import notice, warn
 
 ANY_CLASS = "*"
 
 
-@dataclass(frozen=True)
+@frozen
 class Policy:
     """The rule that turns scores into decisions.
 

@@ -1,7 +1,7 @@
 """Scoring a table, a batch at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Literal, TypeVar
 
@@ -16,6 +16,7 @@ from nbcli.drift.monitor import Monitor
 from nbcli.learning.model import TrainedModel
 from nbcli.learning.policy import Policy
 from nbcli.support.errors import counted, listed
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import progress, warn
 from nbcli.support.parallel import Workers
 from nbcli.tables.batch import CellBatch
@@ -26,7 +27,7 @@ T = TypeVar("T")
 SHOWN_ROWS = 5  # that a warning names
 
 
-@dataclass(frozen=True)
+@frozen
 class Scored:
     """A batch of a table, encoded and decided."""
 
@@ -35,7 +36,7 @@ class Scored:
     outcome: Outcome
 
 
-@dataclass(frozen=True)
+@frozen
 class _RowSet:
     """How many rows are of some kind, and the numbers of the first few."""
 
@@ -55,7 +56,7 @@ class _RowSet:
         return f"{counted(self.size, 'row')} (row {listed(self.first)}{more})"
 
 
-@dataclass(frozen=True)
+@frozen
 class Findings:
     """The rows that have no usable value, and those that are impossible in every class."""
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from nbcli.core.arrays import Array
@@ -14,6 +14,7 @@ from nbcli.core.statistics import CountingPlan, Statistics
 from nbcli.scorer.network import Factor
 from nbcli.settings import Settings, flag
 from nbcli.support.errors import SpecError, require, shown
+from nbcli.support.frozen import frozen
 
 if TYPE_CHECKING:
     from nbcli.models.scorecard.card import Card, Points
@@ -48,7 +49,7 @@ class Lookup(Protocol):
     def match(self, patterns: Sequence[str], setting: str) -> list[int]: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Task:
     """What is asked for. In `domain`, binned numbers are discrete."""
 
@@ -81,7 +82,7 @@ class Task:
         return self.discrete([self.lookup.find(name, setting)], setting)[0]
 
 
-@dataclass(frozen=True)
+@frozen
 class FamilyState:
     """What a model file keeps: raw statistics, and what was chosen by looking at the rows."""
 
@@ -91,7 +92,7 @@ class FamilyState:
     own: Any = None  # what only this family keeps, of the type that `Family.own_type` names
 
 
-@dataclass(frozen=True)
+@frozen
 class StructureSummary:
     """A structure in words and figures. `dependences` works out the strongest pairs, as
     (feature, feature, nats), only when they are wanted."""

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,6 +15,7 @@ from nbcli.explaining.listing import Listing, top_rows
 from nbcli.render import machine
 from nbcli.render.blocks import Block, Cell, Grid, bar, brief, figure, left_out, probability
 from nbcli.render.wording import percent
+from nbcli.support.frozen import frozen
 
 WIDE_COLUMNS = 6  # figures for a row; with more, each class gets a line
 SHOWN_ROWS = 20
@@ -24,7 +24,7 @@ SHOWN_LINES = 60
 Line = list[Cell | str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Writer:
     """Writes predictions in each format. With `raw`, CSV puts no apostrophe before a formula."""
 

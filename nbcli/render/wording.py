@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from nbcli.cells.keys import plain_number
 from nbcli.core.arrays import Array
 from nbcli.learning.records.reliance import Effect, Interaction
 from nbcli.render.blocks import Cell, brief
+from nbcli.support.frozen import frozen
 
 NAMED_CLASSES = 3  # in one sentence
 NAMED_VALUES = 3  # for one class
@@ -46,7 +46,7 @@ def times(nats: float) -> str:
     return f"{sign}{10**digits:,.{max(2 - int(digits), 0)}f}"
 
 
-@dataclass(frozen=True)
+@frozen
 class EffectWords:
     """Describes effects in words. Charts rise for the class `focus`, or else for the last."""
 

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from nbcli.core.arrays import Array, log, patterns
 from nbcli.core.joint import Joint, keys_of
 from nbcli.core.smoothing import Level, backed_off
+from nbcli.support.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Backoff:
     """log P(x | c, parents), as (n + m · wider) / (N + m), where m is the `strength`.
 

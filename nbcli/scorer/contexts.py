@@ -4,7 +4,6 @@ Many tables share one set of arrays, so that one pass over the rows serves them 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, starmap
 
@@ -15,12 +14,13 @@ from nbcli.core.compiled import Kernel
 from nbcli.scorer.formulas import CODES, GAP, BinnedFactor
 from nbcli.scorer.network import Term
 from nbcli.support.errors import require
+from nbcli.support.frozen import frozen
 
 BLOCK_CELLS = 1 << 18  # of the working arrays, which should stay in the processor's cache
 MAX_SLOTS = 1 << 29
 
 
-@dataclass(frozen=True)
+@frozen
 class Views:
     """Coarser bins for some inputs, which `axes` name. Each row of `bins` maps a byte to a bin,
     and a gap to the last bin."""
@@ -42,7 +42,7 @@ class Views:
         return Views(np.append(self.axes, 0), np.vstack([self.bins, np.zeros(CODES, np.uint8)]))
 
 
-@dataclass(frozen=True)
+@frozen
 class Contexts:
     """Each table conditions on ever longer beginnings of its row of `paths`, which names views
     and is padded with -1. A context has a line for each bin of its table's view in `children`.
@@ -137,7 +137,7 @@ class Contexts:
         require(self._widths.sum() <= MAX_SLOTS, "size of the contexts")
 
 
-@dataclass(frozen=True)
+@frozen
 class ContextSum(BinnedFactor):
     """The sum of a row's line of `logs` in each table. `features` are those of the inputs.
 

@@ -1,7 +1,6 @@
 """The sum of decision trees. A tree's term for an input is the change in value at its splits."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +10,7 @@ from nbcli.core.compiled import Kernel
 from nbcli.scorer.formulas import GAP, BinnedFactor
 from nbcli.scorer.network import Term
 from nbcli.support.errors import require
+from nbcli.support.frozen import frozen
 
 DEPTH = 6
 N_LEAVES = 1 << DEPTH
@@ -27,7 +27,7 @@ def as_scores(outputs: Array) -> Array:
     return outputs * SIGNS if outputs.shape[-1] == 1 else outputs.astype(float)
 
 
-@dataclass(frozen=True)
+@frozen
 class Forest:
     """Full binary trees, in which node i has the children 2i + 1 and 2i + 2.
 
@@ -78,7 +78,7 @@ class Forest:
         require(self.values.shape[:2] == (len(self), N_NODES), "values of the trees")
 
 
-@dataclass(frozen=True)
+@frozen
 class ForestSum(BinnedFactor):
     """The sum of a forest's leaves, averaged over `n_runs` sequences of trees, times a `weight`.
 

@@ -13,6 +13,7 @@ from nbcli.core.binning import Binner
 from nbcli.core.compiled import Kernel
 from nbcli.core.rows import MISSING, Rows
 from nbcli.scorer.network import Factor, Term
+from nbcli.support.frozen import frozen
 
 CODES = 256  # a bin is one byte
 GAP = CODES - 1  # the byte of a missing value
@@ -184,7 +185,7 @@ def _run_loop(cells: Array, steps: Array, starts: Array, c: Array, outputs: Arra
 _run = Kernel(_run_loop, np.errstate(all="ignore")(_run_loop), lambda _, s, *__: len(s) * 3e-6)
 
 
-@dataclass(frozen=True)
+@frozen
 class BinnedFactor(Factor):
     """A factor that reads a row only through the bytes that its `inputs` give."""
 
@@ -211,7 +212,7 @@ class BinnedFactor(Factor):
         return np.concatenate([self.total(rows[part]) for part in slices(len(rows), SLICE_ROWS)])
 
 
-@dataclass(frozen=True)
+@frozen
 class BinnedSum(BinnedFactor):
     """Several factors whose inputs are worked out together, each with its slice of them."""
 
@@ -232,7 +233,7 @@ class BinnedSum(BinnedFactor):
         return sum(others, first)
 
 
-@dataclass(frozen=True)
+@frozen
 class Offsets(BinnedFactor):
     """Each of the `features` adds its line of `logs`, unless its input is a gap."""
 

@@ -1,7 +1,7 @@
 """The table lookup: a term for each combination of some features' values."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,13 +12,14 @@ from nbcli.core.joint import cells_of, key_space, keys_of
 from nbcli.core.rows import Rows
 from nbcli.scorer.backoff import Backoff
 from nbcli.scorer.network import Factor, Term
+from nbcli.support.frozen import frozen
 
 SMALL_CELLS = 1 << 17  # a table this small is worked out whole, and stacked with the others
 MERGED_CELLS = 1 << 13  # tables are added up beforehand while their sum is this small
 FEW_ROWS = 64  # so few are looked up in all tables at once
 
 
-@dataclass(frozen=True)
+@frozen
 class Table:
     """Log terms with an axis for each of the `features`, and a last one for the class.
 
@@ -49,7 +50,7 @@ class Table:
         return self.logs.reshape(-1, self.logs.shape[-1]).take(keys_of(cells, self.sizes), axis=0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Constant(Factor):
     """A named term, by class, that is the same in every row."""
 
@@ -63,7 +64,7 @@ class Constant(Factor):
         return self.logs
 
 
-@dataclass(frozen=True)
+@frozen
 class Lookup(Factor):
     """The sum of some tables' terms.
 

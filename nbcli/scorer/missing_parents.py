@@ -16,6 +16,7 @@ from nbcli.core.graph import Parents, walk
 from nbcli.core.rows import Rows
 from nbcli.scorer.lookup import Table
 from nbcli.scorer.network import Factor, Term
+from nbcli.support.frozen import frozen
 
 BELIEF_CELLS = 1 << 22
 MIN_SHARED_CELLS = 256  # of one row's beliefs, for the rows that share them to be worth finding
@@ -42,7 +43,7 @@ class _Hidden:
         return softmax(log(self.before[among]) + self.evidence[among], axis=1)
 
 
-@dataclass(frozen=True)
+@frozen
 class MissingParents(Factor):
     """The terms of the features whose parent a row lacks, in a forest of tables.
 

@@ -5,17 +5,18 @@ Prediction, explanation and cross-validation all read these terms, so they canno
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from nbcli.core.arrays import Array, slices
 from nbcli.core.rows import Rows
+from nbcli.support.frozen import frozen
 
 SLICE_CELLS = 3 << 18  # rows times classes scored at once
 
 
-@dataclass(frozen=True)
+@frozen
 class Term:
     """One summand of the log score, (rows, classes): a feature's, or a named one.
 
@@ -60,7 +61,7 @@ class Factor(ABC):
         return
 
 
-@dataclass(frozen=True)
+@frozen
 class Network:
     """Scores are log prior + `scale` · Σ factors, where the scale is 1 / temperature.
 

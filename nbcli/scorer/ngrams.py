@@ -5,7 +5,6 @@ through the runs of letters that it shares with other words.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from nbcli.core.arrays import Array, spans, starts_of
 from nbcli.core.rows import Bag, Rows
 from nbcli.scorer.network import Factor, Term
 from nbcli.scorer.words import word_sums
+from nbcli.support.frozen import frozen
 
 # Hashes are in model files, so these four are part of the format.
 RUN_LENGTHS = (3, 4)  # counting the space on either side of a word
@@ -88,7 +88,7 @@ def parts_of(texts: Array) -> list[Array]:
     return np.split(texts, np.flatnonzero(np.diff(parts)) + 1)
 
 
-@dataclass(frozen=True)
+@frozen
 class Vocabulary:
     """The rising `hashes` of the known n-grams, and how many of `n_rows` texts had each."""
 
@@ -126,7 +126,7 @@ class Vocabulary:
         return bag, np.where(known, np.cumsum(known) - 1, -1)[entries]
 
 
-@dataclass(frozen=True)
+@frozen
 class Ngrams(Factor):
     """A feature's text, where each n-gram adds its line of `logs` times its TF-IDF.
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,11 +9,12 @@ import numpy as np
 from nbcli.core.arrays import CACHE_CELLS, Array, patterns, slices
 from nbcli.core.rows import Rows
 from nbcli.scorer.network import Factor, Term
+from nbcli.support.frozen import frozen
 
 LOG_2PI = math.log(2 * math.pi)
 
 
-@dataclass(frozen=True)
+@frozen
 class Gaussians(Factor):
     """Independent Gaussians. The `means` and `variances` are (features, classes)."""
 
@@ -52,7 +52,7 @@ class Gaussians(Factor):
         return total.T
 
 
-@dataclass(frozen=True)
+@frozen
 class Multivariate(Factor):
     """One Gaussian for each class. The `means` and the standard deviations in `scales` are
     (classes, features), and the `correlations` are (classes, features, features)."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from nbcli.core.compiled import Kernel
 from nbcli.scorer.formulas import CODES, GAP, BinnedFactor
 from nbcli.scorer.network import Term
 from nbcli.support.errors import require
+from nbcli.support.frozen import frozen
 
 FREEDOM = 8  # the degrees of freedom
 BLOCK_CELLS = 1 << 17  # components times rows times dimensions worked on at once
@@ -41,7 +42,7 @@ def by_class(logs: Array, owners: Array, counts: Array) -> Array:
     return np.where(totals > 0, logs, np.where(totals > 0, logs, logs.max(axis=0)).min(axis=0))
 
 
-@dataclass(frozen=True)
+@frozen
 class StudentMixture(BinnedFactor):
     """Each class's log density, times `scale`. A dimension has an input, the feature that this
     comes from, and a line of `scores` by byte. A gap is summed out, unless it `has_gaps`.

@@ -1,7 +1,6 @@
 """The sum over words: those of a text, or count columns as the words of one document."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from nbcli.core.arrays import CACHE_CELLS, LOWEST, Array, slices
 from nbcli.core.rows import Bag, Rows
 from nbcli.scorer.network import Factor, Term
+from nbcli.support.frozen import frozen
 
 
 def word_sums(bag: Bag, weights: Array, counts_once: bool = False) -> Array:
@@ -23,7 +23,7 @@ def word_sums(bag: Bag, weights: Array, counts_once: bool = False) -> Array:
     return sums
 
 
-@dataclass(frozen=True)
+@frozen
 class Words(Factor):
     """A text, where each use of a word adds its line of `present`, (words, classes).
 
@@ -59,7 +59,7 @@ class Words(Factor):
         return {self.feature: self.present if self.absent is None else self._absences[1]}
 
 
-@dataclass(frozen=True)
+@frozen
 class Counts(Factor):
     """Count columns, each of which is a word as in `Words`."""
 

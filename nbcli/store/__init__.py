@@ -11,7 +11,6 @@ import pickletools
 import pkgutil
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ from nbcli.store.payload import Saved, damaged, pack, unpack
 from nbcli.support import limits
 from nbcli.support.errors import ModelFileError
 from nbcli.support.files import Stamp, refuse_url, relative, replacing
+from nbcli.support.frozen import frozen
 from nbcli.support.urls import is_url
 
 __all__ = ["Saved", "checksum", "read", "restore", "save", "training_files"]
@@ -40,7 +40,7 @@ def restore(payload: bytes) -> Any:
     return pkgutil.resolve_name(_ESTIMATOR_MAKER)(unpack(payload, "The model"))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Pickled:
     payload: bytes
 

@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from functools import partial
 from typing import Annotated, Any, Literal, get_args
 
@@ -24,6 +24,7 @@ from nbcli.learning.model import TrainedModel
 from nbcli.store.checks import check_scores, check_shapes
 from nbcli.support import limits
 from nbcli.support.errors import ModelFileError, shown
+from nbcli.support.frozen import frozen
 from nbcli.support.version import __version__
 
 FORMAT = 3
@@ -33,7 +34,7 @@ DType = Literal["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4"
 Size = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 
 
-@dataclass(frozen=True)
+@frozen
 class Saved:
     """A model, and what the Python estimator remembers beside it."""
 

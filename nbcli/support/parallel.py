@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 from nbcli.support.cluster import Cluster, Kept, connected
+from nbcli.support.frozen import frozen
 
 __all__ = ["Kept", "Workers", "cores", "workers"]
 
@@ -27,7 +27,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@dataclass(frozen=True)
+@frozen
 class Workers:
     """`jobs` threads here, or so many threads of the cluster that `client` is connected to."""
 

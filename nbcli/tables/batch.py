@@ -2,16 +2,16 @@
 
 import operator
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from nbcli.cells import arrow
 from nbcli.cells.storage import Cells, texts
+from nbcli.support.frozen import frozen
 from nbcli.support.parallel import Kept
 from nbcli.tables.spool import Deferred, Spool, share_of
 
 
-@dataclass(frozen=True)
+@frozen
 class CellBatch:
     """Consecutive rows. Each column is in pieces, and piece i is from the source origins[i].
 

@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import pyarrow as pa
 from nbcli.cells.storage import Cells, DictionaryCells, from_arrow, spelled_by
 from nbcli.core.arrays import slices
 from nbcli.support.errors import DataError, shown
+from nbcli.support.frozen import frozen
 from nbcli.tables.opening import OpenFile
 from nbcli.tables.origin import Chunk, Origin
 from nbcli.tables.request import ReadRequest
@@ -24,7 +25,7 @@ PARQUET_BUFFER_BYTES = 1 << 20  # for each column
 FEATHER_READ_BYTES = 4 << 20  # a larger batch is read a few columns at a time
 
 
-@dataclass(frozen=True)
+@frozen
 class BatchConverter:
     """Turns record batches into chunks. `chosen` has the column's name for each wanted field."""
 

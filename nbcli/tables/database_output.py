@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -13,6 +12,7 @@ import sqlalchemy as sa
 
 from nbcli.core.arrays import slices
 from nbcli.support.errors import DataError, listed, shown
+from nbcli.support.frozen import frozen
 from nbcli.tables.databases import Database, split_name
 
 INSERT_ROWS = 5_000
@@ -21,7 +21,7 @@ INSERT_ROWS = 5_000
 _TRANSACTIONAL_DDL = ("postgresql", "sqlite", "mssql")
 
 
-@dataclass(frozen=True)
+@frozen
 class OutputTable:
     """A table to write. `if_exists` is fail, append or replace."""
 

@@ -6,13 +6,13 @@ until the cells are parsed. Stand-ins begin with a zero byte, which no readable 
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from nbcli.cells import arrow
 from nbcli.settings import Settings
 from nbcli.support import limits
 from nbcli.support.errors import SpecError, shown
+from nbcli.support.frozen import frozen
 
 DELIMITERS = "\t;|,"  # a comma is the likeliest to be there by chance, so it loses ties
 _DELIMITER_NAMES = {
@@ -25,7 +25,7 @@ _SINGLE_QUOTED_OR_BARE = re.compile(
 _SPARE_SPACES = re.compile(rb'((?<![^ \n])"(?:[^"\n]|"")*+")|(?<![^ \n]) ++| ++(?=\n)')
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialect:
     """How a file marks its cells. The `delimiter` is None if it has to be detected."""
 

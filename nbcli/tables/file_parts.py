@@ -19,6 +19,7 @@ import numpy as np
 from nbcli.settings import Settings
 from nbcli.support.errors import DataError, NbcliError
 from nbcli.support.files import Stamp
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import Advance, notice
 from nbcli.support.parallel import Kept, Workers
 from nbcli.support.urls import is_url
@@ -123,7 +124,7 @@ class Share:
         return sum(cells.nbytes for chunk in self.chunks for cells in chunk.columns.values())
 
 
-@dataclass(frozen=True)
+@frozen
 class _ByteRange:
     """The bytes of a CSV file from `start` to `stop`, or to its end. They begin on `line`."""
 
@@ -170,7 +171,7 @@ def _row_start(file: StampedFile, plan: ParsePlan, near: int) -> int | None:
     return near + next(likely, ends[0]) if ends else None
 
 
-@dataclass(frozen=True)
+@frozen
 class _RowGroups:
     """Some row groups of a Parquet file."""
 

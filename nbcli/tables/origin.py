@@ -11,13 +11,14 @@ import numpy as np
 
 from nbcli.cells.storage import Cells, DictionaryCells
 from nbcli.core.arrays import Array
+from nbcli.support.frozen import frozen
 from nbcli.support.parallel import Kept
 from nbcli.tables.spool import Deferred, Spool
 
 LINES_KEPT = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class LineCount:
     """A number of lines, and the first few of them."""
 
@@ -34,7 +35,7 @@ class LineCount:
         return LineCount(self.count + count, (*self.first, *map(int, first))[:LINES_KEPT])
 
 
-@dataclass(frozen=True)
+@frozen
 class Chunk:
     """Consecutive rows: the line or number of each, and each column's cells or spool ticket.
 

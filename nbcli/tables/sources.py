@@ -4,7 +4,6 @@ import glob
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import unquote
@@ -12,6 +11,7 @@ from urllib.parse import unquote
 from nbcli.cells.keys import NameIndex
 from nbcli.cells.storage import Cells
 from nbcli.support.errors import DataError, counted, listed, nearest, shown
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import Advance, notice, progress
 from nbcli.support.urls import is_url
 from nbcli.tables import columnar
@@ -27,7 +27,7 @@ _FOLDER_MARK = "_$folder$"  # ends the empty keys by which Hadoop marks folders 
 _HIDDEN = re.compile(r"(^|/)[._][^=/]*(/|$)")
 
 
-@dataclass(frozen=True)
+@frozen
 class MemoryTable:
     """Columns that are in memory already. `categorical` names those whose numbers are labels."""
 
@@ -48,7 +48,7 @@ class MemoryTable:
             origin.chunks.append(Chunk.of(range(1, self.n_rows + 1), columns))
 
 
-@dataclass(frozen=True)
+@frozen
 class BatchSource:
     """A source of Arrow record batches, such as a query. Only one batch is in memory at a time.
 

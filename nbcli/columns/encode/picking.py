@@ -1,7 +1,7 @@
 """Encoding a few chosen rows, perhaps with cells changed, and keeping their text to show."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,10 +15,11 @@ from nbcli.core.arrays import Array
 from nbcli.core.rows import Bag, Rows
 from nbcli.settings import Settings
 from nbcli.support.errors import DataError, counted
+from nbcli.support.frozen import frozen
 from nbcli.tables.table import ParsedTable
 
 
-@dataclass(frozen=True)
+@frozen
 class Picked:
     """Some rows, with each feature's cell (None if missing) and the carried cells, for display."""
 

@@ -1,7 +1,6 @@
 """Counting a column's distinct spellings, in bounded memory."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,13 +9,14 @@ from nbcli.cells import arrow
 from nbcli.cells.storage import Cells, Numbers
 from nbcli.core.arrays import Array
 from nbcli.support import limits
+from nbcli.support.frozen import frozen
 from nbcli.tables.table import ParsedTable
 
 TALLY_WORDS = 1 << 16
 TALLY_BYTES = 2 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class SpellingTally:
     """Distinct words, and how many cells have each. It is not `complete` if it hit a limit."""
 

@@ -3,7 +3,6 @@
 Each row is a bag of words, and each word is the position of one of the matrix's columns.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,13 @@ from nbcli.core.arrays import Array
 from nbcli.core.rows import Bag
 from nbcli.support import limits
 from nbcli.support.errors import DataError
+from nbcli.support.frozen import frozen
 from nbcli.tables.sources import MemoryTable
 
 MATRIX_COLUMN = "counts"
 
 
-@dataclass(frozen=True)
+@frozen
 class MatrixCells(DictionaryCells):
     """The rows of a matrix, whose columns are named in `positions`. As text they are empty."""
 

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, TypeAlias, TypeVar
 
@@ -19,6 +19,7 @@ from nbcli.columns.schema import Column
 from nbcli.core.arrays import Array
 from nbcli.support import limits
 from nbcli.support.errors import DataError, quoted, shown
+from nbcli.support.frozen import frozen
 from nbcli.tables.table import ParsedTable
 
 T = TypeVar("T")
@@ -28,7 +29,7 @@ Summary: TypeAlias = Callable[[Array, Array, Array], T]
 GLANCE_VALUES = 64  # a column's first values nearly always show that it has many, or fractions
 
 
-@dataclass(frozen=True)
+@frozen
 class Extent:
     """The range of some numbers. `few` are all their distinct values, if there are under three."""
 

@@ -1,7 +1,6 @@
 """Finding numbers such as -999 or 99 that may stand for a missing value."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from nbcli.columns.profile.measures import Extent, Measure
 from nbcli.columns.schema import Column
 from nbcli.core.arrays import Array
 from nbcli.support.errors import counted, listed, missing_flag, quoted, shown
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import notice, warn
 from nbcli.tables.table import ParsedTable
 
@@ -30,7 +30,7 @@ _SORTED_CODES = np.array(sorted(_CODES))
 _INNER_CODES = (-999.0, -9999.0, -99999.0)
 
 
-@dataclass(frozen=True)
+@frozen
 class _CodeCounts:
     """The rows of each code, the rows near each inner code, and the range of the other values."""
 

@@ -4,7 +4,6 @@ Arrow splits at ASCII spaces and punctuation. Whatever else there is to do (othe
 case, runs of characters) is done once for each distinct piece, on arrays of code points.
 """
 
-from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
 
@@ -22,10 +21,11 @@ from nbcli.core.arrays import Array, spans, starts_of
 from nbcli.core.rows import Bag
 from nbcli.support import limits
 from nbcli.support.errors import DataError, shown
+from nbcli.support.frozen import frozen
 from nbcli.tables.table import ParsedTable
 
 
-@dataclass(frozen=True)
+@frozen
 class Tokens:
     """A bag for each cell, whose codes stand for `words`."""
 
@@ -42,7 +42,7 @@ class Tokens:
         return sum(array.nbytes for array in arrays)
 
 
-@dataclass(frozen=True)
+@frozen
 class Tokenizer:
     """A splitter of cells into runs of up to `ngrams` words, or into runs of `characters`.
 

@@ -1,15 +1,15 @@
 """The threshold that training chose, in order to keep a promise of precision, recall or error."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from nbcli.columns.schema import Schema
 from nbcli.support.errors import require
+from nbcli.support.frozen import frozen
 
 Promise = Literal["min_precision", "min_recall", "max_error"]
 
 
-@dataclass(frozen=True)
+@frozen
 class OperatingPoint:
     """The `threshold` that met the setting `promise` at `figure`, on `tested_rows` out of fold.
 

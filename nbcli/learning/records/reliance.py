@@ -1,6 +1,6 @@
 """What a model relies on: each feature's importance and effect, and the strongest interactions."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 import numpy as np
@@ -8,11 +8,12 @@ import numpy as np
 from nbcli.columns.schema import Schema
 from nbcli.core.arrays import Array
 from nbcli.support.errors import require
+from nbcli.support.frozen import frozen
 
 MIN_IMPORTANCE = 0.005  # a derived axis or an interaction with less does not matter
 
 
-@dataclass(frozen=True)
+@frozen
 class Effect:
     """A feature's mean centred term in each of its bins: `log` is (bins, classes).
 
@@ -39,7 +40,7 @@ class Effect:
         require(_is_finite(self.log, n_bins, n_classes), "figures of an effect")
 
 
-@dataclass(frozen=True)
+@frozen
 class Interaction:
     """What two features add to their separate effects, in each cell of their coarse bins.
 
@@ -62,7 +63,7 @@ class Interaction:
         require(_is_finite(self.log, *shape, n_classes), "figures of an interaction")
 
 
-@dataclass(frozen=True)
+@frozen
 class Reliance:
     """A summary of the terms of `n_rows` rows, which were drawn from `drawn_from`.
 

@@ -1,6 +1,6 @@
 """Rows as the members of `auto` count them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from nbcli.models.auto import params
 from nbcli.models.auto.binning import Axis
 from nbcli.models.base import Task
 from nbcli.scorer.formulas import Formula, Program
+from nbcli.support.frozen import frozen
 
 
 def evenly_spaced(n_rows: int, most: int) -> Array:
@@ -19,7 +20,7 @@ def evenly_spaced(n_rows: int, most: int) -> Array:
     return np.arange(min(n_rows, most)) * n_rows // min(n_rows, most)
 
 
-@dataclass(frozen=True)
+@frozen
 class Basis:
     """What all members of one model share. `unit` is the weight that counts as one row."""
 
@@ -55,7 +56,7 @@ class Basis:
         return Batch(self, rows, Program(self.inputs)(rows))
 
 
-@dataclass(frozen=True)
+@frozen
 class Batch:
     """Labelled rows with their byte on each axis, (axes, rows).
 

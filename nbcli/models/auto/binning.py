@@ -3,7 +3,7 @@
 The bytes depend on ranks alone, so neither a unit nor an origin changes a posterior.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from nbcli.core.rows import Domain, Rows
 from nbcli.models.auto import params
 from nbcli.models.base import Task
 from nbcli.scorer.formulas import CODES, GAP, Formula
+from nbcli.support.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Axis:
     """A number's `cuts`, or the code in `places` of each of a category's values.
 

@@ -1,6 +1,6 @@
 """What a model file keeps of `auto`, and how that compiles to the scorer's operations."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from nbcli.models.base import Task
 from nbcli.scorer.formulas import CODES, GAP, BinnedFactor, BinnedSum, Offsets
 from nbcli.scorer.network import Factor
 from nbcli.support.errors import require
+from nbcli.support.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Ensemble:
     """The weighted `members`, the `axes` that they read, and the weight that counts as one row.
 

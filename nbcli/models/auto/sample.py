@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +20,7 @@ from nbcli.models.auto.binning import bins_at, find_axis
 from nbcli.models.base import Data, Task
 from nbcli.scorer.contexts import Views
 from nbcli.scorer.formulas import GAP
+from nbcli.support.frozen import frozen
 
 
 def sample_size(domain: Domain) -> int:
@@ -33,7 +34,7 @@ def generator(seed: int, purpose: str) -> "np.random.Generator":
     return np.random.default_rng([seed, zlib.crc32(purpose.encode())])
 
 
-@dataclass(frozen=True)
+@frozen
 class Sample:
     """A `batch` of training rows in the order of their `folds`, and each axis's `sharp` MDL cuts.
 

@@ -1,7 +1,7 @@
 """Drawing the members on a sample, counting all rows, stacking the members, and updating them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
@@ -23,10 +23,11 @@ from nbcli.models.auto.stacking import stack, worthwhile
 from nbcli.models.base import Data
 from nbcli.models.parts import strongest
 from nbcli.scorer.network import Network
+from nbcli.support.frozen import frozen
 from nbcli.support.messages import progress
 
 
-@dataclass(frozen=True)
+@frozen
 class Counts:
     """Members that hold the counts of some rows, and add up."""
 

@@ -1,7 +1,7 @@
 """A feature's bins: fine ones with round edges first, then as few as its effect needs."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,11 +11,12 @@ from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.models.scorecard.parameters import FINE_BINS, MIN_VALUE_ROWS
 from nbcli.support.errors import require
+from nbcli.support.frozen import frozen
 
 TAILS = np.array([0.0025, 0.005, 0.01, 0.02])  # shares at either end that get a fine cut too
 
 
-@dataclass(frozen=True)
+@frozen
 class Bins:
     """The `size` bins of a feature: between a number's `cuts`, or the `groups` of its values.
 

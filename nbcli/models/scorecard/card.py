@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain, Rows
 from nbcli.models.scorecard.binning import Bins
 from nbcli.support.errors import require
+from nbcli.support.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class PointScale:
     """`base` points are odds of `odds` to 1 against the class `focus`, and `double` more points
     double those odds."""
@@ -45,7 +46,7 @@ class PointScale:
         return np.rint(self.points(log_scores).clip(-1e15, 1e15) + self.even).astype(np.int64)
 
 
-@dataclass(frozen=True)
+@frozen
 class CardTable:
     """The table of one feature or of two. Its arrays have an axis of lines for each of the `bins`.
 
@@ -86,7 +87,7 @@ class CardTable:
             bins.check(domain)
 
 
-@dataclass(frozen=True)
+@frozen
 class Card:
     """A row's log scores are the `base` plus a cell of each table. A neutral cell holds 0.
 
@@ -130,7 +131,7 @@ class Card:
         return Points(scale, round(base), [np.rint(points).astype(np.int64) for points in exact])
 
 
-@dataclass(frozen=True)
+@frozen
 class Points:
     """A two-class card as it is printed: a score is the `base` plus a cell of each table."""
 

@@ -24,6 +24,7 @@ from nbcli.models.scorecard.binning import (
 from nbcli.models.scorecard.card import Card, CardTable
 from nbcli.models.scorecard.pairs import best_pairs
 from nbcli.models.scorecard.priors import TINY, Prior, constrained
+from nbcli.support.frozen import frozen
 
 
 @dataclass
@@ -40,7 +41,7 @@ class _Feature:
         return self.prior.smoothed(targets, curvature)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Table:
     """A table of the card while it is fitted. It has no neutral lines yet."""
 

@@ -4,19 +4,20 @@ Neighbouring bins of an ordered feature differ by small steps, and the values of
 around their mean. Arrays are (lines, outputs), and the first line is for missing cells.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from nbcli.core.arrays import Array
 from nbcli.models.scorecard.parameters import MIN_PRECISION, MISSING_PRECISION
+from nbcli.support.frozen import frozen
 
 PRECISIONS = MIN_PRECISION * 3.0 ** np.arange(14)  # that the rows choose among
 MIN_CURVATURE = 1e-4  # of a line with no rows, when those are chosen
 TINY = 1e-9  # the curvature of a line with no rows, which keeps the equations solvable
 
 
-@dataclass(frozen=True)
+@frozen
 class Prior:
     """A prior on a table, whose bins each stand for `widths` fine bins.
 

@@ -4,7 +4,6 @@ import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import jinja2
 import matplotlib
@@ -15,6 +14,7 @@ from nbcli.render.blocks import Cell, Grid, left_out, visible
 from nbcli.render.models import SHOW_ALL
 from nbcli.render.report.marks import Chart
 from nbcli.render.terminal import TEXT_WIDTH, column_parts
+from nbcli.support.frozen import frozen
 
 MAX_TABLE_ROWS = 250
 PAPER_WIDTH = 125  # characters of a table, in small print
@@ -27,7 +27,7 @@ _ELEMENT = Markup(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Folded:
     """Tables that are hidden until the reader asks for them."""
 
@@ -38,7 +38,7 @@ class Folded:
 Part = Chart | Grid | Cell | Folded
 
 
-@dataclass(frozen=True)
+@frozen
 class Section:
     """A heading with what is under it. An empty section is left out. `link` is a shorter title."""
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,12 +34,13 @@ from nbcli.render.report.explanation_page import card_sections, summary_sections
 from nbcli.render.report.marks import BLUE, GREY, Chart, drawing, named, quoted
 from nbcli.settings import KEPT_IN_MODEL, changed, spec_key
 from nbcli.support.errors import listed, shown
+from nbcli.support.frozen import frozen
 
 MAX_MATRIX_CLASSES = 26  # of a confusion matrix
 MAX_NAMED = 30  # files, or classes
 
 
-@dataclass(frozen=True)
+@frozen
 class Provenance:
     """A model with its `file` and that file's SHA-256, and the `drift` of the evaluated rows."""
 

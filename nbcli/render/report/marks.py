@@ -9,7 +9,6 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -22,6 +21,7 @@ from rich.cells import cell_len
 from nbcli.core.arrays import Array
 from nbcli.render.blocks import Cell, Grid, Line, brief, visible
 from nbcli.render.wording import times
+from nbcli.support.frozen import frozen
 
 WIDTH = 420  # still legible when a phone shrinks it
 FONT = 12
@@ -85,7 +85,7 @@ class Key(NamedTuple):
         return {"color": self.colour, "linestyle": (0, self.dashes) if self.dashes else "-"}
 
 
-@dataclass(frozen=True)
+@frozen
 class Chart:
     """A drawing, with a caption that says how to read it."""
 

@@ -1,14 +1,13 @@
 """Bounds on a tree's values, which make it monotone in some of its axes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from nbcli.core.arrays import Array
 from nbcli.scorer.forest import DEPTH, Forest
+from nbcli.support.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Monotone:
     """Along each axis, the odds of the class `focus` against every other never fall if its place
     in `directions` is 1, and never rise if that is -1. The last of its `widths` bins is free."""

@@ -1,6 +1,6 @@
 """Numbers derived from one or two columns of a row, each with a name in the user's words."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache
 from typing import Literal, TypeAlias
 
@@ -11,6 +11,7 @@ from nbcli.core.calendar import HALF_SECOND
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
 from nbcli.scorer.formulas import Formula
+from nbcli.support.frozen import frozen
 
 DAY_ZERO = np.datetime64("1899-12-30")  # a date is its days since then, a Saturday
 CALENDAR_DAYS = 146_097  # after 400 years the calendar repeats
@@ -30,7 +31,7 @@ PAIR_NAMES: dict[Kind, str] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Quantity:
     """One kind of function of the `features`.
 

@@ -4,7 +4,7 @@ A key is a value of one quantity, a pair of values of two, or a word of a text.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from nbcli.core.rows import Domain, Rows
 from nbcli.models.auto import params
 from nbcli.models.auto.features.quantities import Quantity
 from nbcli.scorer.formulas import Formula, found_in, hashed
+from nbcli.support.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class TargetEncoder:
     """For each of some `classes`, how far its share among a key's rows is from its `usual` one.
 

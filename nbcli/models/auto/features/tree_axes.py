@@ -1,7 +1,7 @@
 """What the trees split on: views of the shared axes, derived quantities, and target encodings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -19,9 +19,10 @@ from nbcli.models.auto.features.target_encoding import TargetEncoder
 from nbcli.models.auto.sample import Sample
 from nbcli.scorer.contexts import Views
 from nbcli.scorer.formulas import GAP, Formula, Program
+from nbcli.support.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Derived:
     """The axes of a `quantity` or an `encoder`, each with its `cuts`, and a last bin for NaN. If
     training saw their features missing it `has_gaps`, and otherwise a gap adds no term."""
@@ -53,7 +54,7 @@ def source_formulas(source: Quantity | TargetEncoder, domain: Domain) -> list[Fo
     return [source.formula(domain)] if isinstance(source, Quantity) else source.formulas(domain)
 
 
-@dataclass(frozen=True)
+@frozen
 class TreeAxes:
     """The axes of the `views`, then those of each of the `derived` sources."""
 

@@ -3,7 +3,7 @@
 An estimate in a context is (n + m · the estimate in the wider context) / (N + m).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from nbcli.core.recoding import Recoding
 from nbcli.models.auto import params
 from nbcli.models.auto.batch import Batch
 from nbcli.scorer.contexts import Contexts, Views
+from nbcli.support.frozen import frozen
 
 GROWTH_CELLS = 1 << 22  # tables times the rows that their contexts are found in
 
@@ -23,7 +24,7 @@ def backed_off(count: Array, total: Array, wider: Array, strength: Array) -> Arr
     return (count + strength * wider) / (total + strength)
 
 
-@dataclass(frozen=True)
+@frozen
 class CountTables:
     """The weight of the rows in each line of the `contexts`, by class. A row counts in every
     context that it has, and `strengths` are by table and level.

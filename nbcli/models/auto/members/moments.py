@@ -1,6 +1,6 @@
 """The moments of a Student-t density's components, and the estimates that follow from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from nbcli.core.arrays import Array, ratio, slices
 from nbcli.core.recoding import Recoding
 from nbcli.models.auto.batch import Basis, Batch
 from nbcli.scorer.student import StudentMixture, by_class, log_student, points_of
+from nbcli.support.frozen import frozen
 
 
 def nearest(points: Array, centres: Array) -> Array:
@@ -16,7 +17,7 @@ def nearest(points: Array, centres: Array) -> Array:
     return (centres @ points - (centres**2).sum(axis=1)[:, None] / 2).round(9).argmax(axis=0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Density:
     """Dimension i reads the byte of axes[i] and looks it up in scores[i].
 

@@ -4,7 +4,7 @@ Naive terms count correlated words twice, which costs most with short texts and 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -23,6 +23,7 @@ from nbcli.scorer.network import Factor
 from nbcli.scorer.ngrams import Ngrams, Vocabulary, ngram_uses, parts_of
 from nbcli.scorer.words import word_sums
 from nbcli.support.errors import require
+from nbcli.support.frozen import frozen
 
 
 class WordWeights(Member, frozen=True, kw_only=True, tag="words"):
@@ -109,7 +110,7 @@ def _channels(batch: Batch, feature: int) -> Array:
     return np.stack([~is_new, is_new]).astype(float)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Fitting:
     """As many of a batch's first `rows` as the memory allows, and their TF-IDF in a `bag`."""
 
