@@ -146,14 +146,14 @@ def without_float32_noise(values: Array) -> Array:
     [2.2, 2.2, 2.2001]
     """
     # The last 29 bits of such a float are zero, but for rounding to 15 digits as R writes it.
-    low_bits = values.view(np.int64) + 64
+    low_bits = values.view(np.int64).astype(np.uint32)
+    low_bits += 64
     low_bits &= 2**29 - 128
-    noisy = np.flatnonzero(low_bits == 0)
-    sixteenths = 16 * values[noisy]  # a whole number of these is short in binary too
-    noisy = noisy[np.floor(sixteenths) < sixteenths]
-    noisy = noisy[np.abs(values[noisy]) > 1e-15]
-    if len(noisy):
-        wide, values = values[noisy], values.copy()
+    wide = values.take(noisy := np.flatnonzero(low_bits == 0))
+    # A whole number of sixteenths is short in binary too.
+    is_noisy = (np.floor(16 * wide) < 16 * wide) & (np.abs(wide) > 1e-15)
+    if is_noisy.any():
+        noisy, wide, values = noisy[is_noisy], wide[is_noisy], values.copy()
         for places in (6, 5):
             scale = 10 ** (places - np.floor(np.log10(np.abs(wide))))
             short = np.round(wide * scale) / scale

@@ -1,6 +1,6 @@
 """A run of one column's cells, in the two forms that a table stores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import field, replace
 from typing import Any, TypeAlias
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from nbcli.cells import arrow
 from nbcli.cells.arrow import Strings
-from nbcli.core.arrays import Array
+from nbcli.core.arrays import CACHE_CELLS, Array
 from nbcli.support.frozen import frozen
 
 UNIX_DAY = 25_569  # 1970-01-01 on the time line
@@ -108,6 +108,11 @@ class Numbers:
         parts = (self.values, self.offsets, self.original)
         return sum(part.nbytes for part in parts if part is not None)
 
+    @property
+    def form(self) -> tuple[str, bool, bool]:
+        """What the floats stand for, and how they were written."""
+        return self.decimal, self.dates, self.durations
+
     def coded(self) -> DictionaryCells:
         """Give the cells as text, each in its shortest spelling."""
         present = ~np.isnan(self.values)
@@ -124,6 +129,26 @@ class Numbers:
 
 
 Cells: TypeAlias = DictionaryCells | Numbers
+
+
+def in_runs(pieces: Iterable[Cells]) -> Iterator[Cells]:
+    """Join neighbouring pieces of plain floats, since every piece has a cost of its own."""
+    run: list[Numbers] = []
+
+    def joined() -> Iterator[Numbers]:
+        if run:
+            yield replace(run[0], values=np.concatenate([cells.values for cells in run]))
+        run.clear()
+
+    for cells in pieces:
+        if isinstance(cells, Numbers) and cells.nbytes == cells.values.nbytes and not cells.gaps:
+            if run and (cells.form != run[0].form or len(run) * len(cells) >= CACHE_CELLS):
+                yield from joined()
+            run.append(cells)
+        else:
+            yield from joined()
+            yield cells
+    yield from joined()
 
 
 def from_arrow(array: Any) -> Cells:

@@ -29,9 +29,14 @@ class Histogram:
     @classmethod
     def distinct(cls, values: Array) -> "Histogram":
         """Find the distinct values alone, which is all that a Gaussian's floor needs."""
-        keys = _keys(values[~np.isnan(values)])
-        grid = _Grid.of(keys)
-        return cls._capped(np.sort(keys) if grid is None else grid.keys, 0)[0]
+        rising = np.sort(values)
+        keys = _keys(_distinct(rising[: rising.searchsorted(np.nan)]))
+        return cls._without_counts(keys, 0)
+
+    @classmethod
+    def _without_counts(cls, keys: Array, shift: int) -> "Histogram":
+        dropped = _bits_to_drop(keys)
+        return cls(_distinct(keys >> dropped), shift + dropped, None)
 
     @classmethod
     def by_class(
@@ -70,9 +75,9 @@ class Histogram:
         shift = max(self.shift, other.shift)
         keys = np.concatenate([part.keys >> (shift - part.shift) for part in (self, other)])
         # The stable sort finds the two sorted runs, and only merges them.
-        histogram, places = self._of_unsorted(keys, shift, np.argsort(keys, kind="stable"))
         if self.counts is None or other.counts is None:
-            return histogram
+            return self._without_counts(np.sort(keys, kind="stable"), shift)
+        histogram, places = self._of_unsorted(keys, shift, np.argsort(keys, kind="stable"))
         counts = np.concatenate([self.counts, other.counts])
         return replace(histogram, counts=sum_by(places, counts, len(histogram.keys)))
 
@@ -138,6 +143,10 @@ class _Grid:
         by_cell = np.empty(self.filled[-1] + 1, np.int32)
         by_cell[self.filled] = places
         return by_cell.take(self.cells)
+
+
+def _distinct(rising: Array) -> Array:
+    return rising.compress(np.append(rising[1:] != rising[:-1], len(rising) > 0))
 
 
 def _keys(values: Array) -> Array:

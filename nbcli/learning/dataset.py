@@ -137,6 +137,8 @@ class Dataset:
                 if high > low or not (start or len(index)):
                     pick = operator.itemgetter(index[low:high] - start)
                     yield piece.changed(pick, int(high - low))
+                if high == len(index):
+                    return
                 start += piece.n_rows
 
         return Dataset(self.schema, len(index), pieces, self.workers)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nbcli.cells import arrow
 from nbcli.cells.keys import key
-from nbcli.cells.storage import Cells, DictionaryCells, texts
+from nbcli.cells.storage import Cells, DictionaryCells, Numbers, in_runs, texts
 from nbcli.core.arrays import Array
 from nbcli.support import limits
 from nbcli.support.errors import DataError, shown
@@ -67,7 +67,7 @@ def drop_footer(origin: Origin, skip_footer: int, for_model: bool) -> None:
         return
     rows = last_cells(origin, names, MAX_FOOTER_ROWS + MIN_DATA_ROWS)
     lines = [int(n) for chunk in origin.chunks[-len(rows) :] for n in chunk.lines[-len(rows) :]]
-    lines, ending = lines[-len(rows) :], _LastRows(origin, names, rows, for_model)
+    lines, ending = lines[-len(rows) :], _LastRows(origin, names, rows, for_model, {})
     n_notes = next((n for n in range(1, len(lines)) if lines[-n] > lines[-n - 1] + 1), 0)
     if not (0 < n_notes <= min(MAX_FOOTER_ROWS, origin.n_rows // 2) and ending.are_notes(n_notes)):
         n_notes = 0
@@ -97,6 +97,7 @@ class _LastRows(NamedTuple):
     names: list[str]
     rows: list[tuple[str, ...]]
     for_model: bool
+    sums: dict[int, Any]  # by column, as far as `_sums_and_counts` has been needed
 
     def shown(self, back: int) -> str:
         """Quote a row's first word, or else its first number."""
@@ -168,8 +169,9 @@ class _LastRows(NamedTuple):
 
     def _sums(self, back: int, index: int, mark: str) -> tuple[float, float, float]:
         """Give a cell's value, and the sum and the count of the numbers above it."""
-        runs = self.origin.scan(self.names[index], partial(_sum_and_count, mark))
-        total, count = sum(runs, np.zeros(2))
+        if index not in self.sums:
+            self.sums[index] = sum(self.origin.scan(self.names[index], _sums_and_counts))
+        total, count = self.sums[index][".,".index(mark)]
         below = _values(arrow.strings([row[index] for row in self.rows[-back:]]), mark)
         return below[0], total - np.nansum(below), count - np.isfinite(below).sum()
 
@@ -194,13 +196,16 @@ def _values(words: arrow.Strings, mark: str) -> Array:
     return arrow.floats(arrow.call("if_else", is_number, words, arrow.text_scalar("nan")))
 
 
-def _sum_and_count(mark: str, pieces: Iterable[Cells]) -> Array:
-    found = np.zeros(2)
-    for cells in pieces:
-        if isinstance(cells, DictionaryCells):
-            values = _values(cells.words, mark)[cells.codes]
-        else:
-            values = cells.values
-        values = values[np.abs(values) <= limits.MAGNITUDE]
-        found += values.sum(), len(values)
+def _sums_and_counts(pieces: Iterable[Cells]) -> Array:
+    """Add up a column's numbers and count them, with a decimal point and with a comma."""
+    found = np.zeros((2, 2))
+    for cells in in_runs(pieces):
+        for line, mark in zip(found, ".,"):
+            values = (
+                cells.values
+                if isinstance(cells, Numbers)
+                else _values(cells.words, mark)[cells.codes]
+            )
+            is_number = np.abs(values) <= limits.MAGNITUDE
+            line += values.sum(where=is_number), np.count_nonzero(is_number)
     return found

@@ -7,10 +7,13 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
+
+from nbcli.cells.storage import Numbers
 from nbcli.support.errors import DataError
 from nbcli.support.parallel import Kept, Workers
 
@@ -44,7 +47,7 @@ class Spool:
 
     def __init__(self, workers: Workers) -> None:
         self.workers, self._held = workers, 0
-        self._file: IO[bytes] | None = None
+        self._file: Any = None
         self._lock = threading.Lock()
 
     def put(self, item: Any) -> Any:
@@ -54,24 +57,37 @@ class Spool:
         if self._held + (size := item.nbytes) <= MEMORY_BYTES:
             self._held += size
             return item
+        if isinstance(item, Numbers) and size == item.values.nbytes:  # sooner read than unpickled
+            offset = self._append(np.ascontiguousarray(item.values, float).data)
+            return Deferred(self._numbers, (offset, len(item), replace(item, values=np.empty(0))))
+        return Deferred(self._load, (self._append(pickle.dumps(item, pickle.HIGHEST_PROTOCOL)),))
+
+    def _append(self, content: bytes | memoryview) -> int:
         try:
             with self._lock:
                 # It has no name, so it is gone however the process ends, and nobody else writes it.
                 self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
                 offset = self._file.seek(0, os.SEEK_END)
-                pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+                self._file.write(content)
                 self._file.flush()
         except OSError as error:
             raise DataError(
                 f"Cannot keep the parsed table in a temporary file: {error.strerror}.",
                 hint="Free some space, or set TMPDIR to a folder that has more.",
             ) from error
-        return Deferred(self._load, (self._file, offset))
+        return offset
 
-    def _load(self, file: IO[bytes], offset: int) -> Any:
+    def _load(self, offset: int) -> Any:
         with self._lock:
-            file.seek(offset)
-            return pickle.load(file)
+            self._file.seek(offset)
+            return pickle.load(self._file)
+
+    def _numbers(self, offset: int, length: int, rest: Numbers) -> Numbers:
+        values = np.empty(length)
+        with self._lock:
+            self._file.seek(offset)
+            self._file.readinto(values)
+        return replace(rest, values=values)
 
     def get(self, ticket: Any) -> Any:
         """Fetch the item that a ticket was given for."""

@@ -11,7 +11,7 @@ from nbcli.cells.arrow import Strings
 from nbcli.cells.choices import choices_of
 from nbcli.cells.keys import key, missing_keys
 from nbcli.cells.spellings import marked
-from nbcli.cells.storage import Cells, DictionaryCells, Numbers
+from nbcli.cells.storage import Cells, DictionaryCells, Numbers, in_runs
 from nbcli.cells.synonyms import stem
 from nbcli.columns.categorical import UNSEEN, CategoryReader, label_synonyms
 from nbcli.columns.detect.matching import marks_for, tokenizer_for
@@ -100,9 +100,11 @@ class Floats(NamedTuple):
     def __call__(self, batch: CellBatch) -> Array:
         pieces = batch.pieces[self.name]
         readers = [self.readers[origin] for origin in batch.origins]
-        if len(set(readers)) == 1 and not any(isinstance(cells, Numbers) for cells in pieces):
-            words = arrow.concatenated([cells.words for cells in pieces])
-            return _spread(pieces, readers[0].of_words(words)[0])
+        if len(set(batch.origins)) == 1 or len(set(readers)) == 1:
+            if not any(isinstance(cells, Numbers) for cells in pieces):
+                words = arrow.concatenated([cells.words for cells in pieces])
+                return _spread(pieces, readers[0].of_words(words)[0])
+            return np.concatenate([readers[0].of_cells(run)[0] for run in in_runs(pieces)])
         return np.concatenate([how.of_cells(cells)[0] for how, cells in zip(readers, pieces)])
 
 

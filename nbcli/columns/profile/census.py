@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from nbcli.cells import arrow
-from nbcli.cells.storage import Cells, Numbers
+from nbcli.cells.storage import Cells, Numbers, in_runs
 from nbcli.core.arrays import Array
 from nbcli.support import limits
 from nbcli.support.frozen import frozen
@@ -46,7 +46,7 @@ def tallies(pieces: Iterable[Cells]) -> Iterator[SpellingTally | Numbers]:
     """Add up a column's pieces of text into a few tallies. Pieces of floats pass through."""
     waiting: list[SpellingTally] = []
     words = nbytes = 0
-    for cells in pieces:
+    for cells in in_runs(pieces):
         if isinstance(cells, Numbers):
             yield cells
             continue
