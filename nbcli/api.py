@@ -4,7 +4,8 @@ The first three make a model, then its records, from one seeded sample of its ro
 What only a promise or a holdout needs is imported only for them, so a plain job starts quickly.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+import operator
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -154,9 +155,13 @@ def _with_records(
     model, stats = trained.model, trained.model.learned.stats
     added = stats.classes.sum() - (earlier.learned.stats.classes.sum() if earlier else 0.0)
     rows = sample if model.settings.em else sample.labelled()
-    reliance = stored_reliance(model, sample, earlier)
+    tasks: list[Callable[[], Any]] = [
+        partial(stored_reliance, model, sample, earlier),
+        partial(Baseline.of, rows, added, model.schema, stats, _decider(model)),
+    ]
+    reliance, baseline = trained.data.workers.side_by_side(operator.call, tasks)
     used = reliance.used_parts if reliance else ()
-    baseline = Baseline.of(rows, added, model.schema, stats, _decider(model), used)
+    baseline = baseline.with_parts(rows, added, model.schema, used)
     prints = None if fingerprint is None else Fingerprints((fingerprint,))
     return model.annotated(
         baseline=_total([earlier and earlier.baseline, baseline]),

@@ -167,7 +167,6 @@ class Baseline:
         schema: Schema,
         stats: Statistics,
         decider: Decider,
-        used_parts: Collection[str] = (),
     ) -> "Baseline":
         """Summarise a sample that stands for training rows of this total weight."""
         mass = scaled(rows.mass, weight)
@@ -184,8 +183,13 @@ class Baseline:
         decided, _ = decider.count(sampled(rows, decider.max_rows / max(len(rows), 1)))
         decisions = dict(zip(schema.classes, scaled(decided, weight).tolist()))
         n_rows = effective_rows(mass.sum(), float(mass @ mass))
-        parts = _date_parts(rows, mass, schema, used_parts)
-        return cls(n_rows, numbers, missing, unfamiliar, decisions, decider.rule, parts)
+        return cls(n_rows, numbers, missing, unfamiliar, decisions, decider.rule)
+
+    def with_parts(
+        self, rows: Rows, weight: float, schema: Schema, used: Collection[str]
+    ) -> "Baseline":
+        """Also summarise, in the same sample, the parts of dates that the model uses."""
+        return replace(self, parts=_date_parts(rows, scaled(rows.mass, weight), schema, used))
 
     def __add__(self, other: "Baseline") -> "Baseline":
         names = self.decisions | other.decisions if self.rule == other.rule else {}

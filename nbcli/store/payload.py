@@ -118,6 +118,8 @@ def _encoded(saved: Saved) -> bytes:
 def _narrowed(array: Array) -> Array:
     if array.size < 64 or array.dtype.kind == "b":
         return array
+    if (np.floor(array.flat[:64]) < array.flat[:64]).any():  # as most floats show at once
+        return array
     low, high = float(array.min()), float(array.max())  # 2**31 overflows a 16-bit float
     if not -(2**31) <= low <= high < 2**31:
         return array

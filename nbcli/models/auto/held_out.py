@@ -1,6 +1,9 @@
 """The members' scores of the training rows, each as if that row were new."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,34 +15,48 @@ from nbcli.models.auto.sample import Sample
 from nbcli.models.auto.stacking import summed_loss
 
 SCORING_CELLS = 1 << 16  # rows times classes that are scored at once
+MIN_PART_ROWS = 2_000  # fewer are not worth sharing between threads
 
 
 def held_out_scores(
-    draft: Draft, sample: Sample, start: int, stop: int, is_weighted: bool = False
-) -> Array:
-    """Score a range of the sample's rows, (channels, rows, classes), or in one weighted channel.
+    drafts: list[Draft], sample: Sample, start: int, stop: int, is_weighted: bool = False
+) -> list[Array]:
+    """Score a range of the sample's rows with each member, (channels, rows, classes), or in one
+    weighted channel."""
+
+    def scored(task: tuple[int, Callable[[], Array]]) -> Array:
+        scores, weights = task[1](), drafts[task[0]].member.weights
+        return np.tensordot(weights, scores, 1)[None] if is_weighted else scores
+
+    tasks = [(i, part) for i, d in enumerate(drafts) for part in _parts(d, sample, start, stop)]
+    found = list(zip(tasks, sample.side_by_side(scored, tasks)))
+    return [np.hstack([x for (own, _), x in found if own == i]) for i in range(len(drafts))]
+
+
+def _parts(draft: Draft, sample: Sample, start: int, stop: int) -> Iterator[Callable[[], Array]]:
+    """Yield functions that score one stretch of the rows after another.
 
     Where rows have groups or times, two whole folds at a time are left out of the counts.
     """
-    member, parts, k = draft.member, list[Array](), sample.batch.n_classes
+    member, has_keys = draft.member, sample.rows.has_keys
+    if draft.held_out is not None and not (member.counts_rows and has_keys):
+        known = draft.held_out[:, start:stop]
+        yield known.view
+        start += known.shape[1]
+    blocks = sample.folds // (2 if sample.folds[-1] > 4 else 1) * has_keys
 
-    def add(scores: Array) -> None:
-        parts.append(np.tensordot(member.weights, scores, 1)[None] if is_weighted else scores)
+    def scores(block: int, low: int, high: int) -> Array:
+        counted, batch = member, sample.batch[low:high]
+        if has_keys and blocks[-1]:
+            others = sample.batch[np.flatnonzero(blocks != block)]
+            counted, batch = _recounted(member, batch, others)
+        return np.hstack([counted.left_out(batch[part]) for part in slices(len(batch), step)])
 
-    if draft.held_out is not None and not (member.counts_rows and sample.rows.has_keys):
-        add(draft.held_out[:, start:stop])
-        start += parts[0].shape[1]
-    blocks = sample.folds // (2 if sample.folds[-1] > 4 else 1) * sample.rows.has_keys
+    step = min(SCORING_CELLS // sample.batch.n_classes, max((stop - start + 1) // 2, MIN_PART_ROWS))
     for block in np.unique(blocks[start:stop]):
         low, high = blocks.searchsorted([block, block + 1]).clip(start, stop)
-        counted, batch = member, sample.batch[low:high]
-        if sample.rows.has_keys and blocks[-1]:
-            counted, batch = _recounted(
-                member, batch, sample.batch[np.flatnonzero(blocks != block)]
-            )
-        for part in slices(len(batch), SCORING_CELLS // k):
-            add(counted.left_out(batch[part]))
-    return np.hstack(parts)
+        ends = [*range(low, high, high - low if blocks[-1] else step), high]
+        yield from (partial(scores, block, *pair) for pair in pairwise(ends))
 
 
 def _recounted(member: Member, batch: Batch, others: Batch) -> tuple[Member, Batch]:
@@ -68,11 +85,8 @@ class HeldOut:
     def first(self, n_rows: int) -> list[Array]:
         """Give each member's total for so many rows, and work out those that are not yet known."""
         if self.totals and n_rows > (known := len(self.totals[0])):
-            more = self.sample.side_by_side(
-                lambda draft: held_out_scores(draft, self.sample, known, n_rows, True)[0],
-                self.drafts,
-            )
-            self.totals = [np.concatenate(parts) for parts in zip(self.totals, more)]
+            more = held_out_scores(self.drafts, self.sample, known, n_rows, is_weighted=True)
+            self.totals = [np.concatenate([old, new[0]]) for old, new in zip(self.totals, more)]
         return [total[:n_rows] for total in self.totals]
 
     def evidence(self, n_rows: int) -> Array:

@@ -100,7 +100,7 @@ def _drafts(kinds: Sequence[type[Member]], sample: Sample, head: Sample) -> list
 
 def _stacked(drafts: list[Draft], sample: Sample, n_rows: int) -> HeldOut:
     """Weigh the members' channels on the sample's first rows, and drop those that do not pay."""
-    channels = sample.side_by_side(lambda d: held_out_scores(d, sample, 0, n_rows), drafts)
+    channels = held_out_scores(drafts, sample, 0, n_rows)
     found = stack(channels, sample.basis.log_prior, sample.rows[:n_rows])
     drafts = [d._replace(member=d.member.changed(weights=w)) for d, w in zip(drafts, found.weights)]
     totals = [np.tensordot(weights, scores, 1) for weights, scores in zip(found.weights, channels)]

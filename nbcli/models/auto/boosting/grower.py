@@ -17,6 +17,7 @@ from nbcli.scorer.forest import N_NODES, N_SPLITS
 
 CURVATURE_BITS = 32  # the low bits of a word; the gradient has the others
 CURVATURE_MASK = (1 << CURVATURE_BITS) - 1
+LANES = 4  # outputs that one vector addition serves
 
 
 def _grow(
@@ -117,17 +118,57 @@ def _histogram(cells: Array, words: Array, members: Array, size: int) -> Array:
 
 
 def _histogram_loop(cells: Array, words: Array, members: Array, size: int) -> Array:
-    sums = np.zeros((len(words), size + 1), np.int64)
-    for c in range(len(words)):
-        line, running = sums[c, 1:], 0
+    n_outputs, sums = len(words), np.zeros((len(words), size + 1), np.int64)
+    if n_outputs == 1:
+        line, running = sums[0, 1:], 0
         for row in members:
-            word = words[c, row]
+            word = words[0, row]
             for i in range(cells.shape[1]):
                 line[cells[row, i]] += word
         for cell in range(size):
             running += line[cell]
             line[cell] = running
+        return sums
+    by_cell, own = np.empty((size, LANES), np.int64), np.zeros(LANES, np.int64)
+    for first in range(0, n_outputs, LANES):
+        by_cell[:], some = 0, words[first : first + LANES]
+        for row in members:
+            for c in range(len(some)):
+                own[c] = some[c, row]
+            _add_to_lines(by_cell, cells[row], own)
+        for c in range(len(some)):
+            line, running = sums[first + c, 1:], 0
+            for cell in range(size):
+                running += by_cell[cell, c]
+                line[cell] = running
     return sums
+
+
+def _add_to_lines(table: Array, lines: Array, words: Array) -> None:
+    """Add `LANES` words to each of some different lines of a table."""
+    table[lines] += words
+
+
+def _add_to_lines_in_vectors(_: Any, table: Any, lines: Any, words: Any) -> tuple[Any, Any]:
+    """Give the signature of `_add_to_lines`, and its code in LLVM."""
+    from llvmlite import ir
+    from numba import void
+    from numba.core import cgutils
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        table, lines, words = (
+            context.make_array(t)(context, builder, v) for t, v in zip(signature.args, values)
+        )
+        vectors = ir.VectorType(ir.IntType(64), LANES).as_pointer()
+        added = builder.load(builder.bitcast(words.data, vectors), align=8)
+        with cgutils.for_range(builder, lines.nitems) as loop:
+            line = builder.zext(
+                builder.load(builder.gep(lines.data, [loop.index])), loop.index.type
+            )
+            place = builder.gep(builder.bitcast(table.data, vectors), [line])
+            builder.store(builder.add(builder.load(place, align=8), added), place, align=8)
+
+    return void(table, lines, words), code
 
 
 def _partition(column: Array, members: Array, begin: int, end: int) -> tuple[Array, Array]:
@@ -204,6 +245,7 @@ grow = Kernel(
         _partition: _partition_loop,
         _best_split: _best_split_loop,
     },
+    {_add_to_lines: _add_to_lines_in_vectors},
 )
 
 

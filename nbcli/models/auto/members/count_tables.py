@@ -14,9 +14,11 @@ from nbcli.core.recoding import Recoding
 from nbcli.models.auto import params
 from nbcli.models.auto.batch import Batch
 from nbcli.scorer.contexts import Contexts, Views
+from nbcli.scorer.formulas import CODES
 from nbcli.support.frozen import frozen
 
 GROWTH_CELLS = 1 << 22  # tables times the rows that their contexts are found in
+REMEMBERED_ROWS = 1 << 13  # whose left-out estimates a later row may copy
 
 
 def backed_off(count: Array, total: Array, wider: Array, strength: Array) -> Array:
@@ -144,18 +146,15 @@ def _found_contexts(
     """Find the contexts that enough of the rows have, and how many rows each has."""
     tables, n_rows = np.arange(len(paths)), columns.shape[1]
     wider, values, sizes = [tables * 0 - 1], [tables * 0], [np.full(len(tables), float(n_rows))]
-    starts, slots = [0, len(tables)], np.zeros((len(tables), n_rows), np.intp)
-    numbers = (
-        tables + 1
-    )  # of each slot's context in its level, from 1, or 0 where rows have stopped
-    slots += tables[:, None]
+    starts, slots = [0, len(tables)], tables.astype(np.uint32)[:, None].repeat(n_rows, 1)
+    numbers = tables + 1  # of each slot's context in its level, from 1, or 0 if its rows stop
     for path in paths.T:
         widths = np.append(0, np.where(path < 0, 0, views.sizes[path])[tables])
-        firsts = 256 + starts_of(widths)[:-1]
-        slots = (firsts * (widths > 0)).take(numbers).take(slots)
-        slots += columns[path]
-        counts = np.bincount(slots.ravel(), minlength=256)
-        if not len(kept := np.flatnonzero(counts[256:] >= params.MIN_CELL_ROWS) + 256):
+        ends = CODES + starts_of(widths)
+        firsts, counts = ends[:-1], np.zeros(ends[-1], np.intp)
+        onwards = (firsts * (widths > 0)).take(numbers).astype(np.uint32)
+        _narrow(slots, onwards, columns, path, counts)
+        if not len(kept := np.flatnonzero(counts[CODES:] >= params.MIN_CELL_ROWS) + CODES):
             break
         numbers, parents = np.zeros(len(counts), np.intp), firsts.searchsorted(kept, "right") - 1
         numbers[kept] = np.arange(len(kept)) + 1
@@ -166,6 +165,21 @@ def _found_contexts(
         tables = tables.take(parents - 1)
     links = np.concatenate(wider).astype(np.int32), np.concatenate(values).astype(np.uint8)
     return Contexts(views, paths, children, tuple(starts), *links), np.concatenate(sizes)
+
+
+def _narrow_loop(slots: Array, firsts: Array, columns: Array, path: Array, counts: Array) -> None:
+    for own, view in zip(slots, path):
+        for row, code in enumerate(columns[view]):
+            own[row] = firsts[own[row]] + code
+            if own[row] >= CODES:
+                counts[own[row]] += 1
+
+
+def _narrow_plain(slots: Array, firsts: Array, columns: Array, path: Array, counts: Array) -> None:
+    """Move each row of each table to the slot of its next bin, and count the rows in each slot.
+    The first `CODES` slots are for the rows that have stopped."""
+    slots[:] = firsts.take(slots) + columns[path]
+    counts[CODES:] += np.bincount(slots.ravel(), minlength=len(counts))[CODES:]
 
 
 def _commonest(contexts: Contexts, sizes: Array, max_lines: int) -> tuple[Contexts, Array]:
@@ -202,10 +216,18 @@ def _left_out_loop(
 ) -> Array:  # fmt: skip
     k, by_row, is_posterior = counts.shape[1], strengths.shape[2] > 1, totals.shape[1] == 1
     found, zero = np.empty((*lines.shape, k), np.float32), np.float32(0)
-    path = np.empty(strengths.shape[1], np.uint32)
+    path, latest = np.empty(strengths.shape[1], np.uint32), np.zeros(REMEMBERED_ROWS, np.uint32)
     for table in range(len(lines)):
         for row, label in enumerate(labels):
-            line, depth = lines[table, row], depths[owners[lines[table, row]]]
+            line = lines[table, row]
+            slot = np.uint64(line * k + label) % np.uint64(REMEMBERED_ROWS)
+            twin, latest[slot] = latest[slot], row
+            is_alike = (lines[table, twin] == line) & (labels[twin] == label) & (twin < row)
+            if is_alike & (mass[twin] == mass[row]) & (not by_row):  # then so is its estimate
+                for c in range(k):
+                    found[table, row, c] = found[table, twin, c]
+                continue
+            depth = depths[owners[line]]
             for level in range(depth, -1, -1):
                 path[level], line = line, above[line]
             for c in range(k):
@@ -252,6 +274,7 @@ def _left_out_plain(
     return found
 
 
+_narrow = Kernel(_narrow_loop, _narrow_plain, lambda slots, *_: slots.size * 8e-9)
 _tally = Kernel(_tally_loop, _tally_plain, lambda lines, *_: lines.size * 1e-8)
 _left_out = Kernel(
     _left_out_loop, _left_out_plain, lambda *args: args[0].size * (args[5].shape[1] + 3) * 5e-8

@@ -120,6 +120,7 @@ class Density:
         (means, _, rows), whole = self._estimates, self.compile(batch.basis, 1.0)
         d, scales = len(self.axes), whole.log_scales.sum(axis=1, keepdims=True)
         found, mass = np.empty((len(batch), batch.n_classes)), batch.counted_mass
+        whitened_means = whole.whitened(means.T)
         for part in whole.blocks(len(batch)):
             points = points_of(self.scores, batch.codes[self.axes, part])
             home, weight = self.components(points, batch.rows.labels[part]), mass[part]
@@ -128,8 +129,9 @@ class Density:
             left[left < 1e-9 * self.counts[:, None]] = 0
             stretch = ratio(self.counts[home], left[home, np.arange(len(home))])
             lost = weight * (1 if self.pooling is None else self.pooling + is_home) / rows
-            errors = whole.whitened(points) - whole.centres
-            taken = whole.whitened(points - means[home].T)
+            whitened = whole.whitened(points)
+            errors = whitened - whole.centres
+            taken = whitened - whitened_means.take(home, axis=2)
             distances, across, lengths = (
                 np.einsum("...dn,...dn->...n", a, b)
                 for a, b in ((errors, errors), (errors, taken), (taken, taken))
