@@ -1,5 +1,6 @@
 """Choosing the links of the chains, each the best of a few candidates by leave-one-out."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from nbcli.scorer.contexts import Views
 from nbcli.scorer.formulas import GAP
 
 WIDTH = params.MAX_VALUES + 2  # the bins of a category: its values, missing, and unknown
+LOG_SHIFT = 13  # the low bits of a posterior that its log does not depend on
+LOG_CELLS = 1 << (30 - LOG_SHIFT)  # of the table of logs, which reaches to 2
 
 
 class _Groups(NamedTuple):
@@ -31,56 +34,100 @@ class _Groups(NamedTuple):
     posteriors: Array
 
 
-def _try_loop(
+@cache
+def _log_table() -> Array:
+    """Give 4096 · log p, rounded, by the high bits of a 32-bit float p. Sums of these whole numbers
+    are exact in any order, so both kinds of kernel choose alike."""
+    middles = (np.arange(LOG_CELLS, dtype=np.uint32) * 2 + 1) << (LOG_SHIFT - 1)
+    return np.round(4096 * np.log(middles.view(np.float32).astype(float))).astype(np.int32)
+
+
+def _best_loop(
     codes: Array, axes: Array, thresholds: Array, chains: Array, rows: Array, contexts: Array,
-    with_class: Array, posteriors: Array, mass: Array,
-) -> tuple[Array, Array]:  # fmt: skip
-    n_rows, n_candidates = len(rows), axes.shape[1]
-    bins = np.empty((n_candidates, n_rows), np.uint8)
-    found = np.empty((n_candidates, n_rows), np.float32)
-    totals = np.zeros((contexts.max() + 1, WIDTH), np.float32)
-    counts = np.zeros((with_class.max() + 1, WIDTH), np.float32)
+    with_class: Array, posteriors: Array, masses: Array, attention: Array, logs: Array,
+) -> tuple[Array, Array, Array]:  # fmt: skip
+    best, bins, found = np.full(len(axes), -1), np.zeros(len(rows), np.uint8), posteriors.copy()
     ends = np.searchsorted(chains, np.arange(len(axes) + 1))
     for chain in range(len(axes)):
-        low, high = np.uint64(ends[chain]), np.uint64(ends[chain + 1])
-        for candidate in range(n_candidates):
+        first, own = ends[chain], slice(ends[chain], ends[chain + 1])
+        index, before = rows[own], posteriors[own]
+        n = len(index)
+        if not n:
+            continue
+        mass, heeded, highest = masses[index], attention[index], -(2**62)
+        wide = (contexts[own] - contexts[own].min()).astype(np.uint32)
+        narrow = (with_class[own] - with_class[own].min()).astype(np.uint32)
+        n_wide, n_narrow = np.intp(wide.max()) + 1, np.intp(narrow.max()) + 1
+        totals = np.zeros(n_wide * WIDTH, np.float32)
+        counts = np.zeros(n_narrow * WIDTH, np.float32)
+        sides, tried, bottoms = np.empty(n, np.uint8), before.copy(), before.copy()
+        bits, sizes = tried.view(np.uint32), np.zeros(n_wide, np.float32)
+        for i in range(n):
+            sizes[wide[i]] += mass[i]
+        for candidate in range(axes.shape[1]):
             column, threshold = codes[axes[chain, candidate]], thresholds[chain, candidate]
-            sides = bins[candidate]
-            for i in range(low, high):
-                code = column[rows[i]]
-                sides[i] = (
-                    (code >= threshold) + (code == GAP) if threshold else min(code, WIDTH - 1)
-                )
-                totals[contexts[i], sides[i]] += mass[i]
-                counts[with_class[i], sides[i]] += mass[i]
-            for i in range(low, high):
-                top = counts[with_class[i], sides[i]] - mass[i] + posteriors[i]
-                found[candidate, i] = top / (
-                    totals[contexts[i], sides[i]] - mass[i] + np.float32(1)
-                )
-            for i in range(low, high):
-                totals[contexts[i], sides[i]] = counts[with_class[i], sides[i]] = 0
-    return bins, found
+            for i in range(n):
+                sides[i] = column[index[i]]
+            highest_side, splits = np.uint8(0), False
+            for i in range(n):
+                side = np.uint8((sides[i] >= threshold) + (sides[i] == GAP))
+                sides[i] = side if threshold else min(sides[i], np.uint8(WIDTH - 1))
+                highest_side = max(highest_side, sides[i])
+            width = np.uint32(highest_side + 1)
+            for i in range(n):
+                totals[wide[i] * width + sides[i]] += mass[i]
+                counts[narrow[i] * width + sides[i]] += mass[i]
+            for i in range(n):
+                bottoms[i] = totals[wide[i] * width + sides[i]]
+                tried[i] = counts[narrow[i] * width + sides[i]]
+                splits |= bottoms[i] < sizes[wide[i]]
+            for i in range(n):
+                tried[i] = (tried[i] - mass[i] + before[i]) / (bottoms[i] - mass[i] + np.float32(1))
+            merit = 0
+            for i in range(n):
+                merit += np.int64(logs[bits[i] >> np.uint32(LOG_SHIFT)]) * heeded[i]
+            if splits and merit > highest:
+                best[chain], highest = candidate, merit
+                for i in range(n):
+                    bins[first + i], found[first + i] = sides[i], tried[i]
+            for cell in range(n_wide * np.intp(width)):
+                totals[cell] = 0
+            for cell in range(n_narrow * np.intp(width)):
+                counts[cell] = 0
+    return best, bins, found
 
 
-def _try_plain(
+def _best_plain(
     codes: Array, axes: Array, thresholds: Array, chains: Array, rows: Array, contexts: Array,
-    with_class: Array, posteriors: Array, mass: Array,
-) -> tuple[Array, Array]:  # fmt: skip
-    """Give each row's bin and its posterior under each candidate link, both (candidates, rows)."""
-    code, threshold = codes[axes.T[:, chains], rows], thresholds.T[:, chains]
+    with_class: Array, posteriors: Array, masses: Array, attention: Array, logs: Array,
+) -> tuple[Array, Array, Array]:  # fmt: skip
+    """Pick each chain's best candidate among those that split a context, or -1 if none does. Also
+    give each row's bin and its posterior under that link."""
+    code, threshold, mass = codes[axes.T[:, chains], rows], thresholds.T[:, chains], masses[rows]
     sides = (code >= threshold).astype(np.uint8) + (code == GAP)
     bins = np.where(threshold > 0, sides, np.minimum(code, WIDTH - 1))
-    width, masses = int(bins.max()) + 1, np.tile(mass, len(bins))
+    width, tiled = int(bins.max()) + 1, np.tile(mass, len(bins))
 
-    def others(groups: Array) -> Array:
+    def summed(groups: Array) -> Array:
         keys = (np.arange(len(bins))[:, None] * (int(groups.max()) + 1) + groups) * width + bins
-        return np.bincount(keys.ravel(), masses).astype(np.float32).take(keys) - mass
+        return np.bincount(keys.ravel(), tiled).astype(np.float32).take(keys)
 
-    return bins, (others(with_class) + posteriors) / (others(contexts) + np.float32(1))
+    bottoms = summed(contexts)
+    tried = (summed(with_class) - mass + posteriors) / (bottoms - mass + np.float32(1))
+    living, firsts = np.unique(chains, return_index=True)
+    splits = np.logical_or.reduceat(bottoms < np.bincount(contexts, mass)[contexts], firsts, 1)
+    merits = np.add.reduceat(
+        logs.take(tried.view(np.uint32) >> LOG_SHIFT) * attention[rows], firsts, 1
+    )
+    best = np.full(len(axes), -1)
+    best[living] = np.where(
+        splits.any(axis=0), np.where(splits, merits, -(2**62)).argmax(axis=0), -1
+    )
+    picked, moves = (best[chains], np.arange(len(rows))), best[chains] >= 0
+    return best, bins[picked] * moves, np.where(moves, tried[picked], posteriors)
 
 
-try_links = Kernel(_try_loop, _try_plain, lambda *args: len(args[3]) * 5e-7)
+best_links = Kernel(_best_loop, _best_plain, lambda *args: len(args[3]) * 6e-7)
 
 
 def search(sample: Sample, chains_per_half: int, rng: "np.random.Generator") -> tuple[Views, Array]:
@@ -99,7 +146,7 @@ def search(sample: Sample, chains_per_half: int, rng: "np.random.Generator") -> 
         axes = rng.choice(len(chances), shape, p=chances / chances.sum())
         thresholds = cuts[axes, rng.integers(n_cuts[axes])]
         attention = (np.sqrt((1 - ratio(hits, tries)).clip(0)) + 0.02) * batch.rows.mass
-        chosen, posteriors = _best_links(batch, rows, attention, axes, thresholds)
+        chosen, posteriors = _chains_of(batch, rows, attention, axes, thresholds)
         hits[rows] += posteriors[:, rows].mean(axis=0)
         tries[rows] += 1
         for path, chain in zip(paths[half], chosen):
@@ -121,7 +168,7 @@ def _thresholds(sample: Sample) -> tuple[Array, Array]:
     return cuts, n_cuts
 
 
-def _best_links(
+def _chains_of(
     batch: Batch, rows: Array, attention: Array, axes: Array, thresholds: Array
 ) -> tuple[list[list[tuple[int, int]]], Array]:
     """Pick each link of each chain from its candidates, which are (links, chains, candidates).
@@ -131,6 +178,7 @@ def _best_links(
     n_chains, labels = axes.shape[1], batch.rows.labels
     # Sums of these masses are exact in any order, so both kinds of kernel choose alike.
     mass = (np.round(batch.rows.mass * 1024) / 1024).astype(np.float32)
+    attention = np.round(attention * 1024).astype(np.int64)
     prior = (np.bincount(labels, batch.rows.mass) / batch.rows.mass.sum()).astype(np.float32)
     posteriors = np.tile(prior[labels], (n_chains, 1))
     chains, rows = np.arange(n_chains).repeat(len(rows)), np.tile(rows, n_chains).astype(np.uint32)
@@ -142,25 +190,14 @@ def _best_links(
     for link_axes, link_thresholds in zip(axes, thresholds):
         if not len(groups.rows):
             break
-        bins, tried = try_links(batch.codes, link_axes, link_thresholds, *groups, mass[groups.rows])
-        living, firsts = np.unique(groups.chains, return_index=True)
-        fellows = np.empty(groups.contexts.max() + 1, np.intp)
-        fellows[groups.contexts] = np.arange(len(groups.rows))
-        splits = np.logical_or.reduceat(
-            bins != bins.take(fellows[groups.contexts], axis=1), firsts, 1
+        best, bins, after = best_links(
+            batch.codes, link_axes, link_thresholds, *groups, mass, attention, _log_table()
         )
-        logs = np.log(tried + np.float32(1e-30)) * attention[groups.rows].astype(np.float32)
-        best, moves = np.zeros(n_chains, np.intp), np.zeros(n_chains, bool)
-        best[living] = np.where(splits, np.add.reduceat(logs, firsts, 1), -np.inf).argmax(axis=0)
-        moves[living] = splits.any(axis=0)
-        for chain in np.flatnonzero(moves):
-            links[chain].append(
-                (int(link_axes[chain, best[chain]]), int(link_thresholds[chain, best[chain]]))
-            )
-        picked = best[groups.chains] * len(groups.rows) + np.arange(len(groups.rows))
-        after = np.where(moves[groups.chains], tried.take(picked), groups.posteriors)
+        for chain in np.flatnonzero(best >= 0).tolist():
+            link = chain, best[chain]
+            links[chain].append((int(link_axes[link]), int(link_thresholds[link])))
         posteriors[groups.chains, groups.rows] = after
-        groups = _narrowed(groups._replace(posteriors=after), bins.take(picked))
+        groups = _narrowed(groups._replace(posteriors=after), bins)
     return links, posteriors
 
 
