@@ -131,10 +131,13 @@ MIN_TREE_ROWS, MIN_NATS_LEFT = 250, 15.0  # with fewer rows or less loss, no pil
 TREE_PRICE, TREE_HALF_PRICE_ROWS = 0.005, 200_000
 COUNTING_CREDIT, PILOT_SHORTFALL, MIN_PILOT_NATS = 0.15, 0.0035, 2.0
 RUN_WORK, RUN_PAIRS = 260_000, (1, 2)  # the work is in rows times outputs times runs
-LEARNING_RATE, MAX_LEARNING_RATE = 0.08, 0.32
+LEARNING_RATE, MAX_LEARNING_RATE = 0.11, 0.32
 RATE_DOUBLING_ROWS = 200_000  # the rate is twice as high with so many rows
-CLEAN_LOSS_SHARE = 0.12  # of the prior's loss: the rate rises as the others leave less than this
+CLEAN_LOSS_SHARE = 0.09  # of the prior's loss: the rate rises as the others leave less than this
 INIT_SCORE_WEIGHT = 0.6  # of the other members' scores in those that every second run starts from
+# On a long table the runs start from those scores whole, if only such a pilot saves anything. They
+# go half of the way with so many rows.
+TRUST_HALF_ROWS = 50_000
 L2_STRENGTH = 10.0  # the curvature that a parent's value counts for in its child's
 ROW_SHARE, MAX_TREE_ROWS = 0.4, 60_000  # that one tree sees
 ERROR_SAMPLING = 0.7  # the part of those rows that is drawn in proportion to their errors

@@ -40,7 +40,7 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
         return None
     compiled.expect(len(rows) * n_outputs * 2e-4)
     with progress("Choosing the trees' axes", None, ""):
-        axes, effort = _chosen_axes(sample, loss, rng)
+        axes, effort, trust = _chosen_axes(sample, loss, rng)
         sample = sample.head(max(int(effort * len(sample)), params.MIN_PILOT_ROWS))
         if not (effort and sample.folds[-1]):
             return None
@@ -52,6 +52,7 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
     )
     prior, rate = as_outputs(log_prior[None]), _learning_rate(sample, loss) * (k - 1) / k
     weights, rngs = np.arange(n_runs) % 2 * params.INIT_SCORE_WEIGHT, rng.spawn(n_runs)
+    weights += trust * (1 - weights)
     monotone = axes.monotone(sample.basis.task.focus)
 
     def prepared(i: int) -> Run:
@@ -83,23 +84,32 @@ def _learning_rate(sample: Sample, loss: float) -> float:
     return min(params.LEARNING_RATE * max(by_noise, by_rows), params.MAX_LEARNING_RATE)
 
 
-def _chosen_axes(sample: Sample, loss: float, rng: "np.random.Generator") -> tuple[TreeAxes, float]:
+def _chosen_axes(
+    sample: Sample, loss: float, rng: "np.random.Generator"
+) -> tuple[TreeAxes, float, float]:
     """Choose the axes by the pilots' residuals. Also give the share of the rows that the trees
-    should learn from, which follows from how far the pilots' saving exceeds their price."""
+    should learn from, which follows from how far the pilots' saving exceeds their price.
+
+    Lastly say how far the runs should start from the other members' whole scores. Where only a
+    pilot that did so saves anything, any other run would take long to relearn those scores.
+    """
     price = sample.price(params.TREE_PRICE, params.TREE_HALF_PRICE_ROWS) - params.PILOT_SHORTFALL
     price += params.COUNTING_CREDIT * sample.counting_gain
     price += params.MIN_PILOT_NATS / max(loss * float(sample.rows.mass.sum()), 1e-9)
     axes = TreeAxes(candidates.views(sample), tuple(candidates.usual(sample)))
     if not len(axes.widths):
-        return axes, 0.0
+        return axes, 0.0, 0.0
     residuals, saving = _pilots(sample, axes, rng, params.PILOT_CELLS, *params.SCREENING_PILOT)
     axes = TreeAxes(axes.views, axes.derived + tuple(candidates.screened(sample, residuals)))
     if price <= 0 or sample.basis.task.directions:
-        return axes, 1.0
+        return axes, 1.0, 0.0
+    judged = 0.0
     if saving < 2 * price * loss:  # the lower the price, the more rows it takes to see it saved
         cells = int(params.PILOT_CELLS * np.clip(params.PILOT_RESOLUTION / price, 1, 3))
-        saving = max(saving, _pilots(sample, axes, rng, cells, *params.JUDGING_PILOT)[1])
-    return axes, float(np.clip(saving / (price * loss) - 1, 0, 1))
+        judged = _pilots(sample, axes, rng, cells, *params.JUDGING_PILOT)[1]
+    effort = float(np.clip(max(saving, judged) / (price * loss) - 1, 0, 1))
+    trust = max(1 - saving / judged, 0) if judged else 0.0
+    return axes, effort, sample.price(trust, params.TRUST_HALF_ROWS)
 
 
 def _pilots(
