@@ -159,7 +159,7 @@ def test_a_weekday_effect_is_found_in_a_date(cli):
     part = feature(found, "sent")["parts"][0]
     favoured = {entry["value"] for entry in part["effect"] if entry["log"]["yes"] > 0}
     assert (part["name"], favoured) == ("weekday of sent", {"Saturday", "Sunday"})
-    assert importances(found)["noise"] < 0.07  # the trees fit a little of it
+    assert importances(found)["noise"] < 0.04
     said = " ".join(cli("explain model.joblib").out.split())
     assert "Saturday to Sunday favours yes" in said
     assert "P(" not in said  # auto scores with no table of one feature, so none is shown

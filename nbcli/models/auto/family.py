@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbcli.core.duplicates import row_hashes
 from nbcli.core.recoding import Recoding
 from nbcli.core.rows import Domain
 from nbcli.core.statistics import Statistics
@@ -40,17 +39,15 @@ class Auto(NaiveBayes):
         if stats.n_rows < params.MIN_ROWS:
             rows = counted(stats.n_rows, "row")
             return _naive(stats, f"only {rows}, fewer than {params.MIN_ROWS}")
-        if stats.n_rows < 1.5 * params.MIN_ROWS:  # a few copies are weights, and add no rows
-            hashes = row_hashes(data.sample(stats.n_rows * 2, task.settings.seed))
-            if (n_distinct := len(set(hashes.tolist()))) < params.MIN_ROWS:
-                return _naive(stats, f"only {n_distinct} different rows")
         if np.count_nonzero(stats.classes) < 2:
             return _naive(stats, "only one class")
         from nbcli.models.auto.sample import Sample
         from nbcli.models.auto.training import train
 
         sample = Sample.of(data, stats, task)
-        if len(sample) < 2 or not (sample.n_axes or sample.reserved or task.domain.of_kind("text")):
+        if len(sample) < params.MIN_ROWS:  # copies are weights, and add no rows
+            return _naive(stats, f"only {counted(len(sample), 'row')} besides their copies")
+        if not (sample.n_axes or sample.reserved or task.domain.of_kind("text")):
             return _naive(stats, "no column that varies")
         notes = sample.notes + _smoothing_notes(task)
         return FamilyState(_thinned(stats), own=train(data, sample), notes=notes)

@@ -147,7 +147,9 @@ SPLIT_BINS = 128  # a round of trees may cut an axis at so many places, drawn at
 # where a few strong effects are all there is, a run ends before it has fitted noise.
 MIN_SPLIT_GAIN, N_TREES_WITH_MIN_GAIN, FEW_AXES = 6.0, 80, 8
 ROUND_TREES, PATIENCE = 10, 3  # between two looks at the held-out loss, and rounds with no gain
-OVERSHOOT = 1.3  # the mean of runs overfits later than one, so this many times the best are kept
+# The mean of runs overfits later than one, so this many times the best number of trees are kept.
+# The trees past the first ones count apart, since they alone can fit noise.
+OVERSHOOT = 1.3
 ROUND_PRICE = 5e-5  # the mean log loss that a round must save
 STOPPING_ROWS = 20_000  # of a run, that say when to stop
 MAX_TREES, MAX_TREE_VALUES = 1_500, 1 << 22  # in a run, and the nodes' values in all runs

@@ -64,7 +64,8 @@ def grow_trees(sample: Sample, rng: "np.random.Generator") -> Grown | None:
     max_trees = min(params.MAX_TREES, params.MAX_TREE_VALUES // (N_NODES * n_outputs * n_runs))
     if not (n_trees := boost(runs, max_trees, params.PATIENCE, sample.side_by_side)):
         return None
-    n_trees = round(n_trees * params.OVERSHOOT)
+    n_past = (n_trees - params.N_TREES_WITH_MIN_GAIN) * params.OVERSHOOT
+    n_trees = round(min(n_trees * params.OVERSHOOT, params.N_TREES_WITH_MIN_GAIN + max(n_past, 0)))
     forests = [Forest.joined(run.trees[:n_trees]) for run in runs]
     # The runs' mean starts from the mean of those weights, so each run's scores are made to.
     held_out = [
