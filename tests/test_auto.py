@@ -282,8 +282,8 @@ def test_neither_the_threads_nor_the_compiler_change_the_model(cli, monkeypatch)
     found, frame = [], bent(400)
     monkeypatch.setattr(params, "MAX_TREES", 20)
     keep_every_member(monkeypatch)
-    for jobs, switch in [(1, "1"), (3, "1"), (1, "0")]:
-        monkeypatch.setenv("NBCLI_NUMBA", switch)
+    for jobs, loading_seconds in [(1, 0), (3, 0), (1, np.inf)]:
+        monkeypatch.setattr("nbcli.core.compiled.LOADING_SECONDS", loading_seconds)
         found.append(posteriors(cli, frame, frame, f"--jobs {jobs}"))
     assert "Trees" in members_of()
     assert found[1] == pytest.approx(found[0], abs=1e-9)

@@ -51,7 +51,7 @@ def test_every_kernel_agrees_with_its_twin(cli, monkeypatch):
         return found
 
     monkeypatch.setattr(Kernel, "__call__", both)
-    monkeypatch.setenv("NBCLI_NUMBA", "1")
+    monkeypatch.setattr("nbcli.core.compiled.LOADING_SECONDS", 0)
     three, many = table(800), saved(table(3000, seed=1), "many.csv")
     keep_every_member(monkeypatch)
     for frame in (three, three.assign(y=three.y == 1)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from nbcli.classifier.fitting import EstimatorState
 from nbcli.columns.encode.records import Record, RecordReader
-from nbcli.core.decision import Outcome
+from nbcli.core.arrays import Array
 from nbcli.learning.policy import Policy
 from nbcli.settings import Settings
 from nbcli.support.errors import NbcliError
@@ -22,21 +22,22 @@ class RecordScorer:
             raise NbcliError(message, "Pass a matrix of one row to predict_proba.")
         self.reader = RecordReader(self.model.schema, settings)
         labels = state.label_type.labels(policy.classes)
-        self.order = np.argsort(labels)
+        self.order = np.argsort(labels).tolist()
         self.classes = _plain(labels[self.order])
         self.decisions = _plain(state.label_type.decisions(policy))
 
     def posteriors(self, record: Record) -> dict[Any, float]:
         """Give each class's posterior, in the order of `classes_`."""
-        return dict(zip(self.classes, self._outcome(record).posteriors[0, self.order].tolist()))
+        shares = self.policy.posteriors(self._scores(record), self.model.network.log_prior)
+        return {name: shares[code] for name, code in zip(self.classes, self.order)}
 
     def decision(self, record: Record) -> Any:
         """Give the likeliest class, or the decision under costs or a threshold."""
-        return self.decisions[self._outcome(record).decisions[0]]
+        outcome = self.policy.decide(self._scores(record), self.model.network.log_prior)
+        return self.decisions[outcome.decisions[0]]
 
-    def _outcome(self, record: Record) -> Outcome:
-        scores = self.model.scores(self.reader.one(record))
-        return self.policy.decide(scores, self.model.network.log_prior)
+    def _scores(self, record: Record) -> Array:
+        return self.model.scores(self.reader.one(record))
 
 
 def _plain(labels: Any) -> list[Any]:

@@ -6,6 +6,7 @@ where Numba does not.
 """
 
 import importlib
+import math
 import os
 import tempfile
 import threading
@@ -18,9 +19,9 @@ from typing import Any, Generic, ParamSpec, TypeVar
 P = ParamSpec("P")
 R = TypeVar("R")
 
-LOADING_SECONDS = 0.35
 ATTEMPTS = 3  # with the cache as it is, with it emptied, and with what could not be written to it
-SWITCH = "NBCLI_NUMBA"  # an environment variable: 0 never compiles, and 1 always does
+# The environment variable NBCLI_NUMBA may say never to compile, or always.
+LOADING_SECONDS = {"0": math.inf, "1": 0.0}.get(os.environ.get("NBCLI_NUMBA", ""), 0.35)
 
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 _lock = threading.Lock()
@@ -31,8 +32,7 @@ def expect(seconds: float) -> bool:
     """Declare work that compiled code would shorten by so many seconds. Return whether it runs."""
     global _forgone_seconds
     _forgone_seconds += seconds
-    switch = os.environ.get(SWITCH)
-    return _forgone_seconds >= LOADING_SECONDS if switch not in ("0", "1") else switch == "1"
+    return _forgone_seconds >= LOADING_SECONDS
 
 
 class Kernel(Generic[P, R]):
@@ -69,18 +69,21 @@ class Kernel(Generic[P, R]):
     @property
     def compiled(self) -> Callable[P, R]:
         """The compiled loop. It releases the interpreter's lock, so threads can share the work."""
-        with _lock:
-            if self._compiled is None:
-                extending, loops = _numba().extending, dict(self.inner)
-                for called, define in self.intrinsics.items():
-                    loops[called] = _calling(extending.intrinsic(define))
-                for called, loop in loops.items():
-                    extending.overload(called, _OPTIONS, strict=False)(_always(loop))
-                self._compiled = self._dispatcher()
-                with suppress(AttributeError):  # these names are not promised
-                    stored = self._compiled._cache
-                    stored.load_overload = partial(_load, stored._load_overload)
+        if self._compiled is None:
+            with _lock:
+                self._compiled = self._compiled or self._loaded()
         return self._compiled
+
+    def _loaded(self) -> Any:
+        extending, loops = _numba().extending, dict(self.inner)
+        for called, define in self.intrinsics.items():
+            loops[called] = _calling(extending.intrinsic(define))
+        for called, loop in loops.items():
+            extending.overload(called, _OPTIONS, strict=False)(_always(loop))
+        dispatcher = self._dispatcher()
+        with suppress(AttributeError):  # these names are not promised
+            dispatcher._cache.load_overload = partial(_load, dispatcher._cache._load_overload)
+        return dispatcher
 
     def _dispatcher(self) -> Any:
         try:

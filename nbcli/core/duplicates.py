@@ -20,7 +20,7 @@ MAX_NATURAL_SHARE, MAX_NATURAL_CLASS_SHARE = 0.15, 1 / 3  # any table may have s
 MIN_COPIES_PER_CLASS = 10  # for a class's share of copies to mean anything
 MIN_SHARE_IN_EVERY_CLASS = 0.05  # of copies; oversampling leaves the largest class with none
 MIN_SHARE_AS_RULE = 2 / 3  # with more copies, and many in every class, rows repeat by nature
-MIN_HEDGED_ROWS = 20  # fewer, besides their copies, cannot show that new rows will repeat them
+MIN_TELLING_COPIES = 20  # fewer cannot show that new rows will repeat these too
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -205,12 +205,13 @@ def _merged_copies(duplicates: Duplicates, copies: Array, hedges: bool) -> Obser
     finding = f"{repeats.mean():.0%} of the rows repeat an earlier one, so auto expects"
     advice = "If they are only copies, remove them, or it will be too sure."
     # Where every row comes a multiple of some number of times, the whole table was copied.
-    if np.gcd.reduce(np.diff(np.flatnonzero(~repeats), append=len(rows))) == 1:
+    times = np.gcd.reduce(np.diff(np.flatnonzero(~repeats), append=len(rows)))
+    if times == 1 and copies.sum() >= MIN_TELLING_COPIES:
         are_many = counts + MIN_COPIES_PER_CLASS > MAX_NATURAL_SHARE * sizes
         if copies.mean() >= MIN_SHARE_AS_RULE and are_many.all():
             return Observations(rows, notes=(f"{finding} new rows to repeat these too. {advice}",))
         are_some = (counts >= MIN_SHARE_IN_EVERY_CLASS * sizes) | (sizes < MIN_COPIES_PER_CLASS)
-        if hedges and are_some.all() and np.count_nonzero(~copies) >= MIN_HEDGED_ROWS:
+        if hedges and are_some.all():
             is_first_copy = copies & ~np.roll(copies, 1)
             copies = copies & (is_first_copy.cumsum() % 2 == 0)
             notes = (f"{finding} some new rows to repeat these too. {advice}",)

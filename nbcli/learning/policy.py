@@ -1,5 +1,6 @@
 """How scores become decisions: the user's priors, and costs or a threshold."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -116,6 +117,14 @@ class Policy:
             return np.zeros_like(log_prior)
         trained = log_prior - logsumexp(log_prior)
         return log(self.priors) - np.where(np.isinf(trained), 0.0, trained)
+
+    def posteriors(self, scores: Array, log_prior: Array) -> list[float]:
+        """Give one row's posteriors as `decide` does, without an array's overhead."""
+        logs = (scores if self.priors is None else scores + self.shift(log_prior))[0].tolist()
+        if (top := max(logs)) == -math.inf:
+            return self.decide(scores, log_prior).posteriors[0].tolist()
+        total = sum(odds := [math.exp(each - top) for each in logs])
+        return [each / total for each in odds]
 
     def decide(self, scores: Array, log_prior: Array) -> Outcome:
         """Decide from a model's scores, given the log prior that it was trained with."""

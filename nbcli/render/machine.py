@@ -53,7 +53,7 @@ def numbers(values: Array, nothing: str = "") -> Any:
     gives one text for each row, with commas.
 
     >>> numbers(np.array([[0.5, 1], [-np.inf, np.nan]])).to_pylist()
-    ['0.5,1.0', '-inf,']
+    ['0.5,1', '-inf,']
     """
     if values.dtype.kind != "f" or not len(values):
         return cast(to_arrow(values.ravel()), pa.string())
@@ -61,9 +61,11 @@ def numbers(values: Array, nothing: str = "") -> Any:
     is_finite = np.isfinite(matrix).all()
     if not is_finite and matrix.shape[1] > 1:
         return joined([numbers(column, nothing) for column in matrix.T], ",")
-    # This is three times as fast as Arrow's cast. Every second piece lies between two rows.
-    text = np.frombuffer(orjson.dumps(matrix, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)
-    ends = np.flatnonzero(text == ord("]"))[:-1]
+    content = orjson.dumps(matrix, option=orjson.OPT_SERIALIZE_NUMPY)  # thrice as fast as Arrow
+    if (np.floor(matrix) == matrix).any():
+        content = content.replace(b".0,", b",").replace(b".0]", b"]")
+    text = np.frombuffer(content, np.uint8)
+    ends = np.flatnonzero(text == ord("]"))[:-1]  # every second piece lies between two rows
     offsets = np.stack([np.append(2, ends[:-1] + 3), ends], axis=1).ravel()
     texts = take(from_bytes(offsets, text), np.arange(0, len(offsets), 2))
     if is_finite or nothing == "null":

@@ -118,8 +118,8 @@ class Contexts:
 
     def blocks(self, cells_each: int) -> list[Array]:
         """Divide the tables into blocks whose working arrays stay in the processor's cache."""
-        tables = np.arange(len(self.paths))
-        return [tables[part] for part in slices(len(tables), BLOCK_CELLS // max(cells_each, 1))]
+        tables, step = self.tables[: len(self.paths)], BLOCK_CELLS // max(cells_each, 1) or 1
+        return [tables[first : first + step] for first in range(0, len(tables), step)]
 
     def check(self, n_axes: int) -> None:
         """Raise ValueError unless every step of a compiled loop stays within the arrays."""

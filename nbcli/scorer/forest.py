@@ -111,16 +111,22 @@ class ForestSum(BinnedFactor):
         if self.is_monotone:
             return self.forest.add_leaves(self._routed(codes), outputs)
         self.forest.add_leaves(codes, outputs)
-        if codes.max(initial=0) == GAP:
+        if GAP in codes.tobytes():
             partial = np.flatnonzero(codes.max(axis=0) == GAP)
             some = codes.take(partial, axis=1)
             outputs[partial] = self.forest.steps(self._routed(some), some == GAP)[0]
         return outputs
 
+    @cached_property
+    def _to_classes(self) -> Array:
+        """The matrix that turns outputs into weighted scores, if the trees know every class."""
+        scores = as_scores(np.eye(self.forest.values.shape[2])) * (self.weight / self.n_runs)
+        return scores.take(self.classes.argsort(), axis=1)
+
     def _scores(self, outputs: Array, whole: Array) -> Array:
-        scores = as_scores(outputs) * (self.weight / self.n_runs)
         if len(self.classes) == len(self.log_prior):
-            return scores.take(self.classes.argsort(), axis=-1)
+            return outputs @ self._to_classes
+        scores = as_scores(outputs) * (self.weight / self.n_runs)
         lean = as_scores(whole) * (0 if self.is_monotone else 1 / self.n_runs)
         favoured = softmax(lean + self.log_prior[self.classes])
         others = np.einsum("...rc,rc->...r", scores, favoured)

@@ -93,7 +93,7 @@ class StudentMixture(BinnedFactor):
         return whitening @ offsets, known
 
     @cached_property
-    def _one_row(self) -> tuple[Array, ...] | None:
+    def _one_row(self) -> tuple[Array, Array, Array, Array, Array] | None:
         """The arguments of `_score_row`, which cannot score a class that has no rows."""
         totals = np.bincount(self.owners, self.counts)
         if not totals.all():
@@ -110,9 +110,9 @@ class StudentMixture(BinnedFactor):
 
     def total_of(self, codes: Array) -> Array:
         if codes.shape[1] == 1 and self._one_row is not None:
-            row = _score_row(codes, *self._one_row)
+            row = _score_row(codes, *self._one_row, self.scale)
             if not math.isnan(row[0, 0]):  # else it has a gap to sum out
-                return self.scale * row
+                return row
         found = []
         for part in self.blocks(codes.shape[1]):
             errors, known = self._errors(codes[:, part])
@@ -155,8 +155,9 @@ class StudentMixture(BinnedFactor):
 
 
 def _score_row_loop(
-    codes: Array, scores: Array, columns: Array, centres: Array, logs: Array, owners: Array
-) -> Array:
+    codes: Array, scores: Array, columns: Array, centres: Array, logs: Array, owners: Array,
+    scale: float,
+) -> Array:  # fmt: skip
     found, errors = np.full((1, owners.max() + 1), -np.inf), np.zeros(len(codes))
     for component, owner in enumerate(owners):
         if component < len(columns):
@@ -169,18 +170,20 @@ def _score_row_loop(
             distance += (errors[i] - centres[component, i]) ** 2
         own = logs[component] - (FREEDOM + len(codes)) / 2 * np.log1p(distance / FREEDOM)
         found[0, owner] = np.logaddexp(found[0, owner], own)
-    return found
+    return scale * found
 
 
 def _score_row_plain(
-    codes: Array, scores: Array, columns: Array, centres: Array, logs: Array, owners: Array
-) -> Array:
-    """Give one row's log densities, (1, classes), from the whitening matrices' `columns` and the
-    components' `logs` at their centres."""
+    codes: Array, scores: Array, columns: Array, centres: Array, logs: Array, owners: Array,
+    scale: float,
+) -> Array:  # fmt: skip
+    """Give one row's log densities times `scale`, (1, classes), from the whitening matrices'
+    `columns` and the components' `logs` at their centres."""
     distances = np.square(points_of(scores, codes)[:, 0] @ columns - centres).sum(axis=1)
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
     with np.errstate(invalid="ignore"):
-        return np.logaddexp.reduceat(logs + log_student(distances, len(codes)), starts)[None]
+        found = np.logaddexp.reduceat(logs + log_student(distances, len(codes)), starts)
+    return scale * found[None]
 
 
 _score_row = Kernel(_score_row_loop, _score_row_plain, lambda *_: 3e-5)
