@@ -38,3 +38,9 @@ def test_the_shuffle_depends_on_neither_the_order_of_the_rows_nor_a_unit():
     other = Rows((codes, *(numbers * 2.54)), np.arange(200))[rng.permutation(200)]
     first, second = (observations(r, 200, np.random.default_rng(1)).rows for r in (rows, other))
     assert first.labels.tolist() == second.labels.tolist()
+
+
+def test_a_few_copies_count_as_weights():
+    rng, times = np.random.default_rng(0), [2, 3, 4, 3, 2, 4, 3, 3, 3]
+    rows = Rows(tuple(rng.normal(size=(9, 9))), np.arange(9) % 3)[np.arange(9).repeat(times)]
+    assert sorted(observations(rows, 100, rng, hedges=True).rows.mass) == sorted(times)

@@ -115,7 +115,7 @@ def plain_columns():
     yield pd.concat([rows.assign(y=rng.random(300) < 0.5)] * 4)
 
 
-@pytest.mark.parametrize("frame", plain_columns(), ids=lambda frame: frame.columns[0])
+@pytest.mark.parametrize("frame", list(plain_columns()), ids=lambda frame: frame.columns[0])
 def test_shops_measurements_copies_and_idle_keys_are_no_entities(frame):
     assert "entity" not in BayesClassifier("nb", target="y", holdout=0.2).fit(frame).holdout_
 

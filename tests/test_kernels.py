@@ -15,6 +15,7 @@ from test_auto_oracle import keep_every_member, table
 
 import nbcli
 from nbcli.core.compiled import Kernel
+from nbcli.scorer import joining
 
 CALLS = 12  # that are compared, of each kernel in each command
 
@@ -69,6 +70,18 @@ def test_every_kernel_agrees_with_its_twin(cli, monkeypatch):
     cli(f"train {saved(table(20_000))} --model tan --bins 40 --jobs 1")
     cli(f"train {saved(stories(40))} --jobs 1")
     assert compared == all_kernels()
+
+
+@pytest.mark.parametrize("n_classes", [3, 8, 19])
+def test_lines_are_joined_in_vectors_for_any_number_of_classes(n_classes):
+    rng = np.random.default_rng(0)
+    table, lines = rng.random((4, 9, n_classes)), rng.integers(9, size=(50, 6), dtype=np.int32)
+    parents, lanes = rng.integers(-1, 4, 50, np.int32), (0,) * min(n_classes, joining.MAX_LANES)
+    for multiplies, operation in ((True, np.prod), (False, np.sum)):
+        total = np.ones((50, n_classes))
+        joining._join.compiled(table, lines, parents, multiplies, total, lanes)
+        added = operation(table[parents[:, None], lines], axis=1) * (parents[:, None] >= 0)
+        assert total == pytest.approx(1 + added, rel=1e-12)
 
 
 @pytest.mark.parametrize("command", ["train play.csv", "predict model.joblib one.csv"])

@@ -136,8 +136,9 @@ def in_runs(pieces: Iterable[Cells]) -> Iterator[Cells]:
     run: list[Numbers] = []
 
     def joined() -> Iterator[Numbers]:
-        if run:
-            yield replace(run[0], values=np.concatenate([cells.values for cells in run]))
+        if len(run) > 1:
+            run[:] = [replace(run[0], values=np.concatenate([cells.values for cells in run]))]
+        yield from run
         run.clear()
 
     for cells in pieces:

@@ -107,11 +107,6 @@ class Rows:
         return Rows(columns, self.labels[index], *picked, unseen=unseen, texts=texts)
 
     @property
-    def keys(self) -> Array | None:
-        """Each row's group, or else its time."""
-        return self.times if self.groups is None else self.groups
-
-    @property
     def has_keys(self) -> bool:
         """Whether the rows have groups or times."""
         return self.groups is not None or self.times is not None

@@ -1,0 +1,44 @@
+"""Floats on their way in, through the temporary file, and on their way out."""
+
+import numpy as np
+import pytest
+
+from nbcli.cells.storage import Numbers, in_runs
+from nbcli.render import machine
+from nbcli.support.parallel import Workers
+from nbcli.tables import spool
+
+
+def test_floats_come_back_from_the_temporary_file_with_their_form(monkeypatch):
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    values, kept = np.array([1.5, np.nan, -2, 7]), spool.Spool(Workers())
+    pieces = [
+        Numbers(values[::2], ",", gaps=(("NA", 1),)),
+        Numbers(values, dates=True, offsets=np.array([60, 0, 120, 0])),
+        Numbers(values, durations=True),
+    ]
+    for piece, ticket in zip(pieces, [kept.put(piece) for piece in pieces]):
+        np.testing.assert_equal(vars(kept.get(ticket)), vars(piece))
+    kept.close()
+
+
+def test_only_neighbouring_floats_of_one_form_are_joined():
+    one, two, three = (np.array([number]) for number in (1.0, 2.0, 3.0))
+    with_gap = Numbers(one, ",", gaps=(("NA", 1),))
+    runs = in_runs([Numbers(one, "."), Numbers(two, "."), Numbers(three, ","), with_gap])
+    assert [(run.values.tolist(), run.decimal, run.gaps) for run in runs] == [
+        ([1, 2], ".", ()),
+        ([3], ",", ()),
+        ([1], ",", (("NA", 1),)),
+    ]
+
+
+@pytest.mark.parametrize("others", [[], [np.nan, np.inf, -np.inf]])
+def test_written_numbers_are_read_back_exactly(others):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=300) * 10.0 ** rng.integers(-300, 300, 300)
+    values = np.array([*values, 0, 1, -20, 1e15, 5e-324, 10.05, *others]).reshape(-1, 3)
+    lines = machine.numbers(values).to_pylist()
+    found = [[float(cell or "nan") for cell in line.split(",")] for line in lines]
+    np.testing.assert_array_equal(found, values)
+    assert lines[100] == "0,1,-20"
