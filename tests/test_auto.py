@@ -380,3 +380,11 @@ def test_a_member_whose_arrays_do_not_fit_is_refused(cli, monkeypatch, kind):
     model.learned.own.compile(basis)
     with pytest.raises(ValueError, match=r"shape|trees"):
         broken.compile(basis)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ordering_a_category_by_its_labels_earns_the_trees_nothing(cli, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.integers(30, size=(400, 4))).add_prefix("f").map("v{}".format)
+    cli(f"train {saved(frame.assign(y=rng.random(400) < 0.4))}")
+    assert "Trees" not in members_of()

@@ -96,7 +96,8 @@ def _chosen_axes(
     """
     price = sample.price(params.TREE_PRICE, params.TREE_HALF_PRICE_ROWS) - params.PILOT_SHORTFALL
     price += params.COUNTING_CREDIT * sample.counting_gain
-    price += params.MIN_PILOT_NATS / max(loss * float(sample.rows.mass.sum()), 1e-9)
+    spare_rows = float(sample.rows.mass.sum()) - params.MIN_TREE_ROWS  # so the trees fade in
+    price += params.MIN_PILOT_NATS / max(loss * spare_rows, 1e-9)
     axes = TreeAxes(candidates.views(sample), tuple(candidates.usual(sample)))
     if not len(axes.widths):
         return axes, 0.0, 0.0

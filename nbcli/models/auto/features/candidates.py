@@ -18,20 +18,25 @@ from nbcli.models.auto.features.target_encoding import TargetEncoder
 from nbcli.models.auto.features.tree_axes import Derived, source_formulas
 from nbcli.models.auto.sample import Sample
 from nbcli.scorer.contexts import Views
-from nbcli.scorer.formulas import CODES, GAP
+from nbcli.scorer.formulas import CODES
 
 MAX_ENCODED_WORD_USES = 1 << 20  # in all texts; each takes some hundred bytes while it is encoded
 
 
 def views(sample: Sample) -> Views:
-    """View each number in bins, and each category in the order of each class's share."""
+    """View each number in bins, and each category in the order of each class's share.
+
+    The rows that judge the trees first have no say in that order, or it would tell their labels.
+    """
     axes, bins, batch = [], [], sample.some
-    classed = batch.rows.labels, batch.n_classes, batch.rows.weights
+    is_free = np.arange(len(batch)) >= 2 * params.PILOT_HELD_OUT * len(batch)
+    classed = batch.rows.labels, batch.n_classes, batch.rows.mass * is_free
     for axis in np.sort(ranking(sample.information)[: params.TREE_AXES]).tolist():
         if batch.basis.axes[axis].is_ordered:
             found = [bins_at(np.append(sample.places(axis, _n_bins(sample)), sample.sharp[axis]))]
         else:
-            found = _orders(by_class(batch.codes[axis], CODES, *classed)[:GAP], _classes(sample))
+            counts = by_class(batch.codes[axis], CODES, *classed)[: len(sample.weights[axis])]
+            found = _orders(counts, _classes(sample))
         axes += [axis] * len(found)
         bins += found
     return Views(np.array(axes, np.intp), np.array(bins, np.uint8).reshape(-1, CODES))
@@ -114,8 +119,7 @@ def _classes(sample: Sample) -> Array:
 
 def _orders(counts: Array, classes: Array) -> list[Array]:
     """Order a category's codes by each class's smoothed share, and keep the different orders."""
-    n_values = int(np.flatnonzero(counts.any(axis=1)).max(initial=0)) + 1
-    counts, orders = counts[:n_values], {}
+    n_values, orders = len(counts), {}
     prior, strength = counts.sum(axis=0) / max(counts.sum(), 1e-9), params.ENCODING_STRENGTH
     shares = (counts + strength * prior) / (counts.sum(axis=1, keepdims=True) + strength)
     for line in shares.T[classes]:
