@@ -129,7 +129,7 @@ MIN_TREE_ROWS, MIN_NATS_LEFT = 250, 15.0  # with fewer rows or less loss, no pil
 # the rows past STRUCTURE_ROWS has saved at far less cost, plus a few nats, less what full runs save
 # beyond any pilot. The trees get no rows at that saving, and all of the sample at twice it.
 TREE_PRICE, TREE_HALF_PRICE_ROWS = 0.005, 200_000
-COUNTING_CREDIT, PILOT_SHORTFALL, MIN_PILOT_NATS = 0.15, 0.0035, 2.0
+COUNTING_CREDIT, PILOT_SHORTFALL, MIN_PILOT_NATS = 0.1, 0.0035, 2.0
 RUN_WORK, RUN_PAIRS = 260_000, (1, 2)  # the work is in rows times outputs times runs
 LEARNING_RATE, MAX_LEARNING_RATE = 0.11, 0.32
 RATE_DOUBLING_ROWS = 200_000  # the rate is twice as high with so many rows
