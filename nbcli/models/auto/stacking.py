@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbcli.core.arrays import Array, logsumexp, slices, softmax
+from nbcli.core.arrays import Array, logsumexp, slices
 from nbcli.core.rows import Rows
 from nbcli.models.auto import params
 
 STEPS = 40
+MIN_DECREMENT = 0.01  # nats; after a step of Newton that expects less, the next would gain nothing
 
 
 class Stack(NamedTuple):
@@ -87,12 +88,17 @@ def fit_weights(
     def evaluated(point: Array) -> tuple[float, Array]:
         start = log_prior + point[n:] if offsets else log_prior
         scores = (point[:n] @ flat).reshape(k, -1) + start[:, None]
-        return summed_loss(scores, rows) + float(penalties @ (point - usual) ** 2), scores
+        scores -= scores.max(axis=0)
+        own, totals = scores[truth], np.exp(scores, out=scores).sum(axis=0)
+        loss = (np.log(totals) - own) @ mass + penalties @ (point - usual) ** 2
+        return float(loss), np.divide(scores, totals, out=scores)
 
-    point = min((usual * share for share in (1, 0.3, 0.1, 0)), key=lambda p: evaluated(p)[0])
-    loss, scores = evaluated(point)
+    point, (loss, posteriors) = usual, evaluated(usual)
+    for share in (0.3, 0.1, 0):  # Newton's steps are poor where the scores are far too sure
+        if (smaller := evaluated(usual * share))[0] >= loss:
+            break
+        point, (loss, posteriors) = usual * share, smaller
     for _ in range(STEPS):
-        posteriors = softmax(scores, axis=0)
         errors = posteriors * mass
         errors[truth] -= mass
         slope = np.append(flat @ errors.ravel(), errors.sum(axis=1)[:extra])
@@ -101,11 +107,11 @@ def fit_weights(
         step = _step(curvature, slope, lowest - point)
         for share in 0.5 ** np.arange(30):
             trial = np.maximum(point + share * step, lowest)
-            trial_loss, scores = evaluated(trial)
+            trial_loss, posteriors = evaluated(trial)
             if trial_loss <= loss + 1e-4 * share * (slope @ step) + 1e-9:
                 break
         point, loss = trial, trial_loss
-        if -slope @ step < 1e-4:
+        if -slope @ step < MIN_DECREMENT:
             break
     return point[:n], point[n:] if offsets else np.zeros(k)
 
@@ -117,7 +123,8 @@ def _curvature(terms: Array, posteriors: Array, mass: Array, offsets: bool) -> A
     for part in slices(n_rows, max((1 << 17) // max(n * k, 1), 16)):
         block, shares = terms[:, :, part], posteriors[:, part]
         roots = np.sqrt(shares * mass[part])
-        centred = (block - np.einsum("tkr,kr->tr", block, shares)[:, None]) * roots
+        centred = block - np.einsum("tkr,kr->tr", block, shares)[:, None]
+        centred *= roots
         flat = centred.reshape(n, shares.size)
         within += flat @ flat.T
         across += np.einsum("tkr,kr->tk", centred, roots)

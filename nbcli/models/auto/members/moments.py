@@ -129,9 +129,9 @@ class Density:
             left[left < 1e-9 * self.counts[:, None]] = 0
             stretch = ratio(self.counts[home], left[home, np.arange(len(home))])
             lost = weight * (1 if self.pooling is None else self.pooling + is_home) / rows
-            whitened = whole.whitened(points)
-            errors = whitened - whole.centres
-            taken = whitened - whitened_means.take(home, axis=2)
+            taken = whole.whitened(points)
+            errors = taken - whole.centres
+            taken -= whitened_means.take(home, axis=2)
             distances, across, lengths = (
                 np.einsum("...dn,...dn->...n", a, b)
                 for a, b in ((errors, errors), (errors, taken), (taken, taken))

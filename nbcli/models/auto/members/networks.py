@@ -64,7 +64,8 @@ class Networks(Member, frozen=True, kw_only=True, tag="networks"):
         for axes in slices(len(by_axis), BLOCK_CELLS // max(by_axis.shape[1] * sums[0].size, 1)):
             tables = by_axis[axes].ravel()
             strengths = _tune(self.tables, batch, tables) if tunes else None
-            logs = np.log(self.tables.left_out(batch, tables, strengths) + TINY)
+            logs = self.tables.left_out(batch, tables, strengths)
+            np.log(np.add(logs, TINY, out=logs), out=logs)
             means = logs.reshape(*by_axis[axes].shape, *sums[0].shape).mean(axis=1)
             for slot, mean in zip(self.slots[axes], means * known[axes, :, None]):
                 sums[slot] += mean
