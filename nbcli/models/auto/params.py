@@ -58,6 +58,9 @@ DENSITIES = {
     "quadratic": (128, 250_000, 0.01),
     "mixtures": (32, 220_000, 0.02),
 }
+# With more rows than this, a density takes fewer dimensions for the same work, though never fewer
+# than there are numbers. The other members then learn the categories better.
+DENSITY_ROWS = 20_000
 CLASS_POOLING = 0.03  # the share of the pooled scatter that is added to a class's own
 COMPONENT_POOLING_ROWS = 20  # the same for a mixture's component, as a number of rows
 MIXTURE_WORK, MIXTURE_PAIRS = 60_000, (2, 2)

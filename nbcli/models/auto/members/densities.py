@@ -82,7 +82,10 @@ class _Drawer:
     def whole(self, shape: str, pooling: float | None) -> tuple[Density, ...]:
         """Count one component a class in all axes, or else in those that each half prefers."""
         most, cells, ridge = params.DENSITIES[shape]
-        size, merits = min(most, math.isqrt(cells // self.k)), [self.sample.information]
+        n_numbers = sum(map(self.sample.is_ordered, range(self.sample.n_axes)))
+        affordable = max(int(most * math.sqrt(params.DENSITY_ROWS / len(self.sample))), n_numbers)
+        size = min(most, affordable, math.isqrt(cells // self.k))
+        merits = [self.sample.information]
         if len(self._dimensions(ranking(merits[0]), size + 1)[0]) > size:
             merits = self.sample.half_information[:2]
         chosen = (self._dimensions(ranking(merit), size) for merit in merits)
