@@ -2,11 +2,16 @@
 
 import numpy as np
 import pytest
+from tables import mixed, saved
 
 from nbcli.cells.storage import Numbers, in_runs
+from nbcli.learning.columns import schema_for
+from nbcli.learning.dataset import Dataset
 from nbcli.render import machine
+from nbcli.settings import Settings
 from nbcli.support.parallel import Workers
 from nbcli.tables import spool
+from nbcli.tables.table import open_table
 
 
 def test_floats_come_back_from_the_temporary_file_with_their_form(monkeypatch):
@@ -20,6 +25,15 @@ def test_floats_come_back_from_the_temporary_file_with_their_form(monkeypatch):
     for piece, ticket in zip(pieces, [kept.put(piece) for piece in pieces]):
         np.testing.assert_equal(vars(kept.get(ticket)), vars(piece))
     kept.close()
+
+
+def test_a_sample_that_is_encoded_alone_has_the_rows_of_the_whole_table(cli, monkeypatch):
+    monkeypatch.setattr("nbcli.tables.csv_reader.BLOCK_BYTES", 4096)
+    settings, workers = Settings(model="nb", target="y"), Workers()
+    with open_table([saved(mixed(600, gaps=0.1))], settings, workers) as table:
+        data = Dataset.of_table(table, schema_for(table, settings), workers)
+        index = np.sort(np.random.default_rng(0).choice(600, 40, replace=False))
+        np.testing.assert_equal(vars(data.sample(40, 0)), vars(data.rows()[index]))
 
 
 def test_only_neighbouring_floats_of_one_form_are_joined():

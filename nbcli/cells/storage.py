@@ -109,6 +109,11 @@ class Numbers:
         return sum(part.nbytes for part in parts if part is not None)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether the floats are the only array."""
+        return self.offsets is None and self.original is None
+
+    @property
     def form(self) -> tuple[str, bool, bool]:
         """What the floats stand for, and how they were written."""
         return self.decimal, self.dates, self.durations
@@ -142,7 +147,7 @@ def in_runs(pieces: Iterable[Cells]) -> Iterator[Cells]:
         run.clear()
 
     for cells in pieces:
-        if isinstance(cells, Numbers) and cells.nbytes == cells.values.nbytes and not cells.gaps:
+        if isinstance(cells, Numbers) and cells.is_plain and not cells.gaps:
             if run and (cells.form != run[0].form or len(run) * len(cells) >= CACHE_CELLS):
                 yield from joined()
             run.append(cells)

@@ -3,7 +3,7 @@
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
@@ -50,6 +50,7 @@ class Dataset:
     pieces: Callable[[], Iterable[Piece]]
     workers: Workers
     in_memory: bool = False
+    pick: Callable[[Array], Rows] | None = field(default=None, kw_only=True)  # encodes a few rows
 
     @classmethod
     def of_table(
@@ -65,7 +66,11 @@ class Dataset:
         def pieces() -> Iterator[Piece]:
             return (Piece(len(b), partial(encoder, b), b.share) for b in table.batches())
 
-        data = cls(schema, table.n_rows, pieces, workers)
+        def pick(index: Array) -> Rows:
+            return encoder(table.rows(index.tolist()))
+
+        is_cheaper = workers.client is None and not schema.domain.of_kind("text")
+        data = cls(schema, table.n_rows, pieces, workers, pick=pick if is_cheaper else None)
         return data.with_keys(**_keys_of(table)) if purpose == "train" else data
 
     @classmethod
@@ -125,7 +130,7 @@ class Dataset:
                 yield piece.changed(partial(replace, **own))
                 start += piece.n_rows
 
-        return replace(self, pieces=pieces) if keys else self
+        return replace(self, pieces=pieces, pick=None) if keys else self
 
     def select(self, index: Array) -> "Dataset":
         """Give the dataset of the rows with these rising indices."""
@@ -158,6 +163,8 @@ class Dataset:
         if size >= self.n_rows:
             return self.rows()
         drawn = np.random.default_rng(seed).choice(self.n_rows, size, replace=False)
+        if self.pick is not None and size <= self.n_rows // 10:
+            return self.pick(np.sort(drawn))
         return self.select(np.sort(drawn)).rows()
 
     def held(self, limit: int = MEMORY_BYTES) -> "Dataset":
@@ -170,7 +177,7 @@ class Dataset:
         if is_small and not self.schema.domain.of_kind("text"):
             return Dataset.of_rows(self.rows(), self.schema, self.workers)
         pieces = [Piece(len(rows), partial(_same, rows)) for rows in self.map(_same, "Reading")]
-        return replace(self, pieces=lambda: pieces, in_memory=True)
+        return replace(self, pieces=lambda: pieces, in_memory=True, pick=None)
 
 
 def _keys_of(table: ParsedTable) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -57,9 +57,9 @@ class Spool:
         if self._held + (size := item.nbytes) <= MEMORY_BYTES:
             self._held += size
             return item
-        if isinstance(item, Numbers) and size == item.values.nbytes:  # sooner read than unpickled
+        if isinstance(item, Numbers) and item.is_plain:  # sooner read than unpickled
             offset = self._append(np.ascontiguousarray(item.values, float).data)
-            return Deferred(self._numbers, (offset, len(item), replace(item, values=np.empty(0))))
+            return Deferred(self._numbers, (offset, len(item), item.form, item.gaps))
         return Deferred(self._load, (self._append(pickle.dumps(item, pickle.HIGHEST_PROTOCOL)),))
 
     def _append(self, content: bytes | memoryview) -> int:
@@ -82,12 +82,14 @@ class Spool:
             self._file.seek(offset)
             return pickle.load(self._file)
 
-    def _numbers(self, offset: int, length: int, rest: Numbers) -> Numbers:
+    def _numbers(
+        self, offset: int, length: int, form: tuple[str, bool, bool], gaps: Any
+    ) -> Numbers:
         values = np.empty(length)
         with self._lock:
             self._file.seek(offset)
             self._file.readinto(values)
-        return replace(rest, values=values)
+        return Numbers(values, *form, gaps=gaps)
 
     def get(self, ticket: Any) -> Any:
         """Fetch the item that a ticket was given for."""
