@@ -19,8 +19,9 @@ from nbcli.cells.arrow import (
     text_scalar,
     to_arrow,
 )
-from nbcli.core.arrays import Array
+from nbcli.core.arrays import CACHE_CELLS, Array, slices
 
+JOINED_ROWS = 1 << 14  # of CSV at once, so that the memory of one block serves the next
 _FORMULA = r"^([\t\r]|\s*[=+\-@＝＋－＠])"
 _HARMLESS = r"^ *[+\-]([0-9.,]*[0-9]\.?([eE][+\-]?[0-9]+)?%?)? *$"  # a number, or a sign alone
 
@@ -57,6 +58,9 @@ def numbers(values: Array, nothing: str = "") -> Any:
     """
     if values.dtype.kind != "f" or not len(values):
         return cast(to_arrow(values.ravel()), pa.string())
+    if len(values) > 1 and values.size > CACHE_CELLS:  # orjson reserves far more than it writes
+        parts = slices(len(values), CACHE_CELLS // values[0].size)
+        return pa.concat_arrays([numbers(values[part], nothing) for part in parts])
     matrix = np.ascontiguousarray(values.reshape(len(values), -1) + 0, float)
     is_finite = np.isfinite(matrix).all()
     if not is_finite and matrix.shape[1] > 1:
@@ -106,7 +110,11 @@ def json_text(cells: Any) -> Any:
 def csv_lines(columns: Sequence[Any]) -> bytes:
     """Write one line for each row of columns that are ready for CSV."""
     parts = [part for column in columns for part in (column, ",")]
-    return content(joined([*parts[:-1], "\n"]))
+    blocks = (
+        [part if isinstance(part, str) else part[rows] for part in parts[:-1]]
+        for rows in slices(len(columns[0]), JOINED_ROWS)
+    )
+    return b"".join([bytes_of(joined([*block, "\n"]))[1].data for block in blocks])
 
 
 def csv_header(names: Sequence[str], raw: bool = False) -> bytes:
