@@ -35,12 +35,7 @@ class Writer:
         """Write a batch's lines, after the header if it is the first."""
         names, columns = zip(*self.layout.table(listing))
         quote = partial(machine.csv_text, raw=self.raw)
-        texts = []
-        for are_floats, run in itertools.groupby(columns, _is_floats):
-            parts = list(run)
-            parts = [np.stack(parts, axis=1)] if are_floats else parts
-            texts += [_written(part, quote, "") for part in parts]
-        lines = machine.csv_lines(texts)
+        lines = machine.csv_lines([_written(part, quote, "") for part in _floats_joined(columns)])
         is_first = self.layout.request.top or listing.numbers[0] == 1
         return machine.csv_header(names, self.raw) + lines if is_first else lines
 
@@ -147,6 +142,13 @@ def json_rows(pieces: Iterable[bytes], more: dict[str, Any] | None = None) -> It
         started = True
     rest = b"," + machine.json_value(more)[1:] if more else b"}"
     yield (b"\n]" if started else b'{"rows": []') + rest + b"\n"
+
+
+def _floats_joined(columns: Iterable[Any]) -> Iterator[Any]:
+    """Make a matrix of neighbouring columns of floats, which are written faster together."""
+    for are_floats, group in itertools.groupby(columns, _is_floats):
+        run = list(group)
+        yield from [np.stack(run, axis=1)] if are_floats else run
 
 
 def _is_floats(column: Any) -> bool:

@@ -15,7 +15,7 @@ from nbcli.scorer.network import Factor, Term
 
 MAX_MULTIPLIED_FEATURES = 200  # with more, most rows' probabilities would underflow
 SMALLEST_PRODUCT = 1e-280  # a larger one has kept its full precision
-MAX_PACKED_CODES = 256  # the tables of larger packs fall out of the processor's cache
+MAX_PACKED_CODES = 192  # the tables of larger packs fall out of the processor's cache
 # For each value of the parent. With fewer rows, a packed table costs more than it saves.
 MIN_ROWS_PER_CODE = 16
 KEPT_CELLS = 1 << 22  # of the packed tables, if they are to serve the next rows too
@@ -57,8 +57,9 @@ class _Packing:
 
     def codes(self, columns: list[Array]) -> Array:
         """Give each row's packed codes, (rows, packs)."""
-        codes = np.array([pack.code(columns) for pack in self.packs], np.int32)
-        return np.ascontiguousarray((codes + self.starts[:-1, None].astype(np.int32)).T)
+        codes = np.array([pack.code(columns) for pack in self.packs]).T.astype(np.int32, "C")
+        codes += self.starts[:-1].astype(np.int32)
+        return codes
 
 
 class Mixture(Factor):
