@@ -31,11 +31,15 @@ class WatchedModel:
         self._stamp = _stamp(path)
         self.current = self._load()
         self.problem: str | None = None
+        self._has_just_loaded = False
         _release_memory()
 
     def refresh(self) -> str | None:
         """Load the file if it has changed, and say what happened."""
-        if (stamp := _stamp(self._path)) == self._stamp:
+        if self._has_just_loaded:  # the requests that still held the earlier model have ended
+            _release_memory()
+        self._has_just_loaded = (stamp := _stamp(self._path)) != self._stamp
+        if not self._has_just_loaded:
             return None
         self._stamp = stamp
         try:
@@ -43,7 +47,6 @@ class WatchedModel:
         except Exception as error:  # whatever went wrong, the server must go on watching
             reason = getattr(error, "message", None) or f"Cannot load {self._path}: {error!r}."
             self.problem = f"{reason} The earlier model is still in use."
-        _release_memory()
         return self.problem or f"Loaded {self._path}, whose checksum is {self.current.checksum}."
 
     def _load(self) -> Version:
@@ -52,7 +55,7 @@ class WatchedModel:
             raise ModelFileError(f"{self._path} changed while it was read.")
         predictor = Predictor(model, self._settings, self._scores)
         # No request should wait for tables to be estimated, or for Numba to load.
-        compiled.expect(compiled.LOADING_SECONDS * model.is_ensemble)
+        compiled.expect(seconds=60.0 * model.is_ensemble)
         predictor([dict.fromkeys(model.schema.names)])
         return Version(predictor, checksum)
 
