@@ -205,6 +205,13 @@ def test_a_reload_frees_the_earlier_model(cli):
     watched.refresh()
     assert earlier() is None
 
+    in_request, earlier = watched.current, weakref.ref(watched.current.predictor.model)
+    cli("train play.csv --model nb")
+    watched.refresh()
+    del in_request
+    watched.refresh()
+    assert earlier() is None
+
 
 def test_sigterm_lets_a_request_finish_and_the_log_has_no_cell(cli):
     pytest.importorskip("uvicorn")

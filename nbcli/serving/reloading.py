@@ -47,6 +47,7 @@ class WatchedModel:
         except Exception as error:  # whatever went wrong, the server must go on watching
             reason = getattr(error, "message", None) or f"Cannot load {self._path}: {error!r}."
             self.problem = f"{reason} The earlier model is still in use."
+        _release_memory()
         return self.problem or f"Loaded {self._path}, whose checksum is {self.current.checksum}."
 
     def _load(self) -> Version:
