@@ -1,6 +1,7 @@
 """Floats on their way in, through the temporary file, and on their way out."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from tables import mixed, saved
 
@@ -56,3 +57,11 @@ def test_written_numbers_are_read_back_exactly(others):
     found = [[float(cell or "nan") for cell in line.split(",")] for line in lines]
     np.testing.assert_array_equal(found, values)
     assert lines[100] == "0,1,-20"
+
+
+def test_untitled_totals_are_found_beside_many_columns_of_fractions(cli):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(11, 90, (60, 5)) / 100).add_prefix("share")
+    frame = frame.assign(amount=rng.integers(100, 900, 60), y=rng.choice(["a", "b"], 60))
+    frame.loc[60] = [*frame.iloc[:, :-1].sum().round(2), ""]
+    assert "skipped the totals" in cli(f"train {saved(frame)} --model nb").err

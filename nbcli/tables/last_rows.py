@@ -138,8 +138,7 @@ class _LastRows(NamedTuple):
         # Few rows are much larger than those above them, which saves summing most tables.
         sizes = {i: max(_size(other[i]) for other in above) for i in numbers}
         large = [i for i, cell in numbers.items() if _size(cell) > 2 * sizes[i] > 0]
-        is_large = len(above) == MIN_DATA_ROWS and (titles or 4 * len(large) >= len(numbers))
-        tried = numbers if is_total else large if is_large else []
+        tried = numbers if is_total else large if len(above) == MIN_DATA_ROWS else []
         if any(self._is_sum(back, i, row[i]) for i in tried):
             n_sums = sum(self._is_sum(back, i, cell) for i, cell in numbers.items())
             if titles or n_sums == len(numbers) > 1:
